@@ -1,0 +1,1 @@
+//! Holdback's contracts, reached on any EVM chain.

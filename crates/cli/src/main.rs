@@ -1,0 +1,3 @@
+//! The `holdback` command.
+
+fn main() {}

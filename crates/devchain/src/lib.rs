@@ -1,0 +1,1 @@
+//! An EVM chain inside the process, reached as a real one is.

@@ -1,0 +1,1 @@
+//! Turns a task and a patch into evidence.

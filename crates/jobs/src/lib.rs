@@ -1,0 +1,1 @@
+//! Takes a job from funding through grading to a settled receipt.

@@ -1,0 +1,1 @@
+//! Holdback's terms, evidence, verdicts and receipts, with no I/O.

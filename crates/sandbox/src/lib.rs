@@ -1,0 +1,1 @@
+//! Runs one command sealed, and reports the limits that held.
