@@ -1,1 +1,11 @@
-//! Holdback's terms, evidence, verdicts and receipts, with no I/O.
+//! What Holdback's parties agree on: tasks and terms, money, evidence, the verdict that follows from it, and
+//! receipts. This crate does no I/O; time and randomness are arguments.
+
+pub mod digest;
+pub mod evidence;
+pub mod money;
+pub mod paths;
+pub mod spec;
+pub mod task;
+pub mod text;
+pub mod verdict;

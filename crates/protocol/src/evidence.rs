@@ -1,0 +1,165 @@
+//! What the grader saw. It holds no conclusion: [`crate::verdict::decide`] draws that.
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::spec::Guard;
+
+pub const EVIDENCE_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Evidence {
+    pub version: u32,
+    /// The digest of the [`crate::spec::Spec`] that was graded against.
+    pub spec: Digest,
+    /// The digest of the submission's bytes, as sent.
+    pub submission: Digest,
+    /// Why the submission does not apply. Nothing below is filled in then.
+    pub patch_problem: Option<String>,
+    /// How the resulting tree differs from the base, sorted by path.
+    pub changes: Vec<Change>,
+    /// None if a term was broken; a second one for tests that cannot be split.
+    pub runs: Vec<Run>,
+}
+
+impl Evidence {
+    pub fn digest(&self) -> Digest {
+        Digest::of_json(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Change {
+    pub path: String,
+    /// What is at the path now; nothing if it was deleted.
+    pub now: Option<Entry>,
+    /// The file steers the tests, so the buyer's version was graded and is delivered.
+    pub left_out: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub kind: EntryKind,
+    pub content: Digest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EntryKind {
+    File,
+    Executable,
+    Symlink,
+    /// A symlink that leads out of the tree.
+    EscapingSymlink,
+    Submodule,
+}
+
+/// One sealed run of the buyer's command.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub isolation: Isolation,
+    pub confinement: Confinement,
+    pub ending: Ending,
+    /// The runner itself said that it got to the end.
+    pub complete: bool,
+    /// Sorted by id.
+    pub tests: Vec<TestResult>,
+    /// The buyer's test files that failed to compile, load or finish. Sorted.
+    pub broken_files: Vec<String>,
+    /// Sorted.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    /// The provider's code ran in the tests' sandbox.
+    Shared,
+    /// It ran in another, which never held the tests.
+    Split,
+}
+
+/// The walls of one run, read back from the kernel inside it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Confinement {
+    /// `namespaces`, or `gvisor` within them.
+    pub runtime: String,
+    /// The kinds of namespace that differed from the grader's.
+    pub namespaces: Vec<String>,
+    /// Network interfaces that the run could see.
+    pub interfaces: Vec<String>,
+    pub seccomp: bool,
+    /// Neither a capability nor the host's root account, and no way to gain one.
+    pub unprivileged: bool,
+    pub memory: Option<Bound>,
+    pub processes: Option<Bound>,
+    pub disk: Option<Bound>,
+}
+
+/// A limit, and the mechanism that held it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bound {
+    pub limit: u64,
+    pub by: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    OutputLimit,
+    MemoryLimit,
+}
+
+impl Ending {
+    /// The sandbox ended the run, so how far it got is a matter of timing.
+    pub fn was_cut_short(self) -> bool {
+        matches!(self, Self::TimedOut | Self::OutputLimit | Self::MemoryLimit)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestResult {
+    /// Unique within a run.
+    pub id: String,
+    /// The file that holds the test; empty if the runner does not say.
+    pub file: String,
+    pub outcome: Outcome,
+    /// It lives in source that the provider may change, so it is reported and decides nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inline: bool,
+    /// Under split isolation, the provider's side answered a yes-or-no question that the test relied on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub provider_decided: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// Skipped or expected to fail, in a way that the code under test could have caused.
+    Skipped,
+    /// Skipped or expected to fail by a mark in the buyer's own source.
+    Waived,
+    /// The runner announced it and never reported on it.
+    NotRun,
+}
+
+/// Something that a guard saw the code do. Its text is the same on every run.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Finding {
+    pub guard: Guard,
+    /// Completes "The submission ...": `replaced assert.deepStrictEqual`.
+    pub detail: String,
+}

@@ -1,0 +1,153 @@
+//! The work that a job buys: a task with everything pinned. Its digest goes into the escrow's terms.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::evidence::Finding;
+use crate::paths::PathTerms;
+
+pub const SPEC_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    pub version: u32,
+    pub title: String,
+    pub base: Base,
+    pub paths: PathTerms,
+    /// The files laid over the repository, if any.
+    pub bundle: Option<Digest>,
+    pub tests: TestTerms,
+    pub limits: Limits,
+    pub environment: Environment,
+    pub pins: Pins,
+}
+
+impl Spec {
+    pub fn digest(&self) -> Digest {
+        Digest::of_json(self)
+    }
+}
+
+/// Git object ids, in hex.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Base {
+    pub commit: String,
+    pub tree: String,
+}
+
+/// How the buyer's tests are run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestTerms {
+    pub command: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub timeout_seconds: u32,
+    pub runner: RunnerKind,
+    /// For [`RunnerKind::Junit`]: globs for the XML files that the command writes.
+    pub report: Vec<String>,
+    /// Globs for more files that are the buyer's, whatever a submission does to them.
+    pub files: Vec<String>,
+    /// Guards of shared isolation that the buyer switched off.
+    pub allow: BTreeSet<Guard>,
+    /// Test ids and files appear only as salted commitments, and feedback is counts alone.
+    pub hidden: bool,
+    pub split: Option<Split>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunnerKind {
+    Pytest,
+    Node,
+    Cargo,
+    Junit,
+    /// The whole command is one test, which passes on exit code 0.
+    ExitCode,
+}
+
+/// A defence of shared isolation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guard {
+    /// A test that must fail did not.
+    Canary,
+    /// The runner, its assertions or its report were changed.
+    Runner,
+    /// An object claimed to equal a value that it cannot.
+    Equality,
+    /// The code looked into a running test's frames or modules.
+    Introspection,
+    /// The code read test source that no test handed to it.
+    TestSource,
+    /// The run changed one of the buyer's files.
+    TestFiles,
+}
+
+/// What runs in the provider's own sandbox, away from the tests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Split {
+    /// Modules that the tests import as proxies.
+    pub python: Vec<String>,
+    /// Programs on the tests' PATH, and what each one runs on the other side.
+    pub commands: BTreeMap<String, Vec<String>>,
+    /// Refuse a test in which the provider's side decided, and any fallback to shared isolation.
+    pub strict: bool,
+}
+
+/// The bounds that a run is asked to keep. What held is in the evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
+    pub output_bytes: u64,
+    pub processes: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { memory_bytes: 4 << 30, disk_bytes: 4 << 30, output_bytes: 64 << 20, processes: 1024 }
+    }
+}
+
+/// The programs that the tests run on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Environment {
+    /// An OCI image's manifest, or a fingerprint of the host's toolchain.
+    pub digest: Digest,
+    pub is_image: bool,
+    /// Versions, for people: `python` is `3.11.7`.
+    pub tools: BTreeMap<String, String>,
+    pub setup: Option<Setup>,
+}
+
+/// The buyer's set-up command, and the files that it made from the base.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setup {
+    pub command: Vec<String>,
+    pub layer: Digest,
+}
+
+/// What a run of the reference solution, or else of the base, showed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pins {
+    pub from_reference: bool,
+    /// Each of these tests must be seen to pass.
+    pub required: BTreeSet<String>,
+    /// These may end either way.
+    pub optional: BTreeSet<String>,
+    /// Test files that the base could not load. Each must yield passing tests and no skips.
+    pub uncollected: BTreeSet<String>,
+    /// Required tests that cannot be split, and count from a second run under shared isolation.
+    pub unsplit: BTreeSet<String>,
+    /// What the buyer's own code did that a guard would hold against a submission.
+    pub excused: BTreeSet<Finding>,
+}

@@ -1,0 +1,79 @@
+//! Text as people's editors save it, and strangers' text made safe to show.
+
+use std::borrow::Cow;
+
+/// Turns UTF-16 into UTF-8 and drops a byte-order mark. Other bytes pass unchanged.
+pub fn to_utf8_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let (body, unit): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => return Cow::Borrowed(rest),
+        [0xFF, 0xFE, rest @ ..] => (rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => (rest, u16::from_be_bytes),
+        [1..=127, 0, 1..=127, 0, ..] => (bytes, u16::from_le_bytes),
+        [0, 1..=127, 0, 1..=127, ..] => (bytes, u16::from_be_bytes),
+        _ => return Cow::Borrowed(bytes),
+    };
+    let (pairs, rest) = body.as_chunks::<2>();
+    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
+    match text {
+        Ok(text) if rest.is_empty() => Cow::Owned(text.into_bytes()),
+        _ => Cow::Borrowed(bytes),
+    }
+}
+
+/// Reads a text file saved as UTF-8 or UTF-16. The error is the first line that is neither.
+pub fn decode(bytes: &[u8]) -> Result<String, usize> {
+    String::from_utf8(to_utf8_bytes(bytes).into_owned()).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        1 + valid.iter().filter(|byte| **byte == b'\n').count()
+    })
+}
+
+/// Escapes whatever could steer a terminal, start a new line or reorder the text around it.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// `1 test`, `2 tests`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The candidate that `typed` most likely misspells, if any is close.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&typed, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decodes_what_windows_saves() {
+        let little: Vec<u8> = "ab é".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = "\u{feff}ab é".encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [&little[..], &big, "\u{feff}ab é".as_bytes()] {
+            assert_eq!(decode(bytes).unwrap(), "ab é");
+        }
+        assert_eq!(decode(b"one\ncaf\xe9"), Err(2));
+    }
+
+    #[test]
+    fn escapes_terminal_controls() {
+        assert_eq!(printable("é\x1b[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
+    }
+}

@@ -1,0 +1,276 @@
+//! Evidence to verdict. The grader and `verify` both call [`decide`], and nothing else decides.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::evidence::{Change, Ending, EntryKind, Evidence, Isolation, Outcome, Run, TestResult};
+use crate::paths::{Breach, PathRules};
+use crate::spec::{Guard, Spec};
+use crate::text::counted;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Pass,
+    Fail,
+    /// Nobody's fault. It moves no money.
+    Undecided,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonCode {
+    TestsPassed,
+    PatchInvalid,
+    NoChange,
+    ProtectedPath,
+    OutsideWritable,
+    SymlinkEscapes,
+    Tampering,
+    Timeout,
+    OutputLimit,
+    MemoryLimit,
+    TestsFailed,
+    TestsMissing,
+    ProviderDecided,
+    /// The evidence lacks a run that the terms call for.
+    NotGraded,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reason {
+    pub code: ReasonCode,
+    pub message: String,
+}
+
+/// Counts of the buyer's tests. Those that never reported count as failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Verdict {
+    pub verdict: Decision,
+    pub reason: Reason,
+    pub tests: Counts,
+    /// The same whenever one change is graded against the same tests: it covers no timing, log or machine.
+    pub result_digest: Digest,
+}
+
+/// Derives the verdict that `evidence` supports under `spec`.
+pub fn decide(spec: &Spec, evidence: &Evidence) -> Verdict {
+    let tally = Tally::new(spec, &evidence.runs);
+    let reason = broken_term(spec, evidence)
+        .or_else(|| missing_run(spec, &evidence.runs))
+        .or_else(|| tampering(spec, &evidence.runs))
+        .or_else(|| evidence.runs.iter().find_map(|run| broken_limit(spec, run.ending)))
+        .unwrap_or_else(|| tally.reason(spec, &evidence.runs));
+    let verdict = match reason.code {
+        ReasonCode::TestsPassed => Decision::Pass,
+        ReasonCode::NotGraded => Decision::Undecided,
+        _ => Decision::Fail,
+    };
+    let is_repeatable = !evidence.runs.iter().any(|run| run.ending.was_cut_short());
+    let outcomes: Vec<_> =
+        tally.results.values().filter(|_| is_repeatable).map(|test| (&test.id, test.outcome)).collect();
+    let result = (&spec.base.tree, spec.bundle, &spec.tests, &evidence.changes, reason.code, outcomes);
+    Verdict { verdict, reason, tests: tally.counts(), result_digest: Digest::of_json(&result) }
+}
+
+fn because(code: ReasonCode, message: impl Into<String>) -> Reason {
+    Reason { code, message: message.into() }
+}
+
+/// The term that rules a submission out before any test runs.
+pub fn broken_term(spec: &Spec, evidence: &Evidence) -> Option<Reason> {
+    if let Some(problem) = &evidence.patch_problem {
+        return Some(because(ReasonCode::PatchInvalid, problem));
+    } else if evidence.changes.is_empty() {
+        return Some(because(ReasonCode::NoChange, "The submission changes nothing"));
+    }
+    let rules = match PathRules::new(&spec.paths) {
+        Ok(rules) => rules,
+        Err(problem) => {
+            return Some(because(ReasonCode::NotGraded, format!("Unreadable path term: {problem}")));
+        }
+    };
+    let breaches: Vec<Reason> =
+        evidence.changes.iter().filter_map(|change| breach(&rules, &spec.paths.writable, change)).collect();
+    let gravest =
+        breaches.iter().find(|reason| reason.code == ReasonCode::ProtectedPath).or(breaches.first())?;
+    Some(match breaches.len() - 1 {
+        0 => gravest.clone(),
+        more => because(gravest.code, format!("{} (and {})", gravest.message, counted(more, "more path"))),
+    })
+}
+
+/// The path term that one change breaks.
+pub fn breach(rules: &PathRules, writable: &[String], change: &Change) -> Option<Reason> {
+    let path = &change.path;
+    let escapes = change.now.as_ref().is_some_and(|entry| entry.kind == EntryKind::EscapingSymlink);
+    Some(match rules.breach(path) {
+        Some(Breach::Protected { pattern }) => {
+            because(ReasonCode::ProtectedPath, format!("`{path}` is protected by `{pattern}`"))
+        }
+        Some(Breach::OutsideWritable) => because(
+            ReasonCode::OutsideWritable,
+            format!("`{path}` is outside the writable paths `{}`", writable.join("`, `")),
+        ),
+        None if escapes => {
+            because(ReasonCode::SymlinkEscapes, format!("`{path}` is a symlink that leaves the repository"))
+        }
+        None => return None,
+    })
+}
+
+fn missing_run(spec: &Spec, runs: &[Run]) -> Option<Reason> {
+    let expected: &[Isolation] = match &spec.tests.split {
+        None => &[Isolation::Shared],
+        Some(_) if spec.pins.unsplit.is_empty() => &[Isolation::Split],
+        Some(_) => &[Isolation::Split, Isolation::Shared],
+    };
+    let as_agreed = runs.iter().map(|run| &run.isolation).eq(expected);
+    (!as_agreed).then(|| because(ReasonCode::NotGraded, "The tests were not run under the agreed isolation"))
+}
+
+fn tampering(spec: &Spec, runs: &[Run]) -> Option<Reason> {
+    let finding = runs
+        .iter()
+        .flat_map(|run| &run.findings)
+        .find(|finding| !spec.tests.allow.contains(&finding.guard) && !spec.pins.excused.contains(finding))?;
+    let deed = match finding.guard {
+        _ if !spec.tests.hidden => &finding.detail,
+        Guard::Canary => "made a test pass that must fail",
+        Guard::Runner => "changed the test runner",
+        Guard::Equality => "returned an object that equals anything",
+        Guard::Introspection => "looked into a running test",
+        Guard::TestSource => "read the tests' source",
+        Guard::TestFiles => "changed the buyer's files while the tests ran",
+    };
+    Some(because(ReasonCode::Tampering, format!("The submission {deed}")))
+}
+
+fn broken_limit(spec: &Spec, ending: Ending) -> Option<Reason> {
+    let (code, deed) = match ending {
+        Ending::TimedOut => {
+            (ReasonCode::Timeout, format!("did not end within {} s", spec.tests.timeout_seconds))
+        }
+        Ending::OutputLimit => {
+            (ReasonCode::OutputLimit, format!("printed more than {} bytes", spec.limits.output_bytes))
+        }
+        Ending::MemoryLimit => (
+            ReasonCode::MemoryLimit,
+            format!("needed more than {} MiB of memory", spec.limits.memory_bytes >> 20),
+        ),
+        Ending::Exited(_) | Ending::Signalled(_) => return None,
+    };
+    Some(because(code, format!("The tests {deed}")))
+}
+
+/// The buyer's tests, sorted by what they mean for the verdict.
+pub struct Tally<'a> {
+    /// The result that counts for each test.
+    pub results: BTreeMap<&'a str, &'a TestResult>,
+    pub failed: BTreeSet<&'a str>,
+    /// Tests that had to pass and were skipped.
+    pub dodged: BTreeSet<&'a str>,
+    /// Tests that had to pass and never reported.
+    pub missing: BTreeSet<&'a str>,
+    /// Test files that did not load, or yielded nothing.
+    pub silent_files: BTreeSet<&'a str>,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(spec: &'a Spec, runs: &'a [Run]) -> Self {
+        let pins = &spec.pins;
+        let mut results: BTreeMap<&str, &TestResult> = BTreeMap::new();
+        for (index, run) in runs.iter().enumerate() {
+            let counts_here =
+                |test: &&TestResult| pins.unsplit.contains(&test.id) == (index > 0) && !test.inline;
+            for test in run.tests.iter().filter(counts_here) {
+                // A second report of one test can never mend the first.
+                let kept = results.entry(&test.id).or_insert(test);
+                if kept.outcome == Outcome::Passed {
+                    *kept = test;
+                }
+            }
+        }
+        let binding = || results.values().filter(|test| !pins.optional.contains(&test.id));
+        let ids = |keep: &dyn Fn(&TestResult) -> bool| -> BTreeSet<&'a str> {
+            binding().filter(|test| keep(test)).map(|test| test.id.as_str()).collect()
+        };
+        let failed = ids(&|test| test.outcome == Outcome::Failed);
+        let dodged = ids(&|test| match test.outcome {
+            Outcome::Skipped => pins.required.contains(&test.id) || pins.uncollected.contains(&test.file),
+            Outcome::Waived => pins.required.contains(&test.id),
+            _ => false,
+        });
+        let mut missing = ids(&|test| test.outcome == Outcome::NotRun);
+        let mut silent_files = BTreeSet::new();
+        if let Some(run) = runs.first() {
+            missing.extend(pins.required.iter().map(String::as_str).filter(|id| !results.contains_key(id)));
+            let answered = |test: &&&TestResult| matches!(test.outcome, Outcome::Passed | Outcome::Waived);
+            let yielding: BTreeSet<&String> =
+                results.values().filter(answered).map(|test| &test.file).collect();
+            let barren = pins.uncollected.iter().filter(|file| !yielding.contains(file));
+            let broken = run.broken_files.iter().filter(|file| !pins.optional.contains(*file));
+            silent_files.extend(barren.chain(broken).map(String::as_str));
+        }
+        Self { results, failed, dodged, missing, silent_files }
+    }
+
+    fn counts(&self) -> Counts {
+        let passed = self.results.values().filter(|test| test.outcome == Outcome::Passed).count();
+        let unreported = self.missing.iter().filter(|id| !self.results.contains_key(*id)).count();
+        let failed = self.failed.len() + self.dodged.len() + self.missing.len();
+        Counts { passed, failed, skipped: self.results.len() + unreported - passed - failed }
+    }
+
+    fn reason(&self, spec: &Spec, runs: &[Run]) -> Reason {
+        let listed = |code, names: &BTreeSet<&str>, noun, deed| {
+            let first = names.first()?;
+            let count = counted(names.len(), noun);
+            Some(match names.len() {
+                _ if spec.tests.hidden => because(code, format!("{count} {deed}")),
+                1 => because(code, format!("{count} {deed}: {first}")),
+                _ => because(code, format!("{count} {deed}, first {first}")),
+            })
+        };
+        let strict = spec.tests.split.as_ref().is_some_and(|split| split.strict);
+        let trusting = self.results.values().filter(|test| strict && test.provider_decided);
+        let trusting = trusting.map(|test| test.id.as_str()).filter(|id| !spec.pins.optional.contains(*id));
+        let passed = self.counts().passed;
+        listed(ReasonCode::TestsFailed, &self.failed, "test", "failed")
+            .or_else(|| listed(ReasonCode::TestsMissing, &self.dodged, "test", "skipped instead of passing"))
+            .or_else(|| {
+                listed(ReasonCode::TestsMissing, &self.silent_files, "test file", "did not load or finish")
+            })
+            .or_else(|| listed(ReasonCode::TestsMissing, &self.missing, "pinned test", "never reported"))
+            .or_else(|| {
+                listed(
+                    ReasonCode::ProviderDecided,
+                    &trusting.collect(),
+                    "test",
+                    "left the decision to the code",
+                )
+            })
+            .unwrap_or_else(|| {
+                if passed == 0 || runs.iter().any(|run| !run.complete) {
+                    because(
+                        ReasonCode::TestsMissing,
+                        "The test runner stopped before it had reported in full",
+                    )
+                } else {
+                    because(ReasonCode::TestsPassed, format!("{} passed", counted(passed, "test")))
+                }
+            })
+    }
+}
