@@ -2,6 +2,7 @@
 //! receipts. This crate does no I/O; time and randomness are arguments.
 
 pub mod digest;
+pub mod escrow;
 pub mod evidence;
 pub mod money;
 pub mod paths;

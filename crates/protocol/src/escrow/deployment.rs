@@ -1,0 +1,73 @@
+//! One escrow on one chain, and the hashes that are signed for it.
+
+use alloy_primitives::{Address, B256, U256, keccak256};
+use alloy_sol_types::{Eip712Domain, SolStruct, SolValue, eip712_domain};
+use serde::{Deserialize, Serialize};
+
+use super::{ReceiveWithAuthorization, Terms};
+
+/// Where an escrow lives and whom it pays. The addresses and the chain enter every job id and signature; the
+/// token's name and version enter the buyer's payment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Deployment {
+    pub chain_id: u64,
+    pub escrow: Address,
+    pub token: Address,
+    /// The name in the token's EIP-712 domain.
+    pub token_name: String,
+    /// The version in the token's EIP-712 domain.
+    pub token_version: String,
+    pub treasury: Address,
+    pub judges: Address,
+    pub reserve: Address,
+}
+
+impl Deployment {
+    /// The escrow's EIP-712 domain.
+    pub fn domain(&self) -> Eip712Domain {
+        eip712_domain! {
+            name: "Holdback",
+            version: "1",
+            chain_id: self.chain_id,
+            verifying_contract: self.escrow,
+            salt: keccak256((self.token, self.treasury, self.judges, self.reserve).abi_encode()),
+        }
+    }
+
+    /// The token's EIP-712 domain.
+    pub fn token_domain(&self) -> Eip712Domain {
+        eip712_domain! {
+            name: self.token_name.clone(),
+            version: self.token_version.clone(),
+            chain_id: self.chain_id,
+            verifying_contract: self.token,
+        }
+    }
+
+    /// The hash to sign for an acceptance, submission, verdict, cancellation, abandonment or approval.
+    pub fn signing_hash(&self, message: &impl SolStruct) -> B256 {
+        message.eip712_signing_hash(&self.domain())
+    }
+
+    pub fn job_id(&self, terms: &Terms) -> B256 {
+        self.signing_hash(terms)
+    }
+
+    /// The payment that funds a job. Its nonce is the job's id, so signing it also agrees to the terms.
+    pub fn funding(&self, terms: &Terms) -> ReceiveWithAuthorization {
+        ReceiveWithAuthorization {
+            from: terms.buyer,
+            to: self.escrow,
+            value: U256::from(terms.deposit().units()),
+            validAfter: U256::ZERO,
+            validBefore: U256::from(terms.deadline),
+            nonce: self.job_id(terms),
+        }
+    }
+
+    /// The hash that the buyer signs to fund a job.
+    pub fn funding_hash(&self, terms: &Terms) -> B256 {
+        self.funding(terms).eip712_signing_hash(&self.token_domain())
+    }
+}

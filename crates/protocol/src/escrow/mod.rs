@@ -1,0 +1,15 @@
+//! What the escrow contract signs, stores and pays, computed without a chain.
+//!
+//! `contracts/src/interfaces/IEscrow.sol` is the other half; the tests of `holdback-chain` hold the two equal.
+
+mod deployment;
+mod messages;
+mod payouts;
+mod state;
+
+pub use deployment::Deployment;
+pub use messages::{
+    Abandonment, Acceptance, Approval, Cancellation, ReceiveWithAuthorization, Submission, Terms, Verdict,
+};
+pub use payouts::{Outcome, Payouts};
+pub use state::{State, TermsError};

@@ -1,0 +1,112 @@
+//! The states of a job, and the rules by which the contract admits terms and moves between states.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Terms, Verdict};
+
+/// The largest price or fee, which lets the contract keep three fee counters in one storage slot.
+const AMOUNT_MAX: u128 = u64::MAX as u128;
+/// The contract stores times in 40 bits; this leaves room to add a grading time and a window.
+const DEADLINE_MAX: u64 = 1 << 39;
+
+/// Where a job stands. `Paid` and `Refunded` are final.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Unfunded,
+    Funded,
+    Accepted,
+    /// The price waits out the window, then goes to the provider.
+    Passed,
+    /// The price waits out the window, then goes back to the buyer.
+    Failed,
+    Challenged,
+    Paid,
+    Refunded,
+}
+
+impl State {
+    /// Reads the contract's number for a state.
+    pub fn from_code(code: u8) -> Option<Self> {
+        use State::*;
+        [Unfunded, Funded, Accepted, Passed, Failed, Challenged, Paid, Refunded]
+            .get(usize::from(code))
+            .copied()
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Why the escrow would not fund some terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TermsError {
+    #[error("the price must be between 1 and {AMOUNT_MAX} of the token's smallest unit")]
+    Price,
+    #[error("the verifier's fee must be at most {AMOUNT_MAX} of the token's smallest unit")]
+    VerifierFee,
+    #[error("a job needs at least one attempt")]
+    Attempts,
+    #[error("a job needs a verifier")]
+    Verifier,
+    #[error("an open job cannot name a payee: each provider names its own when it accepts")]
+    Payee,
+    #[error("the deadline must be a Unix time in seconds, at most {DEADLINE_MAX}")]
+    Deadline,
+    #[error("a job needs grading time, or work submitted at the deadline could never be paid")]
+    GradingTime,
+    #[error("this escrow has no stake or challenges: leave the arbiter, dispute contract and stake unset")]
+    DisputesUnsupported,
+}
+
+impl Terms {
+    /// Applies the contract's rules for terms, except those that need its clock or address.
+    pub fn validate(&self) -> Result<(), TermsError> {
+        let disputes = !self.arbiter.is_zero() || !self.disputes.is_zero() || self.stake != 0;
+        let faults = [
+            (self.price == 0 || self.price > AMOUNT_MAX, TermsError::Price),
+            (self.verifierFee > AMOUNT_MAX, TermsError::VerifierFee),
+            (self.attempts == 0, TermsError::Attempts),
+            (self.verifier.is_zero(), TermsError::Verifier),
+            (self.is_open() && !self.payee.is_zero(), TermsError::Payee),
+            (self.deadline > DEADLINE_MAX, TermsError::Deadline),
+            (self.gradingTime == 0, TermsError::GradingTime),
+            (disputes, TermsError::DisputesUnsupported),
+        ];
+        faults.into_iter().try_for_each(|(found, fault)| if found { Err(fault) } else { Ok(()) })
+    }
+
+    /// Whether any provider may accept.
+    pub fn is_open(&self) -> bool {
+        self.provider.is_zero()
+    }
+
+    /// The last second at which a provider who accepted at `accepted_at` may submit.
+    pub fn due(&self, accepted_at: u64) -> u64 {
+        match self.workTime {
+            0 => self.deadline,
+            work_time => self.deadline.min(accepted_at.saturating_add(work_time.into())),
+        }
+    }
+
+    /// The last second at which a verdict can settle. After it, anyone can refund an undecided job.
+    pub fn grading_end(&self) -> u64 {
+        self.deadline.saturating_add(self.gradingTime.into())
+    }
+
+    /// The state in which settling `verdict` leaves an accepted job.
+    pub fn state_after(&self, verdict: &Verdict) -> State {
+        match (verdict.passed, self.window) {
+            (true, 0) => State::Paid,
+            (true, _) => State::Passed,
+            (false, _) if verdict.attempt < self.attempts => State::Accepted,
+            (false, 0) => State::Refunded,
+            (false, _) => State::Failed,
+        }
+    }
+}
