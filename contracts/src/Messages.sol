@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity 0.8.39;
+
+import {Acceptance, Terms, Verdict} from "./interfaces/IEscrow.sol";
+
+/// EIP-712 struct hashes of everything that is signed for the escrow.
+library Messages {
+    bytes32 private constant DOMAIN = keccak256(
+        "EIP712Domain(string name,string version,uint256 chainId,address verifyingContract,bytes32 salt)"
+    );
+    bytes32 private constant TERMS = keccak256(
+        "Terms(bytes32 work,bytes32 salt,address buyer,address provider,address payee,address verifier,"
+        "uint128 price,uint128 verifierFee,uint8 attempts,uint64 deadline,uint32 workTime,uint32 gradingTime,"
+        "uint32 window,address arbiter,address disputes,uint128 stake)"
+    );
+    bytes32 private constant ACCEPTANCE =
+        keccak256("Acceptance(bytes32 jobId,address provider,address payee,uint32 round,uint64 expiry)");
+    bytes32 private constant VERDICT = keccak256(
+        "Verdict(bytes32 jobId,address provider,uint32 round,uint8 attempt,bool passed,bytes32 submission,"
+        "uint64 submittedAt,bytes32 evidence,bytes wrappedKey)"
+    );
+    bytes32 private constant CANCELLATION = keccak256("Cancellation(bytes32 jobId,uint32 round)");
+    bytes32 private constant ABANDONMENT = keccak256("Abandonment(bytes32 jobId,uint32 round)");
+    bytes32 private constant APPROVAL = keccak256("Approval(bytes32 jobId,address provider,uint32 round)");
+
+    function domain(uint256 chainId, address escrow, bytes32 salt) internal pure returns (bytes32) {
+        return keccak256(abi.encode(DOMAIN, keccak256("Holdback"), keccak256("1"), chainId, escrow, salt));
+    }
+
+    function hash(Terms calldata terms) internal pure returns (bytes32) {
+        return keccak256(abi.encode(TERMS, terms));
+    }
+
+    function hash(Acceptance calldata acceptance) internal pure returns (bytes32) {
+        return keccak256(abi.encode(ACCEPTANCE, acceptance));
+    }
+
+    function hash(Verdict calldata verdict) internal pure returns (bytes32) {
+        return keccak256(
+            abi.encode(
+                VERDICT,
+                verdict.jobId,
+                verdict.provider,
+                verdict.round,
+                verdict.attempt,
+                verdict.passed,
+                verdict.submission,
+                verdict.submittedAt,
+                verdict.evidence,
+                keccak256(verdict.wrappedKey)
+            )
+        );
+    }
+
+    function cancellation(bytes32 id, uint32 round) internal pure returns (bytes32) {
+        return keccak256(abi.encode(CANCELLATION, id, round));
+    }
+
+    function abandonment(bytes32 id, uint32 round) internal pure returns (bytes32) {
+        return keccak256(abi.encode(ABANDONMENT, id, round));
+    }
+
+    function approval(bytes32 id, address provider, uint32 round) internal pure returns (bytes32) {
+        return keccak256(abi.encode(APPROVAL, id, provider, round));
+    }
+}

@@ -1,0 +1,212 @@
+//! The escrow contract's calls, typed.
+
+use alloy::primitives::{Address, B256, Bytes};
+use alloy::providers::Provider;
+use alloy::sol_types::{SolCall, SolConstructor};
+use holdback_protocol::escrow::{Acceptance, Deployment, State, Terms, Verdict};
+use holdback_protocol::money::Amount;
+
+use crate::bindings::{escrow as abi, token as token_abi};
+use crate::send::{self, Contract};
+use crate::{Error, Mined, mined, token};
+
+/// Who gets the 2.5%, 0.3% and 0.2% of each price paid. They cannot be changed after deployment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FeeRecipients {
+    pub treasury: Address,
+    pub judges: Address,
+    pub reserve: Address,
+}
+
+/// What the contract stores about a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub state: State,
+    pub attempts_used: u8,
+    /// How often the job has been reopened.
+    pub round: u32,
+    pub provider: Option<Address>,
+    /// Unix seconds. `Accepted`: when the work is due. `Passed`, `Failed`: when the window ends.
+    pub until: u64,
+}
+
+/// A deployed escrow.
+///
+/// A `signature` is 65 bytes (`r`, `s`, and `v` as 27 or 28) over [`Deployment::signing_hash`], or whatever
+/// the signer's ERC-1271 account takes. It may be empty when the sending wallet is the signer.
+#[derive(Clone, Debug)]
+pub struct Escrow<P> {
+    provider: P,
+    deployment: Deployment,
+}
+
+fn contract(address: Address) -> Contract {
+    Contract { address, expected: "a Holdback escrow of this version and chain" }
+}
+
+impl<P: Provider> Escrow<P> {
+    /// Deploys an escrow for `token`, which is checked first.
+    pub async fn deploy(provider: P, token: Address, fees: FeeRecipients) -> Result<Self, Error> {
+        let planned = describe(&provider, Address::ZERO, token, fees).await?;
+        let FeeRecipients { treasury, judges, reserve } = fees;
+        let arguments = abi::constructorCall { token, treasury, judges, reserve }.abi_encode();
+        let escrow = send::deploy(&provider, [&abi::BYTECODE[..], &arguments].concat()).await?;
+        Ok(Self { provider, deployment: Deployment { escrow, ..planned } })
+    }
+
+    /// Reads the deployment at `address`, and checks that it expects the signatures that we make.
+    /// This catches a wrong address or chain; it does not prove that the code there is ours.
+    pub async fn connect(provider: P, address: Address) -> Result<Self, Error> {
+        let escrow = contract(address);
+        let token = escrow.read(&provider, abi::TOKENCall).await?;
+        let fees = FeeRecipients {
+            treasury: escrow.read(&provider, abi::TREASURYCall).await?,
+            judges: escrow.read(&provider, abi::JUDGESCall).await?,
+            reserve: escrow.read(&provider, abi::RESERVECall).await?,
+        };
+        let deployment = describe(&provider, address, token, fees).await?;
+        if escrow.read(&provider, abi::DOMAIN_SEPARATORCall).await? != deployment.domain().separator() {
+            return Err(escrow.is_wrong());
+        }
+        Ok(Self { provider, deployment })
+    }
+
+    pub fn deployment(&self) -> &Deployment {
+        &self.deployment
+    }
+
+    /// Takes the deposit from the buyer. `authorization` signs [`Deployment::funding_hash`].
+    pub async fn fund(&self, terms: &Terms, authorization: &[u8]) -> Result<Mined, Error> {
+        terms.validate()?;
+        self.send(abi::fundCall { terms: terms.into(), authorization: bytes(authorization) }).await
+    }
+
+    /// [`Self::fund`] and [`Self::accept`] in one transaction.
+    pub async fn fund_and_accept(
+        &self,
+        terms: &Terms,
+        authorization: &[u8],
+        acceptance: &Acceptance,
+        signature: &[u8],
+    ) -> Result<Mined, Error> {
+        terms.validate()?;
+        self.send(abi::fundAndAcceptCall {
+            terms: terms.into(),
+            authorization: bytes(authorization),
+            acceptance: acceptance.into(),
+            signature: bytes(signature),
+        })
+        .await
+    }
+
+    /// The provider takes a funded job.
+    pub async fn accept(
+        &self,
+        terms: &Terms,
+        acceptance: &Acceptance,
+        signature: &[u8],
+    ) -> Result<Mined, Error> {
+        let acceptance = acceptance.into();
+        self.send(abi::acceptCall { terms: terms.into(), acceptance, signature: bytes(signature) }).await
+    }
+
+    /// The buyer ends a job that nobody holds, by signing a `Cancellation`.
+    pub async fn cancel(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
+        self.send(abi::cancelCall { terms: terms.into(), signature: bytes(signature) }).await
+    }
+
+    /// The provider gives up, by signing an `Abandonment`. An open job reopens; any other is refunded.
+    pub async fn abandon(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
+        self.send(abi::abandonCall { terms: terms.into(), signature: bytes(signature) }).await
+    }
+
+    /// As [`Self::abandon`], by anyone, once the work time and the grading time are over.
+    pub async fn lapse(&self, terms: &Terms) -> Result<Mined, Error> {
+        self.send(abi::lapseCall { terms: terms.into() }).await
+    }
+
+    /// The buyer pays without a verdict, by signing an `Approval`.
+    pub async fn approve(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
+        self.send(abi::approveCall { terms: terms.into(), signature: bytes(signature) }).await
+    }
+
+    /// Applies the verifier's verdict on the next attempt.
+    pub async fn settle(&self, terms: &Terms, verdict: &Verdict, signature: &[u8]) -> Result<Mined, Error> {
+        let verdict = verdict.into();
+        self.send(abi::settleCall { terms: terms.into(), verdict, signature: bytes(signature) }).await
+    }
+
+    /// Pays what waited, once the window is over.
+    pub async fn finalize(&self, terms: &Terms) -> Result<Mined, Error> {
+        self.send(abi::finalizeCall { terms: terms.into() }).await
+    }
+
+    /// Returns what is left of an undecided job, after [`Terms::grading_end`].
+    pub async fn refund(&self, terms: &Terms) -> Result<Mined, Error> {
+        self.send(abi::refundCall { terms: terms.into() }).await
+    }
+
+    /// Sends `account` all that it is [owed](Self::owed).
+    pub async fn withdraw(&self, account: Address) -> Result<Mined, Error> {
+        self.send(abi::withdrawCall { account }).await
+    }
+
+    /// Fees earned (as verifier, treasury, judges or reserve) and payouts refused, not yet withdrawn.
+    pub async fn owed(&self, account: Address) -> Result<Amount, Error> {
+        send::amount(contract(self.deployment.escrow).read(&self.provider, abi::owedCall { account }).await?)
+    }
+
+    pub async fn job(&self, id: B256) -> Result<Job, Error> {
+        let job = contract(self.deployment.escrow).read(&self.provider, abi::jobCall { id }).await?;
+        Ok(Job {
+            state: mined::state(job.state)?,
+            attempts_used: job.attemptsUsed,
+            round: job.round,
+            provider: Some(job.provider).filter(|provider| !provider.is_zero()),
+            until: job.until.to(),
+        })
+    }
+
+    /// The time of the newest block, in Unix seconds.
+    pub async fn block_time(&self) -> Result<u64, Error> {
+        let block = self.provider.get_block_by_number(Default::default()).await?;
+        block.map(|block| block.header.timestamp).ok_or_else(|| Error::Nonsense("there is no block".into()))
+    }
+
+    async fn send(&self, call: impl SolCall) -> Result<Mined, Error> {
+        let receipt = contract(self.deployment.escrow).send(&self.provider, call).await?;
+        Mined::read(&self.provider, self.deployment.escrow, &receipt)
+            .await
+            .map_err(|error| Error::Unconfirmed { tx_hash: receipt.transaction_hash, source: error.into() })
+    }
+}
+
+/// Asks the chain and the token for the rest of a deployment, and checks the token's signing domain.
+async fn describe(
+    provider: &impl Provider,
+    escrow: Address,
+    token: Address,
+    FeeRecipients { treasury, judges, reserve }: FeeRecipients,
+) -> Result<Deployment, Error> {
+    let contract = token::contract(token);
+    let deployment = Deployment {
+        chain_id: provider.get_chain_id().await?,
+        escrow,
+        token,
+        token_name: contract.read(provider, token_abi::nameCall).await?,
+        token_version: contract.read(provider, token_abi::versionCall).await?,
+        treasury,
+        judges,
+        reserve,
+    };
+    if contract.read(provider, token_abi::DOMAIN_SEPARATORCall).await?
+        != deployment.token_domain().separator()
+    {
+        return Err(contract.is_wrong());
+    }
+    Ok(deployment)
+}
+
+fn bytes(signature: &[u8]) -> Bytes {
+    Bytes::copy_from_slice(signature)
+}

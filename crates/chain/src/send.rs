@@ -1,0 +1,72 @@
+//! Reads from a contract, and sends one transaction through to its receipt.
+
+use std::time::Duration;
+
+use alloy::network::TransactionBuilder;
+use alloy::primitives::{Address, U256};
+use alloy::providers::Provider;
+use alloy::rpc::types::{TransactionReceipt, TransactionRequest};
+use alloy::sol_types::SolCall;
+use holdback_protocol::money::Amount;
+
+use crate::{Error, Refusal};
+
+/// Covers storage that another transaction empties between the estimate and the block. Unused gas is free.
+const GAS_MARGIN: u64 = 60_000;
+const RECEIPT_WAIT_MAX: Duration = Duration::from_secs(120);
+
+/// A contract's address, with what it should be for the error when it is not.
+#[derive(Clone, Copy)]
+pub(crate) struct Contract {
+    pub address: Address,
+    pub expected: &'static str,
+}
+
+impl Contract {
+    pub async fn read<C: SolCall>(self, provider: &impl Provider, call: C) -> Result<C::Return, Error> {
+        match provider.call(self.request(&call)).await.map_err(Error::from) {
+            Ok(answer) => C::abi_decode_returns(&answer).map_err(|_| self.is_wrong()),
+            Err(Error::Refused(Refusal::Unknown(_))) => Err(self.is_wrong()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn send(
+        self,
+        provider: &impl Provider,
+        call: impl SolCall,
+    ) -> Result<TransactionReceipt, Error> {
+        send(provider, self.request(&call)).await
+    }
+
+    pub fn is_wrong(self) -> Error {
+        Error::WrongContract { address: self.address, expected: self.expected }
+    }
+
+    fn request(self, call: &impl SolCall) -> TransactionRequest {
+        TransactionRequest::default().with_to(self.address).with_input(call.abi_encode())
+    }
+}
+
+pub(crate) async fn deploy(provider: &impl Provider, code: Vec<u8>) -> Result<Address, Error> {
+    let receipt = send(provider, TransactionRequest::default().with_deploy_code(code)).await?;
+    let missing = || Error::Nonsense(format!("deployment {} made no contract", receipt.transaction_hash));
+    receipt.contract_address.ok_or_else(missing)
+}
+
+async fn send(provider: &impl Provider, request: TransactionRequest) -> Result<TransactionReceipt, Error> {
+    // alloy would estimate while it draws a nonce, and a refused call would leave a gap that stalls the wallet.
+    let gas = provider.estimate_gas(request.clone()).await?;
+    let pending = provider.send_transaction(request.with_gas_limit(gas.saturating_add(GAS_MARGIN))).await?;
+    let tx_hash = *pending.tx_hash();
+    match pending.with_timeout(Some(RECEIPT_WAIT_MAX)).get_receipt().await {
+        Ok(receipt) if receipt.status() => Ok(receipt),
+        Ok(_) => Err(Error::Reverted { tx_hash }),
+        Err(error) => Err(Error::Unconfirmed { tx_hash, source: error.into() }),
+    }
+}
+
+pub(crate) fn amount(units: U256) -> Result<Amount, Error> {
+    let too_large = |_| Error::Nonsense(format!("an amount of {units} units"));
+    u128::try_from(units).map(Amount::from_units).map_err(too_large)
+}
