@@ -6,6 +6,7 @@ pub mod escrow;
 pub mod evidence;
 pub mod money;
 pub mod paths;
+pub mod receipt;
 pub mod spec;
 pub mod task;
 pub mod text;

@@ -1,0 +1,60 @@
+//! Receipts verified per second on one core, beside the bare signature checks that each one needs.
+//!
+//! `cargo bench -p holdback-protocol --bench receipts`
+
+#[path = "../tests/receipt/parties.rs"]
+mod parties;
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use ed25519_dalek::Signer;
+use holdback_protocol::receipt;
+use secp256k1::{Message, SECP256K1, SecretKey};
+
+/// Consent, endorsement, acceptance, submission and verdict.
+const PARTY_SIGNATURES: usize = 5;
+const ROUNDS: usize = 15;
+const ROUND_TIME: Duration = Duration::from_millis(100);
+
+fn main() {
+    let key = parties::issuer_key();
+    let (public, message) = (key.verifying_key(), Message::from_digest([7; 32]));
+    let envelope_signature = key.sign(b"payload");
+    let party_signature =
+        SECP256K1.sign_ecdsa_recoverable(message, &SecretKey::from_byte_array([1; 32]).unwrap());
+    let bare_signatures = || {
+        public.verify_strict(black_box(b"payload"), &envelope_signature).unwrap();
+        for _ in 0..PARTY_SIGNATURES {
+            black_box(SECP256K1.recover_ecdsa(black_box(message), &party_signature).unwrap());
+        }
+    };
+
+    println!(
+        "{:>6} {:>8} {:>11} {:>18} {:>11}",
+        "tests", "bytes", "receipts/s", "bare signatures/s", "time ratio"
+    );
+    for tests in [4, 20, 100, 1000] {
+        let file = receipt::seal(parties::paid(tests), &key);
+        let verify = || drop(black_box(receipt::verify(black_box(file.as_bytes())).unwrap()));
+        // Taking turns puts both under the same load from the rest of the machine.
+        let rounds = (0..ROUNDS).map(|_| (per_second(verify), per_second(bare_signatures)));
+        let (ours, bare): (Vec<_>, Vec<_>) = rounds.unzip();
+        let (ours, bare) = (median(ours), median(bare));
+        println!("{tests:>6} {:>8} {ours:>11.0} {bare:>18.0} {:>11.2}", file.len(), bare / ours);
+    }
+}
+
+fn per_second(work: impl Fn()) -> f64 {
+    let (start, mut count) = (Instant::now(), 0.0);
+    while start.elapsed() < ROUND_TIME {
+        work();
+        count += 1.0;
+    }
+    count / start.elapsed().as_secs_f64()
+}
+
+fn median(mut rates: Vec<f64>) -> f64 {
+    rates.sort_by(f64::total_cmp);
+    rates[rates.len() / 2]
+}

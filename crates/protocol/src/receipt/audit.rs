@@ -1,0 +1,243 @@
+//! Holds a receipt's parts against each other: terms, acceptance, submission, evidence and verdict.
+
+use std::fmt::Display;
+use std::time::{Duration, UNIX_EPOCH};
+
+use alloy_primitives::{Address, B256, keccak256};
+use alloy_sol_types::SolStruct;
+
+use super::signature::recover;
+use super::statement::Statement;
+use super::{
+    Accepted, AccountSignature, Attempt, Conclusion, Consent, Fault, FaultCode, IssuerKey, Receipt, Refusal,
+    Role, Signature, Verified,
+};
+use crate::digest::Digest;
+use crate::verdict::{Decision, Verdict, decide};
+
+/// Every changed path is held against every pattern, and most patterns are compiled first.
+const PATH_PATTERNS_MAX: usize = 4096;
+
+pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified, Refusal> {
+    let receipt = &statement.predicate;
+    if receipt.spec.paths.writable.len() + receipt.spec.paths.protected.len() > PATH_PATTERNS_MAX {
+        return Err(Refusal::Unsupported(format!("The terms have over {PATH_PATTERNS_MAX} path patterns")));
+    }
+    let mut audit = Audit::new(receipt);
+    let work = receipt.spec.digest();
+    // With another job id every signature is wrong too, and listing them all would bury the cause.
+    audit.job_id()?;
+    audit.terms(work);
+    audit.issuer(signer);
+    if let Some(accepted) = &receipt.acceptance {
+        audit.acceptance(accepted);
+    }
+    let verdict = receipt.attempt.as_ref().map(|attempt| audit.attempt(attempt, work));
+    audit.settlement();
+    if !statement.names_its_subjects() {
+        audit.fault(FaultCode::Binding, "The statement's subjects are not the receipt's work and submission");
+    }
+
+    let Audit { faults, account_signatures, .. } = audit;
+    if faults.is_empty() {
+        Ok(Verified { receipt: statement.predicate, verdict, account_signatures })
+    } else {
+        Err(Refusal::Failed(faults))
+    }
+}
+
+pub(super) struct Audit<'a> {
+    pub(super) receipt: &'a Receipt,
+    domain_separator: B256,
+    faults: Vec<Fault>,
+    account_signatures: Vec<AccountSignature>,
+}
+
+impl<'a> Audit<'a> {
+    fn new(receipt: &'a Receipt) -> Self {
+        let domain_separator = receipt.deployment.domain().separator();
+        Self { receipt, domain_separator, faults: Vec::new(), account_signatures: Vec::new() }
+    }
+
+    fn job_id(&self) -> Result<(), Fault> {
+        let Receipt { deployment, terms, job_id, .. } = self.receipt;
+        if self.hash(terms) == *job_id {
+            return Ok(());
+        }
+        let message = format!(
+            "These are not the terms of job {job_id}: an amount, a party, a time, the chain ({}), the token ({}) \
+             or the escrow ({}) was changed",
+            deployment.chain_id, deployment.token, deployment.escrow
+        );
+        Err(Fault::new(FaultCode::Terms, message))
+    }
+
+    fn terms(&mut self, work: Digest) {
+        let Receipt { deployment, terms, consent: Consent::Payment(signature), .. } = self.receipt;
+        if let Err(error) = terms.validate() {
+            self.fault(FaultCode::Terms, format!("No escrow would hold these terms: {error}"));
+        }
+        self.same("The digest of the pinned task", work, "the terms name", Digest(terms.work.0));
+        let subject = "the payment of this amount, in this token, on this chain, for these terms";
+        self.signed_hash(
+            Role::Buyer,
+            subject,
+            deployment.funding_hash(terms),
+            signature,
+            self.accepted_block(),
+        );
+    }
+
+    fn issuer(&mut self, signer: IssuerKey) {
+        let issuer = &self.receipt.issuer;
+        self.same("The envelope's key", signer, "the receipt names", issuer.key);
+        let subject = "the endorsement of the key that issued this receipt";
+        self.signed(Role::Verifier, subject, &issuer.key.endorsement(), &issuer.endorsement);
+    }
+
+    fn acceptance(&mut self, accepted: &Accepted) {
+        let (terms, acceptance) = (&self.receipt.terms, &accepted.signed.message);
+        self.same("The acceptance's job", acceptance.jobId, "the receipt is for", self.receipt.job_id);
+        if !terms.is_open() {
+            self.same("The provider", acceptance.provider, "the terms name", terms.provider);
+            self.same("The round", acceptance.round, "a named provider's job has only round", 0);
+        }
+        if !terms.payee.is_zero() {
+            self.same("The payee", acceptance.payee, "the terms name", terms.payee);
+        }
+        let time = accepted.included.time;
+        if time > acceptance.expiry || time >= terms.deadline {
+            let message =
+                format!("The job was accepted at {}, past the deadline or the offer's expiry", utc(time));
+            self.fault(FaultCode::Timing, message);
+        }
+        let (subject, hash) = ("the acceptance with this payee", self.hash(acceptance));
+        self.signed_hash(Role::Provider, subject, hash, &accepted.signed.signature, accepted.included.block);
+    }
+
+    fn attempt(&mut self, attempt: &Attempt, work: Digest) -> Verdict {
+        let derived = decide(&self.receipt.spec, &attempt.evidence);
+        self.conclusion(attempt, &derived);
+
+        let (submission, verdict, evidence) =
+            (&attempt.submission.message, &attempt.verdict.message, &attempt.evidence);
+        let (job_id, content) = (self.receipt.job_id, Digest(submission.content.0));
+        self.same("The submission's job", submission.jobId, "the receipt is for", job_id);
+        self.same("The verdict's job", verdict.jobId, "the receipt is for", job_id);
+        self.same("The task that was graded", evidence.spec, "the receipt holds", work);
+        self.same("The submission that was graded", evidence.submission, "the provider signed", content);
+        self.same("The verdict's submission", Digest(verdict.submission.0), "the provider signed", content);
+        self.same(
+            "The evidence's digest",
+            evidence.digest(),
+            "the verdict names",
+            Digest(verdict.evidence.0),
+        );
+        self.same("The verdict's attempt", verdict.attempt, "the provider signed for", submission.attempt);
+        if !(1..=self.receipt.terms.attempts).contains(&verdict.attempt) {
+            self.fault(FaultCode::Binding, format!("The terms allow no attempt {}", verdict.attempt));
+        }
+        let Some(accepted) = &self.receipt.acceptance else {
+            self.fault(FaultCode::Binding, "Work was graded, but no provider accepted the job");
+            return derived;
+        };
+        let acceptance = &accepted.signed.message;
+        self.same(
+            "The submission's provider",
+            submission.provider,
+            "the job is held by",
+            acceptance.provider,
+        );
+        self.same("The verdict's provider", verdict.provider, "the job is held by", acceptance.provider);
+        self.same("The submission's round", submission.round, "the acceptance is for", acceptance.round);
+        self.same("The verdict's round", verdict.round, "the acceptance is for", acceptance.round);
+        self.signed(Role::Provider, "the submission", submission, &attempt.submission.signature);
+        self.signed(Role::Verifier, "the verdict", verdict, &attempt.verdict.signature);
+        derived
+    }
+
+    fn conclusion(&mut self, attempt: &Attempt, derived: &Verdict) {
+        let signed = if attempt.verdict.message.passed { Decision::Pass } else { Decision::Fail };
+        let claimed =
+            [signed, attempt.conclusion.verdict].into_iter().find(|claim| *claim != derived.verdict);
+        let shout = |decision: Decision| format!("{decision:?}").to_uppercase();
+        let reason = &derived.reason.message;
+        if let Some(claimed) = claimed {
+            let (claimed, derived) = (shout(claimed), shout(derived.verdict));
+            let message = format!("The receipt says {claimed}, but its evidence gives {derived}: {reason}");
+            self.fault(FaultCode::Verdict, message);
+        } else if attempt.conclusion != Conclusion::from(derived) {
+            let message =
+                format!("The reason, counts or result digest are not what the evidence gives: {reason}");
+            self.fault(FaultCode::Verdict, message);
+        }
+    }
+
+    pub(super) fn fault(&mut self, code: FaultCode, message: impl Into<String>) {
+        self.faults.push(Fault::new(code, message));
+    }
+
+    fn same<T: PartialEq + Display>(&mut self, what: &str, found: T, source: &str, expected: T) {
+        if found != expected {
+            self.fault(FaultCode::Binding, format!("{what} is {found}, but {source} {expected}"));
+        }
+    }
+
+    pub(super) fn signed(
+        &mut self,
+        role: Role,
+        subject: &'static str,
+        message: &impl SolStruct,
+        by: &Signature,
+    ) {
+        self.signed_hash(role, subject, self.hash(message), by, self.receipt.settlement.included.block);
+    }
+
+    fn signed_hash(&mut self, role: Role, subject: &'static str, hash: B256, by: &Signature, block: u64) {
+        let account = self.address_of(role);
+        match by {
+            Signature::Key(bytes) if recover(hash, bytes) == Some(account) => {}
+            Signature::Key(_) => {
+                self.fault(FaultCode::Signature, format!("The {role} {account} did not sign {subject}"));
+            }
+            Signature::SmartAccount(bytes) => {
+                let signature = bytes.clone();
+                self.account_signatures.push(AccountSignature {
+                    role,
+                    account,
+                    subject,
+                    hash,
+                    signature,
+                    block,
+                });
+            }
+        }
+    }
+
+    fn address_of(&self, role: Role) -> Address {
+        let Receipt { terms, acceptance, .. } = self.receipt;
+        match role {
+            Role::Buyer => terms.buyer,
+            Role::Verifier => terms.verifier,
+            Role::Provider => acceptance.as_ref().map_or(terms.provider, |held| held.signed.message.provider),
+        }
+    }
+
+    fn accepted_block(&self) -> u64 {
+        self.receipt.acceptance.as_ref().map_or(self.receipt.settlement.included, |held| held.included).block
+    }
+
+    /// As `Deployment::signing_hash`, without hashing the domain again for every message.
+    fn hash(&self, message: &impl SolStruct) -> B256 {
+        keccak256([&[0x19, 0x01][..], &self.domain_separator[..], &message.eip712_hash_struct()[..]].concat())
+    }
+}
+
+/// A Unix time for people.
+pub(super) fn utc(seconds: u64) -> String {
+    const YEAR_10000: u64 = 253_402_300_800;
+    if seconds >= YEAR_10000 {
+        return format!("Unix time {seconds}");
+    }
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
+}

@@ -1,0 +1,105 @@
+//! Receipts: one step of a job's settlement with everything that justifies it, signed.
+//!
+//! [`seal`] writes one, and [`verify`] believes none of its conclusions: it derives the verdict from the
+//! evidence and the payout from the terms. `docs/receipts.md` describes the format.
+
+mod audit;
+mod envelope;
+mod format;
+mod json;
+mod settlement;
+mod signature;
+mod statement;
+mod summary;
+
+use serde::Serialize;
+
+pub use ed25519_dalek::SigningKey;
+pub use format::{
+    Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, RECEIPT_VERSION, Receipt,
+    Settlement, Signed,
+};
+pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, Signature};
+pub use summary::Assumption;
+
+use crate::digest::canonical_json;
+use crate::verdict::Verdict;
+use statement::Statement;
+
+/// Room for about 150,000 tests.
+pub const RECEIPT_BYTES_MAX: usize = 64 << 20;
+
+/// Writes a receipt as a signed envelope. It signs whatever it is given; only [`verify`] judges.
+pub fn seal(receipt: Receipt, key: &SigningKey) -> String {
+    envelope::seal(&canonical_json(&Statement::about(receipt)), key)
+}
+
+/// Checks all that can be checked with no chain and no sandbox.
+pub fn verify(file: &[u8]) -> Result<Verified, Refusal> {
+    if file.len() > RECEIPT_BYTES_MAX {
+        return Err(Refusal::Unsupported(format!("The file is over {} MiB", RECEIPT_BYTES_MAX >> 20)));
+    }
+    let (payload, signer) = envelope::open(file)?;
+    audit::audit(Statement::read(&payload)?, signer)
+}
+
+/// A receipt that holds no contradiction. That says nothing of whether its signers deserve trust.
+#[derive(Clone, Debug)]
+pub struct Verified {
+    pub receipt: Receipt,
+    /// Derived from the evidence, if the receipt holds an attempt.
+    pub verdict: Option<Verdict>,
+    /// Signatures that only a chain can check. Until it has, the receipt is not verified in full.
+    pub account_signatures: Vec<AccountSignature>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The receipt is damaged, forged or contradicts itself.
+    #[error("{}", .0.iter().map(|fault| fault.message.as_str()).collect::<Vec<_>>().join("; "))]
+    Failed(Vec<Fault>),
+    /// The receipt may be sound, but this program cannot tell.
+    #[error("{0}")]
+    Unsupported(String),
+}
+
+/// One thing that is wrong with a receipt. The message may quote the receipt's own text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Fault {
+    pub code: FaultCode,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FaultCode {
+    Malformed,
+    Signature,
+    Terms,
+    /// A digest, id or party differs between two places that must agree.
+    Binding,
+    Verdict,
+    Timing,
+    Settlement,
+    /// The chain does not hold what the receipt says.
+    Chain,
+    /// Grading again gave another result.
+    Replay,
+    Untrusted,
+}
+
+impl Fault {
+    pub fn new(code: FaultCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+}
+
+impl From<Fault> for Refusal {
+    fn from(fault: Fault) -> Self {
+        Self::Failed(vec![fault])
+    }
+}
+
+fn malformed(message: impl Into<String>) -> Refusal {
+    Fault::new(FaultCode::Malformed, message).into()
+}

@@ -1,0 +1,171 @@
+//! Derives where a job had to stand and who had to get what, and holds the receipt's settlement against that.
+
+use super::audit::{Audit, utc};
+use super::{Cause, FaultCode, Receipt, Role};
+use crate::escrow::{Abandonment, Approval, Cancellation, Outcome, Payouts, State, Verdict};
+use crate::money::Amount;
+
+/// A submission is timed by the verifier's clock, and a block by the chain's.
+const CLOCK_SKEW_SECONDS_MAX: u64 = 3600;
+
+impl Audit<'_> {
+    pub(super) fn settlement(&mut self) {
+        let Receipt { settlement, acceptance, .. } = self.receipt;
+        if acceptance.as_ref().is_some_and(|accepted| {
+            accepted.included.time > settlement.included.time
+                || accepted.included.block > settlement.included.block
+        }) {
+            self.fault(FaultCode::Timing, "The job was settled before it was accepted");
+        }
+        if let Some(verdict) = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message) {
+            self.attempts_used(verdict);
+        }
+        let Some((expected, event)) = self.expected_state() else {
+            let message =
+                "The receipt's acceptance and attempt do not fit the cause that its settlement gives";
+            return self.fault(FaultCode::Settlement, message);
+        };
+        if settlement.state != expected {
+            let message =
+                format!("The job is said to be {}, but {event} leaves it {expected}", settlement.state);
+            return self.fault(FaultCode::Settlement, message);
+        }
+        self.payouts();
+    }
+
+    /// The state that the cause leads to and its name for people, or nothing if it cannot have happened.
+    fn expected_state(&mut self) -> Option<(State, &'static str)> {
+        let Receipt { terms, settlement, job_id, .. } = self.receipt;
+        let acceptance = self.receipt.acceptance.as_ref().map(|accepted| &accepted.signed.message);
+        let verdict = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message);
+        let time = settlement.included.time;
+        let grading_end = self.receipt.due().saturating_add(terms.gradingTime.into());
+        let name = |verdict: &Verdict| if verdict.passed { "a timely PASS" } else { "this FAIL" };
+
+        Some(match &settlement.cause {
+            Cause::Verdict => {
+                self.timely(verdict?);
+                if time > grading_end {
+                    let (time, end) = (utc(time), utc(grading_end));
+                    let message =
+                        format!("The verdict was settled at {time}, but the grading time ended at {end}");
+                    self.fault(FaultCode::Timing, message);
+                }
+                (terms.state_after(verdict?), name(verdict?))
+            }
+            Cause::WindowEnded => {
+                self.timely(verdict?);
+                let earliest_end = verdict?.submittedAt.saturating_add(terms.window.into());
+                if time.saturating_add(CLOCK_SKEW_SECONDS_MAX) <= earliest_end {
+                    self.fault(FaultCode::Timing, format!("The window was still open at {}", utc(time)));
+                }
+                match terms.state_after(verdict?) {
+                    State::Passed => (State::Paid, name(verdict?)),
+                    State::Failed => (State::Refunded, name(verdict?)),
+                    _ => return None,
+                }
+            }
+            Cause::Expiry => {
+                // An open job that its provider lets lapse reopens; only the deadline refunds it.
+                let end = if terms.is_open() { terms.grading_end() } else { grading_end };
+                if time <= end {
+                    let (time, end) = (utc(time), utc(end));
+                    self.fault(
+                        FaultCode::Timing,
+                        format!("The job expired at {time}, but it ran until {end}"),
+                    );
+                }
+                match verdict {
+                    Some(verdict) if verdict.passed && verdict.submittedAt <= self.receipt.due() => {
+                        let message = "A timely PASS was refunded: its verdict was never settled";
+                        self.fault(FaultCode::Settlement, message);
+                    }
+                    _ => {}
+                }
+                (State::Refunded, "expiry")
+            }
+            Cause::Approval(signature) => {
+                let approval =
+                    Approval { jobId: *job_id, provider: acceptance?.provider, round: acceptance?.round };
+                self.signed(Role::Buyer, "the approval", &approval, signature);
+                (State::Paid, "the buyer's approval")
+            }
+            Cause::Abandonment(signature) => {
+                let abandonment = Abandonment { jobId: *job_id, round: acceptance?.round };
+                self.signed(Role::Provider, "the abandonment", &abandonment, signature);
+                (if terms.is_open() { State::Funded } else { State::Refunded }, "giving up")
+            }
+            Cause::Cancellation { .. } if acceptance.is_some() => return None,
+            Cause::Cancellation { round, signature } => {
+                let cancellation = Cancellation { jobId: *job_id, round: *round };
+                self.signed(Role::Buyer, "the cancellation", &cancellation, signature);
+                (State::Refunded, "cancelling")
+            }
+        })
+    }
+
+    fn timely(&mut self, verdict: &Verdict) {
+        let (submitted, due) = (verdict.submittedAt, self.receipt.due());
+        if submitted > due {
+            let (submitted, due) = (utc(submitted), utc(due));
+            let message = format!("Late work was settled: it was submitted at {submitted}, and due at {due}");
+            self.fault(FaultCode::Timing, message);
+        } else if submitted > self.receipt.settlement.included.time.saturating_add(CLOCK_SKEW_SECONDS_MAX) {
+            self.fault(FaultCode::Timing, "The job was settled before the work was submitted");
+        }
+    }
+
+    fn attempts_used(&mut self, verdict: &Verdict) {
+        let settlement = &self.receipt.settlement;
+        let used = settlement.attempts_used;
+        let fits = match settlement.cause {
+            Cause::Verdict | Cause::WindowEnded => used == verdict.attempt,
+            // The job was still running, so this verdict counted only if it left another attempt.
+            _ if used == verdict.attempt => self.receipt.terms.state_after(verdict) == State::Accepted,
+            _ => used.checked_add(1) == Some(verdict.attempt),
+        };
+        if !fits {
+            let message =
+                format!("Fees for {used} attempts do not fit a verdict on attempt {}", verdict.attempt);
+            self.fault(FaultCode::Settlement, message);
+        }
+    }
+
+    fn payouts(&mut self) {
+        let Receipt { terms, settlement, attempt, .. } = self.receipt;
+        let attempts_used = settlement.attempts_used;
+        // Only on a reopened job can verdicts have gone to another provider.
+        if attempt.is_none() && attempts_used > 0 && !terms.is_open() {
+            self.fault(FaultCode::Settlement, "The verifier took a fee, but the receipt holds no verdict");
+        }
+        let derived = match settlement.state {
+            State::Paid => terms.payouts(Outcome::Paid { attempts_used }),
+            State::Refunded => terms.payouts(Outcome::Refunded { attempts_used }),
+            _ if settlement.payouts.is_none() => return,
+            state => {
+                return self.fault(FaultCode::Settlement, format!("A job that is {state} has no payouts yet"));
+            }
+        };
+        let Some((stated, derived)) = settlement.payouts.zip(derived) else {
+            return self.fault(FaultCode::Settlement, "The job ended without payouts that its terms allow");
+        };
+        for ((party, stated), (_, derived)) in shares(stated).into_iter().zip(shares(derived)) {
+            if stated != derived {
+                let message = format!("The amount for the {party} is {stated}, but the terms give {derived}");
+                self.fault(FaultCode::Settlement, message);
+            }
+        }
+    }
+}
+
+pub(super) fn shares(payouts: Payouts) -> [(&'static str, Amount); 6] {
+    let Payouts { provider, treasury, judges, reserve, verifier, buyer } = payouts;
+    [
+        ("provider", provider),
+        ("buyer", buyer),
+        ("verifier", verifier),
+        ("treasury", treasury),
+        ("judges", judges),
+        ("reserve", reserve),
+    ]
+}

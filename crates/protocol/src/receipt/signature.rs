@@ -1,0 +1,133 @@
+//! The parties' EIP-712 signatures, and the key that signs envelopes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use alloy_primitives::{Address, B256, Bytes};
+use alloy_sol_types::sol;
+use ed25519_dalek::SigningKey;
+use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
+use secp256k1::{Message, SECP256K1};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+sol! {
+    /// Signed by a verifier in the escrow's domain, to let an Ed25519 key issue its receipts. Without it, anyone
+    /// could wrap the parties' true signatures in a false settlement.
+    #[derive(Debug)]
+    struct ReceiptKey {
+        bytes32 ed25519;
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Signature {
+    /// ECDSA by the address's own key: `r`, `s` and `v`.
+    Key(Bytes),
+    /// Whatever the account's ERC-1271 code accepts.
+    SmartAccount(Bytes),
+}
+
+impl Signature {
+    /// Tells the two kinds apart as the escrow does: by trying the key first.
+    pub fn by(signer: Address, hash: B256, bytes: Bytes) -> Self {
+        if recover(hash, &bytes) == Some(signer) { Self::Key(bytes) } else { Self::SmartAccount(bytes) }
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        let (Self::Key(bytes) | Self::SmartAccount(bytes)) = self;
+        bytes
+    }
+}
+
+/// The address that signed `hash`, under the escrow's rules: 65 bytes, `v` of 27 or 28, and the low `s`.
+pub(super) fn recover(hash: B256, signature: &[u8]) -> Option<Address> {
+    let (compact, id) = match signature.split_first_chunk::<64>()? {
+        (compact, [27]) => (compact, RecoveryId::Zero),
+        (compact, [28]) => (compact, RecoveryId::One),
+        _ => return None,
+    };
+    let signature = RecoverableSignature::from_compact(compact, id).ok()?;
+    let mut low = signature.to_standard();
+    low.normalize_s();
+    if low != signature.to_standard() {
+        return None;
+    }
+    let key = SECP256K1.recover_ecdsa(Message::from_digest(hash.0), &signature).ok()?;
+    Some(Address::from_raw_public_key(&key.serialize_uncompressed()[1..]))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Buyer,
+    Provider,
+    Verifier,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Buyer => "buyer",
+            Self::Provider => "provider",
+            Self::Verifier => "verifier",
+        })
+    }
+}
+
+/// A signature that stands only if `account.isValidSignature(hash, signature)` says so.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AccountSignature {
+    pub role: Role,
+    pub account: Address,
+    /// What was signed, for people: `the verdict`.
+    pub subject: &'static str,
+    pub hash: B256,
+    pub signature: Bytes,
+    /// The block in which the escrow relied on it, or else the settlement's. Accounts change their keys.
+    pub block: u64,
+}
+
+/// An Ed25519 public key, written as 64 hex digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IssuerKey(pub [u8; 32]);
+
+impl IssuerKey {
+    pub fn of(key: &SigningKey) -> Self {
+        Self(key.verifying_key().to_bytes())
+    }
+
+    /// What a verifier signs to let this key issue its receipts.
+    pub fn endorsement(self) -> ReceiptKey {
+        ReceiptKey { ed25519: self.0.into() }
+    }
+}
+
+impl fmt::Display for IssuerKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&hex::encode(self.0))
+    }
+}
+
+impl FromStr for IssuerKey {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(text, &mut bytes)
+            .map_err(|_| "a key id is an Ed25519 public key in 64 hex digits")?;
+        Ok(Self(bytes))
+    }
+}
+
+impl Serialize for IssuerKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for IssuerKey {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

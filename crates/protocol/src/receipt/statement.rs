@@ -1,0 +1,103 @@
+//! The in-toto Statement that carries a receipt.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{RECEIPT_VERSION, Receipt, Refusal, json, malformed};
+use crate::digest::canonical_json;
+use crate::evidence::EVIDENCE_VERSION;
+use crate::spec::SPEC_VERSION;
+
+const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+const PREDICATE_TYPE_STEM: &str = "urn:holdback:receipt:v";
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub(super) struct Statement {
+    #[serde(rename = "_type")]
+    statement_type: String,
+    subject: Vec<Subject>,
+    predicate_type: String,
+    pub(super) predicate: Receipt,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Subject {
+    name: String,
+    digest: SubjectDigest,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SubjectDigest {
+    sha256: String,
+}
+
+impl Statement {
+    pub(super) fn about(receipt: Receipt) -> Self {
+        Self {
+            statement_type: STATEMENT_TYPE.into(),
+            subject: subjects(&receipt),
+            predicate_type: format!("{PREDICATE_TYPE_STEM}{RECEIPT_VERSION}"),
+            predicate: receipt,
+        }
+    }
+
+    /// Accepts only the bytes that we would write for the same statement, so a payload has one reading.
+    pub(super) fn read(payload: &[u8]) -> Result<Self, Refusal> {
+        let value = json::parse(payload)
+            .map_err(|error| malformed(format!("The payload is not strict JSON: {error}")))?;
+        check_types(&value)?;
+        let misshapen = |error| malformed(format!("The payload is not shaped as a receipt: {error}"));
+        let statement = Self::deserialize(&value).map_err(misshapen)?;
+        if canonical_json(&statement) == payload {
+            return Ok(statement);
+        }
+        let ours = serde_json::to_value(&statement).map_err(misshapen)?;
+        Err(malformed(match json::first_difference(&value, &ours) {
+            Some(path) => format!("The payload's `{path}` is not in the one form that a receipt allows"),
+            None => "The payload is not in RFC 8785 form".into(),
+        }))
+    }
+
+    pub(super) fn names_its_subjects(&self) -> bool {
+        self.subject == subjects(&self.predicate)
+    }
+}
+
+fn subjects(receipt: &Receipt) -> Vec<Subject> {
+    let submission =
+        receipt.attempt.as_ref().map(|attempt| ("submission", attempt.submission.message.content));
+    let named = [("work", receipt.terms.work)].into_iter().chain(submission);
+    named
+        .map(|(name, digest)| Subject {
+            name: name.into(),
+            digest: SubjectDigest { sha256: hex::encode(digest) },
+        })
+        .collect()
+}
+
+/// Versions come before shape: a newer format is not a forgery.
+fn check_types(statement: &Value) -> Result<(), Refusal> {
+    if statement["_type"] != STATEMENT_TYPE {
+        return Err(malformed(format!("The payload is not an object with the `_type` {STATEMENT_TYPE}")));
+    }
+    let version = statement["predicateType"].as_str().and_then(|name| name.strip_prefix(PREDICATE_TYPE_STEM));
+    let version = version.and_then(|digits| digits.parse::<u64>().ok().filter(|n| n.to_string() == digits));
+    if version.is_none() {
+        return Err(malformed("The statement's `predicateType` is not that of a Holdback receipt"));
+    }
+    let receipt = &statement["predicate"];
+    let versions = [
+        ("receipt", version, RECEIPT_VERSION),
+        ("spec", receipt["spec"]["version"].as_u64(), SPEC_VERSION),
+        ("evidence", receipt["attempt"]["evidence"]["version"].as_u64(), EVIDENCE_VERSION),
+    ];
+    versions.into_iter().try_for_each(|(what, found, known)| match found {
+        Some(found) if found != u64::from(known) => Err(Refusal::Unsupported(format!(
+            "The {what} has format version {found}, and this program reads version {known}"
+        ))),
+        _ => Ok(()),
+    })
+}

@@ -1,0 +1,72 @@
+//! What verifying a receipt showed, and what it had to take on somebody's word.
+
+use serde::Serialize;
+
+use super::audit::utc;
+use super::settlement::shares;
+use super::{Cause, Verified};
+use crate::money::Amount;
+
+/// A claim that only a signature stands behind.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Assumption {
+    pub claim: &'static str,
+    /// The verifier's address, or the key that issues its receipts.
+    pub signer: String,
+    /// The option of `holdback verify` that checks it, if any can.
+    pub checked_by: Option<&'static str>,
+}
+
+impl Verified {
+    /// The checks that this receipt passed, for people.
+    pub fn checked(&self) -> Vec<String> {
+        let receipt = &self.receipt;
+        let mut checked = vec![
+            "The envelope is intact, and the job's id covers its terms, pinned task, chain and token"
+                .to_owned(),
+        ];
+        if self.account_signatures.is_empty() {
+            checked.push(
+                "Each party's signature is its own, and the verifier endorsed the receipt's key".into(),
+            );
+        }
+        if let Some(attempt) = &receipt.attempt {
+            let submitted = attempt.verdict.message.submittedAt;
+            let timing = if submitted <= receipt.due() { "in time" } else { "late" };
+            checked.extend([
+                "The evidence is for this task and the submission that the provider signed".into(),
+                "The verdict follows from the evidence".into(),
+                format!("The work came {timing}: submitted {}, due {}", utc(submitted), utc(receipt.due())),
+            ]);
+        }
+        checked.push(match receipt.settlement.payouts {
+            Some(_) => "Every payout follows from the terms".into(),
+            None => "The job's state follows from the terms".into(),
+        });
+        checked
+    }
+
+    pub fn assumptions(&self) -> Vec<Assumption> {
+        let receipt = &self.receipt;
+        let by_verifier =
+            |claim, checked_by| Assumption { claim, signer: receipt.terms.verifier.to_string(), checked_by };
+        let by_issuer =
+            |claim, checked_by| Assumption { claim, signer: receipt.issuer.key.to_string(), checked_by };
+        let mut assumptions = vec![by_issuer("The chain holds this settlement", Some("--rpc-url"))];
+        if receipt.attempt.is_some() {
+            assumptions
+                .push(by_verifier("The evidence is what grading the submission gives", Some("--replay")));
+            assumptions.push(by_verifier("The work was submitted when the verdict says", None));
+        }
+        if receipt.settlement.cause == Cause::Expiry {
+            assumptions.push(by_issuer("No other work was submitted in time", None));
+        }
+        assumptions
+    }
+
+    /// Each party that got something when the job ended.
+    pub fn payments(&self) -> Vec<(&'static str, Amount)> {
+        let all = self.receipt.settlement.payouts.into_iter().flat_map(shares);
+        all.filter(|(_, amount)| *amount != Amount::ZERO).collect()
+    }
+}

@@ -1,0 +1,33 @@
+//! Receipts that must verify, and receipts that must not, whoever signed them.
+
+mod contradictions;
+mod encoding;
+mod endings;
+mod parties;
+mod peers;
+
+use holdback_protocol::receipt::{self, Attempt, Receipt, Refusal, Verified};
+
+fn check(receipt: Receipt) -> Result<Verified, Refusal> {
+    receipt::verify(receipt::seal(receipt, &parties::issuer_key()).as_bytes())
+}
+
+#[track_caller]
+fn assert_fails(result: Result<Verified, Refusal>, naming: &str) {
+    match result {
+        Err(refusal @ Refusal::Failed(_)) => {
+            assert!(refusal.to_string().contains(naming), "`{naming}` is not in: {refusal}");
+        }
+        Err(refusal) => panic!("expected a failure naming `{naming}`, but could not check: {refusal}"),
+        Ok(_) => panic!("expected a failure naming `{naming}`, but it verified"),
+    }
+}
+
+/// Changes the attempt as a verifier could that holds both its keys: the verdict is signed anew.
+fn with_attempt(mut receipt: Receipt, change: impl FnOnce(&mut Attempt)) -> Receipt {
+    let attempt = receipt.attempt.as_mut().unwrap();
+    change(attempt);
+    attempt.verdict.message.evidence = attempt.evidence.digest().0.into();
+    attempt.verdict = parties::VERIFIER.sign(attempt.verdict.message.clone());
+    receipt
+}
