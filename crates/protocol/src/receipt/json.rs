@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 
 /// Twice what a receipt uses.
 const DEPTH_MAX: usize = 20;
-/// Bounds the memory that a file of tiny values can take. A test needs about five.
+/// Bounds the memory that a file of tiny values can take.
 const VALUES_MAX: usize = 1_000_000;
-const INTEGER_MAX: u64 = (1 << 53) - 1;
+pub(super) const INTEGER_MAX: u64 = (1 << 53) - 1;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);

@@ -143,7 +143,8 @@ impl Audit<'_> {
             State::Refunded => terms.payouts(Outcome::Refunded { attempts_used }),
             _ if settlement.payouts.is_none() => return,
             state => {
-                return self.fault(FaultCode::Settlement, format!("A job that is {state} has no payouts yet"));
+                return self
+                    .fault(FaultCode::Settlement, format!("A job that is {state} has no payouts yet"));
             }
         };
         let Some((stated, derived)) = settlement.payouts.zip(derived) else {

@@ -1,10 +1,11 @@
 //! The in-toto Statement that carries a receipt.
 
+use std::convert::Infallible;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RECEIPT_VERSION, Receipt, Refusal, json, malformed};
-use crate::digest::canonical_json;
+use super::{RECEIPT_VERSION, Receipt, Refusal, canonical, json, malformed};
 use crate::evidence::EVIDENCE_VERSION;
 use crate::spec::SPEC_VERSION;
 
@@ -46,19 +47,19 @@ impl Statement {
 
     /// Accepts only the bytes that we would write for the same statement, so a payload has one reading.
     pub(super) fn read(payload: &[u8]) -> Result<Self, Refusal> {
-        let value = json::parse(payload)
-            .map_err(|error| malformed(format!("The payload is not strict JSON: {error}")))?;
-        check_types(&value)?;
-        let misshapen = |error| malformed(format!("The payload is not shaped as a receipt: {error}"));
-        let statement = Self::deserialize(&value).map_err(misshapen)?;
-        if canonical_json(&statement) == payload {
-            return Ok(statement);
+        match serde_json::from_slice::<Self>(payload) {
+            Ok(statement) if canonical::to_vec(&statement).is_some_and(|ours| ours == payload) => {
+                let receipt = &statement.predicate;
+                let evidence = receipt.attempt.as_ref().map(|attempt| attempt.evidence.version.into());
+                let (statement_type, predicate_type) = (&statement.statement_type, &statement.predicate_type);
+                check_types(statement_type, predicate_type, Some(receipt.spec.version.into()), evidence)?;
+                Ok(statement)
+            }
+            read => {
+                let Err(refusal) = explain(payload, read);
+                Err(refusal)
+            }
         }
-        let ours = serde_json::to_value(&statement).map_err(misshapen)?;
-        Err(malformed(match json::first_difference(&value, &ours) {
-            Some(path) => format!("The payload's `{path}` is not in the one form that a receipt allows"),
-            None => "The payload is not in RFC 8785 form".into(),
-        }))
     }
 
     pub(super) fn names_its_subjects(&self) -> bool {
@@ -78,21 +79,41 @@ fn subjects(receipt: &Receipt) -> Vec<Subject> {
         .collect()
 }
 
-/// Versions come before shape: a newer format is not a forgery.
-fn check_types(statement: &Value) -> Result<(), Refusal> {
-    if statement["_type"] != STATEMENT_TYPE {
+/// Finds the most telling reason why a payload is not ours. Versions come before shape: a newer format is not a
+/// forgery.
+fn explain(payload: &[u8], read: serde_json::Result<Statement>) -> Result<Infallible, Refusal> {
+    let value = json::parse(payload)
+        .map_err(|error| malformed(format!("The payload is not strict JSON: {error}")))?;
+    let text = |key| value[key].as_str().unwrap_or_default();
+    let version = |part: &Value| part["version"].as_u64();
+    let (spec, evidence) = (&value["predicate"]["spec"], &value["predicate"]["attempt"]["evidence"]);
+    check_types(text("_type"), text("predicateType"), version(spec), version(evidence))?;
+    let ours = read.and_then(serde_json::to_value);
+    let ours = ours.map_err(|error| malformed(format!("The payload is not shaped as a receipt: {error}")))?;
+    Err(malformed(match json::first_difference(&value, &ours) {
+        Some(path) => format!("The payload's `{path}` is not in the one form that a receipt allows"),
+        None => "The payload is not in RFC 8785 form".into(),
+    }))
+}
+
+fn check_types(
+    statement_type: &str,
+    predicate_type: &str,
+    spec_version: Option<u64>,
+    evidence_version: Option<u64>,
+) -> Result<(), Refusal> {
+    if statement_type != STATEMENT_TYPE {
         return Err(malformed(format!("The payload is not an object with the `_type` {STATEMENT_TYPE}")));
     }
-    let version = statement["predicateType"].as_str().and_then(|name| name.strip_prefix(PREDICATE_TYPE_STEM));
-    let version = version.and_then(|digits| digits.parse::<u64>().ok().filter(|n| n.to_string() == digits));
+    let digits = predicate_type.strip_prefix(PREDICATE_TYPE_STEM);
+    let version = digits.and_then(|digits| digits.parse::<u64>().ok().filter(|n| n.to_string() == digits));
     if version.is_none() {
         return Err(malformed("The statement's `predicateType` is not that of a Holdback receipt"));
     }
-    let receipt = &statement["predicate"];
     let versions = [
         ("receipt", version, RECEIPT_VERSION),
-        ("spec", receipt["spec"]["version"].as_u64(), SPEC_VERSION),
-        ("evidence", receipt["attempt"]["evidence"]["version"].as_u64(), EVIDENCE_VERSION),
+        ("spec", spec_version, SPEC_VERSION),
+        ("evidence", evidence_version, EVIDENCE_VERSION),
     ];
     versions.into_iter().try_for_each(|(what, found, known)| match found {
         Some(found) if found != u64::from(known) => Err(Refusal::Unsupported(format!(
