@@ -5,31 +5,21 @@ import {SafeERC20} from "@openzeppelin/contracts/token/ERC20/utils/SafeERC20.sol
 import {ECDSA} from "@openzeppelin/contracts/utils/cryptography/ECDSA.sol";
 import {MessageHashUtils} from "@openzeppelin/contracts/utils/cryptography/MessageHashUtils.sol";
 import {SignatureChecker} from "@openzeppelin/contracts/utils/cryptography/SignatureChecker.sol";
-import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
-import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
 import {IAuthorizedToken} from "./interfaces/IAuthorizedToken.sol";
-import {Acceptance, IEscrow, Job, Payouts, State, Terms, Verdict} from "./interfaces/IEscrow.sol";
+import {Acceptance, Fees, IEscrow, Job, Payouts, State, Terms, Verdict} from "./interfaces/IEscrow.sol";
 import {Messages} from "./Messages.sol";
+import {Record, Records} from "./Records.sol";
+import {Tallies, Tally} from "./Tallies.sol";
 
 /// The escrow. It has no owner and no upgrade; `IEscrow` documents it.
 contract Escrow is IEscrow {
-    using SafeCast for uint256;
     using SafeERC20 for IAuthorizedToken;
 
-    /// The three shares of all prices paid, in one slot so that a settlement writes once. A counter holds the
-    /// share of two million jobs at the largest price, and anyone can empty it.
-    struct Shares {
-        uint80 treasury;
-        uint80 judges;
-        uint80 reserve;
-        /// Keeps the slot non-zero, so that withdrawing does not make the next settlement dearer.
-        bool allocated;
-    }
-
-    uint128 private constant TREASURY_PER_MILLE = 25;
-    uint128 private constant JUDGES_PER_MILLE = 3;
-    uint128 private constant RESERVE_PER_MILLE = 2;
-    uint256 private constant AMOUNT_MAX = type(uint64).max;
+    uint256 private constant TREASURY_PER_MILLE = 25;
+    uint256 private constant JUDGES_PER_MILLE = 3;
+    uint256 private constant RESERVE_PER_MILLE = 2;
+    /// A billion USDC. With `DEADLINE_MAX`, it keeps the unchecked arithmetic below far from overflow.
+    uint256 private constant AMOUNT_MAX = 1e15;
     /// Leaves room in `Job.until` to add a grading time and a window.
     uint256 private constant DEADLINE_MAX = 2 ** 39;
     /// Several times what a USDC transfer needs.
@@ -42,10 +32,10 @@ contract Escrow is IEscrow {
     /// Fixed at deployment: were it to follow the chain's id, a fork would rename and so freeze every job.
     bytes32 public immutable DOMAIN_SEPARATOR;
 
-    mapping(bytes32 id => Job) private jobs;
+    mapping(bytes32 id => Record) private records;
     mapping(bytes32 id => address) private payees;
-    mapping(address account => uint256) private credits;
-    Shares private shares;
+    mapping(address verifier => Tally) private accrued;
+    mapping(address account => uint256) public owed;
 
     constructor(IAuthorizedToken token, address treasury, address judges, address reserve) {
         require(address(token).code.length != 0, InvalidToken(address(token)));
@@ -58,11 +48,13 @@ contract Escrow is IEscrow {
         require(_canSpend(reserve), InvalidPayee(reserve));
         bytes32 salt = keccak256(abi.encode(token, treasury, judges, reserve));
         DOMAIN_SEPARATOR = Messages.domain(block.chainid, address(this), salt);
-        shares.allocated = true;
     }
 
     function fund(Terms calldata terms, bytes calldata authorization) external {
-        _fund(jobId(terms), terms, authorization);
+        bytes32 id = jobId(terms);
+        _admit(id, terms);
+        _move(id, Records.vacant(0, 0), State.Funded);
+        _takeDeposit(id, terms, authorization);
     }
 
     function fundAndAccept(
@@ -72,122 +64,137 @@ contract Escrow is IEscrow {
         bytes calldata signature
     ) external {
         bytes32 id = jobId(terms);
-        _fund(id, terms, authorization);
-        _accept(id, terms, acceptance, signature);
+        _admit(id, terms);
+        _accept(id, terms, Records.vacant(0, 0), acceptance, signature);
+        _takeDeposit(id, terms, authorization);
     }
 
     function accept(Terms calldata terms, Acceptance calldata acceptance, bytes calldata signature) external {
-        _accept(jobId(terms), terms, acceptance, signature);
+        bytes32 id = jobId(terms);
+        Record record = _load(id, State.Funded);
+        require(_now() < terms.deadline, DeadlinePassed(terms.deadline));
+        _accept(id, terms, record, acceptance, signature);
     }
 
     function cancel(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
-        Job storage current = _jobIn(id, State.Funded);
-        _requireSigned(terms.buyer, Messages.cancellation(id, current.round), signature);
-        _end(id, terms, State.Refunded);
+        Record record = _load(id, State.Funded);
+        _requireSigned(terms.buyer, Messages.cancellation(id, record.round()), signature);
+        _end(id, terms, record, false, 0);
     }
 
     function abandon(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
-        Job storage current = _jobIn(id, State.Accepted);
-        _requireSigned(current.provider, Messages.abandonment(id, current.round), signature);
-        _release(id, terms);
+        Record record = _load(id, State.Accepted);
+        _requireSigned(record.provider(), Messages.abandonment(id, record.round()), signature);
+        _release(id, terms, record);
     }
 
     function lapse(Terms calldata terms) external {
         bytes32 id = jobId(terms);
-        _requireAfter(uint64(_jobIn(id, State.Accepted).until) + terms.gradingTime);
-        _release(id, terms);
+        Record record = _load(id, State.Accepted);
+        _requireAfter(record.until() + terms.gradingTime);
+        _release(id, terms, record);
     }
 
     function approve(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
-        Job storage current = _jobIn(id, State.Accepted);
-        _requireSigned(terms.buyer, Messages.approval(id, current.provider, current.round), signature);
-        _end(id, terms, State.Paid);
+        Record record = _load(id, State.Accepted);
+        _requireSigned(terms.buyer, Messages.approval(id, record.provider(), record.round()), signature);
+        _end(id, terms, record, true, 0);
     }
 
-    function settle(Terms calldata terms, Verdict calldata verdict, bytes calldata signature) external {
+    function settle(
+        Terms calldata terms,
+        Verdict calldata verdict,
+        bytes calldata wrappedKey,
+        bytes calldata signature
+    ) external {
         bytes32 id = jobId(terms);
-        Job storage current = _jobIn(id, State.Accepted);
-        uint8 attempt = current.attemptsUsed + 1;
-        uint64 due = current.until;
-        require(verdict.jobId == id, WrongJob(id, verdict.jobId));
-        require(verdict.provider == current.provider, WrongProvider(current.provider, verdict.provider));
-        require(verdict.round == current.round, WrongRound(current.round, verdict.round));
-        require(verdict.attempt == attempt, WrongAttempt(attempt, verdict.attempt));
-        require(verdict.submittedAt <= due, SubmittedTooLate(verdict.submittedAt, due));
-        require(_now() <= due + terms.gradingTime, VerdictTooLate(due + terms.gradingTime));
-        _requireSigned(terms.verifier, Messages.hash(verdict), signature);
+        Record record = _count(id, terms, verdict);
+        _requireSigned(terms.verifier, Messages.hash(id, record.provider(), verdict, wrappedKey), signature);
 
-        current.attemptsUsed = attempt;
-        credits[terms.verifier] += terms.verifierFee;
-        emit Graded(id, attempt, verdict.passed, verdict.evidence, verdict.wrappedKey);
-
-        if (!verdict.passed && attempt < terms.attempts) return;
-        if (terms.window == 0) return _end(id, terms, verdict.passed ? State.Paid : State.Refunded);
-        current.state = verdict.passed ? State.Passed : State.Failed;
-        current.until = (_now() + terms.window).toUint40();
+        bool passed = verdict.passed;
+        if (passed && wrappedKey.length != 0) emit KeyDelivered(id, wrappedKey);
+        bool decided = passed || record.attemptsUsed() == terms.attempts;
+        if (decided && terms.window == 0) return _end(id, terms, record, passed, terms.verifierFee);
+        if (decided) {
+            _move(id, record.withUntil(_now() + terms.window), passed ? State.Passed : State.Failed);
+        } else {
+            _move(id, record, State.Accepted);
+        }
+        _accrue(terms.verifier, terms.verifierFee, 0);
     }
 
     function finalize(Terms calldata terms) external {
         bytes32 id = jobId(terms);
-        State state = jobs[id].state;
-        require(state == State.Passed || state == State.Failed, WrongState(id, state));
-        _requireAfter(jobs[id].until);
-        _end(id, terms, state == State.Passed ? State.Paid : State.Refunded);
+        Record record = _loadEither(id, State.Passed, State.Failed);
+        _requireAfter(record.until());
+        _end(id, terms, record, record.state() == State.Passed, 0);
     }
 
     function refund(Terms calldata terms) external {
         bytes32 id = jobId(terms);
-        State state = jobs[id].state;
-        require(state == State.Funded || state == State.Accepted, WrongState(id, state));
+        Record record = _loadEither(id, State.Funded, State.Accepted);
         _requireAfter(terms.deadline + terms.gradingTime);
-        _end(id, terms, State.Refunded);
+        _end(id, terms, record, false, 0);
+    }
+
+    function collect(address verifier) external {
+        Fees memory due = fees(verifier);
+        accrued[verifier] = Tallies.EMPTIED;
+        emit Collected(verifier, due);
+        _pay(verifier, due.verifier);
+        _pay(TREASURY, due.treasury);
+        _pay(JUDGES, due.judges);
+        _pay(RESERVE, due.reserve);
     }
 
     function withdraw(address account) external {
-        uint256 amount = owed(account);
+        uint256 amount = owed[account];
         require(amount != 0, NothingOwed(account));
-        delete credits[account];
-        if (account == TREASURY) shares.treasury = 0;
-        if (account == JUDGES) shares.judges = 0;
-        if (account == RESERVE) shares.reserve = 0;
+        delete owed[account];
         emit Withdrawn(account, amount);
         TOKEN.safeTransfer(account, amount);
     }
 
-    function owed(address account) public view returns (uint256 amount) {
-        amount = credits[account];
-        if (account == TREASURY) amount += shares.treasury;
-        if (account == JUDGES) amount += shares.judges;
-        if (account == RESERVE) amount += shares.reserve;
+    function fees(address verifier) public view returns (Fees memory) {
+        return accrued[verifier].unpack();
+    }
+
+    function payouts(Terms calldata terms) external view returns (Payouts memory) {
+        Record record = _loadEither(jobId(terms), State.Paid, State.Refunded);
+        uint256 paid = record.state() == State.Paid ? terms.price : 0;
+        (uint256 treasury, uint256 judges, uint256 reserve) = _sharesRoundedDown(paid);
+        return Payouts({
+            provider: paid - treasury - judges - reserve,
+            treasury: treasury,
+            judges: judges,
+            reserve: reserve,
+            verifier: terms.verifierFee * record.attemptsUsed(),
+            buyer: _unspent(terms, record, paid)
+        });
     }
 
     function job(bytes32 id) external view returns (Job memory) {
-        return jobs[id];
+        Record record = records[id];
+        return Job({
+            state: record.state(),
+            attemptsUsed: record.attemptsUsed(),
+            round: record.round(),
+            provider: record.provider(),
+            until: record.until()
+        });
     }
 
     function jobId(Terms calldata terms) public view returns (bytes32) {
         return MessageHashUtils.toTypedDataHash(DOMAIN_SEPARATOR, Messages.hash(terms));
     }
 
-    function _fund(bytes32 id, Terms calldata terms, bytes calldata authorization) private {
-        _validate(terms);
-        _jobIn(id, State.Unfunded).state = State.Funded;
-        uint256 deposit = terms.price + terms.verifierFee * terms.attempts;
-        emit Funded(id, terms.buyer, deposit);
-
-        uint256 held = TOKEN.balanceOf(address(this));
-        TOKEN.receiveWithAuthorization(
-            terms.buyer, address(this), deposit, 0, terms.deadline, id, authorization
-        );
-        uint256 received = TOKEN.balanceOf(address(this)) - held;
-        require(received == deposit, DepositMismatch(deposit, received));
-    }
-
-    function _validate(Terms calldata terms) private view {
-        require(terms.price != 0 && terms.price <= AMOUNT_MAX, InvalidTerms("price"));
+    function _admit(bytes32 id, Terms calldata terms) private view {
+        _load(id, State.Unfunded);
+        uint256 price = terms.price;
+        require(price != 0 && price <= AMOUNT_MAX, InvalidTerms("price"));
         require(terms.verifierFee <= AMOUNT_MAX, InvalidTerms("verifierFee"));
         require(terms.attempts != 0, InvalidTerms("attempts"));
         require(_canSpend(terms.verifier), InvalidTerms("verifier"));
@@ -195,100 +202,135 @@ contract Escrow is IEscrow {
             terms.payee == address(0) || (terms.provider != address(0) && _canSpend(terms.payee)),
             InvalidTerms("payee")
         );
-        require(terms.deadline <= DEADLINE_MAX, InvalidTerms("deadline"));
+        uint64 deadline = terms.deadline;
+        require(deadline <= DEADLINE_MAX, InvalidTerms("deadline"));
         require(terms.gradingTime != 0, InvalidTerms("gradingTime"));
         require(
             terms.arbiter == address(0) && terms.disputes == address(0) && terms.stake == 0,
             DisputesUnsupported()
         );
-        require(_now() < terms.deadline, DeadlinePassed(terms.deadline));
+        require(_now() < deadline, DeadlinePassed(deadline));
+    }
+
+    function _takeDeposit(bytes32 id, Terms calldata terms, bytes calldata authorization) private {
+        unchecked {
+            uint256 deposit = terms.price + terms.verifierFee * terms.attempts;
+            uint256 held = TOKEN.balanceOf(address(this));
+            TOKEN.receiveWithAuthorization(
+                terms.buyer, address(this), deposit, 0, terms.deadline, id, authorization
+            );
+            uint256 received = TOKEN.balanceOf(address(this)) - held;
+            require(received == deposit, DepositMismatch(deposit, received));
+        }
     }
 
     function _accept(
         bytes32 id,
         Terms calldata terms,
+        Record record,
         Acceptance calldata acceptance,
         bytes calldata signature
     ) private {
-        Job storage current = _jobIn(id, State.Funded);
         (address provider, address payee) = (acceptance.provider, acceptance.payee);
-        require(acceptance.jobId == id, WrongJob(id, acceptance.jobId));
-        require(
-            terms.provider == address(0) || provider == terms.provider,
-            WrongProvider(terms.provider, provider)
-        );
-        require(_canSpend(payee) && (terms.payee == address(0) || payee == terms.payee), InvalidPayee(payee));
-        require(acceptance.round == current.round, WrongRound(current.round, acceptance.round));
-        require(_now() <= acceptance.expiry, AcceptanceExpired(acceptance.expiry));
-        require(_now() < terms.deadline, DeadlinePassed(terms.deadline));
-        _requireSigned(provider, Messages.hash(acceptance), signature);
+        (address named, address namedPayee) = (terms.provider, terms.payee);
+        require(provider == named || named == address(0), WrongProvider(named, provider));
+        require(_canSpend(payee) && (namedPayee == address(0) || payee == namedPayee), InvalidPayee(payee));
+        if (acceptance.round != record.round()) revert WrongRound(record.round(), acceptance.round);
+        if (_now() > acceptance.expiry) revert AcceptanceExpired(acceptance.expiry);
+        _requireSigned(provider, Messages.hash(id, acceptance), signature);
 
-        uint40 due = (terms.workTime == 0
-                ? terms.deadline
-                : Math.min(terms.deadline, _now() + terms.workTime))
-        .toUint40();
-        bool payeeStored = terms.payee == address(0) && payee != provider;
-        jobs[id] = Job(State.Accepted, current.attemptsUsed, acceptance.round, provider, due, payeeStored);
-        if (payeeStored) payees[id] = payee;
-        emit Accepted(id, provider, payee, due);
+        uint256 due = terms.deadline;
+        if (terms.workTime != 0 && _now() + terms.workTime < due) due = _now() + terms.workTime;
+        bool storesPayee = payee != provider && namedPayee == address(0);
+        if (storesPayee) payees[id] = payee;
+        _move(id, record.heldBy(provider, storesPayee).withUntil(due), State.Accepted);
+    }
+
+    /// Checks that `verdict` is the next one, of this round and in time. Returns the record with it counted.
+    function _count(bytes32 id, Terms calldata terms, Verdict calldata verdict)
+        private
+        view
+        returns (Record)
+    {
+        Record record = _load(id, State.Accepted);
+        unchecked {
+            uint8 attempt = record.attemptsUsed() + 1;
+            uint64 due = record.until();
+            uint64 gradingEnd = due + terms.gradingTime;
+            if (verdict.round != record.round()) revert WrongRound(record.round(), verdict.round);
+            if (verdict.attempt != attempt) revert WrongAttempt(attempt, verdict.attempt);
+            if (verdict.submittedAt > due) revert SubmittedTooLate(verdict.submittedAt, due);
+            if (_now() > gradingEnd) revert VerdictTooLate(gradingEnd);
+            return record.withAttemptsUsed(attempt);
+        }
     }
 
     /// Takes the job from its provider. The new round voids everything that was signed for the old one.
-    function _release(bytes32 id, Terms calldata terms) private {
-        if (terms.provider != address(0)) return _end(id, terms, State.Refunded);
-        uint32 round = jobs[id].round + 1;
-        jobs[id] = Job(State.Funded, jobs[id].attemptsUsed, round, address(0), 0, false);
-        emit Reopened(id, round);
+    function _release(bytes32 id, Terms calldata terms, Record record) private {
+        if (terms.provider != address(0)) return _end(id, terms, record, false, 0);
+        _move(id, Records.vacant(record.attemptsUsed(), record.round() + 1), State.Funded);
     }
 
-    /// The only way out of a job. The verifier's fees were credited with each verdict.
-    function _end(bytes32 id, Terms calldata terms, State last) private {
-        Job storage current = jobs[id];
-        current.state = last;
-        Payouts memory payouts = _divide(terms, last == State.Paid ? terms.price : 0, current.attemptsUsed);
-        if (last == State.Paid) {
-            shares = Shares({
-                treasury: shares.treasury + uint256(payouts.treasury).toUint80(),
-                judges: shares.judges + uint256(payouts.judges).toUint80(),
-                reserve: shares.reserve + uint256(payouts.reserve).toUint80(),
-                allocated: true
-            });
+    /// The only way out of a job. `fee` is for the verdict that ends it, if one does.
+    function _end(bytes32 id, Terms calldata terms, Record record, bool pays, uint256 fee) private {
+        _move(id, record, pays ? State.Paid : State.Refunded);
+        uint256 paid = pays ? terms.price : 0;
+        uint256 earned = _accrue(terms.verifier, fee, paid);
+        address payee = record.payeeStored() ? payees[id] : terms.payee;
+        _pay(payee == address(0) ? record.provider() : payee, earned);
+        _pay(terms.buyer, _unspent(terms, record, paid));
+    }
+
+    /// Sets aside a verifier's fee and the shares of a price. Returns the rest of the price, so no unit is lost.
+    function _accrue(address verifier, uint256 fee, uint256 paid) private returns (uint256) {
+        if (fee == 0 && paid == 0) return 0;
+        (uint256 treasury, uint256 judges, uint256 reserve) = _sharesRoundedDown(paid);
+        accrued[verifier] = accrued[verifier].add(fee, treasury, judges, reserve);
+        unchecked {
+            return paid - treasury - judges - reserve;
         }
-        emit Ended(id, last, payouts);
-
-        address payee = current.payeeStored ? payees[id] : terms.payee;
-        _pay(id, payee == address(0) ? current.provider : payee, payouts.provider);
-        _pay(id, terms.buyer, payouts.buyer);
     }
 
-    /// Shares round down and the provider gets the rest, so no unit is lost.
-    function _divide(Terms calldata terms, uint128 paid, uint8 attemptsUsed)
-        private
-        pure
-        returns (Payouts memory payouts)
-    {
-        payouts.treasury = paid * TREASURY_PER_MILLE / 1000;
-        payouts.judges = paid * JUDGES_PER_MILLE / 1000;
-        payouts.reserve = paid * RESERVE_PER_MILLE / 1000;
-        payouts.provider = paid - payouts.treasury - payouts.judges - payouts.reserve;
-        payouts.verifier = terms.verifierFee * attemptsUsed;
-        payouts.buyer = terms.price - paid + terms.verifierFee * (terms.attempts - attemptsUsed);
+    function _sharesRoundedDown(uint256 paid) private pure returns (uint256, uint256, uint256) {
+        unchecked {
+            return (
+                paid * TREASURY_PER_MILLE / 1000,
+                paid * JUDGES_PER_MILLE / 1000,
+                paid * RESERVE_PER_MILLE / 1000
+            );
+        }
     }
 
-    function _pay(bytes32 id, address account, uint256 amount) private {
+    function _unspent(Terms calldata terms, Record record, uint256 paid) private pure returns (uint256) {
+        unchecked {
+            return terms.price - paid + terms.verifierFee * (terms.attempts - record.attemptsUsed());
+        }
+    }
+
+    function _pay(address account, uint256 amount) private {
         if (amount == 0) return;
         uint256 gasOffered = gasleft();
         if (TOKEN.trySafeTransfer(account, amount)) return;
         // Running out of gas looks like a refusal, and the caller chooses the gas. What is left afterwards
         // proves nothing, since each proxy in front of the token keeps some back.
         require(gasOffered >= PAYOUT_GAS_MIN, NotEnoughGas(PAYOUT_GAS_MIN));
-        credits[account] += amount;
-        emit Credited(id, account, amount);
+        owed[account] += amount;
+        emit Credited(account, amount);
     }
 
-    function _jobIn(bytes32 id, State state) private view returns (Job storage current) {
-        current = jobs[id];
-        require(current.state == state, WrongState(id, current.state));
+    function _move(bytes32 id, Record record, State state) private {
+        records[id] = record.withState(state);
+        emit Moved(id, state);
+    }
+
+    function _load(bytes32 id, State state) private view returns (Record record) {
+        record = records[id];
+        if (!record.isIn(state)) revert WrongState(id, record.state());
+    }
+
+    function _loadEither(bytes32 id, State one, State other) private view returns (Record record) {
+        record = records[id];
+        if (!record.isIn(one) && !record.isIn(other)) revert WrongState(id, record.state());
     }
 
     /// The key is tried before ERC-1271: that is cheaper, and serves a key whose account has delegated code.

@@ -27,29 +27,46 @@ library Messages {
         return keccak256(abi.encode(DOMAIN, keccak256("Holdback"), keccak256("1"), chainId, escrow, salt));
     }
 
-    function hash(Terms calldata terms) internal pure returns (bytes32) {
-        return keccak256(abi.encode(TERMS, terms));
+    // Every job hashes these three, and `abi.encode` would check and copy each field at a cost in gas.
+    // Calldata already is their encoding. A field with stray high bits only gives a hash that nobody signed.
+
+    function hash(Terms calldata terms) internal pure returns (bytes32 result) {
+        bytes32 kind = TERMS;
+        assembly ("memory-safe") {
+            let free := mload(0x40)
+            mstore(free, kind)
+            calldatacopy(add(free, 32), terms, mul(16, 32))
+            result := keccak256(free, mul(17, 32))
+        }
     }
 
-    function hash(Acceptance calldata acceptance) internal pure returns (bytes32) {
-        return keccak256(abi.encode(ACCEPTANCE, acceptance));
+    function hash(bytes32 id, Acceptance calldata acceptance) internal pure returns (bytes32 result) {
+        bytes32 kind = ACCEPTANCE;
+        assembly ("memory-safe") {
+            let free := mload(0x40)
+            mstore(free, kind)
+            mstore(add(free, 32), id)
+            calldatacopy(add(free, 64), acceptance, mul(4, 32))
+            result := keccak256(free, mul(6, 32))
+        }
     }
 
-    function hash(Verdict calldata verdict) internal pure returns (bytes32) {
-        return keccak256(
-            abi.encode(
-                VERDICT,
-                verdict.jobId,
-                verdict.provider,
-                verdict.round,
-                verdict.attempt,
-                verdict.passed,
-                verdict.submission,
-                verdict.submittedAt,
-                verdict.evidence,
-                keccak256(verdict.wrappedKey)
-            )
-        );
+    function hash(bytes32 id, address provider, Verdict calldata verdict, bytes calldata wrappedKey)
+        internal
+        pure
+        returns (bytes32 result)
+    {
+        bytes32 kind = VERDICT;
+        assembly ("memory-safe") {
+            let free := mload(0x40)
+            calldatacopy(free, wrappedKey.offset, wrappedKey.length)
+            mstore(add(free, mul(9, 32)), keccak256(free, wrappedKey.length))
+            mstore(free, kind)
+            mstore(add(free, 32), id)
+            mstore(add(free, 64), shr(96, shl(96, provider)))
+            calldatacopy(add(free, 96), verdict, mul(6, 32))
+            result := keccak256(free, mul(10, 32))
+        }
     }
 
     function cancellation(bytes32 id, uint32 round) internal pure returns (bytes32) {

@@ -35,9 +35,8 @@ struct Terms {
     uint128 stake;
 }
 
-/// A provider takes a job.
+/// A provider takes a job. It is signed with `bytes32 jobId` in front, which the escrow supplies.
 struct Acceptance {
-    bytes32 jobId;
     address provider;
     address payee;
     /// How often the job has been reopened. It keeps a signature from serving a second time.
@@ -46,10 +45,9 @@ struct Acceptance {
     uint64 expiry;
 }
 
-/// The verifier's decision on one attempt.
+/// The verifier's decision on one attempt. It is signed with `bytes32 jobId` and `address provider` in front,
+/// which the escrow supplies, and `bytes wrappedKey` behind.
 struct Verdict {
-    bytes32 jobId;
-    address provider;
     uint32 round;
     /// Counts from 1, over all rounds.
     uint8 attempt;
@@ -59,8 +57,6 @@ struct Verdict {
     uint64 submittedAt;
     /// SHA-256 of the evidence.
     bytes32 evidence;
-    /// On a pass, the key to the work, encrypted to the buyer. Empty when the work is not sealed.
-    bytes wrappedKey;
 }
 
 /// `Paid` and `Refunded` are final. No job of this escrow is ever `Challenged`.
@@ -75,7 +71,6 @@ enum State {
     Refunded
 }
 
-/// All that is stored about a job: one slot, and a second for a payee that the terms do not imply.
 struct Job {
     State state;
     uint8 attemptsUsed;
@@ -84,18 +79,24 @@ struct Job {
     address provider;
     /// `Accepted`: when the work is due. `Passed`, `Failed`: when the window ends.
     uint40 until;
-    /// The acceptance chose a payee that is neither in the terms nor the provider itself.
-    bool payeeStored;
 }
 
 /// Who got what over a job's whole life. The sum is the deposit.
 struct Payouts {
-    uint128 provider;
-    uint128 treasury;
-    uint128 judges;
-    uint128 reserve;
-    uint128 verifier;
-    uint128 buyer;
+    uint256 provider;
+    uint256 treasury;
+    uint256 judges;
+    uint256 reserve;
+    uint256 verifier;
+    uint256 buyer;
+}
+
+/// Fees from one verifier's jobs that wait for `collect`.
+struct Fees {
+    uint256 verifier;
+    uint256 treasury;
+    uint256 judges;
+    uint256 reserve;
 }
 
 /// Holds a buyer's money until a verdict, the buyer or the clock says where it goes.
@@ -107,14 +108,13 @@ struct Payouts {
 /// Where a function takes a party's `signature`, that party may instead call it with an empty one. Signatures
 /// are EIP-712, by key or by ERC-1271. The domain's salt is the hash of token, treasury, judges and reserve.
 interface IEscrow {
-    event Funded(bytes32 indexed jobId, address indexed buyer, uint256 deposit);
-    event Accepted(bytes32 indexed jobId, address indexed provider, address payee, uint64 due);
-    event Reopened(bytes32 indexed jobId, uint32 round);
-    event Graded(bytes32 indexed jobId, uint8 attempt, bool passed, bytes32 evidence, bytes wrappedKey);
-    /// Emitted exactly once for each job.
-    event Ended(bytes32 indexed jobId, State state, Payouts payouts);
+    /// Every call that changes a job emits this once. Exactly one of a job's is `Paid` or `Refunded`.
+    event Moved(bytes32 indexed jobId, State state);
+    /// A pass carried a key, so the buyer can open the work without the verifier.
+    event KeyDelivered(bytes32 indexed jobId, bytes wrappedKey);
     /// The token refused a payout, which now waits for `withdraw`.
-    event Credited(bytes32 indexed jobId, address indexed account, uint256 amount);
+    event Credited(address indexed account, uint256 amount);
+    event Collected(address indexed verifier, Fees fees);
     event Withdrawn(address indexed account, uint256 amount);
 
     /// The named field of the terms holds a value that no job can have.
@@ -126,7 +126,6 @@ interface IEscrow {
     error InvalidToken(address token);
     error DepositMismatch(uint256 expected, uint256 received);
     error WrongState(bytes32 jobId, State state);
-    error WrongJob(bytes32 expected, bytes32 given);
     error WrongProvider(address expected, address given);
     error WrongRound(uint32 expected, uint32 given);
     error WrongAttempt(uint8 expected, uint8 given);
@@ -139,6 +138,8 @@ interface IEscrow {
     error TooEarly(uint64 until);
     /// A payout failed with too little gas to tell whether the token refused it.
     error NotEnoughGas(uint256 needed);
+    /// A counter of uncollected fees would reach 2^62.
+    error CollectFirst();
     error NothingOwed(address account);
 
     /// Takes `price + attempts * verifierFee` from the buyer. `authorization` signs the token's EIP-3009
@@ -169,8 +170,14 @@ interface IEscrow {
     /// The buyer pays without a verdict, by signing `Approval(bytes32 jobId,address provider,uint32 round)`.
     function approve(Terms calldata terms, bytes calldata signature) external;
 
-    /// Applies the verifier's verdict on the next attempt.
-    function settle(Terms calldata terms, Verdict calldata verdict, bytes calldata signature) external;
+    /// Applies the verifier's verdict on the next attempt. On a pass, `wrappedKey` is the key to the work,
+    /// encrypted to the buyer; it is empty when the work is not sealed.
+    function settle(
+        Terms calldata terms,
+        Verdict calldata verdict,
+        bytes calldata wrappedKey,
+        bytes calldata signature
+    ) external;
 
     /// Pays what waited, once the window is over. Anyone may call it.
     function finalize(Terms calldata terms) external;
@@ -178,11 +185,19 @@ interface IEscrow {
     /// Returns what is left of an undecided job once deadline and grading time are over. Anyone may call it.
     function refund(Terms calldata terms) external;
 
+    /// Pays `verifier` its fees, and treasury, judges and reserve their shares of its jobs. Anyone may call it.
+    function collect(address verifier) external;
+
     /// Sends `account` all that it is owed. Anyone may call it.
     function withdraw(address account) external;
 
-    /// Fees earned and payouts refused, not yet withdrawn.
+    /// Payouts that the token refused, not yet withdrawn.
     function owed(address account) external view returns (uint256);
+
+    /// Who got what from a job that has ended.
+    function payouts(Terms calldata terms) external view returns (Payouts memory);
+
+    function fees(address verifier) external view returns (Fees memory);
 
     function job(bytes32 id) external view returns (Job memory);
 

@@ -1,7 +1,6 @@
 //! The contracts' ABI and bytecode, as `scripts/contracts export` wrote them, and our types in their form.
 
 use holdback_protocol::escrow as protocol;
-use holdback_protocol::money::Amount;
 
 pub use generated::{Escrow as escrow, TestToken as token};
 
@@ -11,13 +10,12 @@ mod generated {
     alloy::sol!(TestToken, "artifacts/TestToken.json");
 }
 
-/// Copies a message field by field, so that one which the contract adds, drops or retypes fails the build.
+/// Copies fields by name, so that one which the contract adds, drops or retypes fails the build.
 macro_rules! same_fields {
     ($name:ident: $($field:ident),+) => {
         impl From<&protocol::$name> for escrow::$name {
             fn from(message: &protocol::$name) -> Self {
-                let protocol::$name { $($field),+ } = message.clone();
-                Self { $($field),+ }
+                Self { $($field: message.$field),+ }
             }
         }
     };
@@ -25,18 +23,5 @@ macro_rules! same_fields {
 
 same_fields!(Terms: work, salt, buyer, provider, payee, verifier, price, verifierFee, attempts, deadline,
     workTime, gradingTime, window, arbiter, disputes, stake);
-same_fields!(Acceptance: jobId, provider, payee, round, expiry);
-same_fields!(Verdict: jobId, provider, round, attempt, passed, submission, submittedAt, evidence, wrappedKey);
-
-impl From<escrow::Payouts> for protocol::Payouts {
-    fn from(payouts: escrow::Payouts) -> Self {
-        Self {
-            provider: Amount::from_units(payouts.provider),
-            treasury: Amount::from_units(payouts.treasury),
-            judges: Amount::from_units(payouts.judges),
-            reserve: Amount::from_units(payouts.reserve),
-            verifier: Amount::from_units(payouts.verifier),
-            buyer: Amount::from_units(payouts.buyer),
-        }
-    }
-}
+same_fields!(Acceptance: provider, payee, round, expiry);
+same_fields!(Verdict: round, attempt, passed, submission, submittedAt, evidence);

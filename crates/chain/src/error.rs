@@ -83,6 +83,8 @@ pub enum Refusal {
     TooEarly(u64),
     #[error("a payout failed with less than {0} gas to spare; send the transaction with a higher gas limit")]
     NotEnoughGas(U256),
+    #[error("the escrow cannot count more fees for this verifier; collect them and try again")]
+    CollectFirst,
     #[error("the escrow owes {0} nothing")]
     NothingOwed(Address),
     /// The token's reason, with control characters escaped.
@@ -107,7 +109,6 @@ impl Refusal {
             E::InvalidToken(e) => Self::InvalidToken(e.token),
             E::DepositMismatch(e) => Self::DepositMismatch { expected: e.expected, received: e.received },
             E::WrongState(e) => Self::WrongState { job_id: e.jobId, state: State::from_code(e.state)? },
-            E::WrongJob(e) => Self::WrongJob { expected: e.expected, given: e.given },
             E::WrongProvider(e) => Self::WrongProvider { expected: e.expected, given: e.given },
             E::WrongRound(e) => Self::WrongRound { expected: e.expected, given: e.given },
             E::WrongAttempt(e) => Self::WrongAttempt { expected: e.expected, given: e.given },
@@ -120,7 +121,7 @@ impl Refusal {
             E::NotEnoughGas(e) => Self::NotEnoughGas(e.needed),
             E::NothingOwed(e) => Self::NothingOwed(e.account),
             E::SafeERC20FailedOperation(_) => Self::Token("it gave no reason".into()),
-            E::SafeCastOverflowedUintDowncast(_) => return None,
+            E::CollectFirst(_) => Self::CollectFirst,
         })
     }
 }
@@ -132,8 +133,8 @@ fn token_reason(data: &[u8]) -> Option<String> {
         return Some(revert.reason.escape_debug().to_string());
     }
     Some(match TestTokenErrors::abi_decode(data).ok()? {
-        E::ERC20InsufficientBalance(e) => {
-            format!("{} holds {} units and needs {}", e.sender, e.balance, e.needed)
+        E::InsufficientBalance(e) => {
+            format!("{} holds {} units and needs {}", e.account, e.balance, e.needed)
         }
         E::TokenPaused(_) => "it is paused".into(),
         E::AccountBlocked(e) => format!("{} is on its blocklist", e.account),

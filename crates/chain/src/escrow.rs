@@ -3,12 +3,12 @@
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::providers::Provider;
 use alloy::sol_types::{SolCall, SolConstructor};
-use holdback_protocol::escrow::{Acceptance, Deployment, State, Terms, Verdict};
+use holdback_protocol::escrow::{Acceptance, Deployment, Payouts, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
 
 use crate::bindings::{escrow as abi, token as token_abi};
-use crate::send::{self, Contract};
-use crate::{Error, Mined, mined, token};
+use crate::send::{self, Contract, amount};
+use crate::{Error, Fees, Mined, Refusal, mined, token};
 
 /// Who gets the 2.5%, 0.3% and 0.2% of each price paid. They cannot be changed after deployment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +90,7 @@ impl<P: Provider> Escrow<P> {
         signature: &[u8],
     ) -> Result<Mined, Error> {
         terms.validate()?;
+        self.check_job(terms, acceptance.jobId)?;
         self.send(abi::fundAndAcceptCall {
             terms: terms.into(),
             authorization: bytes(authorization),
@@ -106,44 +107,56 @@ impl<P: Provider> Escrow<P> {
         acceptance: &Acceptance,
         signature: &[u8],
     ) -> Result<Mined, Error> {
+        self.check_job(terms, acceptance.jobId)?;
         let acceptance = acceptance.into();
         self.send(abi::acceptCall { terms: terms.into(), acceptance, signature: bytes(signature) }).await
     }
 
     /// The buyer ends a job that nobody holds, by signing a `Cancellation`.
     pub async fn cancel(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
-        self.send(abi::cancelCall { terms: terms.into(), signature: bytes(signature) }).await
+        self.send_for(terms, abi::cancelCall { terms: terms.into(), signature: bytes(signature) }).await
     }
 
     /// The provider gives up, by signing an `Abandonment`. An open job reopens; any other is refunded.
     pub async fn abandon(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
-        self.send(abi::abandonCall { terms: terms.into(), signature: bytes(signature) }).await
+        self.send_for(terms, abi::abandonCall { terms: terms.into(), signature: bytes(signature) }).await
     }
 
     /// As [`Self::abandon`], by anyone, once the work time and the grading time are over.
     pub async fn lapse(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.send(abi::lapseCall { terms: terms.into() }).await
+        self.send_for(terms, abi::lapseCall { terms: terms.into() }).await
     }
 
     /// The buyer pays without a verdict, by signing an `Approval`.
     pub async fn approve(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
-        self.send(abi::approveCall { terms: terms.into(), signature: bytes(signature) }).await
+        self.send_for(terms, abi::approveCall { terms: terms.into(), signature: bytes(signature) }).await
     }
 
     /// Applies the verifier's verdict on the next attempt.
     pub async fn settle(&self, terms: &Terms, verdict: &Verdict, signature: &[u8]) -> Result<Mined, Error> {
-        let verdict = verdict.into();
-        self.send(abi::settleCall { terms: terms.into(), verdict, signature: bytes(signature) }).await
+        self.check_job(terms, verdict.jobId)?;
+        let call = abi::settleCall {
+            terms: terms.into(),
+            verdict: verdict.into(),
+            wrappedKey: verdict.wrappedKey.clone(),
+            signature: bytes(signature),
+        };
+        self.send_for(terms, call).await
     }
 
     /// Pays what waited, once the window is over.
     pub async fn finalize(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.send(abi::finalizeCall { terms: terms.into() }).await
+        self.send_for(terms, abi::finalizeCall { terms: terms.into() }).await
     }
 
     /// Returns what is left of an undecided job, after [`Terms::grading_end`].
     pub async fn refund(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.send(abi::refundCall { terms: terms.into() }).await
+        self.send_for(terms, abi::refundCall { terms: terms.into() }).await
+    }
+
+    /// Pays `verifier` its [fees](Self::fees), and treasury, judges and reserve their shares of its jobs.
+    pub async fn collect(&self, verifier: Address) -> Result<Mined, Error> {
+        self.send(abi::collectCall { verifier }).await
     }
 
     /// Sends `account` all that it is [owed](Self::owed).
@@ -151,13 +164,31 @@ impl<P: Provider> Escrow<P> {
         self.send(abi::withdrawCall { account }).await
     }
 
-    /// Fees earned (as verifier, treasury, judges or reserve) and payouts refused, not yet withdrawn.
+    /// Payouts that the token refused, not yet withdrawn.
     pub async fn owed(&self, account: Address) -> Result<Amount, Error> {
-        send::amount(contract(self.deployment.escrow).read(&self.provider, abi::owedCall { account }).await?)
+        amount(self.read(abi::owedCall { account }).await?)
+    }
+
+    /// What [`Self::collect`] would pay.
+    pub async fn fees(&self, verifier: Address) -> Result<Fees, Error> {
+        Fees::decode(self.read(abi::feesCall { verifier }).await?)
+    }
+
+    /// Who got what from a job that has ended, by the contract's own reckoning.
+    pub async fn payouts(&self, terms: &Terms) -> Result<Payouts, Error> {
+        let payouts = self.read(abi::payoutsCall { terms: terms.into() }).await?;
+        Ok(Payouts {
+            provider: amount(payouts.provider)?,
+            treasury: amount(payouts.treasury)?,
+            judges: amount(payouts.judges)?,
+            reserve: amount(payouts.reserve)?,
+            verifier: amount(payouts.verifier)?,
+            buyer: amount(payouts.buyer)?,
+        })
     }
 
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
-        let job = contract(self.deployment.escrow).read(&self.provider, abi::jobCall { id }).await?;
+        let job = self.read(abi::jobCall { id }).await?;
         Ok(Job {
             state: mined::state(job.state)?,
             attempts_used: job.attemptsUsed,
@@ -171,6 +202,26 @@ impl<P: Provider> Escrow<P> {
     pub async fn block_time(&self) -> Result<u64, Error> {
         let block = self.provider.get_block_by_number(Default::default()).await?;
         block.map(|block| block.header.timestamp).ok_or_else(|| Error::Nonsense("there is no block".into()))
+    }
+
+    /// The contract supplies the job's id itself, and could only answer that the signature is wrong.
+    fn check_job(&self, terms: &Terms, given: B256) -> Result<(), Refusal> {
+        let expected = self.deployment.job_id(terms);
+        if given == expected { Ok(()) } else { Err(Refusal::WrongJob { expected, given }) }
+    }
+
+    async fn read<C: SolCall>(&self, call: C) -> Result<C::Return, Error> {
+        contract(self.deployment.escrow).read(&self.provider, call).await
+    }
+
+    /// Sends a call that may end the job, and reads the payouts if it did.
+    async fn send_for(&self, terms: &Terms, call: impl SolCall) -> Result<Mined, Error> {
+        let mut mined = self.send(call).await?;
+        if matches!(mined.state(), Some(State::Paid | State::Refunded)) {
+            let unread = |error: Error| Error::Unconfirmed { tx_hash: mined.tx_hash, source: error.into() };
+            mined.payouts = Some(self.payouts(terms).await.map_err(unread)?);
+        }
+        Ok(mined)
     }
 
     async fn send(&self, call: impl SolCall) -> Result<Mined, Error> {

@@ -12,5 +12,5 @@ mod token;
 
 pub use error::{Error, Refusal};
 pub use escrow::{Escrow, FeeRecipients, Job};
-pub use mined::{Event, Mined};
+pub use mined::{Event, Fees, Mined};
 pub use token::{TestToken, balance_of};

@@ -8,7 +8,7 @@ use holdback_protocol::escrow::{Payouts, State};
 use holdback_protocol::money::Amount;
 
 use crate::Error;
-use crate::bindings::escrow::EscrowEvents;
+use crate::bindings::escrow::{self as abi, EscrowEvents};
 use crate::send::amount;
 
 /// A transaction that succeeded. It has one confirmation, so a reorganisation can still undo it.
@@ -20,29 +20,58 @@ pub struct Mined {
     pub block_time: u64,
     pub gas_used: u64,
     pub events: Vec<Event>,
+    /// Who got what over the job's whole life, if this transaction ended it.
+    pub payouts: Option<Payouts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
-    Funded { job_id: B256, buyer: Address, deposit: Amount },
-    Accepted { job_id: B256, provider: Address, payee: Address, due: u64 },
-    Reopened { job_id: B256, round: u32 },
-    Graded { job_id: B256, attempt: u8, passed: bool, evidence: B256, wrapped_key: Bytes },
-    Ended { job_id: B256, state: State, payouts: Payouts },
-    // The token refused this payout, which now waits to be withdrawn.
-    Credited { job_id: B256, account: Address, amount: Amount },
+    /// A job changed. A fail with attempts left moves it to `Accepted` again.
+    Moved { job_id: B256, state: State },
+    /// A pass carried the key to the work, encrypted to the buyer.
+    KeyDelivered { job_id: B256, wrapped_key: Bytes },
+    /// The token refused this payout, which now waits to be withdrawn.
+    Credited { account: Address, amount: Amount },
+    /// The fees from this verifier's jobs were paid out.
+    Collected { verifier: Address, fees: Fees },
+    /// A payout that the token had refused was made.
     Withdrawn { account: Address, amount: Amount },
 }
 
+/// Fees from one verifier's jobs. They stay in the escrow until somebody collects them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fees {
+    pub verifier: Amount,
+    pub treasury: Amount,
+    pub judges: Amount,
+    pub reserve: Amount,
+}
+
+impl Fees {
+    pub(crate) fn decode(fees: abi::Fees) -> Result<Self, Error> {
+        Ok(Self {
+            verifier: amount(fees.verifier)?,
+            treasury: amount(fees.treasury)?,
+            judges: amount(fees.judges)?,
+            reserve: amount(fees.reserve)?,
+        })
+    }
+}
+
 impl Mined {
-    /// The final state and who got what over the job's whole life, if this transaction ended the job.
-    ///
-    /// Provider and buyer have their money unless it was `Credited`; the others withdraw theirs.
-    pub fn ended(&self) -> Option<(State, Payouts)> {
+    /// The state in which this transaction left its job.
+    pub fn state(&self) -> Option<State> {
         self.events.iter().find_map(|event| match event {
-            Event::Ended { state, payouts, .. } => Some((*state, *payouts)),
+            Event::Moved { state, .. } => Some(*state),
             _ => None,
         })
+    }
+
+    /// The final state and the payouts, if this transaction ended the job.
+    ///
+    /// Provider and buyer have their money unless it was `Credited`; the others get theirs when it is collected.
+    pub fn ended(&self) -> Option<(State, Payouts)> {
+        self.state().zip(self.payouts)
     }
 
     pub(crate) async fn read(
@@ -60,6 +89,7 @@ impl Mined {
             block_time: block.header.timestamp,
             gas_used: receipt.gas_used,
             events: logs.map(Event::decode).collect::<Result<_, _>>()?,
+            payouts: None,
         })
     }
 }
@@ -69,22 +99,10 @@ impl Event {
         use EscrowEvents as E;
         let event = E::decode_log(&log.inner).map_err(|error| Error::Nonsense(error.to_string()))?;
         Ok(match event.data {
-            E::Funded(e) => Self::Funded { job_id: e.jobId, buyer: e.buyer, deposit: amount(e.deposit)? },
-            E::Accepted(e) => {
-                Self::Accepted { job_id: e.jobId, provider: e.provider, payee: e.payee, due: e.due }
-            }
-            E::Reopened(e) => Self::Reopened { job_id: e.jobId, round: e.round },
-            E::Graded(e) => Self::Graded {
-                job_id: e.jobId,
-                attempt: e.attempt,
-                passed: e.passed,
-                evidence: e.evidence,
-                wrapped_key: e.wrappedKey,
-            },
-            E::Ended(e) => Self::Ended { job_id: e.jobId, state: state(e.state)?, payouts: e.payouts.into() },
-            E::Credited(e) => {
-                Self::Credited { job_id: e.jobId, account: e.account, amount: amount(e.amount)? }
-            }
+            E::Moved(e) => Self::Moved { job_id: e.jobId, state: state(e.state)? },
+            E::KeyDelivered(e) => Self::KeyDelivered { job_id: e.jobId, wrapped_key: e.wrappedKey },
+            E::Credited(e) => Self::Credited { account: e.account, amount: amount(e.amount)? },
+            E::Collected(e) => Self::Collected { verifier: e.verifier, fees: Fees::decode(e.fees)? },
             E::Withdrawn(e) => Self::Withdrawn { account: e.account, amount: amount(e.amount)? },
         })
     }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Terms, Verdict};
 
-/// The largest price or fee, which lets the contract keep three fee counters in one storage slot.
-const AMOUNT_MAX: u128 = u64::MAX as u128;
+/// The largest price or fee: a billion USDC.
+const AMOUNT_MAX: u128 = 1_000_000_000_000_000;
 /// The contract stores times in 40 bits; this leaves room to add a grading time and a window.
 const DEADLINE_MAX: u64 = 1 << 39;
 

@@ -1,0 +1,24 @@
+//! The escrow through its Rust client. Every test runs on the embedded chain and on anvil.
+
+/// Makes two tests of each named `async fn(World)`.
+macro_rules! on_both_chains {
+    ($($body:ident),+ $(,)?) => {$(
+        mod $body {
+            #[tokio::test]
+            async fn embedded() {
+                super::$body(crate::world::World::embedded().await).await;
+            }
+
+            #[tokio::test]
+            async fn anvil() {
+                super::$body(crate::world::World::anvil().await).await;
+            }
+        }
+    )+};
+}
+
+mod anvil;
+mod gas;
+mod life;
+mod refusals;
+mod world;
