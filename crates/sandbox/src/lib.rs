@@ -1,1 +1,39 @@
-//! Runs one command sealed, and reports the limits that held.
+//! Runs one command sealed: no network, no host files, and bounded time, memory, processes, disk and output.
+//! It reports the walls that it measured, and fails rather than run without them.
+//!
+//! Entering namespaces needs a process with one thread, so [`run`] starts the current program again as a
+//! helper. A program that calls [`run`] must call [`serve_if_helper`] first thing in `main`.
+
+mod account;
+mod cgroup;
+mod control;
+mod helper;
+mod launch;
+mod log;
+mod plan;
+
+pub use account::separate_account;
+pub use helper::serve_if_helper;
+pub use launch::{Finished, Scratch, run};
+pub use plan::{Cell, Layer, Mount, Plan, SANDBOX_ID};
+
+/// The sandbox could not be built, or was ended from outside. Never the fault of the code inside.
+#[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[error("could not {step}: {cause}")]
+pub struct SandboxError {
+    pub step: String,
+    pub cause: String,
+}
+
+pub(crate) type Result<T> = std::result::Result<T, SandboxError>;
+
+pub(crate) trait During<T> {
+    /// Names the step that failed, to complete "could not ...".
+    fn during(self, step: impl std::fmt::Display) -> Result<T>;
+}
+
+impl<T, E: std::fmt::Display> During<T> for std::result::Result<T, E> {
+    fn during(self, step: impl std::fmt::Display) -> Result<T> {
+        self.map_err(|cause| SandboxError { step: step.to_string(), cause: cause.to_string() })
+    }
+}

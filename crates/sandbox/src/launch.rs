@@ -1,0 +1,175 @@
+//! The caller's side of a run: start the helper, keep the clock and the log, and collect what was measured.
+
+use std::io::{PipeReader, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use holdback_protocol::evidence::{Confinement, Ending};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType};
+
+use crate::cgroup::{MemoryGroup, Shortage};
+use crate::control::{self, HELPER_NAME, Order, Report};
+use crate::log::Log;
+use crate::{During, Plan, Result, SandboxError};
+
+/// How long the kernel may take to end a run's processes.
+const STOP_GRACE: Duration = Duration::from_secs(60);
+const TICK: Duration = Duration::from_millis(250);
+/// A tick this late means that we were suspended or starved, which must not count as the command's timeout.
+const STALL: Duration = Duration::from_secs(5);
+
+/// A run whose every process is gone.
+pub struct Finished {
+    pub ending: Ending,
+    /// Standard output and error together: the first 32 KiB and the last 224 KiB.
+    pub log: String,
+    pub confinement: Confinement,
+    pub scratch: Scratch,
+}
+
+/// What a run wrote. It lives in memory until this is dropped.
+pub struct Scratch(OwnedFd);
+
+impl Scratch {
+    /// The scratch folder of a named mount. The command chose its content, symlinks included. In an
+    /// overlay's folder, a character device marks a deleted path.
+    pub fn folder(&self, name: &str) -> PathBuf {
+        PathBuf::from(format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd()))
+    }
+}
+
+/// Runs a plan to its end.
+pub fn run(plan: Plan) -> Result<Finished> {
+    let group = MemoryGroup::create(plan.limits.memory_bytes);
+    let (timeout, output_bytes_max) = (plan.timeout, plan.limits.output_bytes);
+    let order = Order { plan, cgroup_entrance: group.as_ref().map(MemoryGroup::entrance) };
+    let order = serde_json::to_vec(&order).during("describe the sandbox")?;
+    let (control, helpers_end) =
+        rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
+            .during("make a socket pair")?;
+    let (output, output_end) = std::io::pipe().during("make a pipe")?;
+    if let Some(id) = crate::separate_account() {
+        // Or the command could not open /dev/stdout.
+        std::os::unix::fs::fchown(&output_end, Some(id), Some(id)).during("hand over the output pipe")?;
+    }
+    let mut helper = Command::new("/proc/self/exe")
+        .arg0(HELPER_NAME)
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(output_end)
+        .stderr(helpers_end)
+        .spawn()
+        .during("start the sandbox's helper")?;
+    // A helper that stops reading says why on the control socket.
+    let _ = helper.stdin.take().map(|mut input| input.write_all(&order));
+
+    let watched =
+        Watch { control, output: Some(output), log: Log::default(), output_bytes_max }.until_empty(timeout);
+    let _ = helper.kill();
+    // The kernel takes some milliseconds to dismantle namespaces, and nobody need wait for that.
+    std::thread::spawn(move || helper.wait());
+
+    let mut finished = watched?;
+    if let Some(group) = group {
+        finished.confinement.memory = group.bound();
+        match group.shortage() {
+            Some(Shortage::OwnLimit) => finished.ending = Ending::MemoryLimit,
+            Some(Shortage::Host) => return Err(interrupted("this machine ran out of memory")),
+            None => {}
+        }
+    }
+    Ok(finished)
+}
+
+fn interrupted(cause: &str) -> SandboxError {
+    SandboxError { step: "finish the run".into(), cause: cause.into() }
+}
+
+struct Watch {
+    control: OwnedFd,
+    /// `None` once it has ended.
+    output: Option<PipeReader>,
+    log: Log,
+    output_bytes_max: u64,
+}
+
+impl Watch {
+    fn until_empty(mut self, timeout: Duration) -> Result<Finished> {
+        let mut deadline = Instant::now() + timeout;
+        let (mut confinement, mut ending, mut stopped_for) = (None, None, None);
+        let mut last_tick = Instant::now();
+        loop {
+            let has_report = self.wait(TICK.min(deadline.saturating_duration_since(Instant::now())))?;
+            if last_tick.elapsed() > STALL {
+                deadline += last_tick.elapsed();
+            }
+            last_tick = Instant::now();
+            if has_report {
+                match control::receive(self.control.as_fd())? {
+                    Some((Report::Sealed(measured), _)) => confinement = Some(measured),
+                    Some((Report::Ended(how), _)) => ending = ending.or(Some(how)),
+                    Some((Report::Failed(error), _)) => return Err(error),
+                    Some((Report::Emptied, Some(scratch))) => {
+                        self.drain_output();
+                        let flooded = self.is_flooded().then_some(Ending::OutputLimit);
+                        let (Some(confinement), Some(ending)) =
+                            (confinement, flooded.or(ending).or(stopped_for))
+                        else {
+                            return Err(interrupted("the sandbox was ended from outside"));
+                        };
+                        let log = self.log.into_text();
+                        return Ok(Finished { ending, log, confinement, scratch: Scratch(scratch) });
+                    }
+                    _ => return Err(interrupted("the sandbox's helper was ended from outside")),
+                }
+            }
+            let is_late = Instant::now() >= deadline;
+            if stopped_for.is_some() && is_late {
+                return Err(interrupted("the sandbox's processes did not end when killed"));
+            } else if stopped_for.is_none() && (is_late || self.is_flooded()) {
+                stopped_for = Some(if is_late { Ending::TimedOut } else { Ending::OutputLimit });
+                deadline = Instant::now() + STOP_GRACE;
+                rustix::net::shutdown(&self.control, Shutdown::Write).during("stop the sandbox")?;
+            }
+        }
+    }
+
+    fn is_flooded(&self) -> bool {
+        self.log.total_bytes > self.output_bytes_max
+    }
+
+    /// Reads any output that is ready, and says whether a report is.
+    fn wait(&mut self, at_most: Duration) -> Result<bool> {
+        let mut watched = vec![PollFd::new(&self.control, PollFlags::IN)];
+        watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
+        let at_most = Timespec::try_from(at_most).during("set a timer")?;
+        rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, Some(&at_most)))
+            .during("watch the sandbox")?;
+        let is_ready = |index: usize| watched.get(index).is_some_and(|watch| !watch.revents().is_empty());
+        let (has_report, has_output) = (is_ready(0), is_ready(1));
+        if has_output {
+            self.read_output();
+        }
+        Ok(has_report)
+    }
+
+    fn read_output(&mut self) {
+        let mut chunk = [0; 64 << 10];
+        match self.output.as_mut().map(|output| output.read(&mut chunk)) {
+            Some(Ok(length @ 1..)) => self.log.push(&chunk[..length]),
+            _ => self.output = None,
+        }
+    }
+
+    fn drain_output(&mut self) {
+        if self.output.as_ref().is_some_and(|output| rustix::io::ioctl_fionbio(output, true).is_ok()) {
+            while self.output.is_some() {
+                self.read_output();
+            }
+        }
+    }
+}
