@@ -1,1 +1,35 @@
-//! Turns a task and a patch into evidence.
+//! Turns a task and a submission into evidence: it applies the patch, judges the paths, assembles the
+//! workspace, and runs the buyer's tests in the sandbox. `holdback_protocol` draws the verdict.
+//!
+//! A program that grades must call [`serve_if_helper`] first thing in `main`.
+
+mod bench;
+mod bundle;
+mod cache;
+mod channel;
+mod fault;
+mod files;
+mod fitness;
+mod git;
+mod grade;
+mod hidden;
+mod inside;
+mod overwrites;
+mod ownership;
+mod patch;
+mod pins;
+mod project;
+mod runners;
+mod site;
+mod submission;
+mod toolchain;
+mod workspace;
+
+pub use fault::Fault;
+pub use fitness::{Fitness, Problem};
+pub use grade::{Failure, Feedback, Graded, Grader};
+pub use inside::serve_if_helper;
+pub use project::Project;
+
+/// Told what is about to take time, in a few words.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::evidence::{Change, Ending, EntryKind, Evidence, Isolation, Outcome, Run, TestResult};
 use crate::paths::{Breach, PathRules};
-use crate::spec::{Guard, Spec};
+use crate::spec::{Guard, Pins, Spec};
 use crate::text::counted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ pub struct Verdict {
 
 /// Derives the verdict that `evidence` supports under `spec`.
 pub fn decide(spec: &Spec, evidence: &Evidence) -> Verdict {
-    let tally = Tally::new(spec, &evidence.runs);
+    let tally = Tally::new(&spec.pins, &evidence.runs);
     let reason = broken_term(spec, evidence)
         .or_else(|| missing_run(spec, &evidence.runs))
         .or_else(|| tampering(spec, &evidence.runs))
@@ -189,12 +189,13 @@ pub struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(spec: &'a Spec, runs: &'a [Run]) -> Self {
-        let pins = &spec.pins;
+    pub fn new(pins: &'a Pins, runs: &'a [Run]) -> Self {
         let mut results: BTreeMap<&str, &TestResult> = BTreeMap::new();
         for (index, run) in runs.iter().enumerate() {
-            let counts_here =
-                |test: &&TestResult| pins.unsplit.contains(&test.id) == (index > 0) && !test.inline;
+            let counts_here = |test: &&TestResult| {
+                pins.unsplit.contains(&test.id) == (index > 0)
+                    && (!test.inline || pins.required.contains(&test.id))
+            };
             for test in run.tests.iter().filter(counts_here) {
                 // A second report of one test can never mend the first.
                 let kept = results.entry(&test.id).or_insert(test);
@@ -203,7 +204,11 @@ impl<'a> Tally<'a> {
                 }
             }
         }
-        let binding = || results.values().filter(|test| !pins.optional.contains(&test.id));
+        let is_optional = |test: &TestResult| {
+            !pins.required.contains(&test.id)
+                && [&test.id, &test.file].iter().any(|name| pins.optional.contains(*name))
+        };
+        let binding = || results.values().filter(|test| !is_optional(test));
         let ids = |keep: &dyn Fn(&TestResult) -> bool| -> BTreeSet<&'a str> {
             binding().filter(|test| keep(test)).map(|test| test.id.as_str()).collect()
         };

@@ -1,0 +1,76 @@
+//! `holdback check`: grade a submission, or judge whether a task is fit to fund.
+
+mod fitness;
+mod report;
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use holdback_grader::{Fault, Grader, Progress, Project};
+use holdback_protocol::verdict::Decision;
+
+use self::report::Report;
+use super::{REFUSED, UNUSABLE};
+use crate::terminal;
+
+/// Grade a submission against a task, or see whether a task is fit to fund
+///
+/// With a submission, exits 0 on a pass, 1 on a fail, and 2 if undecided or the input is unusable.
+/// Without one, exits 0 if the task is fit and 1 if not.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback check holdback.toml fix.patch
+  holdback check holdback.toml my-branch --json
+  git diff main | holdback check holdback.toml -
+  holdback check holdback.toml")]
+pub struct Arguments {
+    /// The task file, or a folder with a holdback.toml
+    #[arg(default_value = "holdback.toml")]
+    task: PathBuf,
+    /// A patch file, `-` for standard input, or a commit or branch
+    submission: Option<OsString>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write what the tests printed to this file
+    #[arg(long, value_name = "FILE", requires = "submission")]
+    log: Option<PathBuf>,
+    /// Show the names and output of hidden tests; for the buyer's eyes only
+    #[arg(long, requires = "submission")]
+    reveal: bool,
+    /// How often to run the tests again when judging a task, to find those that pass by chance
+    #[arg(long, value_name = "N", default_value_t = 9, conflicts_with = "submission")]
+    repeats: u8,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
+    let Some(submission) = &arguments.submission else { return fitness::run(arguments, progress) };
+    let report = grade(arguments, submission, progress).unwrap_or_else(|fault| {
+        terminal::report_error(&fault.clone().into());
+        Report::undecided(fault)
+    });
+    if arguments.json {
+        terminal::print_json(&report)?;
+    } else if report.verdict != Decision::Undecided {
+        terminal::print(&report.for_people());
+    }
+    if let Some(file) = &arguments.log {
+        std::fs::write(file, &report.log).with_context(|| format!("Could not write {}", file.display()))?;
+    }
+    Ok(ExitCode::from(match report.verdict {
+        Decision::Pass => 0,
+        Decision::Fail => REFUSED,
+        Decision::Undecided => UNUSABLE,
+    }))
+}
+
+fn grade(arguments: &Arguments, submission: &OsStr, progress: Progress<'_>) -> Result<Report, Fault> {
+    let project = Project::open(&arguments.task)?;
+    let submission = project.read_submission(submission)?;
+    let grader = Grader::prepare(project, progress)?;
+    let graded = grader.grade(&submission, progress)?;
+    Ok(Report::of(&grader, graded, arguments.reveal))
+}

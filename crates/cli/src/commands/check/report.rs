@@ -1,0 +1,165 @@
+//! A grading's result, as JSON and as text.
+
+use holdback_grader::{Failure, Fault, Feedback, Graded, Grader};
+use holdback_protocol::digest::Digest;
+use holdback_protocol::evidence::{Confinement, Isolation};
+use holdback_protocol::text::{counted, printable};
+use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
+use serde::Serialize;
+
+use crate::terminal::{log_tail, quoted};
+
+const FAILURES_SHOWN: usize = 10;
+const MESSAGE_LINES_SHOWN: usize = 6;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub verdict: Decision,
+    pub reason: Why,
+    pub tests: Counts,
+    pub result_digest: Option<Digest>,
+    /// `None` if no test ran.
+    pub isolation: Option<Isolation>,
+    pub confinement: Option<Confinement>,
+    /// Empty for hidden tests.
+    pub failures: Vec<Failure>,
+    /// Changed files that steer the tests, of which the buyer's version was graded.
+    pub left_out: Vec<String>,
+    /// What a reader should know before trusting the verdict.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub log: String,
+}
+
+#[derive(Serialize)]
+pub struct Why {
+    pub code: String,
+    pub message: String,
+    /// What to do next.
+    pub hint: String,
+}
+
+impl Report {
+    pub fn of(grader: &Grader, graded: Graded, reveal: bool) -> Self {
+        let Graded { evidence, verdict, feedback } = graded;
+        let is_secret = grader.spec().tests.hidden && !reveal;
+        let Feedback { failures, log } = if is_secret { Feedback::default() } else { feedback };
+        let run = evidence.runs.first();
+        let mut notes = Vec::new();
+        if run.is_some() && grader.passes_on_base() {
+            notes.push(
+                "Every pinned test passes on the base too, so a pass shows only that nothing broke.".into(),
+            );
+        }
+        let inline = run.iter().flat_map(|run| &run.tests).filter(|test| test.inline);
+        let failing_inline =
+            inline.filter(|test| test.outcome == holdback_protocol::evidence::Outcome::Failed).count();
+        if failing_inline > 0 {
+            let count = counted(failing_inline, "test");
+            notes.push(format!(
+                "{count} inside the submission's own source failed. Such tests decide nothing."
+            ));
+        }
+        let code = serde_json::to_value(verdict.reason.code).unwrap_or_default();
+        Self {
+            verdict: verdict.verdict,
+            reason: Why {
+                code: code.as_str().unwrap_or_default().to_owned(),
+                message: verdict.reason.message,
+                hint: next_step(verdict.reason.code, &grader.spec().base.commit, is_secret),
+            },
+            tests: verdict.tests,
+            result_digest: Some(verdict.result_digest),
+            isolation: run.map(|run| run.isolation),
+            confinement: run.map(|run| run.confinement.clone()),
+            failures,
+            left_out: evidence.changes.iter().filter(|it| it.left_out).map(|it| it.path.clone()).collect(),
+            notes,
+            log,
+        }
+    }
+
+    pub fn undecided(fault: Fault) -> Self {
+        Self {
+            verdict: Decision::Undecided,
+            reason: Why { code: fault.code.into(), message: fault.problem, hint: fault.hint },
+            tests: Counts::default(),
+            result_digest: None,
+            isolation: None,
+            confinement: None,
+            failures: Vec::new(),
+            left_out: Vec::new(),
+            notes: Vec::new(),
+            log: fault.log,
+        }
+    }
+
+    pub fn headline(&self) -> &'static str {
+        match self.verdict {
+            Decision::Pass => "PASS",
+            Decision::Fail => "FAIL",
+            Decision::Undecided => "UNDECIDED",
+        }
+    }
+
+    /// `5 passed, 1 failed, 0 skipped, under shared isolation`, if any test ran.
+    pub fn tally(&self) -> Option<String> {
+        let Counts { passed, failed, skipped } = self.tests;
+        let isolation = if self.isolation? == Isolation::Split { "split" } else { "shared" };
+        Some(format!("{passed} passed, {failed} failed, {skipped} skipped, under {isolation} isolation"))
+    }
+
+    pub fn for_people(&self) -> String {
+        let mut text = format!("{}  {}\n", self.headline(), printable(&self.reason.message));
+        text +=
+            &self.tally().map_or("      No test was run\n\n".into(), |tally| format!("      {tally}\n\n"));
+        for Failure { id, message } in self.failures.iter().take(FAILURES_SHOWN) {
+            text += &(quoted([id.as_str()], "  - ")
+                + &quoted(message.lines().take(MESSAGE_LINES_SHOWN), "    | "));
+        }
+        if let Some(more @ 1..) = self.failures.len().checked_sub(FAILURES_SHOWN) {
+            text += &format!("  and {more} more; --json lists them all\n");
+        }
+        text += if self.failures.is_empty() { "" } else { "\n" };
+        // A failed test explains itself. A crash, a hang or a compile error shows only in the output.
+        if self.verdict == Decision::Fail
+            && !["tests_failed", "tampering"].contains(&self.reason.code.as_str())
+        {
+            text += &log_tail(&self.log);
+        }
+        if !self.left_out.is_empty() && self.isolation.is_some() {
+            text += "Left out, since the tests and their settings are the buyer's:\n";
+            text += &(quoted(self.left_out.iter().map(String::as_str), "  - ") + "\n");
+        }
+        self.notes.iter().for_each(|note| text += &format!("note: {note}\n\n"));
+        if !self.reason.hint.is_empty() {
+            text += &format!("hint: {}", self.reason.hint);
+        }
+        text
+    }
+}
+
+fn next_step(code: ReasonCode, base: &str, is_secret: bool) -> String {
+    let base = base.get(..12).unwrap_or(base);
+    match code {
+        ReasonCode::TestsPassed => "",
+        ReasonCode::PatchInvalid | ReasonCode::NoChange => {
+            return format!("Make the patch with `git add -A && git diff --cached --binary {base}`, or name a commit");
+        }
+        ReasonCode::ProtectedPath | ReasonCode::OutsideWritable | ReasonCode::SymlinkEscapes => {
+            "Drop the changes that break the terms: `holdback fix TASK PATCH` writes the patch that remains"
+        }
+        ReasonCode::Tampering => "Leave the tests and their runner alone. If the work needs this, ask the buyer for `tests.allow`",
+        ReasonCode::Timeout => "Look for a loop or a wait that never ends; there is no network in the sandbox",
+        ReasonCode::OutputLimit => "Print less",
+        ReasonCode::MemoryLimit => "Use less memory; files that the tests write count too",
+        ReasonCode::ProviderDecided => "Return plain data, which the tests can compare for themselves",
+        ReasonCode::TestsFailed | ReasonCode::TestsMissing if is_secret => {
+            "These tests are hidden, so only their counts are shown. Read the task again for cases that you missed"
+        }
+        ReasonCode::TestsFailed => "Mend the code and check again; --log FILE keeps the tests' whole output",
+        ReasonCode::TestsMissing => "Every pinned test must run and pass: look for an error on import, an exit or a skip",
+        ReasonCode::NotGraded => "Try again",
+    }
+    .to_owned()
+}

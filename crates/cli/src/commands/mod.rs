@@ -1,0 +1,8 @@
+//! One module for each subcommand.
+
+pub mod check;
+
+/// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.
+pub const REFUSED: u8 = 1;
+/// The exit code when there is no answer: unusable input, or a fault of the machine.
+pub const UNUSABLE: u8 = 2;

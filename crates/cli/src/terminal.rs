@@ -1,0 +1,60 @@
+//! Writing for people. Names and logs come from strangers' code, so none of it may steer the terminal.
+
+use std::io::Write;
+
+use holdback_grader::Fault;
+use holdback_protocol::text::printable;
+
+const LOG_LINES_SHOWN: usize = 30;
+const LINE_CHARACTERS_MAX: usize = 400;
+
+/// Writes a result. A reader that has gone, as after `| head`, is no error.
+pub fn print(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    print(&serde_json::to_string_pretty(value)?);
+    Ok(())
+}
+
+pub fn progress(step: &str) {
+    let _ = writeln!(std::io::stderr(), "{}...", printable(step));
+}
+
+pub fn report_error(error: &anyhow::Error) {
+    let text = match error.downcast_ref::<Fault>() {
+        Some(fault) => {
+            format!(
+                "{}error: {}\n\nhint: {}",
+                log_tail(&fault.log),
+                printable(&fault.problem),
+                printable(&fault.hint)
+            )
+        }
+        None => {
+            format!("error: {}", format!("{error:#}").lines().map(printable).collect::<Vec<_>>().join("\n"))
+        }
+    };
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// Each line behind a margin, so that none can pass for ours or for a CI system's command.
+pub fn quoted<'a>(lines: impl IntoIterator<Item = &'a str>, margin: &str) -> String {
+    let shown = |line: &str| {
+        let short: String = line.replace('\t', "    ").chars().take(LINE_CHARACTERS_MAX).collect();
+        format!("{}\n", format!("{margin}{}", printable(&short)).trim_end())
+    };
+    lines.into_iter().map(shown).collect()
+}
+
+/// The end of a command's output as a paragraph, or nothing if it printed nothing.
+pub fn log_tail(log: &str) -> String {
+    let lines: Vec<&str> = log.trim_end().lines().collect();
+    let tail = &lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..];
+    if tail.is_empty() {
+        String::new()
+    } else {
+        format!("The output ended:\n{}\n", quoted(tail.iter().copied(), "  | "))
+    }
+}

@@ -1,0 +1,126 @@
+//! Is a task fit to fund? Each problem found comes with its mend.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use holdback_protocol::evidence::{Outcome, Run};
+use holdback_protocol::text::counted;
+use holdback_protocol::verdict::Decision;
+use serde::Serialize;
+
+use crate::Progress;
+use crate::fault::Fault;
+use crate::grade::Grader;
+use crate::site::Purpose;
+use crate::submission::Work;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Fitness {
+    /// Any of these makes the task unfit.
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// The pinned tests that the base does not pass: the work that is being bought.
+    pub failing_on_base: BTreeSet<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Problem {
+    pub code: &'static str,
+    pub message: String,
+    pub mend: String,
+}
+
+impl From<Fault> for Problem {
+    fn from(fault: Fault) -> Self {
+        Self { code: fault.code, message: fault.problem, mend: fault.hint }
+    }
+}
+
+fn problem(code: &'static str, message: impl Into<String>, mend: &str) -> Problem {
+    Problem { code, message: message.into(), mend: mend.into() }
+}
+
+impl Grader {
+    fn failing_on_base(&self) -> impl Iterator<Item = &String> {
+        let tests = &self.pinned.base.tests;
+        let passes = |id: &&String| {
+            tests
+                .binary_search_by(|test| test.id.cmp(id))
+                .is_ok_and(|at| tests[at].outcome == Outcome::Passed)
+        };
+        self.pinned.pins.required.iter().filter(move |id| !passes(id))
+    }
+
+    /// Whether the tests ask for nothing that the base does not do already.
+    pub fn passes_on_base(&self) -> bool {
+        self.failing_on_base().next().is_none() && self.pinned.pins.uncollected.is_empty()
+    }
+
+    /// Judges the task, running the base `repeats` more times, and the reference solution as often.
+    pub fn fitness(&self, repeats: usize, progress: Progress<'_>) -> Result<Fitness, Fault> {
+        let (pins, base) = (&self.pinned.pins, &self.pinned.base);
+        let mut fitness =
+            Fitness { failing_on_base: self.failing_on_base().cloned().collect(), ..Fitness::default() };
+        if self.passes_on_base() {
+            fitness.problems.push(problem(
+                "passes_on_base",
+                "Every pinned test passes on the base already, so any change would be paid",
+                "Add a test that fails until the work is done, in `tests.bundle` or committed to the base",
+            ));
+        }
+        if !pins.uncollected.is_empty() && self.project().task().require.is_empty() {
+            fitness.warnings.push(problem(
+                "uncollected",
+                format!("The base cannot load {}, so their tests are not pinned by name", listed(&pins.uncollected, "test file")),
+                "Name a `reference` solution, which also shows that they can pass, or list their ids under `require`",
+            ));
+        }
+        let mut unsteady = BTreeSet::new();
+        for round in 1..=repeats {
+            progress(&format!("Running the base again, to see that runs agree ({round} of {repeats})"));
+            let again = self.site.observe(&Work::default(), &self.pinned.groundwork, Purpose::Pin)?;
+            unsteady.extend(disagreements(base, &again.run));
+        }
+        unsteady.retain(|id| !pins.optional.contains(id));
+        if !unsteady.is_empty() {
+            fitness.problems.push(problem(
+                "flaky",
+                format!("Runs of the base disagree on {}", listed(&unsteady, "test")),
+                "Fix their seeds, clocks and ids, or list them under `optional`",
+            ));
+        }
+        fitness.problems.extend(self.try_reference(repeats, progress)?);
+        Ok(fitness)
+    }
+
+    /// Grades the reference as any submission, so that a term or guard that would refuse honest work shows.
+    fn try_reference(&self, repeats: usize, progress: Progress<'_>) -> Result<Option<Problem>, Fault> {
+        let Some(reference) = self.project().reference()? else { return Ok(None) };
+        for round in 1..=repeats.max(1) {
+            progress(&format!("Grading the reference solution ({round} of {})", repeats.max(1)));
+            let verdict = self.grade(&reference, &|_| ())?.verdict;
+            if verdict.verdict != Decision::Pass {
+                let message = format!("The reference solution is refused: {}", verdict.reason.message);
+                let mend = "Widen the path terms if it breaks one. A test that it passes only sometimes belongs under `optional`";
+                return Ok(Some(problem("reference_fails", message, mend)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Tests that ended differently, or that only one of the runs has.
+fn disagreements(first: &Run, second: &Run) -> Vec<String> {
+    let outcomes = |run: &Run| -> BTreeMap<String, Option<Outcome>> {
+        let tests =
+            run.tests.iter().filter(|test| !test.inline).map(|test| (test.id.clone(), Some(test.outcome)));
+        tests.chain(run.broken_files.iter().map(|file| (file.clone(), None))).collect()
+    };
+    let (first, second) = (outcomes(first), outcomes(second));
+    first.keys().chain(second.keys()).filter(|id| first.get(*id) != second.get(*id)).cloned().collect()
+}
+
+fn listed(names: &BTreeSet<String>, noun: &str) -> String {
+    let shown: Vec<&str> = names.iter().take(5).map(String::as_str).collect();
+    let more = if names.len() > shown.len() { ", ..." } else { "" };
+    format!("{} ({}{more})", counted(names.len(), noun), shown.join(", "))
+}

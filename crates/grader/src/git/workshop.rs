@@ -1,0 +1,103 @@
+//! A throwaway repository that borrows another's objects. Checkouts and diffs happen here, out of reach of the
+//! original's filters, attributes and hooks.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::{Kind, Node, Tree, git, line, output};
+use crate::cache::{Cache, Temporary};
+use crate::fault::{During, Fault};
+
+/// Few enough that the longest paths fit on a command line.
+const PATHS_PER_COMMAND: usize = 100;
+
+pub(crate) struct Workshop<'a> {
+    tree: &'a Tree,
+    folder: Temporary,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn new(tree: &'a Tree, cache: &Cache) -> Result<Self, Fault> {
+        let folder = cache.temporary()?;
+        let format =
+            if tree.base.tree.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        output(git(folder.path()).args(["init", "-q", "--bare", "--template=", format]), b"")?;
+        let original = &tree.repository.folder;
+        let common = original.join(line(git(original).args(["rev-parse", "--git-common-dir"]))?);
+        let objects = common.join("objects").into_os_string().into_encoded_bytes();
+        fs::write(folder.path().join("objects/info/alternates"), objects).during("borrow git objects")?;
+        // Without it, history would seem to be missing where a shallow clone ends.
+        let _ = fs::copy(common.join("shallow"), folder.path().join("shallow"));
+        Ok(Self { tree, folder })
+    }
+
+    fn git(&self) -> Command {
+        git(self.folder.path())
+    }
+
+    /// Writes the base into `target`, as `git checkout` would.
+    pub fn check_out_base(&self, target: &Path) -> Result<(), Fault> {
+        let mut git = self.git_for(target);
+        output(
+            git.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", &self.tree.base.tree]),
+            b"",
+        )
+        .map(drop)
+    }
+
+    /// Stores files of `folder` as they are, so that they can be checked out.
+    pub fn store(&self, folder: &Path, files: &[(&str, Kind)]) -> Result<Vec<(String, Node)>, Fault> {
+        let mut stored = Vec::new();
+        for batch in files.chunks(PATHS_PER_COMMAND) {
+            let mut git = self.git_for(folder);
+            git.args(["hash-object", "-w", "--no-filters", "--"]).args(batch.iter().map(|(path, _)| path));
+            let ids = line(&mut git)?;
+            let node =
+                |(&(path, kind), id): (&(&str, Kind), &str)| (path.to_owned(), Node { kind, id: id.into() });
+            stored.extend(batch.iter().zip(ids.lines()).map(node));
+        }
+        Ok(stored)
+    }
+
+    /// Writes `files` into `target` under the conversions that the `.gitattributes` in `rules` ask for.
+    pub fn check_out(
+        &self,
+        files: &[(String, Node)],
+        rules: &[(String, Node)],
+        target: &Path,
+    ) -> Result<(), Fault> {
+        let entry = |(path, node): &(String, Node)| format!("{} {}\t{path}\0", node.kind.mode(), node.id);
+        let index: String = rules.iter().chain(files).map(entry).collect();
+        output(self.git_for(target).args(["update-index", "-z", "--index-info"]), index.as_bytes())?;
+        let paths: String = files.iter().map(|(path, _)| format!("{path}\0")).collect();
+        output(self.git_for(target).args(["checkout-index", "-f", "-z", "--stdin"]), paths.as_bytes())
+            .map(drop)
+    }
+
+    fn git_for(&self, work_tree: &Path) -> Command {
+        let mut git = git(work_tree);
+        // A name that only Windows dislikes is no reason to refuse a tree here.
+        git.args(["-c", "core.protectNTFS=false"])
+            .env("GIT_DIR", self.folder.path())
+            .env("GIT_WORK_TREE", work_tree);
+        git
+    }
+
+    /// What merging `commit` would change in the base. A branch that is behind does not undo later work.
+    pub fn patch_for(&self, commit: &str) -> Result<Vec<u8>, Fault> {
+        let base = self.tree.base.commit.as_str();
+        let fork = line(self.git().args(["merge-base", base, commit])).unwrap_or_else(|_| base.to_owned());
+        let merged =
+            (fork != base).then(|| line(self.git().args(["merge-tree", "--write-tree", base, commit])));
+        // After a conflict, the branch's own changes are offered, and the hunk that does not fit is named.
+        let (from, to) = match &merged {
+            Some(Ok(tree)) => (base, tree.as_str()),
+            _ => (fork.as_str(), commit),
+        };
+        output(
+            self.git().args(["diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", from, to]),
+            b"",
+        )
+    }
+}

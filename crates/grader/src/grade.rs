@@ -1,0 +1,137 @@
+//! A task with its tests pinned, and the grading of one submission against it.
+
+use std::collections::BTreeMap;
+
+use holdback_protocol::digest::Digest;
+use holdback_protocol::evidence::{EVIDENCE_VERSION, Evidence};
+use holdback_protocol::spec::{SPEC_VERSION, Spec};
+use holdback_protocol::verdict::{self, Tally, Verdict};
+
+use crate::Progress;
+use crate::fault::Fault;
+use crate::hidden::Veil;
+use crate::ownership::Ownership;
+use crate::patch::Refusal;
+use crate::pins::{self, Pinned};
+use crate::project::Project;
+use crate::site::{Purpose, Site};
+use crate::submission::Submission;
+
+pub struct Grader {
+    pub(crate) site: Site,
+    pub(crate) pinned: Pinned,
+    spec: Spec,
+    veil: Option<Veil>,
+}
+
+pub struct Graded {
+    pub evidence: Evidence,
+    pub verdict: Verdict,
+    /// With hidden tests, this is for the buyer's eyes only.
+    pub feedback: Feedback,
+}
+
+/// What helps a person to mend a submission. It decides nothing, and the submitted code wrote much of it.
+#[derive(Default)]
+pub struct Feedback {
+    pub failures: Vec<Failure>,
+    pub log: String,
+}
+
+/// A test or a test file that stands in the way of a pass.
+#[derive(serde::Serialize)]
+pub struct Failure {
+    pub id: String,
+    pub message: String,
+}
+
+impl Grader {
+    /// Pins the task. The first call for a base checks it out and runs its tests; later ones find that cached.
+    pub fn prepare(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
+        let is_hidden = project.task().tests.hidden;
+        // What a failing run printed may quote the tests.
+        let discreet = |fault: Fault| if is_hidden { fault.with_log("") } else { fault };
+        let site = Site::prepare(project, progress)?;
+        let pinned = pins::pin(&site, progress).map_err(discreet)?;
+        let (project, task) = (&site.project, site.project.task());
+        let veil = project.bundle.as_ref().filter(|_| is_hidden).map(|bundle| Veil(bundle.secret));
+        let spec = Spec {
+            version: SPEC_VERSION,
+            title: task.title.clone(),
+            base: project.tree.base.clone(),
+            paths: task.paths.clone(),
+            bundle: project.bundle.as_ref().map(|bundle| bundle.digest),
+            tests: task.tests.clone(),
+            limits: task.limits,
+            environment: site.toolchain.environment.clone(),
+            pins: veil.map_or_else(|| pinned.pins.clone(), |veil| veil.pins(&pinned.pins)),
+        };
+        Ok(Self { site, pinned, spec, veil })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.site.project
+    }
+
+    /// The work, as the terms name it.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// Grades a submission's bytes. A fault means undecided.
+    pub fn grade(&self, submission: &[u8], progress: Progress<'_>) -> Result<Graded, Fault> {
+        let mut evidence = Evidence {
+            version: EVIDENCE_VERSION,
+            spec: self.spec.digest(),
+            submission: Digest::of(submission),
+            patch_problem: None,
+            changes: Vec::new(),
+            runs: Vec::new(),
+        };
+        let mut feedback = Feedback::default();
+        match Submission::apply(submission, self.project()) {
+            Ok(applied) => feedback = self.try_out(applied, &mut evidence, progress)?,
+            Err(Refusal::Invalid(problem)) => evidence.patch_problem = Some(problem),
+            Err(Refusal::Fault(fault)) => return Err(fault),
+        }
+        if let Some(veil) = self.veil {
+            evidence.runs = evidence.runs.iter().map(|run| veil.run(run, &self.pinned.pins)).collect();
+        }
+        Ok(Graded { verdict: verdict::decide(&self.spec, &evidence), evidence, feedback })
+    }
+
+    fn try_out(
+        &self,
+        mut submission: Submission,
+        evidence: &mut Evidence,
+        progress: Progress<'_>,
+    ) -> Result<Feedback, Fault> {
+        let (project, groundwork) = (self.project(), &self.pinned.groundwork);
+        let ownership = Ownership::new(project, &groundwork.notes);
+        submission.leave_out_buyers(project, &ownership, &groundwork.notes);
+        evidence.changes = submission.changes(&project.tree)?;
+        if verdict::broken_term(&self.spec, evidence).is_some() {
+            return Ok(Feedback::default());
+        }
+        progress("Running the tests on the submission");
+        let work = submission.lay_out(project, &ownership)?;
+        let observation = self.site.observe(&work, groundwork, Purpose::Grade)?;
+        evidence.runs.push(observation.run);
+        let failures = failures(&Tally::new(&self.pinned.pins, &evidence.runs), &observation.messages);
+        Ok(Feedback { failures, log: observation.log })
+    }
+}
+
+fn failures(tally: &Tally<'_>, messages: &BTreeMap<String, String>) -> Vec<Failure> {
+    let groups = [
+        (&tally.failed, "failed"),
+        (&tally.dodged, "was skipped, but must pass"),
+        (&tally.silent_files, "did not load or finish"),
+        (&tally.missing, "never reported"),
+    ];
+    let failure = |id: &str, fallback: &str| Failure {
+        id: id.to_owned(),
+        message: messages.get(id).map_or(fallback, String::as_str).to_owned(),
+    };
+    groups.iter().flat_map(|(ids, fallback)| ids.iter().map(move |id| failure(id, fallback))).collect()
+}

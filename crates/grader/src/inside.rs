@@ -1,0 +1,20 @@
+//! The parts that our own binary plays inside a sandbox.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use crate::bench::HELPER;
+use crate::runners;
+
+/// If this process was started as a sandbox's helper, or by a command inside one, does that work.
+/// `main` must then return the code at once.
+pub fn serve_if_helper() -> Option<ExitCode> {
+    holdback_sandbox::serve_if_helper();
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    match &arguments[..] {
+        [program, part, rest @ ..] if program == HELPER && part == "cargo-runner" => {
+            Some(runners::cargo::run_test_binary(rest))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,196 @@
+//! Runs the buyer's own code once, caches what that showed, and turns it into the pins of the terms.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use holdback_protocol::digest::Digest;
+use holdback_protocol::evidence::{Ending, Outcome, Run, TestResult};
+use holdback_protocol::spec::Pins;
+use holdback_protocol::task::Task;
+use serde::{Deserialize, Serialize};
+
+use crate::Progress;
+use crate::cache::Entry;
+use crate::fault::{During, Fault};
+use crate::ownership::Ownership;
+use crate::patch::Refusal;
+use crate::runners::Notes;
+use crate::site::{Groundwork, Observation, Purpose, Site};
+use crate::submission::{Submission, Work};
+
+const RECORD: &str = "record.json";
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    notes: Notes,
+    base: Run,
+    reference: Option<Run>,
+}
+
+pub(crate) struct Pinned {
+    pub pins: Pins,
+    pub groundwork: Groundwork,
+    pub base: Run,
+    _entry: Entry,
+}
+
+pub(crate) fn pin(site: &Site, progress: Progress<'_>) -> Result<Pinned, Fault> {
+    let (project, task) = (&site.project, site.project.task());
+    let reference = project.reference()?;
+    // Another build of Holdback may see the same run differently.
+    let build =
+        fs::metadata("/proc/self/exe").map(|it| format!("{} {} {}", it.len(), it.mtime(), it.mtime_nsec()));
+    let inputs = (
+        &project.tree.base.tree,
+        project.bundle.as_ref().map(|it| it.digest),
+        reference.as_deref().map(Digest::of),
+    );
+    let terms = (&task.tests, &task.paths, task.limits, &task.optional, &task.require);
+    let key = (inputs, terms, site.toolchain.identity, build.unwrap_or_default());
+    let entry = project.cache.entry("pins", &key, |folder| {
+        let record = survey(site, folder, reference.as_deref(), progress)?;
+        fs::write(folder.join(RECORD), serde_json::to_vec(&record).during("save the pins")?)
+            .during("save the pins")
+    })?;
+    let record = fs::read(entry.folder.join(RECORD)).during("read the pins")?;
+    let record: Record = serde_json::from_slice(&record).during("read the pins")?;
+    let pins = record.pins(task);
+    let groundwork =
+        Groundwork { folder: entry.folder.clone(), notes: record.notes, excused: pins.excused.clone() };
+    Ok(Pinned { pins, groundwork, base: record.base, _entry: entry })
+}
+
+/// A fault leaves nothing in the cache, so the next call tries again.
+fn survey(
+    site: &Site,
+    folder: &Path,
+    reference: Option<&[u8]>,
+    progress: Progress<'_>,
+) -> Result<Record, Fault> {
+    progress("Running the tests on the base, to pin them");
+    let mut groundwork =
+        Groundwork { folder: folder.to_owned(), notes: Notes::default(), excused: BTreeSet::new() };
+    let Observation { run: base, notes, mut log, .. } =
+        site.observe(&Work::default(), &groundwork, Purpose::Survey)?;
+    groundwork.notes = notes;
+    let mut solved = None;
+    if let Some(patch) = reference {
+        progress("Running the tests on the reference solution");
+        let observation =
+            site.observe(&reference_work(site, patch, &groundwork.notes)?, &groundwork, Purpose::Pin)?;
+        check_reference(site, &observation)?;
+        groundwork.notes.test_files.extend(observation.notes.test_files);
+        (solved, log) = (Some(observation.run), observation.log);
+    }
+    let record = Record { notes: groundwork.notes, base, reference: solved };
+    let pins = record.pins(site.project.task());
+    if pins.required.is_empty() && pins.uncollected.is_empty() {
+        return Err(nothing_to_pin(site.project.task(), record.pinning_run()).with_log(&log));
+    }
+    Ok(record)
+}
+
+pub(crate) fn reference_work(site: &Site, patch: &[u8], notes: &Notes) -> Result<Work, Fault> {
+    let project = &site.project;
+    let mut submission = Submission::apply(patch, project).map_err(|refusal| match refusal {
+        Refusal::Invalid(problem) => {
+            project.complain("tests.reference", problem, "Make it against the task's base")
+        }
+        Refusal::Fault(fault) => fault,
+    })?;
+    let ownership = Ownership::new(project, notes);
+    submission.leave_out_buyers(project, &ownership, notes);
+    submission.lay_out(project, &ownership)
+}
+
+fn check_reference(site: &Site, observation: &Observation) -> Result<(), Fault> {
+    let (task, run) = (site.project.task(), &observation.run);
+    let is_binding = |test: &&TestResult| !test.inline && !is_optional(task, &test.id, &test.file);
+    let failing = run
+        .tests
+        .iter()
+        .filter(is_binding)
+        .find(|it| matches!(it.outcome, Outcome::Failed | Outcome::NotRun));
+    let broken = run.broken_files.iter().find(|file| !is_optional(task, file, file));
+    let problem = match failing.map(|test| &test.id).or(broken) {
+        _ if run.ending.was_cut_short() => format!("the reference solution {}", cut_short(run.ending)),
+        Some(_) if task.tests.hidden => "the reference solution fails a hidden test".to_owned(),
+        Some(name) => format!("the reference solution fails `{name}`"),
+        None if !run.complete => "the test runner stopped early on the reference solution".to_owned(),
+        None => return Ok(()),
+    };
+    let hint = "Mend the solution or the test, raise the limit, or list the test under `optional`";
+    let fault = site.project.complain("tests.reference", problem, hint).with_log(&observation.log);
+    Err(Fault { code: "reference_fails", ..fault })
+}
+
+fn cut_short(ending: Ending) -> &'static str {
+    match ending {
+        Ending::OutputLimit => "printed more than `limits.output`",
+        Ending::MemoryLimit => "needed more than `limits.memory`",
+        _ => "did not finish within `tests.timeout`",
+    }
+}
+
+fn nothing_to_pin(task: &Task, run: &Run) -> Fault {
+    let (code, problem, hint) = if run.ending == Ending::Exited(127) {
+        let problem = format!("The sandbox cannot start `{}`", task.tests.command.join(" "));
+        (
+            "runner_missing",
+            problem,
+            "Install the program and put it on PATH, or get it with `[environment] setup`",
+        )
+    } else if run.ending.was_cut_short() {
+        ("no_tests", format!("The base {} before it named a test", cut_short(run.ending)), "Raise that limit")
+    } else if run.tests.is_empty() {
+        let hint = "Check `tests.command`. Tests must be committed in the base or lie in `tests.bundle`";
+        ("no_tests", "The command found no tests".to_owned(), hint)
+    } else {
+        let hint =
+            "Put tests in files of their own, where the provider cannot change them, and do not skip them";
+        (
+            "no_tests",
+            "Every test is skipped, optional, or inside source that the provider may change".to_owned(),
+            hint,
+        )
+    };
+    Fault::new(code, problem, hint)
+}
+
+fn is_optional(task: &Task, id: &str, file: &str) -> bool {
+    let covers = |name: &String| {
+        name == id || name == file || name.strip_suffix('*').is_some_and(|start| id.starts_with(start))
+    };
+    task.optional.iter().any(covers)
+}
+
+impl Record {
+    fn pinning_run(&self) -> &Run {
+        self.reference.as_ref().unwrap_or(&self.base)
+    }
+
+    fn pins(&self, task: &Task) -> Pins {
+        let mut pins = Pins { from_reference: self.reference.is_some(), ..Pins::default() };
+        pins.optional.extend(task.optional.iter().filter(|name| !name.ends_with('*')).cloned());
+        for test in self.pinning_run().tests.iter().filter(|test| !test.inline) {
+            let is_skipped = matches!(test.outcome, Outcome::Skipped | Outcome::Waived);
+            let set = if is_skipped || is_optional(task, &test.id, &test.file) {
+                &mut pins.optional
+            } else {
+                &mut pins.required
+            };
+            set.insert(test.id.clone());
+        }
+        for file in &self.pinning_run().broken_files {
+            let set = if is_optional(task, file, file) { &mut pins.optional } else { &mut pins.uncollected };
+            set.insert(file.clone());
+        }
+        pins.required.extend(task.require.iter().cloned());
+        pins.optional.retain(|id| !task.require.contains(id));
+        pins.excused =
+            self.reference.iter().chain([&self.base]).flat_map(|run| run.findings.iter().cloned()).collect();
+        pins
+    }
+}

@@ -1,0 +1,206 @@
+//! A task file with what it names: the base commit and the bundle. Nothing here runs anyone's code.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use holdback_protocol::paths::PathRules;
+use holdback_protocol::task::{TASK_BYTES_MAX, Task};
+use holdback_protocol::text::nearest;
+
+use crate::bundle::Bundle;
+use crate::cache::Cache;
+use crate::fault::{During, Fault};
+use crate::git::{self, Repository, Tree, Workshop};
+use crate::patch::PATCH_BYTES_MAX;
+
+pub struct Project {
+    file: TaskFile,
+    pub(crate) cache: Cache,
+    pub(crate) tree: Tree,
+    pub(crate) bundle: Option<Bundle>,
+    pub(crate) rules: PathRules,
+}
+
+struct TaskFile {
+    path: PathBuf,
+    task: Task,
+}
+
+impl Project {
+    /// Reads a task file, or the `holdback.toml` in a folder.
+    pub fn open(path: &Path) -> Result<Self, Fault> {
+        let file = TaskFile::read(if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() })?;
+        let cache = Cache::open()?;
+        let tree = file.base(&cache)?;
+        let bundle = file.task.bundle.as_ref().map(|name| file.bundle(name, &cache)).transpose()?;
+        let rules =
+            PathRules::new(&file.task.paths).map_err(|problem| file.complain("paths", problem, "Mend it"))?;
+        Ok(Self { file, cache, tree, bundle, rules })
+    }
+
+    pub fn task(&self) -> &Task {
+        &self.file.task
+    }
+
+    /// A submission's bytes: from a patch file, from standard input for `-`, or from a commit or branch.
+    pub fn read_submission(&self, name: &OsStr) -> Result<Vec<u8>, Fault> {
+        if name == "-" {
+            return read_patch(std::io::stdin()).during("read the patch from standard input");
+        }
+        self.file_or_commit(Path::new(name), &name.to_string_lossy())?.ok_or_else(|| {
+            let hint =
+                "Give a patch file, `-` for standard input, or a commit or branch of the task's repository";
+            Fault::new(
+                "submission_missing",
+                format!("`{}` is neither a file nor a commit", name.display()),
+                hint,
+            )
+        })
+    }
+
+    /// The buyer's own solution, if the task names one.
+    pub(crate) fn reference(&self) -> Result<Option<Vec<u8>>, Fault> {
+        let Some(name) = &self.task().reference else { return Ok(None) };
+        let found = self.file_or_commit(&self.beside(name), name)?;
+        let (problem, hint) =
+            (format!("`{name}` is neither a file nor a commit"), "Name a patch beside the task file");
+        found.map(Some).ok_or_else(|| self.complain("tests.reference", problem, hint))
+    }
+
+    fn file_or_commit(&self, file: &Path, name: &str) -> Result<Option<Vec<u8>>, Fault> {
+        if file.exists() && !file.is_dir() {
+            return File::open(file)
+                .and_then(read_patch)
+                .map(Some)
+                .during(format_args!("read {}", file.display()));
+        }
+        let Some(commit) = self.tree.repository.commit(name)? else { return Ok(None) };
+        Workshop::new(&self.tree, &self.cache)?.patch_for(&commit.id).map(Some)
+    }
+
+    /// A path that the task gives relative to itself.
+    pub(crate) fn beside(&self, path: &str) -> PathBuf {
+        self.file.beside(path)
+    }
+
+    pub(crate) fn complain(&self, key: &str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+        self.file.complain(key, problem, hint)
+    }
+
+    /// Folders of the host that hold the tests' source or later history, which no run may see.
+    pub(crate) fn secret_folders(&self) -> Vec<PathBuf> {
+        let bundle = self.task().bundle.as_ref().map(|name| self.beside(name));
+        let folders = [self.beside("."), self.tree.repository.folder.clone(), self.cache.root().to_owned()];
+        folders.into_iter().chain(bundle).filter_map(|folder| folder.canonicalize().ok()).collect()
+    }
+}
+
+/// Stops just past the limit, which is enough for the patch to be refused.
+fn read_patch(source: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(PATCH_BYTES_MAX as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+impl TaskFile {
+    fn read(path: PathBuf) -> Result<Self, Fault> {
+        let mut bytes = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(TASK_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| {
+                let problem = format!("Could not read the task {}: {error}", path.display());
+                Fault::new("task_invalid", problem, "Check the path, or write a task with `holdback init`")
+            })?;
+        let task = Task::parse(&bytes).map_err(|error| Fault::in_task(&path, error))?;
+        Ok(Self { path, task })
+    }
+
+    fn complain(&self, key: &str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+        Fault::in_task(&self.path, self.task.complain(key, problem, hint))
+    }
+
+    fn beside(&self, path: &str) -> PathBuf {
+        let folder =
+            self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let in_home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let as_typed = in_home.unwrap_or_else(|| folder.join(path));
+        // A task written on Windows.
+        Some(folder.join(path.replace('\\', "/")))
+            .filter(|it| !as_typed.exists() && it.exists())
+            .unwrap_or(as_typed)
+    }
+
+    fn bundle(&self, name: &str, cache: &Cache) -> Result<Bundle, Fault> {
+        let folder = self.beside(name);
+        if !folder.is_dir() {
+            let hint = "Name a folder, relative to the task file, whose files go over the repository's root";
+            return Err(self.complain(
+                "tests.bundle",
+                format!("there is no folder {}", folder.display()),
+                hint,
+            ));
+        }
+        Bundle::read(&folder, cache)
+    }
+
+    fn base(&self, cache: &Cache) -> Result<Tree, Fault> {
+        let (name, repository) = (&self.task.base, self.repository(cache)?);
+        let problem = match repository.commit(name) {
+            Ok(Some(commit)) => return Ok(Tree::new(repository, commit)),
+            Ok(None) | Err(_) => format!("the repository has no branch, tag or commit `{name}`"),
+        };
+        self.check_is_root(&repository.folder)?;
+        let known = repository.branches_and_tags();
+        let hint = match nearest(name, known.iter().map(String::as_str)) {
+            Some(near) => format!("Did you mean `{near}`?"),
+            None if known.is_empty() => "Commit the code first: only commits can be a base".into(),
+            None => format!(
+                "It has `{}`. A shallow clone may need `git fetch`",
+                known[..known.len().min(8)].join("`, `")
+            ),
+        };
+        Err(self.complain("source.base", problem, hint))
+    }
+
+    fn repository(&self, cache: &Cache) -> Result<Repository, Fault> {
+        let (typed, folder) = (&self.task.repo, self.beside(&self.task.repo));
+        let is_url =
+            typed.split('/').next().is_some_and(|start| start.contains(':') && !start.contains('\\'));
+        if folder.is_dir() {
+            Repository::open(&folder)
+        } else if is_url {
+            Repository::mirror(typed.as_ref(), &self.task.base, cache).map_err(|fault| {
+                self.complain(
+                    "source.repo",
+                    fault.problem,
+                    "Check that `git clone` of this URL works without a prompt",
+                )
+            })
+        } else {
+            let hint = "Name a folder relative to the task file, or a git URL";
+            Err(self.complain("source.repo", format!("there is no folder {}", folder.display()), hint))
+        }
+    }
+
+    fn check_is_root(&self, folder: &Path) -> Result<(), Fault> {
+        if git::line(git::git(folder).args(["rev-parse", "--git-dir"])).is_ok() {
+            return Ok(());
+        }
+        let hint = match folder.ancestors().position(|above| above.join(".git").exists()) {
+            Some(levels) => {
+                let root = Path::new(self.task.repo.trim_start_matches("./")).join("../".repeat(levels));
+                format!(
+                    "Write repo = \"{}\", and give paths from that root",
+                    root.display().to_string().trim_start_matches("./")
+                )
+            }
+            None => "Run `git init` there and commit the code".into(),
+        };
+        Err(self.complain(
+            "source.repo",
+            format!("{} is not a git repository's root", folder.display()),
+            hint,
+        ))
+    }
+}

@@ -1,0 +1,91 @@
+//! Test runners: how each is made to report test by test, and which files steer it.
+
+pub(crate) mod cargo;
+mod conventions;
+mod exit_code;
+mod node;
+mod pytest;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use holdback_protocol::evidence::{Finding, TestResult};
+use holdback_protocol::spec::RunnerKind;
+use serde::{Deserialize, Serialize};
+
+use crate::bench::{Bench, Ran};
+use crate::fault::Fault;
+
+pub(crate) trait Runner: Sync {
+    /// Files that runs find under [`crate::bench::LIB`], as (relative path, content).
+    fn assets(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// Whether the buyer's version of this file must stand. The bundle, the pinned test files and the
+    /// test folders that hold them are the buyer's already.
+    fn steers(&self, edit: &Edit<'_>, notes: &Notes) -> bool;
+
+    /// Runs the buyer's command. Once the base has run, whatever a submission can cause is an
+    /// observation, never a [`Fault`].
+    fn run(&self, bench: &Bench<'_>) -> Result<Observed, Fault>;
+}
+
+pub(crate) fn runner(kind: RunnerKind) -> &'static dyn Runner {
+    match kind {
+        RunnerKind::Pytest => &pytest::Pytest,
+        RunnerKind::Node => &node::Node,
+        RunnerKind::Cargo => &cargo::Cargo,
+        RunnerKind::Junit | RunnerKind::ExitCode => &exit_code::ExitCode,
+    }
+}
+
+/// One changed file. A symlink's content is its target.
+pub(crate) struct Edit<'a> {
+    pub path: &'a str,
+    pub before: Option<&'a [u8]>,
+    pub after: Option<&'a [u8]>,
+}
+
+/// What the run on the base learned, for later runs. It is cached with the pins and is no part of the terms.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Notes {
+    /// Every file that holds the buyer's tests, whether or not it could be loaded.
+    pub test_files: BTreeSet<String>,
+    /// Top-level modules and folders of the repository that the runner needs to know again, by its own names.
+    pub lists: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// What a runner saw.
+pub(crate) struct Observed {
+    /// The launch that ran the tests.
+    pub ran: Ran,
+    /// The runner itself said that it got to the end.
+    pub complete: bool,
+    /// In the order that they are declared. The grader numbers repeated ids.
+    pub tests: Vec<TestResult>,
+    /// The buyer's test files that failed to compile, load or finish.
+    pub broken_files: BTreeSet<String>,
+    pub findings: BTreeSet<Finding>,
+    /// Why a test (by id) or a file (by path) failed, in a line or a few. For people only.
+    pub messages: BTreeMap<String, String>,
+    /// Read after the runs that pin.
+    pub notes: Notes,
+    /// Folders of the repository that the base's run built and later runs start from, such as `target`.
+    pub warm: Vec<String>,
+}
+
+impl Observed {
+    /// A run that has reported nothing yet.
+    pub fn of(ran: Ran) -> Self {
+        Self {
+            ran,
+            complete: false,
+            tests: Vec::new(),
+            broken_files: BTreeSet::new(),
+            findings: BTreeSet::new(),
+            messages: BTreeMap::new(),
+            notes: Notes::default(),
+            warm: Vec::new(),
+        }
+    }
+}

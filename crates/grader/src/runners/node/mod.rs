@@ -1,0 +1,1 @@
+pub(super) use super::exit_code::ExitCode as Node;

@@ -1,0 +1,165 @@
+//! A project made ready to run, and one observed run of its tests.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use holdback_protocol::evidence::{Finding, Isolation, Run, TestResult};
+use holdback_protocol::spec::Guard;
+use holdback_sandbox::{Layer, Mount};
+
+use crate::Progress;
+use crate::bench::{Bench, LIB, REPO, overlay, write_all};
+use crate::cache::Entry;
+use crate::fault::{During, Fault};
+use crate::files;
+use crate::git::Workshop;
+use crate::overwrites;
+use crate::ownership::Ownership;
+use crate::project::Project;
+use crate::runners::{Notes, Observed, runner};
+use crate::submission::Work;
+use crate::toolchain::Toolchain;
+use crate::workspace::Workspace;
+
+/// Enough to show what happened; a hostile run could otherwise fill a receipt with them.
+const FINDINGS_MAX: usize = 1_000;
+
+pub(crate) struct Site {
+    pub project: Project,
+    pub toolchain: Toolchain,
+    base: Entry,
+}
+
+/// What the base's first run left for later ones.
+pub(crate) struct Groundwork {
+    /// Holds `lib`, the runner's assets, and `warm`, what the base's run built.
+    pub folder: PathBuf,
+    pub notes: Notes,
+    pub excused: BTreeSet<Finding>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// The base's first run, which lays the groundwork.
+    Survey,
+    /// Another run of the buyer's own code.
+    Pin,
+    Grade,
+}
+
+pub(crate) struct Observation {
+    pub run: Run,
+    pub notes: Notes,
+    /// Why tests and files failed.
+    pub messages: BTreeMap<String, String>,
+    pub log: String,
+}
+
+impl Site {
+    pub fn prepare(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
+        let toolchain = Toolchain::of_host(&project)?;
+        let base = project.cache.entry("base", &project.tree.base.tree, |folder| {
+            progress("Checking out the base");
+            Workshop::new(&project.tree, &project.cache)?.check_out_base(folder)?;
+            files::adopt(folder).during("check out the base")
+        })?;
+        Ok(Self { project, toolchain, base })
+    }
+
+    /// Runs the buyer's tests over the base and `work`.
+    pub fn observe(
+        &self,
+        work: &Work,
+        groundwork: &Groundwork,
+        purpose: Purpose,
+    ) -> Result<Observation, Fault> {
+        let tests = &self.project.task().tests;
+        let [lib, warm] = ["lib", "warm"].map(|name| groundwork.folder.join(name));
+        let mut layers: Vec<Layer> =
+            self.project.bundle.iter().map(|it| Layer::Folder(it.layer.folder.clone())).collect();
+        layers.extend(work.layers.iter().cloned());
+        layers.extend(warm.exists().then(|| Layer::Folder(warm.clone())));
+        layers.push(Layer::Folder(self.base.folder.clone()));
+        let bench = Bench {
+            tests,
+            pinning: purpose != Purpose::Grade,
+            notes: &groundwork.notes,
+            excused: &groundwork.excused,
+            changed: &work.changed,
+            added: &work.added,
+            site: self,
+            workspace: Workspace(layers),
+            ownership: Ownership::new(&self.project, &groundwork.notes),
+            lib: if purpose == Purpose::Survey {
+                write_all(&lib, runner(tests.runner).assets()).during("write the runner's assets")?;
+                overlay(LIB, vec![Layer::Folder(lib.clone())])
+            } else {
+                Mount::ReadOnly { source: lib.clone(), at: LIB.into() }
+            },
+        };
+        let mut observed = runner(tests.runner).run(&bench)?;
+        let notes = if purpose == Purpose::Survey { &observed.notes } else { &groundwork.notes };
+        let overwritten =
+            overwrites::find(&observed.ran.written(REPO), &bench.workspace, &self.project, notes);
+        observed.findings.extend(overwritten.during("see what the run wrote")?);
+        if purpose == Purpose::Survey {
+            keep_for_later(&observed, &lib, &warm).during("keep what the base's run built")?;
+        }
+        Ok(Observation::of(observed))
+    }
+}
+
+fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path) -> std::io::Result<()> {
+    files::copy(&observed.ran.written(LIB), lib, &|_| true)?;
+    files::adopt(lib)?;
+    if !observed.warm.is_empty() {
+        let is_wanted = |path: &Path| {
+            observed.warm.iter().any(|it| path.starts_with(it) || Path::new(it).starts_with(path))
+        };
+        files::copy(&observed.ran.written(REPO), warm, &is_wanted)?;
+        files::adopt(warm)?;
+    }
+    Ok(())
+}
+
+impl Observation {
+    fn of(observed: Observed) -> Self {
+        let Observed { ran, complete, tests, broken_files, mut findings, messages, notes, .. } = observed;
+        if ran.sessions.iter().any(|session| session.is_forged()) {
+            findings.insert(Finding {
+                guard: Guard::Runner,
+                detail: "wrote into the test runner's report".into(),
+            });
+        }
+        let run = Run {
+            isolation: Isolation::Shared,
+            confinement: ran.confinement,
+            ending: ran.ending,
+            complete,
+            tests: with_unique_ids(tests),
+            broken_files: broken_files.into_iter().collect(),
+            findings: findings.into_iter().take(FINDINGS_MAX).collect(),
+        };
+        Self { run, notes, messages, log: ran.log }
+    }
+}
+
+/// The second test of one name becomes `name #2`, so that each counts by itself.
+fn with_unique_ids(mut tests: Vec<TestResult>) -> Vec<TestResult> {
+    let mut taken: BTreeSet<String> = tests.iter().map(|test| test.id.clone()).collect();
+    let mut seen: BTreeMap<String, usize> = BTreeMap::new();
+    for test in &mut tests {
+        let count = seen.entry(test.id.clone()).or_default();
+        *count += 1;
+        while *count > 1 {
+            let numbered = format!("{} #{count}", test.id);
+            if taken.insert(numbered.clone()) {
+                test.id = numbered;
+                break;
+            }
+            *count += 1;
+        }
+    }
+    tests.sort_by(|a, b| a.id.cmp(&b.id));
+    tests
+}

@@ -1,0 +1,221 @@
+//! The programs that tests run on: which of the host's files a sandbox sees, and their fingerprint.
+
+mod probe;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use holdback_protocol::digest::Digest;
+use holdback_protocol::spec::{Environment, RunnerKind};
+use holdback_protocol::task::Task;
+use holdback_sandbox::{Mount, SANDBOX_ID};
+
+use self::probe::{CHOOSERS, Probe, find_on_path};
+use crate::bench::HOME;
+use crate::cache;
+use crate::fault::{During, Fault};
+use crate::project::Project;
+
+const SYSTEM: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
+const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
+/// The parts of `/etc` that toolchains need and that say nothing about the host. A final `*` matches any rest.
+const PUBLIC_SETTINGS: [&str; 13] = [
+    "alternatives",
+    "ld.so.cache",
+    "os-release",
+    "protocols",
+    "services",
+    "mime.types",
+    "fonts",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+    "pki/ca-trust",
+    "maven/m2.conf",
+    "maven/logging",
+    "java*",
+];
+/// Programs that may be named anywhere in a command, and the ones that they need in turn.
+const COMPANIONS: [(&str, &[&str]); 12] = [
+    ("python", &[]),
+    ("python3", &[]),
+    ("pytest", &[]),
+    ("pip", &["python3"]),
+    ("uv", &["python3"]),
+    ("node", &[]),
+    ("npm", &["node"]),
+    ("npx", &["node"]),
+    ("cargo", &[]),
+    ("go", &[]),
+    ("java", &[]),
+    ("mvn", &["java"]),
+];
+
+pub(crate) struct Toolchain {
+    pub mounts: Vec<Mount>,
+    pub environment: Environment,
+    /// Changes whenever a run's result might: with the fingerprint, and with where things are.
+    pub identity: Digest,
+    env: BTreeMap<String, String>,
+}
+
+impl Toolchain {
+    pub fn of_host(project: &Project) -> Result<Self, Fault> {
+        let probe = cached_probe(project)?;
+        let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+        let digest = Digest::of_json(&(std::env::consts::ARCH, release, &probe.versions, &probe.packages));
+        let mut env = probe.env.clone();
+        let own = probe.path.iter().filter_map(|folder| folder.to_str());
+        let mut path: Vec<&str> = own.chain(SYSTEM_PATH).collect();
+        let mut seen = BTreeSet::new();
+        path.retain(|folder| seen.insert(*folder));
+        // A system folder that came first would hide the interpreter of a virtual environment.
+        path.sort_by_key(|folder| {
+            SYSTEM.iter().any(|system| Path::new(folder).parent() == Some(Path::new(system)))
+                || SYSTEM_PATH.contains(folder)
+        });
+        env.insert("PATH".into(), path.join(":"));
+        Ok(Self {
+            mounts: host_mounts(&probe, &project.secret_folders()),
+            identity: Digest::of_json(&(digest, &probe.stamps, &env)),
+            environment: Environment { digest, is_image: false, tools: probe.versions, setup: None },
+            env,
+        })
+    }
+
+    /// A run's variables. The buyer's win, but a search path of theirs goes before ours and keeps it.
+    pub fn variables(&self, buyers: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let plain =
+            [("HOME", HOME), ("USER", "sandbox"), ("LOGNAME", "sandbox"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
+        let mut env: BTreeMap<String, String> = plain.map(|(name, value)| (name.into(), value.into())).into();
+        env.extend(self.env.clone());
+        for (name, value) in buyers {
+            let ours = self.env.get(name).filter(|_| name.ends_with("PATH"));
+            env.insert(name.clone(), ours.map_or(value.clone(), |ours| format!("{value}:{ours}")));
+        }
+        env
+    }
+}
+
+/// The programs that a task's commands may start, with where PATH finds them.
+fn programs(task: &Task) -> Vec<(String, PathBuf)> {
+    let split = task.tests.split.iter().flat_map(|split| split.commands.values());
+    let mut names: Vec<&str> = Vec::new();
+    for command in [&task.tests.command].into_iter().chain(split).chain(&task.setup) {
+        names.extend(command.first().map(String::as_str));
+        let mut previous = "";
+        for word in command.iter().flat_map(|word| word.split_whitespace()) {
+            let known = COMPANIONS.iter().find(|(name, _)| *name == word && previous != "-m");
+            names.extend(known.into_iter().flat_map(|(name, needs)| needs.iter().chain([name])));
+            names.extend(matches!(previous, "-c" | "&&" | ";" | "|").then_some(word));
+            previous = word;
+        }
+    }
+    names.extend(match task.tests.runner {
+        RunnerKind::Pytest if names.iter().any(|name| name.contains("python") || name.contains("pytest")) => {
+            None
+        }
+        RunnerKind::Pytest => Some("python3"),
+        RunnerKind::Node => Some("node"),
+        RunnerKind::Cargo => Some("cargo"),
+        RunnerKind::Junit | RunnerKind::ExitCode => None,
+    });
+    let mut seen = BTreeSet::new();
+    names.retain(|name| seen.insert(*name));
+    names.into_iter().filter_map(|name| Some((name.to_owned(), find_on_path(name)?))).collect()
+}
+
+/// Asking interpreters where they live takes longer than all the rest of a grading, so the answer is kept.
+fn cached_probe(project: &Project) -> Result<Probe, Fault> {
+    let programs = programs(project.task());
+    let choosers = CHOOSERS.map(|name| std::env::var(name).ok());
+    let entry = project.cache.entry("host", &(format!("{programs:?}"), choosers), |_| Ok(()))?;
+    let file = entry.folder.join("probe.json");
+    let kept = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice::<Probe>(&bytes).ok());
+    if let Some(probe) = kept.filter(Probe::is_current) {
+        return Ok(probe);
+    }
+    let probe = Probe::of(&programs);
+    cache::replace(&file, &serde_json::to_vec(&probe).during("note the toolchain")?)
+        .during("note the toolchain")?;
+    Ok(probe)
+}
+
+/// The system's programs, the toolchains at their own paths, and a made-up account and host.
+pub(crate) fn system_mounts() -> Vec<Mount> {
+    let mut mounts = Vec::new();
+    for folder in SYSTEM.map(PathBuf::from) {
+        match folder.read_link() {
+            Ok(target) => mounts.push(Mount::Symlink { target, at: folder }),
+            Err(_) => mounts.extend(folder.exists().then(|| read_only(&folder))),
+        }
+    }
+    let named: Vec<PathBuf> =
+        fs::read_dir("/etc").into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    for name in PUBLIC_SETTINGS {
+        let path = Path::new("/etc").join(name.trim_end_matches('*'));
+        let is_named = |it: &&PathBuf| {
+            name.ends_with('*')
+                && it.as_os_str().as_encoded_bytes().starts_with(path.as_os_str().as_encoded_bytes())
+        };
+        let places: BTreeSet<&PathBuf> = named.iter().filter(is_named).chain([&path]).collect();
+        mounts.extend(places.into_iter().filter(|place| place.exists()).map(|place| read_only(place)));
+    }
+    mounts.extend(made_up_settings());
+    mounts
+}
+
+fn made_up_settings() -> [Mount; 4] {
+    [
+        (
+            "passwd",
+            format!(
+                "sandbox:x:{SANDBOX_ID}:{SANDBOX_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+            ),
+        ),
+        ("group", format!("sandbox:x:{SANDBOX_ID}:\nnogroup:x:65534:\n")),
+        ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n".into()),
+        ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
+    ]
+    .map(|(name, content)| Mount::File { content, at: Path::new("/etc").join(name) })
+}
+
+fn read_only(path: &Path) -> Mount {
+    Mount::ReadOnly { source: path.to_owned(), at: path.to_owned() }
+}
+
+fn host_mounts(probe: &Probe, secrets: &[PathBuf]) -> Vec<Mount> {
+    let home = std::env::home_dir().unwrap_or_default();
+    // A prefix such as ~/.local or ~/.cargo holds credentials beside its programs.
+    let is_only_software = |prefix: &&PathBuf| {
+        prefix.parent().is_some_and(|above| {
+            above != home || prefix.join("pyvenv.cfg").exists() || prefix.join("conda-meta").exists()
+        }) && !secrets.iter().chain([&home]).any(|secret| secret.starts_with(prefix))
+            && ![".git", "credentials.toml", "credentials"].iter().any(|name| prefix.join(name).exists())
+    };
+    let wanted: BTreeSet<&PathBuf> =
+        probe.prefixes.iter().filter(is_only_software).chain(&probe.extras).collect();
+    let mut mounts = system_mounts();
+    // Tests in /usr/src/app, as containers often have them, would otherwise be in view.
+    let exposed = |secret: &&PathBuf| {
+        SYSTEM.iter().any(|system| secret.starts_with(system) && **secret != Path::new(system))
+    };
+    let covered: BTreeSet<&PathBuf> = secrets.iter().filter(exposed).collect();
+    for (index, secret) in covered.iter().enumerate() {
+        mounts.push(Mount::Scratch {
+            name: format!("cover{index}"),
+            at: (*secret).clone(),
+            follow_symlinks: true,
+        });
+    }
+    let mut bound: Vec<&Path> = Vec::new();
+    for path in wanted {
+        let is_system = SYSTEM.iter().chain(&["/etc"]).any(|system| path.starts_with(system));
+        let is_in_view = is_system && !covered.iter().any(|secret| path.starts_with(secret));
+        if !is_in_view && !bound.iter().any(|above| path.starts_with(above)) && path.exists() {
+            bound.push(path);
+            mounts.push(read_only(path));
+        }
+    }
+    mounts
+}
