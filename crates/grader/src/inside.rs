@@ -15,6 +15,9 @@ pub fn serve_if_helper() -> Option<ExitCode> {
         [program, part, rest @ ..] if program == HELPER && part == "cargo-runner" => {
             Some(runners::cargo::run_test_binary(rest))
         }
+        [program, compiler, rest @ ..] if program == HELPER && runners::cargo::is_compiler(compiler) => {
+            Some(runners::cargo::run_compiler(compiler, rest))
+        }
         _ => None,
     }
 }

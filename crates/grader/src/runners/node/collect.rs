@@ -1,0 +1,223 @@
+//! Turns the reports of Node's processes into an observation.
+//!
+//! A test file's report counts only if the runner says that it started that process, and only if no other
+//! report claims to be from it. A second run of one file can add a failure but never a pass.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use holdback_protocol::evidence::{Ending, Finding, Outcome, TestResult};
+use holdback_protocol::spec::Guard;
+use serde::Deserialize;
+
+use super::{is_named_as_a_test, is_test, text, uses_the_runner};
+use crate::bench::{Bench, REPO, Ran};
+use crate::fault::Fault;
+use crate::runners::Observed;
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+enum Event {
+    /// Opens the report of `node --test` itself.
+    Runner {
+        shares_its_process: bool,
+    },
+    Spawned {
+        pid: u32,
+        path: String,
+    },
+    Exited {
+        pid: u32,
+        code: Option<i32>,
+    },
+    /// Opens the report of a test file's process.
+    Child {
+        pid: u32,
+        path: String,
+    },
+    Declared {
+        index: usize,
+        name: String,
+        is_waived: bool,
+    },
+    Concluded {
+        index: usize,
+        outcome: Outcome,
+        message: Option<String>,
+    },
+    /// Something other than a test failed.
+    Broken {
+        message: String,
+    },
+    /// An exception that nothing caught, which the runner may yet lay at a test's door.
+    Threw {
+        message: String,
+    },
+    Finding {
+        guard: Guard,
+        detail: String,
+    },
+    Ended,
+}
+
+pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
+    let sessions: Vec<Vec<Event>> = ran.sessions.iter().map(|session| session.events().collect()).collect();
+    let mut observed = Observed::of(ran);
+    let mut runners = Vec::new();
+    let mut children: BTreeMap<u32, &[Event]> = BTreeMap::new();
+    for events in &sessions {
+        match events.first() {
+            Some(Event::Runner { shares_its_process: true }) if is_base(bench) => return Err(no_isolation()),
+            Some(Event::Runner { .. }) => runners.push(events),
+            Some(Event::Child { pid, .. }) if children.contains_key(pid) => {
+                let detail = "sent a report in a test file's name".into();
+                observed.findings.insert(Finding { guard: Guard::Runner, detail });
+            }
+            Some(Event::Child { pid, .. }) => drop(children.insert(*pid, events)),
+            _ => {}
+        }
+        observed.findings.extend(events.iter().filter_map(|event| match event {
+            Event::Finding { guard, detail } => Some(Finding { guard: *guard, detail: detail.clone() }),
+            _ => None,
+        }));
+    }
+    if runners.is_empty() && is_base(bench) && !observed.ran.ending.was_cut_short() {
+        return Err(never_started(&observed.ran));
+    }
+    observed.complete = matches!(observed.ran.ending, Ending::Exited(_))
+        && !runners.is_empty()
+        && runners.iter().all(|events| events.iter().any(|event| matches!(event, Event::Ended)));
+
+    let mut seen = BTreeSet::new();
+    for events in runners {
+        let mut files: Vec<FileRun> = file_runs(events, &children).collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        for file in files {
+            let is_first = seen.insert(file.path.clone());
+            file.record(bench, is_first, &mut observed);
+        }
+    }
+    Ok(observed)
+}
+
+fn is_base(bench: &Bench<'_>) -> bool {
+    bench.pinning && bench.changed.is_empty()
+}
+
+fn no_isolation() -> Fault {
+    let problem =
+        "The command runs the tests inside the runner's own process, where they could forge its report";
+    Fault::new("runner_unsupported", problem, "Take the option that sets test isolation to `none` out of it")
+}
+
+fn never_started(ran: &Ran) -> Fault {
+    let output = ran.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing");
+    Fault::new(
+        "runner_missing",
+        format!("The command never started `node --test`: {output}"),
+        "Install Node 20 or later, and have the command pass it `--test` and leave NODE_OPTIONS in place",
+    )
+}
+
+fn file_runs<'a>(
+    runner: &'a [Event],
+    children: &'a BTreeMap<u32, &[Event]>,
+) -> impl Iterator<Item = FileRun> {
+    let codes: BTreeMap<u32, Option<i32>> = runner
+        .iter()
+        .filter_map(|event| if let Event::Exited { pid, code } = event { Some((*pid, *code)) } else { None })
+        .collect();
+    runner.iter().filter_map(move |event| {
+        let Event::Spawned { pid, path } = event else { return None };
+        let events = children.get(pid).copied().unwrap_or_default();
+        Some(FileRun::read(path, events, codes.get(pid).copied().flatten()))
+    })
+}
+
+/// What the process of one test file did.
+struct FileRun {
+    path: String,
+    /// Each test's name, outcome and message, in the order declared.
+    tests: BTreeMap<usize, (String, Outcome, Option<String>)>,
+    /// Why the file failed, apart from its tests.
+    problem: Option<String>,
+}
+
+impl FileRun {
+    fn read<'a>(mut path: &'a str, events: &'a [Event], exit_code: Option<i32>) -> Self {
+        let mut tests = BTreeMap::new();
+        let (mut problem, mut thrown, mut has_ended) = (None, None, false);
+        for event in events {
+            match event {
+                Event::Child { path: own, .. } => path = own,
+                Event::Declared { index, name, is_waived } => {
+                    let outcome = if *is_waived { Outcome::Waived } else { Outcome::NotRun };
+                    tests.insert(*index, (name.clone(), outcome, None));
+                }
+                Event::Concluded { index, outcome, message } => {
+                    // A second word on a test can never mend the first.
+                    let open = tests
+                        .get_mut(index)
+                        .filter(|test| matches!(test.1, Outcome::NotRun | Outcome::Passed));
+                    if let Some(test) = open {
+                        (test.1, test.2) = (*outcome, message.clone());
+                    }
+                }
+                Event::Broken { message } => problem = problem.or(Some(message.clone())),
+                Event::Threw { message } => thrown = thrown.or(Some(message.clone())),
+                Event::Ended => has_ended = true,
+                _ => {}
+            }
+        }
+        // A test that failed explains a failing exit code, whether or not it counts.
+        let is_explained = exit_code == Some(1) && tests.values().any(|(_, _, message)| message.is_some());
+        if !has_ended || exit_code != Some(0) && !is_explained {
+            problem =
+                problem.or(thrown).or_else(|| Some("Its process ended early, or with a failure".into()));
+        }
+        let path = path.strip_prefix(REPO).unwrap_or(path).trim_start_matches('/').to_owned();
+        Self { path, tests, problem }
+    }
+
+    fn record(self, bench: &Bench<'_>, is_first: bool, observed: &mut Observed) {
+        let Self { path, tests, mut problem } = self;
+        let source = if bench.pinning { text(bench, &path) } else { String::new() };
+        let is_buyers = bench.is_buyers(&path)
+            || !bench.is_writable(&path)
+            || is_base(bench) && (is_named_as_a_test(&path) || is_test(&path, &source));
+        // Node runs helpers and plain scripts too, which can never yield the tests asked of a broken file.
+        let holds_tests = !tests.is_empty() || uses_the_runner(&source) && calls_a_test(&source);
+        if bench.pinning && is_buyers && (holds_tests || is_named_as_a_test(&path)) {
+            observed.notes.test_files.insert(path.clone());
+        }
+
+        for (name, outcome, message) in tests.into_values() {
+            let id = format!("{path}::{name}");
+            if is_first {
+                if let Some(message) = message.filter(|_| outcome == Outcome::Failed) {
+                    observed.messages.entry(id.clone()).or_insert(message);
+                }
+                let (file, inline) = (path.clone(), !is_buyers);
+                observed.tests.push(TestResult { id, file, outcome, inline, provider_decided: false });
+            } else if matches!(outcome, Outcome::Failed | Outcome::NotRun) && !bench.pinning {
+                problem = problem.or(Some(format!("`{name}` did not pass when the file was run again")));
+            }
+        }
+        if let Some(problem) = problem.filter(|_| is_buyers && (holds_tests || !bench.pinning)) {
+            observed.messages.insert(path.clone(), problem);
+            observed.broken_files.insert(path);
+        }
+    }
+}
+
+/// Whether the source declares a test as it loads, rather than in a function for others to call.
+fn calls_a_test(source: &str) -> bool {
+    let is_helper =
+        source.contains("module.exports") || source.contains("\nexport ") || source.contains("\nexports.");
+    let declares = |line: &str| {
+        let line = line.strip_prefix("await ").unwrap_or(line);
+        ["test", "it", "describe", "suite"]
+            .iter()
+            .any(|name| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['(', '.'])))
+    };
+    source.lines().any(declares) || !is_helper && source.lines().map(str::trim_start).any(declares)
+}
