@@ -1,0 +1,76 @@
+"""Puts the plugin's parts together, and takes away the traces of how it was loaded."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+
+import pytest
+
+from .channel import Channel
+from .guards import Guards
+from .origins import Origins
+from .reporter import Reporter
+from .settings import Settings
+
+LIBRARY = os.path.dirname(os.path.dirname(__file__))
+OPTION = "-p holdback_pytest.plugin"
+
+
+def start() -> list[object]:
+    settings = Settings(os.environ.pop("HOLDBACK_PYTEST") + "/settings.json")
+    restore_environment()
+    channel = Channel(settings.socket)
+    origins = Origins(settings)
+    reporter = Reporter(settings, channel, origins)
+    return [Options(settings), reporter, Guards(settings, channel, origins, reporter)]
+
+
+def restore_environment() -> None:
+    """Tests that start Python or pytest themselves get the buyer's environment."""
+    paths = [entry for entry in os.environ.get("PYTHONPATH", "").split(":") if entry != LIBRARY]
+    options = os.environ.get("PYTEST_ADDOPTS", "").replace(OPTION, "").strip()
+    for name, value in (("PYTHONPATH", ":".join(paths)), ("PYTEST_ADDOPTS", options)):
+        if value:
+            os.environ[name] = value
+        else:
+            os.environ.pop(name, None)
+    sys.path[:] = [entry for entry in sys.path if entry != LIBRARY]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__name__ != "HoldbackCurtain"]
+
+
+class Options:
+    """Makes every test run, in this process, whatever failed before it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self) -> None:
+        for name in [name for name in sys.modules if name.partition(".")[0] == "holdback_pytest"]:
+            del sys.modules[name]
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, None]:
+        overrides: dict[str, object] = {
+            "continue_on_collection_errors": True,
+            "maxfail": 0,
+            "lf": False,
+            "stepwise": False,
+            "stepwise_skip": False,
+            "usepdb": False,
+            "numprocesses": 0,
+            "dist": "no",
+            "tx": [],
+        }
+        for name, value in overrides.items():
+            if hasattr(config.option, name):
+                setattr(config.option, name, value)
+        yield
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # In `pytest a && pytest b`, the tests of b must be pinned although those of a still fail.
+        if self.settings.pinning and session.exitstatus == pytest.ExitCode.TESTS_FAILED:
+            session.exitstatus = pytest.ExitCode.OK

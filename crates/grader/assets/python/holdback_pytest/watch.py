@@ -1,0 +1,104 @@
+"""Notices test source being read where the audit hook cannot see: in another process, or through C."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from os import getpid, read
+from struct import unpack_from
+
+from .findings import Findings
+from .handover import Handover, Offer
+from .origins import PROVIDER, Origins
+
+IN_CLOSE_NOWRITE, IN_OPEN, IN_ISDIR = 0x10, 0x20, 0x4000_0000
+EVENT_BYTES = 16
+
+
+class Watch:
+    """inotify does not say who opened a file, so this process's own opens are counted and taken off."""
+
+    def __init__(
+        self, origins: Origins, findings: Findings, handover: Handover, sources: set[str], lent: set[str]
+    ) -> None:
+        self.origins = origins
+        self.findings = findings
+        self.handover = handover
+        self.sources = sources
+        self.lent = lent
+        self.is_live = False
+        self.is_tried = False
+        self.process = getpid()
+        self.descriptor = -1
+        self.paths: dict[int, str] = {}
+        self.own: Counter[str] = Counter()
+        self.offer = Offer()
+        self.runs_tests = False
+
+    def on_spawn(self, *arguments: object) -> None:
+        """Starts watching, which takes a few milliseconds that most runs never spend."""
+        if not self.is_tried and getpid() == self.process:
+            self.is_tried = True
+            self.start()
+        if self.origins.actor() is PROVIDER:
+            self.offer.words |= self.handover.offer().words
+            return
+        # A test hands its own subprocess what is on the command line; a working folder is not that.
+        command = Offer()
+        command.add(arguments[:2])
+        words = {part for word in command.words for part in word.split()}
+        self.offer.words |= words | {word for word in self.handover.offer().words if word.endswith(".py")}
+        self.runs_tests |= any(re.search(r"(^|/)(py\.?test|unittest)$", word) for word in words)
+
+    def start(self) -> None:
+        try:
+            import ctypes
+        except ImportError:
+            return
+        libc = ctypes.CDLL(None)
+        self.descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if self.descriptor < 0:
+            return
+        for path in filter(None, [*self.sources, self.origins.settings.cache]):
+            # Closes keep two opens in a row from being merged into one event.
+            self.paths[
+                libc.inotify_add_watch(self.descriptor, os.fsencode(path), IN_OPEN | IN_CLOSE_NOWRITE)
+            ] = path
+        self.paths.pop(-1, None)
+        self.is_live = True
+
+    def count_own(self, path: str) -> None:
+        folder = path.rpartition("/")[0]
+        self.own[folder if folder == self.origins.settings.cache else path] += 1
+
+    def opened(self) -> Counter[str]:
+        opens: Counter[str] = Counter()
+        while True:
+            try:
+                data = read(self.descriptor, 1 << 16)
+            except OSError:
+                return opens
+            if not data:
+                return opens
+            offset = 0
+            while offset + EVENT_BYTES <= len(data):
+                watch, mask, _, length = unpack_from("iIII", data, offset)
+                offset += EVENT_BYTES + length
+                if mask & IN_OPEN and not mask & IN_ISDIR and watch in self.paths:
+                    opens[self.paths[watch]] += 1
+
+    def settle(self) -> None:
+        """Judges the reads since the last call. What was handed over stays so: a process can outlive a test."""
+        if not self.is_live or getpid() != self.process:
+            return
+        opened = self.opened()
+        foreign = opened - self.own
+        self.own -= opened
+        # A worker imports a lent module, and with it the helpers that it imports.
+        for path in () if self.runs_tests or self.lent else foreign:
+            if path == self.origins.settings.cache:
+                self.findings.flag("test-source", "read the compiled tests")
+            elif not self.offer.covers(path):
+                name = self.origins.settings.relative(path)
+                self.findings.flag("test-source", f"read `{name}`, which no test handed to it")

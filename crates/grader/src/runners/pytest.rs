@@ -1,1 +1,0 @@
-pub(super) use super::exit_code::ExitCode as Pytest;
