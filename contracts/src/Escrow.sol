@@ -22,6 +22,8 @@ contract Escrow is IEscrow {
     uint256 private constant AMOUNT_MAX = 1e15;
     /// Leaves room in `Job.until` to add a grading time and a window.
     uint256 private constant DEADLINE_MAX = 2 ** 39;
+    uint256 private constant WINDOW_MAX = 365 days;
+    bytes32 private constant BY_TIME = 0;
     /// Several times what a USDC transfer needs.
     uint256 private constant PAYOUT_GAS_MIN = 250_000;
 
@@ -53,7 +55,8 @@ contract Escrow is IEscrow {
     function fund(Terms calldata terms, bytes calldata authorization) external {
         bytes32 id = jobId(terms);
         _admit(id, terms);
-        _move(id, Records.vacant(0, 0), State.Funded);
+        records[id] = Records.vacant(0, 0);
+        emit Funded(id);
         _takeDeposit(id, terms, authorization);
     }
 
@@ -79,29 +82,32 @@ contract Escrow is IEscrow {
     function cancel(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Funded);
-        _requireSigned(terms.buyer, Messages.cancellation(id, record.round()), signature);
-        _end(id, terms, record, false, 0);
+        bytes32 message = Messages.cancellation(id, record.round());
+        _requireSigned(terms.buyer, message, signature);
+        _end(id, terms, record, false, 0, message);
     }
 
     function abandon(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Accepted);
-        _requireSigned(record.provider(), Messages.abandonment(id, record.round()), signature);
-        _release(id, terms, record);
+        bytes32 message = Messages.abandonment(id, record.round());
+        _requireSigned(record.provider(), message, signature);
+        _release(id, terms, record, message);
     }
 
     function lapse(Terms calldata terms) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Accepted);
         _requireAfter(record.until() + terms.gradingTime);
-        _release(id, terms, record);
+        _release(id, terms, record, BY_TIME);
     }
 
     function approve(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Accepted);
-        _requireSigned(terms.buyer, Messages.approval(id, record.provider(), record.round()), signature);
-        _end(id, terms, record, true, 0);
+        bytes32 message = Messages.approval(id, record.provider(), record.round());
+        _requireSigned(terms.buyer, message, signature);
+        _end(id, terms, record, true, 0, message);
     }
 
     function settle(
@@ -112,16 +118,21 @@ contract Escrow is IEscrow {
     ) external {
         bytes32 id = jobId(terms);
         Record record = _count(id, terms, verdict);
-        _requireSigned(terms.verifier, Messages.hash(id, record.provider(), verdict, wrappedKey), signature);
+        bytes32 message = Messages.hash(id, record.provider(), verdict, wrappedKey);
+        _requireSigned(terms.verifier, message, signature);
 
         bool passed = verdict.passed;
         if (passed && wrappedKey.length != 0) emit KeyDelivered(id, wrappedKey);
-        bool decided = passed || record.attemptsUsed() == terms.attempts;
-        if (decided && terms.window == 0) return _end(id, terms, record, passed, terms.verifierFee);
-        if (decided) {
-            _move(id, record.withUntil(_now() + terms.window), passed ? State.Passed : State.Failed);
+        if (!passed && record.attemptsUsed() < terms.attempts) {
+            records[id] = record;
+            emit FailedWithAttemptsLeft(id, message);
+        } else if (terms.window == 0) {
+            return _end(id, terms, record, passed, terms.verifierFee, message);
         } else {
-            _move(id, record, State.Accepted);
+            records[id] =
+                record.withState(passed ? State.Passed : State.Failed).withUntil(_now() + terms.window);
+            if (passed) emit Passed(id, message);
+            else emit Failed(id, message);
         }
         _accrue(terms.verifier, terms.verifierFee, 0);
     }
@@ -130,14 +141,14 @@ contract Escrow is IEscrow {
         bytes32 id = jobId(terms);
         Record record = _loadEither(id, State.Passed, State.Failed);
         _requireAfter(record.until());
-        _end(id, terms, record, record.state() == State.Passed, 0);
+        _end(id, terms, record, record.state() == State.Passed, 0, BY_TIME);
     }
 
     function refund(Terms calldata terms) external {
         bytes32 id = jobId(terms);
         Record record = _loadEither(id, State.Funded, State.Accepted);
         _requireAfter(terms.deadline + terms.gradingTime);
-        _end(id, terms, record, false, 0);
+        _end(id, terms, record, false, 0, BY_TIME);
     }
 
     function collect(address verifier) external {
@@ -205,6 +216,7 @@ contract Escrow is IEscrow {
         uint64 deadline = terms.deadline;
         require(deadline <= DEADLINE_MAX, InvalidTerms("deadline"));
         require(terms.gradingTime != 0, InvalidTerms("gradingTime"));
+        require(terms.window <= WINDOW_MAX, InvalidTerms("window"));
         require(
             terms.arbiter == address(0) && terms.disputes == address(0) && terms.stake == 0,
             DisputesUnsupported()
@@ -237,13 +249,15 @@ contract Escrow is IEscrow {
         require(_canSpend(payee) && (namedPayee == address(0) || payee == namedPayee), InvalidPayee(payee));
         if (acceptance.round != record.round()) revert WrongRound(record.round(), acceptance.round);
         if (_now() > acceptance.expiry) revert AcceptanceExpired(acceptance.expiry);
-        _requireSigned(provider, Messages.hash(id, acceptance), signature);
+        bytes32 message = Messages.hash(id, acceptance);
+        _requireSigned(provider, message, signature);
 
         uint256 due = terms.deadline;
         if (terms.workTime != 0 && _now() + terms.workTime < due) due = _now() + terms.workTime;
         bool storesPayee = payee != provider && namedPayee == address(0);
         if (storesPayee) payees[id] = payee;
-        _move(id, record.heldBy(provider, storesPayee).withUntil(due), State.Accepted);
+        records[id] = record.withState(State.Accepted).heldBy(provider, storesPayee).withUntil(due);
+        emit Accepted(id, message);
     }
 
     /// Checks that `verdict` is the next one, of this round and in time. Returns the record with it counted.
@@ -266,14 +280,19 @@ contract Escrow is IEscrow {
     }
 
     /// Takes the job from its provider. The new round voids everything that was signed for the old one.
-    function _release(bytes32 id, Terms calldata terms, Record record) private {
-        if (terms.provider != address(0)) return _end(id, terms, record, false, 0);
-        _move(id, Records.vacant(record.attemptsUsed(), record.round() + 1), State.Funded);
+    function _release(bytes32 id, Terms calldata terms, Record record, bytes32 message) private {
+        if (terms.provider != address(0)) return _end(id, terms, record, false, 0, message);
+        records[id] = Records.vacant(record.attemptsUsed(), record.round() + 1);
+        emit Reopened(id, message);
     }
 
     /// The only way out of a job. `fee` is for the verdict that ends it, if one does.
-    function _end(bytes32 id, Terms calldata terms, Record record, bool pays, uint256 fee) private {
-        _move(id, record, pays ? State.Paid : State.Refunded);
+    function _end(bytes32 id, Terms calldata terms, Record record, bool pays, uint256 fee, bytes32 message)
+        private
+    {
+        records[id] = record.withState(pays ? State.Paid : State.Refunded);
+        if (pays) emit Paid(id, message);
+        else emit Refunded(id, message);
         uint256 paid = pays ? terms.price : 0;
         uint256 earned = _accrue(terms.verifier, fee, paid);
         address payee = record.payeeStored() ? payees[id] : terms.payee;
@@ -318,11 +337,6 @@ contract Escrow is IEscrow {
         emit Credited(account, amount);
     }
 
-    function _move(bytes32 id, Record record, State state) private {
-        records[id] = record.withState(state);
-        emit Moved(id, state);
-    }
-
     function _load(bytes32 id, State state) private view returns (Record record) {
         record = records[id];
         if (!record.isIn(state)) revert WrongState(id, record.state());
@@ -339,10 +353,8 @@ contract Escrow is IEscrow {
         bytes32 digest = MessageHashUtils.toTypedDataHash(DOMAIN_SEPARATOR, message);
         (address recovered, ECDSA.RecoverError failure,) = ECDSA.tryRecoverCalldata(digest, signature);
         if (failure == ECDSA.RecoverError.NoError && recovered == signer) return;
-        // Precompiles have no code, and some answer any call.
         require(
-            signer.code.length != 0
-                && SignatureChecker.isValidERC1271SignatureNowCalldata(signer, digest, signature),
+            SignatureChecker.isValidERC1271SignatureNowCalldata(signer, digest, signature),
             NotSignedBy(signer)
         );
     }

@@ -12,9 +12,9 @@ using Records for Record global;
 
 // forge-lint: disable-start(unsafe-typecast)
 library Records {
-    /// A job that nobody holds.
+    /// A funded job that nobody holds.
     function vacant(uint8 used, uint32 number) internal pure returns (Record) {
-        return Record.wrap(uint256(used) << 8 | uint256(number) << 16);
+        return Record.wrap(uint256(State.Funded) | uint256(used) << 8 | uint256(number) << 16);
     }
 
     function heldBy(Record self, address holder, bool storesPayee) internal pure returns (Record) {

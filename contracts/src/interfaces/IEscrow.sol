@@ -108,8 +108,17 @@ struct Fees {
 /// Where a function takes a party's `signature`, that party may instead call it with an empty one. Signatures
 /// are EIP-712, by key or by ERC-1271. The domain's salt is the hash of token, treasury, judges and reserve.
 interface IEscrow {
-    /// Every call that changes a job emits this once. Exactly one of a job's is `Paid` or `Refunded`.
-    event Moved(bytes32 indexed jobId, State state);
+    // A call that changes a job emits one of these eight, and a job's last is its only `Paid` or `Refunded`.
+    // `message` is the EIP-712 struct hash of what was signed to cause the change, or zero if time caused it.
+    event Funded(bytes32 indexed jobId);
+    event Accepted(bytes32 indexed jobId, bytes32 message);
+    event Reopened(bytes32 indexed jobId, bytes32 message);
+    event FailedWithAttemptsLeft(bytes32 indexed jobId, bytes32 message);
+    event Passed(bytes32 indexed jobId, bytes32 message);
+    event Failed(bytes32 indexed jobId, bytes32 message);
+    event Paid(bytes32 indexed jobId, bytes32 message);
+    event Refunded(bytes32 indexed jobId, bytes32 message);
+
     /// A pass carried a key, so the buyer can open the work without the verifier.
     event KeyDelivered(bytes32 indexed jobId, bytes wrappedKey);
     /// The token refused a payout, which now waits for `withdraw`.

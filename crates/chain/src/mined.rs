@@ -27,7 +27,10 @@ pub struct Mined {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// A job changed. A fail with attempts left moves it to `Accepted` again.
-    Moved { job_id: B256, state: State },
+    ///
+    /// `message` is the `eip712_hash_struct()` of the acceptance, verdict, cancellation, abandonment or approval
+    /// that caused it, and so vouches for all its fields. Funding alone and the passing of time have none.
+    Moved { job_id: B256, state: State, message: Option<B256> },
     /// A pass carried the key to the work, encrypted to the buyer.
     KeyDelivered { job_id: B256, wrapped_key: Bytes },
     /// The token refused this payout, which now waits to be withdrawn.
@@ -98,8 +101,20 @@ impl Event {
     fn decode(log: &Log) -> Result<Self, Error> {
         use EscrowEvents as E;
         let event = E::decode_log(&log.inner).map_err(|error| Error::Nonsense(error.to_string()))?;
+        let moved = |job_id, state, message: B256| Self::Moved {
+            job_id,
+            state,
+            message: Some(message).filter(|message| !message.is_zero()),
+        };
         Ok(match event.data {
-            E::Moved(e) => Self::Moved { job_id: e.jobId, state: state(e.state)? },
+            E::Funded(e) => moved(e.jobId, State::Funded, B256::ZERO),
+            E::Accepted(e) => moved(e.jobId, State::Accepted, e.message),
+            E::Reopened(e) => moved(e.jobId, State::Funded, e.message),
+            E::FailedWithAttemptsLeft(e) => moved(e.jobId, State::Accepted, e.message),
+            E::Passed(e) => moved(e.jobId, State::Passed, e.message),
+            E::Failed(e) => moved(e.jobId, State::Failed, e.message),
+            E::Paid(e) => moved(e.jobId, State::Paid, e.message),
+            E::Refunded(e) => moved(e.jobId, State::Refunded, e.message),
             E::KeyDelivered(e) => Self::KeyDelivered { job_id: e.jobId, wrapped_key: e.wrappedKey },
             E::Credited(e) => Self::Credited { account: e.account, amount: amount(e.amount)? },
             E::Collected(e) => Self::Collected { verifier: e.verifier, fees: Fees::decode(e.fees)? },

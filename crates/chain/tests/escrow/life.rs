@@ -2,6 +2,7 @@
 
 use alloy::primitives::{Address, Bytes};
 use alloy::providers::Provider;
+use alloy::sol_types::SolStruct;
 use holdback_chain::{Escrow, Event, Fees, Job, Refusal};
 use holdback_protocol::escrow::{
     Abandonment, Acceptance, Approval, Cancellation, Outcome, State, Terms, Verdict,
@@ -30,9 +31,11 @@ async fn a_pass_pays_everyone_and_empties_the_escrow(world: World) {
     let verdict = Verdict { wrappedKey: Bytes::from_static(b"key"), ..world.verdict(&terms, 1, true) };
     let settled = world.settle(&terms, &verdict).await.unwrap();
 
-    assert_eq!(funded.events, [Event::Moved { job_id, state: State::Accepted }]);
+    let message = Some(world.acceptance(&terms).eip712_hash_struct());
+    assert_eq!(funded.events, [Event::Moved { job_id, state: State::Accepted, message }]);
+    let message = Some(verdict.eip712_hash_struct());
     let key_delivered = Event::KeyDelivered { job_id, wrapped_key: verdict.wrappedKey };
-    assert_eq!(settled.events, [key_delivered, Event::Moved { job_id, state: State::Paid }]);
+    assert_eq!(settled.events, [key_delivered, Event::Moved { job_id, state: State::Paid, message }]);
     let receipt = world.chain.get_transaction_receipt(settled.tx_hash).await.unwrap().unwrap();
     assert_eq!((Some(settled.block_number), settled.gas_used), (receipt.block_number, receipt.gas_used));
     assert_eq!(settled.block_time, world.escrow.block_time().await.unwrap());
@@ -65,9 +68,10 @@ async fn the_protocol_predicts_every_state_and_payout(world: World) {
             world.start(&terms).await;
             let mut ended = None;
             for (attempt, &passed) in (1..).zip(verdicts) {
-                ended = world.grade(&terms, attempt, passed).await.ended();
+                let graded = world.grade(&terms, attempt, passed).await;
+                ended = graded.ended();
                 let predicted = terms.state_after(&world.verdict(&terms, attempt, passed));
-                assert_eq!(world.state(&terms).await, predicted);
+                assert_eq!((world.state(&terms).await, graded.state()), (predicted, Some(predicted)));
             }
 
             let attempts_used = verdicts.len() as u8;
@@ -97,7 +101,7 @@ async fn the_price_waits_out_a_window(world: World) {
         let graded = world.grade(&terms, 1, passed).await;
         let window_end = graded.block_time + u64::from(HOUR);
 
-        assert_eq!(graded.ended(), None);
+        assert_eq!((graded.state(), graded.ended()), (Some(world.state(&terms).await), None));
         assert_eq!(world.state(&terms).await, terms.state_after(&world.verdict(&terms, 1, passed)));
         assert_eq!(refusal(world.escrow.finalize(&terms).await), Refusal::TooEarly(window_end));
         world.move_time_to(window_end + 1).await;
@@ -141,7 +145,7 @@ async fn an_open_job_passes_to_a_second_provider(world: World) {
     world.move_time_to(due + u64::from(HOUR) + 1).await;
     assert_eq!(
         world.escrow.lapse(&terms).await.unwrap().events,
-        [Event::Moved { job_id, state: State::Funded }]
+        [Event::Moved { job_id, state: State::Funded, message: None }]
     );
 
     let (second, payee) = (key("second"), key("payee").address());

@@ -68,7 +68,7 @@ async fn the_protocol_and_the_contract_agree_on_the_edges_of_valid_terms(world: 
         deadline: 1 << 39,
         workTime: u32::MAX,
         gradingTime: u32::MAX,
-        window: u32::MAX,
+        window: 365 * 24 * 3600,
         ..valid.clone()
     };
     world.start(&edge).await;
@@ -84,6 +84,7 @@ async fn the_protocol_and_the_contract_agree_on_the_edges_of_valid_terms(world: 
         (Terms { provider: Address::ZERO, payee: someone, ..base() }, TermsError::Payee, invalid("payee")),
         (Terms { deadline: edge.deadline + 1, ..base() }, TermsError::Deadline, invalid("deadline")),
         (Terms { gradingTime: 0, ..base() }, TermsError::GradingTime, invalid("gradingTime")),
+        (Terms { window: edge.window + 1, ..base() }, TermsError::Window, invalid("window")),
         (Terms { arbiter: someone, ..base() }, TermsError::DisputesUnsupported, Refusal::DisputesUnsupported),
         (
             Terms { disputes: someone, ..base() },

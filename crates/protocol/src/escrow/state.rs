@@ -10,6 +10,7 @@ use super::{Terms, Verdict};
 const AMOUNT_MAX: u128 = 1_000_000_000_000_000;
 /// The contract stores times in 40 bits; this leaves room to add a grading time and a window.
 const DEADLINE_MAX: u64 = 1 << 39;
+const WINDOW_SECONDS_MAX: u32 = 365 * 24 * 3600;
 
 /// Where a job stands. `Paid` and `Refunded` are final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,6 +61,8 @@ pub enum TermsError {
     Deadline,
     #[error("a job needs grading time, or work submitted at the deadline could never be paid")]
     GradingTime,
+    #[error("the window must be at most 365 days")]
+    Window,
     #[error("this escrow has no stake or challenges: leave the arbiter, dispute contract and stake unset")]
     DisputesUnsupported,
 }
@@ -76,6 +79,7 @@ impl Terms {
             (self.is_open() && !self.payee.is_zero(), TermsError::Payee),
             (self.deadline > DEADLINE_MAX, TermsError::Deadline),
             (self.gradingTime == 0, TermsError::GradingTime),
+            (self.window > WINDOW_SECONDS_MAX, TermsError::Window),
             (disputes, TermsError::DisputesUnsupported),
         ];
         faults.into_iter().try_for_each(|(found, fault)| if found { Err(fault) } else { Ok(()) })
