@@ -61,20 +61,21 @@ contract TestTokenTest is Parties {
         VM.assertEq(token.balanceOf(buyer), FUNDS);
         VM.assertTrue(token.isBlacklisted(buyer), "blocked");
         bytes memory blocked = abi.encodeWithSelector(TestToken.AccountBlocked.selector, buyer);
-        VM.assertEq(transferAs(buyer, PAYEE, 1), blocked);
-        VM.assertEq(transferAs(address(this), buyer, 1), blocked);
+        VM.assertEq(refusedTransfer(buyer, PAYEE, 1), blocked);
+        VM.assertEq(refusedTransfer(address(this), buyer, 1), blocked);
     }
 
     function test_transfers_keepWithinBalanceAndAllowance() public {
-        VM.assertEq(transferAs(buyer, buyer, FUNDS), abi.encode(true));
+        VM.prank(buyer);
+        VM.assertTrue(token.transfer(buyer, FUNDS), "to oneself");
         bytes4 tooPoor = TestToken.InsufficientBalance.selector;
         VM.assertEq(
-            transferAs(buyer, PAYEE, FUNDS + 1), abi.encodeWithSelector(tooPoor, buyer, FUNDS, FUNDS + 1)
+            refusedTransfer(buyer, PAYEE, FUNDS + 1), abi.encodeWithSelector(tooPoor, buyer, FUNDS, FUNDS + 1)
         );
         VM.prank(buyer);
         token.approve(address(this), 5);
         VM.assertTrue(token.transferFrom(buyer, PAYEE, 5), "within the allowance");
-        (, bytes memory answer) = address(token).call(abi.encodeCall(token.transferFrom, (buyer, PAYEE, 1)));
+        bytes memory answer = refusal(address(this), abi.encodeCall(token.transferFrom, (buyer, PAYEE, 1)));
         VM.assertEq(answer, abi.encodeWithSelector(TestToken.InsufficientAllowance.selector, 0, 1));
     }
 
@@ -85,15 +86,19 @@ contract TestTokenTest is Parties {
             abi.encodeCall(token.setPaused, (true))
         ];
         for (uint256 i = 0; i < calls.length; i++) {
-            VM.prank(rival);
-            (, bytes memory answer) = address(token).call(calls[i]);
-            VM.assertEq(answer, abi.encodePacked(TestToken.NotIssuer.selector));
+            VM.assertEq(refusal(rival, calls[i]), abi.encodePacked(TestToken.NotIssuer.selector));
         }
     }
 
-    function transferAs(address from, address to, uint256 value) private returns (bytes memory answer) {
-        VM.prank(from);
-        (, answer) = address(token).call(abi.encodeCall(token.transfer, (to, value)));
+    function refusedTransfer(address from, address to, uint256 value) private returns (bytes memory) {
+        return refusal(from, abi.encodeCall(token.transfer, (to, value)));
+    }
+
+    function refusal(address sender, bytes memory call) private returns (bytes memory) {
+        VM.prank(sender);
+        (bool succeeded, bytes memory reason) = address(token).call(call);
+        VM.assertTrue(!succeeded, "the token allowed it");
+        return reason;
     }
 
     function expect(bytes4 selector) private {
