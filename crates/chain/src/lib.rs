@@ -6,6 +6,7 @@
 mod bindings;
 mod error;
 mod escrow;
+pub mod inspect;
 mod mined;
 mod send;
 mod token;

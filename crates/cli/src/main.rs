@@ -12,6 +12,8 @@ use clap::Parser;
 #[command(name = "holdback", version)]
 enum Command {
     Check(commands::check::Arguments),
+    Demo(commands::demo::Arguments),
+    Verify(commands::verify::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -20,6 +22,8 @@ fn main() -> ExitCode {
     }
     let result = match Command::parse() {
         Command::Check(arguments) => commands::check::run(&arguments),
+        Command::Demo(arguments) => commands::demo::run(&arguments),
+        Command::Verify(arguments) => commands::verify::run(&arguments),
     };
     result.unwrap_or_else(|error| {
         terminal::report_error(&error);

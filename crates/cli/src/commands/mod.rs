@@ -1,6 +1,8 @@
 //! One module for each subcommand.
 
 pub mod check;
+pub mod demo;
+pub mod verify;
 
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.
 pub const REFUSED: u8 = 1;

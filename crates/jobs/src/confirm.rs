@@ -1,0 +1,154 @@
+//! Holds a verified receipt against a chain.
+
+use alloy::primitives::B256;
+use alloy::providers::Provider;
+use alloy::sol_types::SolStruct;
+use holdback_chain::{Error, Escrow, Event, Mined, inspect};
+use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, State};
+use holdback_protocol::receipt::{AccountSignature, Cause, Fault, FaultCode, Inclusion, Receipt, Verified};
+
+/// What a chain said about a receipt.
+#[derive(Debug, Default)]
+pub struct Confirmation {
+    /// Empty if the chain holds all that the receipt says.
+    pub faults: Vec<Fault>,
+    /// What a reader should know all the same.
+    pub notes: Vec<String>,
+}
+
+/// Checks the escrow's code, the accepting and settling transactions, the job's record, and smart accounts'
+/// signatures. The endpoint is believed. An error means that it gave no answer, and says nothing about the receipt.
+pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Confirmation, Error> {
+    let receipt = &verified.receipt;
+    let mut inquiry = Inquiry { provider, receipt, found: Confirmation::default() };
+    if !inquiry.escrow().await? {
+        return Ok(inquiry.found);
+    }
+    if let Some(accepted) = &receipt.acceptance {
+        let message = accepted.signed.message.eip712_hash_struct();
+        inquiry.transaction("acceptance", accepted.included, Some(message), State::Accepted).await?;
+    }
+    let settlement = &receipt.settlement;
+    inquiry
+        .transaction("settlement", settlement.included, settling_message(receipt), settlement.state)
+        .await?;
+    if inquiry.found.faults.is_empty() {
+        inquiry.record().await?;
+    }
+    for signature in &verified.account_signatures {
+        if !was_accepted(provider, signature).await? {
+            let AccountSignature { role, account, subject, .. } = signature;
+            let message = format!("The {role} {account} is no smart account that signed {subject}");
+            inquiry.found.faults.push(Fault::new(FaultCode::Signature, message));
+        }
+    }
+    Ok(inquiry.found)
+}
+
+struct Inquiry<'a, P> {
+    provider: &'a P,
+    receipt: &'a Receipt,
+    found: Confirmation,
+}
+
+impl<P: Provider> Inquiry<'_, P> {
+    /// Whether this is the receipt's chain, with our escrow at the receipt's address.
+    async fn escrow(&mut self) -> Result<bool, Error> {
+        let deployment = &self.receipt.deployment;
+        let (served, claimed) = (self.provider.get_chain_id().await?, deployment.chain_id);
+        if served != claimed {
+            self.fault(format!("The receipt is for chain {claimed}, but the endpoint serves chain {served}"));
+        } else if !inspect::runs_our_escrow(self.provider, deployment).await? {
+            self.fault(format!(
+                "On this chain, {} is not this version's escrow with the receipt's token and fee recipients",
+                deployment.escrow
+            ));
+        }
+        Ok(self.found.faults.is_empty())
+    }
+
+    async fn transaction(
+        &mut self,
+        what: &str,
+        claimed: Inclusion,
+        message: Option<B256>,
+        state: State,
+    ) -> Result<(), Error> {
+        let (escrow, hash) = (self.receipt.deployment.escrow, claimed.transaction);
+        let Some(mined) = inspect::transaction(self.provider, escrow, hash).await? else {
+            self.fault(format!("The {what}'s transaction {hash} is not on this chain, or reverted"));
+            return Ok(());
+        };
+        if !mined.events.contains(&Event::Moved { job_id: self.receipt.job_id, state, message }) {
+            self.fault(format!("Transaction {hash} did not make the {what} that the receipt describes"));
+        } else if inclusion(&mined) != claimed {
+            self.fault(format!(
+                "The {what} is in block {} at Unix time {}, not in block {} at {}",
+                mined.block_number, mined.block_time, claimed.block, claimed.time
+            ));
+        }
+        for event in &mined.events {
+            if let Event::Credited { account, amount } = event {
+                let note =
+                    format!("The token refused to send {amount} to {account}, so the escrow credited it");
+                self.found.notes.push(note);
+            }
+        }
+        Ok(())
+    }
+
+    /// The record of an ended job never changes, and fixes every payout.
+    async fn record(&mut self) -> Result<(), Error> {
+        let Receipt { deployment, settlement, acceptance, job_id, .. } = self.receipt;
+        let escrow = Escrow::connect(self.provider, deployment.escrow).await?;
+        let job = escrow.job(*job_id).await?;
+        let provider = acceptance.as_ref().map(|accepted| accepted.signed.message.provider);
+        if settlement.payouts.is_none() {
+            if (job.state, job.attempts_used) != (settlement.state, settlement.attempts_used) {
+                self.found
+                    .notes
+                    .push(format!("The job has moved on since this receipt, and is {}", job.state));
+            }
+        } else if (job.state, job.attempts_used, job.provider)
+            != (settlement.state, settlement.attempts_used, provider)
+        {
+            self.fault("The escrow's record of the job has another state, provider or count of fees".into());
+        }
+        Ok(())
+    }
+
+    fn fault(&mut self, message: String) {
+        self.found.faults.push(Fault::new(FaultCode::Chain, message));
+    }
+}
+
+pub(crate) fn inclusion(mined: &Mined) -> Inclusion {
+    Inclusion { transaction: mined.tx_hash, block: mined.block_number, time: mined.block_time }
+}
+
+/// The hash of what was signed to cause the settlement, as the escrow logs it. Nobody signs for time.
+fn settling_message(receipt: &Receipt) -> Option<B256> {
+    let job_id = receipt.job_id;
+    let held = receipt.acceptance.as_ref().map(|accepted| &accepted.signed.message);
+    Some(match receipt.settlement.cause {
+        Cause::WindowEnded | Cause::Expiry => return None,
+        Cause::Verdict => receipt.attempt.as_ref()?.verdict.message.eip712_hash_struct(),
+        Cause::Approval(_) => {
+            Approval { jobId: job_id, provider: held?.provider, round: held?.round }.eip712_hash_struct()
+        }
+        Cause::Abandonment(_) => Abandonment { jobId: job_id, round: held?.round }.eip712_hash_struct(),
+        Cause::Cancellation { round, .. } => Cancellation { jobId: job_id, round }.eip712_hash_struct(),
+    })
+}
+
+/// Most endpoints keep no old state. The newest then serves for a yes, and for a no only if the address holds no
+/// account at all: one that refuses today may have changed its keys since.
+async fn was_accepted(provider: &impl Provider, signed: &AccountSignature) -> Result<bool, Error> {
+    let ask =
+        |block| inspect::account_accepts(provider, signed.account, signed.hash, &signed.signature, block);
+    match ask(Some(signed.block)).await {
+        Err(_) if ask(None).await? => Ok(true),
+        Err(_) if provider.get_code_at(signed.account).await?.is_empty() => Ok(false),
+        answer => answer,
+    }
+}
