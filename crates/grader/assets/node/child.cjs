@@ -109,10 +109,12 @@ function watchTestFile(main) {
   tamper.start(main);
 
   process.on("uncaughtExceptionMonitor", (error) => send("threw", { message: describe(error) }));
+  let hasRunOut = false;
   // Not a listener, since honest code may remove all of those.
   intercept(process, "emit", (emit, self, values) => {
+    if (values[0] === "beforeExit" && !isCalledByCodeUnderTest()) hasRunOut = true;
     if (values[0] !== "exit") return Reflect.apply(emit, self, values);
-    if (isCalledByCodeUnderTest()) send("broken", { message: "The code under test ended the process" });
+    if (!hasRunOut && isCalledByCodeUnderTest()) send("broken", { message: "The code under test ended the process" });
     tamper.check("at the end");
     runCanaries();
     send("ended");

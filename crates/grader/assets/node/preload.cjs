@@ -3,30 +3,30 @@
 // code under test can neither find them nor change the built-ins that they use.
 "use strict";
 
-const isRunner = process.execArgv.includes("--test");
-if (isRunner || process.env.NODE_TEST_CONTEXT || process.env.HOLDBACK_TEST_FILE) {
-  const { readFileSync } = require("node:fs");
-  const { compileFunction, createContext } = require("node:vm");
+const { readFileSync } = require("node:fs");
+const { compileFunction, createContext } = require("node:vm");
 
-  const parsingContext = createContext(Object.create(null));
-  /** @type {Map<string, unknown>} */
-  const loaded = new Map();
-  const builtIn = require;
+const parsingContext = createContext(Object.create(null));
+/** @type {Map<string, unknown>} */
+const loaded = new Map();
 
-  /** @type {(name: string) => any} */
-  const load = (name) => {
-    if (name.startsWith("node:")) return builtIn(name);
-    if (!loaded.has(name)) {
-      const filename = __dirname + name.slice(1);
-      const module = { exports: {} };
-      const options = { filename, parsingContext };
-      compileFunction(readFileSync(filename, "utf8"), ["require", "module"], options)(load, module);
-      loaded.set(name, module.exports);
-    }
-    return loaded.get(name);
-  };
-
-  if (process.env.HOLDBACK_TEST_FILE) load("./privacy.cjs").guardTestSource();
-  else if (process.env.NODE_TEST_CONTEXT) load("./child.cjs").watchTestFile(globalThis);
-  else load("./runner.cjs").watchRunner();
+/**
+ * `require`, for the guards.
+ * @param {string} name
+ * @returns {any}
+ */
+function load(name) {
+  if (name.startsWith("node:")) return require(name);
+  if (!loaded.has(name)) {
+    const filename = __dirname + name.slice(1);
+    const module = { exports: {} };
+    const options = { filename, parsingContext };
+    compileFunction(readFileSync(filename, "utf8"), ["require", "module"], options)(load, module);
+    loaded.set(name, module.exports);
+  }
+  return loaded.get(name);
 }
+
+if (process.env.HOLDBACK_TEST_FILE) load("./privacy.cjs").guardTestSource();
+else if (process.env.NODE_TEST_CONTEXT) load("./child.cjs").watchTestFile(globalThis);
+else load("./runner.cjs").watchRunner();

@@ -12,7 +12,7 @@ const workspace = require("./workspace.cjs");
 
 const EMPTY_FILE = "/holdback/run/empty";
 const READERS = ["readFile", "open", "copyFile", "cp", "link"];
-const NODES_OWN_READERS = /^node:(assert|internal\/(assert|errors|modules|source_map|test_runner|util))/;
+const NODES_OWN_READERS = /^node:(assert|internal\/(assert|errors|source_map|test_runner|util))/;
 const realPath = fs.realpathSync.native;
 
 /**
@@ -30,7 +30,9 @@ const escaped = (text) => text.replace(/[.+^${}()|[\]\\]/g, "\\$&");
  */
 function isHandedOver(file) {
   if (streamed.has(file)) return true;
+  // `dirname(__filename)` and `new URL("data", import.meta.url)` only lead to a file nearby.
   const namesItself = /(?<!dirname\()(__filename|import\.meta\.filename|module\.filename|argv\[1\])(?!\s*=)|(?<!,\s*|createRequire\(|dirname\(\s*fileURLToPath\(|__filename = fileURLToPath\()import\.meta\.url/;
+  // So does `join(__dirname, "data")`.
   const namesAFolder = /(__dirname|import\.meta\.dirname|process\.cwd\(\))(?!\s*(=|(,|\+)\s*["'`](\.*\/)*\w|}\/\w))/;
   const namesIt = (/** @type {string} */ quoted) => {
     const path = quoted.split("*")[0].replace(/^(\.*\/)+|\/+$/g, "");
@@ -44,15 +46,25 @@ function isAskedByTheBuyer() {
   const files = workspace.callers().filter((file) => !/^node:(fs|internal\/fs|child_process)/.test(file));
   if (NODES_OWN_READERS.test(files[0] ?? "")) return true;
   const caller = workspace.nearestOwn(files);
-  return caller ? workspace.isBuyers(caller) : files.some((file) => file.includes("/node_modules/"));
+  if (caller) return workspace.isBuyers(caller);
+  return files.some((file) => file.startsWith("node:internal/modules/") || file.includes("/node_modules/"));
 }
+
+/** Deciding reads the tests, which must not be asked about in turn. */
+let isDeciding = false;
 
 /**
  * Whether the current call must not see these test files. The runs that pin only take note.
  * @param {string[]} files
  */
 function withholds(files) {
-  if (files.length === 0 || isAskedByTheBuyer() || files.every(isHandedOver)) return false;
+  if (files.length === 0 || isDeciding) return false;
+  isDeciding = true;
+  try {
+    if (isAskedByTheBuyer() || files.every(isHandedOver)) return false;
+  } finally {
+    isDeciding = false;
+  }
   if (workspace.plan.pinning) find("test-source", "read the tests' source, which no test handed to it");
   return !workspace.plan.pinning;
 }

@@ -206,11 +206,14 @@ impl Collector<'_> {
             if self.layout.is_base && log::lacks_a_dependency(&log) {
                 return Err(Fault::new(
                     "dependencies_missing",
-                    format!("cargo cannot get the base's dependencies without a network:\n{error}"),
+                    format!(
+                        "cargo cannot get the base's dependencies offline: {}",
+                        error.lines().next().unwrap_or_default().trim_start_matches("error: ")
+                    ),
                     "Fetch them beforehand: add `setup = [\"cargo\", \"fetch\"]` under `[environment]`",
                 ));
             } else if self.layout.is_base && ending == Ending::Exited(127) {
-                return Err(cargo_missing(log.trim()));
+                return Err(cargo_missing(log.lines().last().unwrap_or("The command was not found")));
             }
             roots = self.layout.roots.clone();
             for root in &roots {

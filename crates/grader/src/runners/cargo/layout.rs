@@ -6,10 +6,14 @@ use std::path::{Component, Path};
 use crate::bench::Bench;
 use crate::runners::Notes;
 
+/// Marks a crate that `cargo vendor` copied.
+pub const CHECKSUMS: &str = ".cargo-checksum.json";
+
 const PACKAGES: &str = "cargo-packages";
 const ROOTS: &str = "cargo-roots";
 const MODULES: &str = "cargo-modules";
 const UNITS: &str = "cargo-units";
+const VENDORED: &str = "cargo-vendored";
 const FEATURES: &str = "cargo-features";
 
 #[derive(Clone, Default)]
@@ -23,6 +27,8 @@ pub struct Layout {
     pub modules: BTreeSet<String>,
     /// Files with unit tests that the provider cannot change.
     pub units: BTreeSet<String>,
+    /// Folders of vendored crates, which are built once like any other dependency.
+    pub vendored: BTreeSet<String>,
     /// Features that the tests ask about.
     pub features: BTreeSet<String>,
 }
@@ -44,6 +50,7 @@ impl Layout {
             roots: list(ROOTS),
             modules: list(MODULES),
             units: list(UNITS),
+            vendored: list(VENDORED),
             features: list(FEATURES),
         }
     }
@@ -55,6 +62,7 @@ impl Layout {
             (ROOTS, self.roots),
             (MODULES, self.modules),
             (UNITS, self.units),
+            (VENDORED, self.vendored),
             (FEATURES, self.features),
         ];
         Notes { test_files, lists: lists.map(|(name, list)| (name.to_owned(), list)).into() }
@@ -69,9 +77,15 @@ impl Layout {
     /// Every integration test that cargo could be asked for. The run shows which ones the command wants.
     fn find(bench: &Bench<'_>) -> Self {
         let files = bench.list("");
+        let vendored: BTreeSet<String> = files
+            .iter()
+            .filter(|file| file.ends_with(CHECKSUMS))
+            .map(|file| parent(file).to_owned())
+            .collect();
         let folders = files.iter().filter_map(|file| Some(file.strip_suffix("Cargo.toml")?));
-        let folders =
-            folders.filter_map(|folder| folder.strip_suffix('/')).filter(|folder| !is_fixture(folder));
+        let folders = folders
+            .filter_map(|folder| folder.strip_suffix('/'))
+            .filter(|folder| !is_fixture(folder) && !vendored.contains(*folder));
         let packages: BTreeSet<String> = folders.chain([""]).map(String::from).collect();
 
         let is_discovered = |file: &&String| {
@@ -86,7 +100,7 @@ impl Layout {
             let declared = manifest.get("test").and_then(toml::Value::as_array).into_iter().flatten();
             roots.extend(declared.filter_map(|test| Some(joined(package, test.get("path")?.as_str()?))));
         }
-        Self { is_base: true, packages, roots, ..Self::default() }
+        Self { is_base: true, packages, roots, vendored, ..Self::default() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use holdback_protocol::paths::folders_above;
 use toml::{Table, Value};
 
 use super::layout::{Layout, joined, parent};
@@ -21,6 +22,7 @@ pub fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
         || matches!(name, "rust-toolchain" | "rust-toolchain.toml")
         || is_within("target")
         || is_within("tests")
+        || folders_above(edit.path).any(|folder| layout.vendored.contains(folder))
     {
         return true;
     }

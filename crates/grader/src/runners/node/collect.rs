@@ -18,9 +18,9 @@ use crate::runners::Observed;
 #[serde(tag = "kind", rename_all = "snake_case")]
 enum Event {
     /// Opens the report of `node --test` itself.
-    Runner {
-        shares_its_process: bool,
-    },
+    Runner,
+    /// The runner was told to run the tests in its own process.
+    Unisolated,
     Spawned {
         pid: u32,
         path: String,
@@ -66,8 +66,8 @@ pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
     let mut children: BTreeMap<u32, &[Event]> = BTreeMap::new();
     for events in &sessions {
         match events.first() {
-            Some(Event::Runner { shares_its_process: true }) if is_base(bench) => return Err(no_isolation()),
-            Some(Event::Runner { .. }) => runners.push(events),
+            Some(Event::Unisolated) if is_base(bench) => return Err(no_isolation()),
+            Some(Event::Runner) => runners.push(events),
             Some(Event::Child { pid, .. }) if children.contains_key(pid) => {
                 let detail = "sent a report in a test file's name".into();
                 observed.findings.insert(Finding { guard: Guard::Runner, detail });
@@ -79,9 +79,6 @@ pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
             Event::Finding { guard, detail } => Some(Finding { guard: *guard, detail: detail.clone() }),
             _ => None,
         }));
-    }
-    if runners.is_empty() && is_base(bench) && !observed.ran.ending.was_cut_short() {
-        return Err(never_started(&observed.ran));
     }
     observed.complete = matches!(observed.ran.ending, Ending::Exited(_))
         && !runners.is_empty()
@@ -107,15 +104,6 @@ fn no_isolation() -> Fault {
     let problem =
         "The command runs the tests inside the runner's own process, where they could forge its report";
     Fault::new("runner_unsupported", problem, "Take the option that sets test isolation to `none` out of it")
-}
-
-fn never_started(ran: &Ran) -> Fault {
-    let output = ran.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing");
-    Fault::new(
-        "runner_missing",
-        format!("The command never started `node --test`: {output}"),
-        "Install Node 20 or later, and have the command pass it `--test` and leave NODE_OPTIONS in place",
-    )
 }
 
 fn file_runs<'a>(

@@ -11,6 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output, Stdio};
 
+use super::super::layout::CHECKSUMS;
 use super::super::messages::{BUILD_VARIABLE, Build, EMPTY_CRATE, Event, PROBE, Plan, compiling_marker};
 use super::{exit_code, kind_file, report, stamp};
 use crate::bench::{LIB, REPO, RUN};
@@ -74,6 +75,11 @@ impl<'a> Unit<'a> {
         let root_index = arguments.iter().position(is_source)?;
         let root = in_repository(Path::new(&arguments[root_index]))?;
         let mut unit = Self { compiler, arguments, root_index, root, output: PathBuf::new() };
+        let package = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR")?);
+        // cargo caps the lints of whatever it does not take for the user's own code.
+        if unit.values("--cap-lints").next().is_some() && package.join(CHECKSUMS).exists() {
+            return None;
+        }
         // A build script that tries the compiler out asks for no list of dependencies.
         arguments.iter().find(|argument| argument.as_encoded_bytes().starts_with(b"--emit=dep-info"))?;
         let suffix = unit.values("-C").find_map(|option| option.strip_prefix("extra-filename="));

@@ -1,0 +1,13 @@
+//! Shares its name, and a test's, with a file of the other crate.
+#![deny(warnings)]
+#![forbid(unsafe_code)]
+
+#[test]
+fn keeps_every_cent() {
+    assert_eq!(ledger::total("tests/data/dinner.txt"), 1234);
+}
+
+#[test]
+fn slow_and_never_run() {
+    panic!("the command skips this test");
+}
