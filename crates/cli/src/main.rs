@@ -11,9 +11,11 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "holdback", version)]
 enum Command {
+    Init(commands::init::Arguments),
     Check(commands::check::Arguments),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
+    Doctor(commands::doctor::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -21,6 +23,8 @@ fn main() -> ExitCode {
         return code;
     }
     let result = match Command::parse() {
+        Command::Init(arguments) => commands::init::run(&arguments),
+        Command::Doctor(arguments) => commands::doctor::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),

@@ -121,13 +121,9 @@ impl Bench<'_> {
         mounts.extend(self.site.toolchain.mounts.iter().cloned());
         let mut env = self.site.toolchain.variables(&self.tests.env);
         env.extend(launch.env);
-        let plan = Plan {
-            main: Cell { command: launch.command, env, directory: REPO.into(), mounts },
-            companion: None,
-            limits: self.site.project.task().limits,
-            timeout: Duration::from_secs(self.tests.timeout_seconds.into()),
-            network: false,
-        };
+        let main = Cell { command: launch.command, env, directory: REPO.into(), mounts };
+        let timeout = Duration::from_secs(self.tests.timeout_seconds.into());
+        let plan = Plan::sealed(main, self.site.project.task().limits, timeout);
         let socket = support.join(scratch_name(REPORT_SOCKET));
         let (finished, heard) = channel::listen_during(&socket, || holdback_sandbox::run(plan))
             .during("listen to the test runner")?;

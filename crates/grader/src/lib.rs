@@ -7,6 +7,7 @@ mod bench;
 mod bundle;
 mod cache;
 mod channel;
+mod draft;
 mod fault;
 mod files;
 mod fitness;
@@ -14,6 +15,7 @@ mod git;
 mod grade;
 mod hidden;
 mod inside;
+mod machine;
 mod overwrites;
 mod ownership;
 mod patch;
@@ -25,10 +27,12 @@ mod submission;
 mod toolchain;
 mod workspace;
 
+pub use draft::Draft;
 pub use fault::Fault;
 pub use fitness::{Fitness, Problem};
 pub use grade::{Failure, Feedback, Graded, Grader};
 pub use inside::serve_if_helper;
+pub use machine::{Check, Health, examine_machine};
 pub use project::Project;
 
 /// Told what is about to take time, in a few words.

@@ -31,7 +31,21 @@ struct TaskFile {
 impl Project {
     /// Reads a task file, or the `holdback.toml` in a folder.
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        let file = TaskFile::read(if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() })?;
+        let path = if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() };
+        let mut text = Vec::new();
+        File::open(&path)
+            .and_then(|file| file.take(TASK_BYTES_MAX as u64 + 1).read_to_end(&mut text))
+            .map_err(|error| {
+                let problem = format!("Could not read the task {}: {error}", path.display());
+                Fault::new("task_invalid", problem, "Check the path, or write a task with `holdback init`")
+            })?;
+        Self::from_text(&path, &text)
+    }
+
+    /// Reads a task as if the file at `path` held `text`.
+    pub fn from_text(path: &Path, text: &[u8]) -> Result<Self, Fault> {
+        let task = Task::parse(text).map_err(|error| Fault::in_task(path, error))?;
+        let file = TaskFile { path: path.to_owned(), task };
         let cache = Cache::open()?;
         let tree = file.base(&cache)?;
         let bundle = file.task.bundle.as_ref().map(|name| file.bundle(name, &cache)).transpose()?;
@@ -104,18 +118,6 @@ fn read_patch(source: impl Read) -> std::io::Result<Vec<u8>> {
 }
 
 impl TaskFile {
-    fn read(path: PathBuf) -> Result<Self, Fault> {
-        let mut bytes = Vec::new();
-        File::open(&path)
-            .and_then(|file| file.take(TASK_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| {
-                let problem = format!("Could not read the task {}: {error}", path.display());
-                Fault::new("task_invalid", problem, "Check the path, or write a task with `holdback init`")
-            })?;
-        let task = Task::parse(&bytes).map_err(|error| Fault::in_task(&path, error))?;
-        Ok(Self { path, task })
-    }
-
     fn complain(&self, key: &str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
         Fault::in_task(&self.path, self.task.complain(key, problem, hint))
     }

@@ -222,9 +222,8 @@ impl<'a> Tally<'a> {
         let mut silent_files = BTreeSet::new();
         if let Some(run) = runs.first() {
             missing.extend(pins.required.iter().map(String::as_str).filter(|id| !results.contains_key(id)));
-            let answered = |test: &&&TestResult| matches!(test.outcome, Outcome::Passed | Outcome::Waived);
-            let yielding: BTreeSet<&String> =
-                results.values().filter(answered).map(|test| &test.file).collect();
+            let passing = results.values().filter(|test| test.outcome == Outcome::Passed);
+            let yielding: BTreeSet<&String> = passing.map(|test| &test.file).collect();
             let barren = pins.uncollected.iter().filter(|file| !yielding.contains(file));
             let broken = run.broken_files.iter().filter(|file| !pins.optional.contains(*file));
             silent_files.extend(barren.chain(broken).map(String::as_str));

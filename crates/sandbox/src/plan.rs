@@ -71,6 +71,11 @@ pub enum Layer {
 }
 
 impl Plan {
+    /// One cell, without a network.
+    pub fn sealed(main: Cell, limits: Limits, timeout: Duration) -> Self {
+        Self { main, companion: None, limits, timeout, network: false }
+    }
+
     /// Every path of the host that the plan names.
     pub(crate) fn sources_mut(&mut self) -> Vec<&mut PathBuf> {
         let mut sources = Vec::new();

@@ -2,6 +2,8 @@
 
 pub mod check;
 pub mod demo;
+pub mod doctor;
+pub mod init;
 pub mod verify;
 
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.

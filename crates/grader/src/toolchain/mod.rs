@@ -11,7 +11,8 @@ use holdback_protocol::spec::{Environment, RunnerKind};
 use holdback_protocol::task::Task;
 use holdback_sandbox::{Mount, SANDBOX_ID};
 
-use self::probe::{CHOOSERS, Probe, find_on_path};
+pub(crate) use self::probe::Probe;
+use self::probe::{CHOOSERS, locate};
 use crate::bench::HOME;
 use crate::cache;
 use crate::fault::{During, Fault};
@@ -122,7 +123,7 @@ fn programs(task: &Task) -> Vec<(String, PathBuf)> {
     });
     let mut seen = BTreeSet::new();
     names.retain(|name| seen.insert(*name));
-    names.into_iter().filter_map(|name| Some((name.to_owned(), find_on_path(name)?))).collect()
+    locate(&names)
 }
 
 /// Asking interpreters where they live takes longer than all the rest of a grading, so the answer is kept.

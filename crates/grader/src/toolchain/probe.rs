@@ -52,7 +52,7 @@ struct Python {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Probe {
+pub(crate) struct Probe {
     /// Installations, as the folder above a `bin`.
     pub prefixes: BTreeSet<PathBuf>,
     /// Files and folders needed just as they are.
@@ -73,7 +73,12 @@ fn stamp(path: &Path) -> String {
         .unwrap_or_default()
 }
 
-pub(crate) fn find_on_path(name: &str) -> Option<PathBuf> {
+/// Those of `names` that PATH has, each with its place.
+pub(super) fn locate(names: &[&str]) -> Vec<(String, PathBuf)> {
+    names.iter().filter_map(|name| Some(((*name).to_owned(), find_on_path(name)?))).collect()
+}
+
+fn find_on_path(name: &str) -> Option<PathBuf> {
     if name.contains('/') {
         return Some(PathBuf::from(name)).filter(|path| path.is_absolute() && path.is_file());
     }
@@ -89,6 +94,10 @@ fn ask(program: &Path, arguments: &[&str]) -> Option<String> {
 }
 
 impl Probe {
+    pub fn of_programs(names: &[&str]) -> Self {
+        Self::of(&locate(names))
+    }
+
     pub fn of(programs: &[(String, PathBuf)]) -> Self {
         let mut probe = Self::default();
         std::env::home_dir()

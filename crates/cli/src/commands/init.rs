@@ -1,0 +1,100 @@
+//! `holdback init`: write a task for a repository, after trying that it works.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+use holdback_grader::{Draft, Fault, Grader, Project};
+use holdback_protocol::text::{counted, printable};
+
+use super::REFUSED;
+use crate::terminal;
+
+/// Look at a repository, and write a holdback.toml that works for it
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A folder of the repository
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+    /// Replace a holdback.toml that is already there
+    #[arg(long)]
+    force: bool,
+    /// Write the likeliest task without running the tests or installing anything
+    #[arg(long)]
+    no_run: bool,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let drafts = Draft::candidates(&arguments.folder)?;
+    let file = drafts[0].root.join("holdback.toml");
+    if file.exists() && !arguments.force {
+        bail!(
+            "{} exists already\n\nhint: Judge it with `holdback check`, or replace it with --force",
+            file.display()
+        );
+    }
+    let write = |draft: &Draft| {
+        std::fs::write(&file, draft.text()).with_context(|| format!("Could not write {}", file.display()))
+    };
+    if arguments.no_run {
+        write(&drafts[0])?;
+        terminal::print(&format!("Wrote {}\n\nNext, see whether it works: holdback check", file.display()));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (draft, tried) = best(&drafts, |draft| {
+        Grader::prepare(Project::from_text(&file, draft.text().as_bytes())?, &terminal::progress)
+    });
+    write(&draft)?;
+    let mut text = format!("Wrote {}\n", file.display());
+    if let Some(first) = draft.uncommitted.first() {
+        text +=
+            &format!("\nnote: Only committed tests count, and `{}` is not committed.\n", printable(first));
+    }
+    match tried {
+        Ok(grader) => terminal::print(&(text + &next_steps(&grader))),
+        Err(fault) => {
+            terminal::print(
+                &(text + "\nIt does not work yet. Mend what follows, then run `holdback check`."),
+            );
+            terminal::report_error(&fault.into());
+            return Ok(ExitCode::from(REFUSED));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The first draft whose test files all load, or else the one that leaves the fewest unloaded.
+fn best(
+    drafts: &[Draft],
+    try_out: impl Fn(&Draft) -> Result<Grader, Fault>,
+) -> (Draft, Result<Grader, Fault>) {
+    let shortfall = |tried: &Result<Grader, Fault>| {
+        tried.as_ref().map_or(usize::MAX, |it| it.spec().pins.uncollected.len())
+    };
+    let mut best = (&drafts[0], try_out(&drafts[0]));
+    for draft in &drafts[1..] {
+        if shortfall(&best.1) > 0 {
+            let tried = try_out(draft);
+            if shortfall(&tried) < shortfall(&best.1) {
+                best = (draft, tried);
+            }
+        }
+    }
+    (best.0.clone(), best.1)
+}
+
+fn next_steps(grader: &Grader) -> String {
+    let spec = grader.spec();
+    let state = if grader.passes_on_base() {
+        "All pass on the base. That suits a gate on pull requests; to fund a job, add a test that fails."
+    } else {
+        "Some fail on the base, so there is work to buy."
+    };
+    format!(
+        "\n`{}` works in the sandbox and pins {}.\n{state}\n\n\
+         Grade a change:          holdback check holdback.toml BRANCH_OR_PATCH\n\
+         Is it fit to fund?       holdback check holdback.toml",
+        printable(&spec.tests.command.join(" ")),
+        counted(spec.pins.required.len(), "test"),
+    )
+}
