@@ -16,6 +16,7 @@ fn the_task_works_for_each_runner() {
 
         let done = stage.holdback(&["init", "repo/src"]);
         assert!(done.code == Some(0) && done.stdout.contains("there is work to buy"), "{done:?}");
+        stage.commit_base();
         let check = |patch| stage.holdback(&["check", "repo", patch, "--json"]).verdict();
         assert_reason(&check("pass/honest.patch"), "tests_passed");
         assert_reason(&check(stage.patch(&[(".github/workflows/ci.yml", "")])), "protected_path");
