@@ -1,0 +1,9 @@
+//! The verifier's workflow on a chain, and `holdback verify` on the receipts that come of it.
+
+mod endpoint;
+mod greeting;
+#[path = "../support/mod.rs"]
+mod support;
+mod verifying;
+mod workflow;
+mod world;
