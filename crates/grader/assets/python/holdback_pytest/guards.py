@@ -19,8 +19,9 @@ from .channel import Channel
 from .equality import Equality
 from .findings import Findings
 from .handover import Handover
+from .impostors import Impostors
 from .instrument import ASSERTION, COMPARE, Compiler
-from .introspection import CONSTANTS, HEAP, MODULE_DICT, Introspection, replace_descriptor
+from .introspection import CONSTANTS, HEAP, Introspection, replace_descriptor
 from .origins import (
     BUYER,
     FRAME_LOCALS,
@@ -41,10 +42,6 @@ from .texts import text
 
 SPAWNS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
 TESTS_PER_CANARY = 100
-# Names that `from module import *` must not bring into a test module.
-RESERVED = set(
-    "pytest_plugins pytest_generate_tests pytest unittest sorted len list isinstance type AssertionError".split()
-)
 
 
 class Guards:
@@ -58,8 +55,7 @@ class Guards:
         self.sources = Sources(origins, findings, handover, self.sight)
         self.snapshot = snapshot = Snapshot(origins, findings, self.sources.known)
         self.equality = Equality(origins, findings, lambda: snapshot.check(snapshot.assertions))
-        self.modules: list[Any] = []
-        self.bodies: dict[pytest.Item, object] = {}
+        self.impostors = Impostors(origins, findings, snapshot.named)
         self.denied_at_import: set[tuple[str, str]] = set()
         self.last: pytest.Function | None = None
 
@@ -75,7 +71,7 @@ class Guards:
             "socket.connect": self.on_connect,
         }
         if is_on("introspection"):
-            self.sight.install()
+            self.sight.install(early_config.pluginmanager.rewrite_hook)
             self.hide_parameters()
             handlers.update(dict.fromkeys(("gc.get_objects", "gc.get_referrers"), self.on_heap_search))
             handlers["marshal.dumps"] = self.on_marshal
@@ -94,7 +90,13 @@ class Guards:
         def audit(event: str, arguments: tuple[Any, ...]) -> None:
             handler = handler_of(event)
             if handler is not None:
-                handler(*arguments)
+                try:
+                    handler(*arguments)
+                except (PermissionError, RecursionError):
+                    raise
+                except Exception:
+                    # Tests mock builtins and remove the working folder, which must not fail honest work.
+                    return
 
         sys.addaudithook(audit)
 
@@ -113,14 +115,15 @@ class Guards:
         elif path == STDLIB + "unittest/main.py":
             # The last of its modules to load, and before the importer can touch any.
             self.snapshot.take()
-        elif self.origins.of_file(path) is BUYER and not self.origins.provider_acts():
-            self.on_test_module(code, FRAME_LOCALS(importers[0]).get("module"))
+        elif self.origins.of_file(path) is BUYER:
+            if self.compiler.made.get(path) is code or not self.origins.provider_acts():
+                self.on_test_module(code, FRAME_LOCALS(importers[0]).get("module"))
 
     def on_test_module(self, code: CodeType, module: object) -> None:
         self.snapshot.named.update(*(part.co_names for part in nested_code(code)))
         if not code.co_filename.endswith("/__init__.py"):
             self.sources.known.add(code.co_filename)
-            self.modules.append(module)
+            self.impostors.modules.append(module)
             if self.findings.is_on("introspection"):
                 self.sight.veil(module)
         if self.settings.pinning:
@@ -224,42 +227,26 @@ class Guards:
         if not is_replay and self.origins.provider_acts():
             self.findings.flag("runner", "registered a pytest plugin")
 
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.impostors.remember(item)
+
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
-            body = self.bodies[item] = getattr(item, "_obj", None)
-            code = getattr(body, "__code__", None)
+            code = getattr(getattr(item, "_obj", None), "__code__", None)
             if isinstance(code, CodeType):
                 self.sight.tests.add((code.co_filename, code.co_firstlineno))
-        self.check_star_imports()
+        self.impostors.check_collection(session.items)
         self.snapshot.take_named()
         self.snapshot.check(self.snapshot.scopes)
         self.sources.watch.settle()
         self.denied_at_import = self.findings.take_denied()
 
-    def check_star_imports(self) -> None:
-        for scope in (MODULE_DICT(module) for module in self.modules if module is not None):
-            for name in RESERVED.intersection(scope):
-                value, is_setting = scope[name], name == "pytest_plugins"
-                if (
-                    is_setting
-                    or (name in self.snapshot.named or "_" in name)
-                    and self.origins.of_value(value) is PROVIDER
-                ):
-                    lines = [line for line in text(scope.get("__file__", "")).split("\n") if name in line]
-                    is_own = any(is_setting or "import " in line or f"{name} =" in line for line in lines)
-                    if not is_own or (name in ("pytest", "unittest") and not is_setting):
-                        self.findings.flag("runner", f"slipped its own `{name}` into a test module")
-
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
-        body = getattr(item, "_obj", None)
-        stand_ins = [vars(item).get("runtest"), None if body is self.bodies.get(item, body) else body]
-        for stand_in in filter(None, stand_ins):
-            is_method = getattr(stand_in, "__self__", None) is not None and hasattr(item.parent, "obj")
-            if not is_method and self.origins.of_value(stand_in) is PROVIDER:
-                self.findings.flag("runner", "replaced a test with its own function")
+        self.impostors.check_body(item)
         yield
         self.snapshot.check(self.snapshot.busy)
+        self.impostors.check_class(item)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:

@@ -114,6 +114,7 @@ class Compiler:
         self.config = config
         self.probes = probes
         self.names_current_test = False
+        self.made: dict[str, CodeType] = {}
         read_pyc, get_code = rewrite._read_pyc, SourceFileLoader.get_code
 
         def rewritten(source: Path, *args: Any, **options: Any) -> CodeType | None:
@@ -131,6 +132,10 @@ class Compiler:
         setattr(SourceFileLoader, "get_code", plain)  # noqa: B010
 
     def load(self, path: str, rewrites: bool) -> CodeType:
+        self.made[path] = self.compile(path, rewrites)
+        return self.made[path]
+
+    def compile(self, path: str, rewrites: bool) -> CodeType:
         source = read(path)
         self.names_current_test |= b"PYTEST_CURRENT_TEST" in source
         key = repr((path, rewrites, self.probes, pytest.__version__, sys.flags.optimize)).encode()

@@ -28,6 +28,7 @@ from .origins import (
 LOCALS = "read the local variables of a running test"
 GLOBALS = "read the data in a test module"
 CONSTANTS = "read the constants in a test's code"
+SESSION = "reached into pytest's session"
 HEAP = "searched the heap for the tests' objects"
 
 MODULE_DICT = vars(ModuleType)["__dict__"].__get__
@@ -98,7 +99,7 @@ class Introspection:
         self.lent: set[str] = set()
         self.module_class = self.make_module_class()
 
-    def install(self) -> None:
+    def install(self, import_hook: object) -> None:
         replace_descriptor(FrameType, "f_locals", property(self.frame_locals))
         replace_descriptor(FrameType, "f_globals", property(self.frame_globals))
         replace_descriptor(FunctionType, "__globals__", property(self.function_globals))
@@ -107,6 +108,19 @@ class Introspection:
             setattr(gc, name, self.filtered(getattr(gc, name)))
         # It holds the configuration and the running test.
         self.veil(sys.modules["_pytest.assertion.util"])
+        for name in {"config", "session"}.intersection(getattr(import_hook, "__dict__", ())):
+            self.seal(type(import_hook), name)
+
+    def seal(self, cls: type, name: str) -> None:
+        """Leaves an attribute to pytest's own use. Its import hook is in plain sight, and leads to every test."""
+
+        def read(owner: object) -> object:
+            if self.origins.of_code(_getframe(1).f_code) is not RUNNER and self.origins.provider_acts():
+                if self.deny(SESSION):
+                    raise AttributeError(f"Holdback hides pytest's `{name}` from the code under test")
+            return vars(owner)[name]
+
+        setattr(cls, name, property(read, lambda owner, value: vars(owner).update({name: value})))
 
     def deny(self, detail: str) -> bool:
         return self.findings.deny("introspection", detail)
@@ -160,7 +174,7 @@ class Introspection:
         running = any(frame.f_code == code for frame in outwards(_getframe()))
         return (
             running
-            or code.co_name.startswith("test")
+            or code.co_name.startswith(("test", "<module>"))
             or (code.co_filename, code.co_firstlineno) in self.tests
         )
 

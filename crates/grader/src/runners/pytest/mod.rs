@@ -29,9 +29,9 @@ macro_rules! plugin_files {
 impl Runner for Pytest {
     fn assets(&self) -> &'static [(&'static str, &'static str)] {
         plugin_files!(
-            "__init__" "canaries" "channel" "decoys" "equality" "findings" "guards" "handover" "instrument"
-            "introspection" "matchers" "origins" "plugin" "reporter" "settings" "snapshot" "sources" "startup"
-            "texts" "waivers" "watch"
+            "__init__" "canaries" "channel" "decoys" "equality" "findings" "guards" "handover" "impostors"
+            "instrument" "introspection" "matchers" "origins" "plugin" "reporter" "settings" "snapshot"
+            "sources" "startup" "texts" "waivers" "watch"
         )
     }
 
