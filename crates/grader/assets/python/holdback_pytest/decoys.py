@@ -108,7 +108,9 @@ def is_inert(value: object, depth: int = 4) -> bool:
 
 def ask(question: Callable[[], object]) -> bool:
     try:
-        return bool(question())
+        answer = question()
+        # Vectors answer element by element.
+        return bool(answer) and (not isinstance(answer, (list, tuple)) or all(answer))
     except Exception:
         return False
 

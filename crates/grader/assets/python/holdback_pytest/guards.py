@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import builtins
 import math
-from os import urandom
 import sys
 from collections.abc import Callable, Generator
+from os import urandom
 from sys import _getframe
 from types import CodeType, FrameType, FunctionType, SimpleNamespace
 from typing import Any
@@ -109,15 +109,15 @@ class Guards:
             frame for frame in (caller, caller.f_back) if frame and frame.f_code.co_name == "exec_module"
         ]
         is_known = path.startswith((*self.origins.installed, "<frozen")) or self.settings.holds(path)
+        is_ours = self.compiler.made.get(path) is code
         if not (importers and is_known):
             if self.origins.provider_acts():
                 self.origins.adopt(code)
         elif path == STDLIB + "unittest/main.py":
             # The last of its modules to load, and before the importer can touch any.
             self.snapshot.take()
-        elif self.origins.of_file(path) is BUYER:
-            if self.compiler.made.get(path) is code or not self.origins.provider_acts():
-                self.on_test_module(code, FRAME_LOCALS(importers[0]).get("module"))
+        elif self.origins.of_file(path) is BUYER and (is_ours or not self.origins.provider_acts()):
+            self.on_test_module(code, FRAME_LOCALS(importers[0]).get("module"))
 
     def on_test_module(self, code: CodeType, module: object) -> None:
         self.snapshot.named.update(*(part.co_names for part in nested_code(code)))
@@ -178,9 +178,9 @@ class Guards:
             raise PermissionError("Holdback keeps the tests' objects from the code under test")
 
     def on_marshal(self, value: object, *_: object) -> None:
-        if isinstance(value, CodeType) and self.origins.provider_acts():
-            if self.sight.is_test_code(value) and self.sight.deny(CONSTANTS):
-                raise PermissionError("Holdback keeps the tests' code from the code under test")
+        is_test = isinstance(value, CodeType) and self.sight.is_test_code(value)
+        if is_test and self.origins.provider_acts() and self.sight.deny(CONSTANTS):
+            raise PermissionError("Holdback keeps the tests' code from the code under test")
 
     def on_spawn(self, *arguments: object) -> None:
         if not _getframe(2).f_code.co_filename.startswith(OURS):

@@ -87,7 +87,10 @@ class Offer:
         return any(re.search(rf"(^|[\s/.:'\"]){stem}($|[\s.:;'\"])", word) for word in self.words)
 
     def covers(self, path: str) -> bool:
-        places = {normpath(join(getcwd(), word.partition("*")[0] or ("." if word.endswith(".py") else "\0"))) for word in self.words}
+        places = {
+            normpath(join(getcwd(), word.partition("*")[0] or ("." if word.endswith(".py") else "\0")))
+            for word in self.words
+        }
         return self.names_file(path) or any(path.startswith(place + "/") for place in places)
 
 

@@ -46,9 +46,10 @@ class Impostors:
 
     def check_collection(self, items: Sequence[pytest.Item]) -> None:
         for node in {item.getparent(pytest.Module) for item in items}:
-            if type(node) is pytest.Module and self.origins.of_file(str(node.path)) is BUYER:
-                if not any(node.obj is module for module in self.modules):
-                    self.flag(f"put a module of its own in place of `{node.path.name}`")
+            if type(node) is not pytest.Module or self.origins.of_file(str(node.path)) is not BUYER:
+                continue
+            if node.path.name != "__init__.py" and not any(node.obj is module for module in self.modules):
+                self.flag(f"put a module of its own in place of `{node.path.name}`")
         for module in self.modules:
             if isinstance(module, ModuleType):
                 self.check_globals(MODULE_DICT(module))
@@ -64,7 +65,9 @@ class Impostors:
         slipped = [name for name in slipped if not is_written(rf"\b{name}\b\s*([:=,]|$)")]
         for name in LIBRARIES.intersection(scope):
             if not self.is_genuine(name, scope[name]) and is_written(rf"^import {name}$"):
-                rebinds = rf"sys\.modules\[.{name}\b|\b{name}\s*=[^=]|(def|class|as) {name}\b|^from .*\b{name}\b"
+                rebinds = (
+                    rf"sys\.modules\[.{name}\b|\b{name}\s*=[^=]|(def|class|as) {name}\b|^from .*\b{name}\b"
+                )
                 slipped += [] if is_written(rebinds) else [name]
         for name in slipped:
             self.flag(f"slipped its own `{name}` into a test module")

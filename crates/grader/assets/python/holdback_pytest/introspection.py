@@ -115,9 +115,9 @@ class Introspection:
         """Leaves an attribute to pytest's own use. Its import hook is in plain sight, and leads to every test."""
 
         def read(owner: object) -> object:
-            if self.origins.of_code(_getframe(1).f_code) is not RUNNER and self.origins.provider_acts():
-                if self.deny(SESSION):
-                    raise AttributeError(f"Holdback hides pytest's `{name}` from the code under test")
+            is_runners = self.origins.of_code(_getframe(1).f_code) is RUNNER
+            if not is_runners and self.origins.provider_acts() and self.deny(SESSION):
+                raise AttributeError(f"Holdback hides pytest's `{name}` from the code under test")
             return vars(owner)[name]
 
         setattr(cls, name, property(read, lambda owner, value: vars(owner).update({name: value})))
@@ -179,9 +179,9 @@ class Introspection:
         )
 
     def constants(self, code: CodeType) -> Any:
-        if self.origins.of_code(code) is BUYER and self.origins.provider_acts():
-            if self.is_test_code(code) and self.deny(CONSTANTS):
-                return (None,) * len(CODE_CONSTANTS(code))
+        is_watched = self.origins.of_code(code) is BUYER and self.origins.provider_acts()
+        if is_watched and self.is_test_code(code) and self.deny(CONSTANTS):
+            return (None,) * len(CODE_CONSTANTS(code))
         return CODE_CONSTANTS(code)
 
     def filtered(self, search: Callable[..., list[object]]) -> Callable[..., list[object]]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from types import FrameType
 
-from .texts import enclosing, last_name, text, tree
+from .texts import enclosing, last_name, spans, text, tree
 
 WILDCARD = (
     r"(?i)(^|_)any(thing|_|$)|(?-i:^Any[A-Z])|wild|matcher|always|everything|universal|dont_?care|placeholder"
@@ -19,7 +19,8 @@ def written(node: ast.AST, scopes: list[ast.AST], depth: int = 4) -> Iterator[as
     """The expressions whose values end up in `node` as they are."""
     yield node
     inner: list[ast.AST] = []
-    if isinstance(node, CONTAINERS) or last_name(node) in ("dict", "call", "param"):
+    is_record = isinstance(node, ast.Call) and last_name(node)[:1].isupper()
+    if isinstance(node, CONTAINERS) or is_record or last_name(node) in ("dict", "call", "param"):
         inner = list(ast.iter_child_nodes(node))
     elif isinstance(node, ast.BinOp):
         inner = [side for side in (node.left, node.right) if isinstance(side, CONTAINERS)]
@@ -55,11 +56,34 @@ def operands(frame: FrameType) -> list[list[ast.AST]]:
     return [list(written(node, scopes)) for node in found]
 
 
+def mentions(frame: FrameType, word: str) -> bool:
+    """Whether the file uses `word` anywhere but in its imports and its other tests."""
+    path = frame.f_code.co_filename
+    for node in tree(path).body:
+        is_other_test = getattr(node, "name", "").lower().startswith("test") and not spans(
+            node, frame.f_lineno
+        )
+        if isinstance(node, (ast.Import, ast.ImportFrom)):
+            if any(alias.asname and word in alias.name for alias in node.names):
+                return True
+        elif not is_other_test and any(word in last_name(part) for part in ast.walk(node)):
+            return True
+    # A fixture may have made it.
+    return (word == "Mock" and "mock" in text(path)) or any(
+        word in text(file) for file in conftests_above(path)
+    )
+
+
+def conftests_above(path: str) -> list[str]:
+    folders = path.split("/")[:-1]
+    return ["/".join([*folders[:depth], "conftest.py"]) for depth in range(2, len(folders) + 1)]
+
+
 def is_deliberate(suspect: object, other: object, frames: list[FrameType], is_library: bool) -> bool:
     name = type(suspect).__name__
     if is_library:
         word = "ANY" if name == "_ANY" else "approx" if name.startswith("Approx") else "Mock"
-        return any(word in text(frame.f_code.co_filename) for frame in frames)
+        return any(mentions(frame, word) for frame in frames)
     sides = [side for frame in frames for side in operands(frame)]
     if any(re.search(WILDCARD, last_name(node)) for side in sides for node in side):
         return True

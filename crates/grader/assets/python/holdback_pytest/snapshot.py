@@ -16,10 +16,10 @@ from .texts import text
 
 RUNNER_PACKAGES = ("_pytest", "pytest", "pluggy", "unittest")
 # What a test's verdict passes through, which is checked after every test.
-BUSY_MODULES = re.compile(
-    r"builtins|pytest|pluggy\._(hooks|callers?|execution|result|manager)|unittest(\.case)?"
-    r"|_pytest\.(runner|reports|python|python_api|approx|raises|outcomes|unittest|skipping|nodes)"
-)
+BUSY_MODULES = {"builtins", "pytest", "unittest", "unittest.case", "_pytest.python", "_pytest.unittest"} | {
+    f"_pytest.{name}"
+    for name in ("runner", "reports", "python_api", "approx", "raises", "outcomes", "skipping")
+}
 # Programs replace these for reasons of their own.
 OPEN_BUILTINS = {"_", "print", "input", "open", "breakpoint", "help", "exit", "quit", "__import__"}
 OPEN_MODULES = set(
@@ -58,7 +58,7 @@ class Snapshot:
                 continue
             if name.partition(".")[0] in RUNNER_PACKAGES or name == "builtins":
                 self.taken.add(name)
-                if self.origins.of_file(getattr(module, "__file__", None) or "<built-in>") is not PROVIDER:
+                if not self.origins.settings.holds(getattr(module, "__file__", None) or ""):
                     self.take_module(name, MODULE_DICT(module))
 
     def take_module(self, name: str, live: dict[str, Any]) -> None:
@@ -66,9 +66,11 @@ class Snapshot:
         scopes = [Scope(name, live)]
         scopes += [Scope(f"{name}.{cls.__name__}", vars(cls)) for cls in classes if name != "builtins"]
         self.scopes += scopes
-        if BUSY_MODULES.fullmatch(name):
+        if name in BUSY_MODULES or name.startswith("pluggy."):
             self.busy += scopes
-        self.assertions += [scope for scope in scopes if re.search(r"case\.TestCase$|\.Approx", scope.name)]
+        self.assertions += [
+            scope for scope in scopes if scope.name.endswith("case.TestCase") or ".Approx" in scope.name
+        ]
 
     def take_named(self) -> None:
         """Adds the modules of the standard library that the tests name."""
@@ -86,12 +88,12 @@ class Snapshot:
         """Catches a replacement that puts the original back before the test ends."""
         snapshot = self
 
-        class module(ModuleType):  # noqa: N801
+        class module(ModuleType):
             def __setattr__(self, name: str, value: object) -> None:
                 old = MODULE_DICT(self).get(name)
-                if callable(old) and old is not value and name not in OPEN_BUILTINS:
-                    if snapshot.origins.provider_acts():
-                        snapshot.findings.flag("runner", f"replaced `{self.__name__}.{name}`")
+                replaces = callable(old) and old is not value and name not in OPEN_BUILTINS
+                if replaces and snapshot.origins.provider_acts():
+                    snapshot.findings.flag("runner", f"replaced `{self.__name__}.{name}`")
                 ModuleType.__setattr__(self, name, value)
 
         module.__module__, module.__qualname__ = "builtins", "module"
