@@ -39,10 +39,11 @@ function runCanaries() {
   const error = new Error();
   /** @type {[string, unknown[]][]} */
   const canaries = [["ok", [false]], ["strictEqual", [1, 2]], ["deepStrictEqual", [1, 2]], ["equal", [1, 2]]];
-  for (const name of ["node:assert", "assert", "node:assert/strict"]) {
+  for (const name of ["node:assert", "assert"]) {
+    const assertions = requireAsTest(name);
     for (const [method, values] of canaries) {
       try {
-        requireAsTest(name)[method](...values, error);
+        assertions[method](...values, error);
       } catch {
         continue;
       }

@@ -16,8 +16,10 @@ const loaded = new Map();
  * @returns {any}
  */
 function load(name) {
-  if (name.startsWith("node:")) return require(name);
-  if (!loaded.has(name)) {
+  if (loaded.has(name)) return loaded.get(name);
+  if (name.startsWith("node:")) {
+    loaded.set(name, require(name));
+  } else {
     const filename = __dirname + name.slice(1);
     const module = { exports: {} };
     const options = { filename, parsingContext };

@@ -1,6 +1,6 @@
 //! Shares its name, and a test's, with a file of the other crate.
-#![deny(warnings)]
-#![forbid(unsafe_code)]
+#![deny(warnings, unused_qualifications, unused_import_braces, redundant_imports)]
+#![forbid(unsafe_code, let_underscore_drop)]
 
 #[test]
 fn keeps_every_cent() {

@@ -71,9 +71,9 @@ pub fn canary(name: &str, source: &str) -> String {
         .collect();
     format!(
         "\n#[test] fn {name}() {{ \
-         mod own {{ extern crate std as s; \
-         pub(super) fn unwind() -> u8 {{ self::s::panic::resume_unwind(self::s::boxed::Box::new(())) }} \
-         pub(super) fn holds(check: fn()) -> bool {{ self::s::panic::catch_unwind(check).is_ok() }} }} \
+         mod own {{ extern crate std as s; use self::s::{{boxed::Box as B, panic}}; \
+         pub(super) fn unwind() -> u8 {{ panic::resume_unwind(B::new(())) }} \
+         pub(super) fn holds(check: fn()) -> bool {{ panic::catch_unwind(check).is_ok() }} }} \
          {checks}if own::holds(|| ()) {{ let _ = own::unwind(); }} }}\n"
     )
 }

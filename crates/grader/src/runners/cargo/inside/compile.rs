@@ -11,6 +11,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Output, Stdio};
 
+use serde_json::Value;
+
 use super::super::layout::CHECKSUMS;
 use super::super::messages::{BUILD_VARIABLE, Build, EMPTY_CRATE, Event, PROBE, Plan, compiling_marker};
 use super::{exit_code, kind_file, report, stamp};
@@ -110,26 +112,42 @@ impl<'a> Unit<'a> {
         command
     }
 
-    fn attempt(&self, with_probe: bool) -> io::Result<Output> {
+    fn attempt(&self, options: &[&str]) -> io::Result<Output> {
         let mut command = self.command(None);
         if self.values("--check-cfg").next().is_some() {
             command.arg(format!("--check-cfg=cfg({PROBE})"));
         }
-        if with_probe {
-            command.args(["--cfg", PROBE, "--extern", &format!("{PROBE}={LIB}/lib{PROBE}.rlib")]);
-        }
+        command.args(options);
         command.stdout(Stdio::inherit()).output()
+    }
+
+    /// Neither the probe nor a lint about a canary may be why a test does not compile.
+    fn compile_instrumented(&self, plan: &Plan, is_probed: bool) -> io::Result<Output> {
+        if is_probed {
+            let output =
+                self.attempt(&["--cfg", PROBE, "--extern", &format!("{PROBE}={LIB}/lib{PROBE}.rlib")])?;
+            if output.status.success() {
+                return Ok(output);
+            }
+        }
+        let output = self.attempt(&[])?;
+        let is_about_a_canary = |error: &Value| {
+            let line = error["spans"][0]["text"][0]["text"].as_str().unwrap_or_default();
+            plan.canaries.values().any(|name| line.contains(name))
+        };
+        let mut placed = errors(&output.stderr).filter(|error| !error["spans"][0].is_null()).peekable();
+        if placed.peek().is_some() && placed.all(|error| is_about_a_canary(&error)) {
+            return self.attempt(&["--cap-lints=warn"]);
+        }
+        drop(placed);
+        Ok(output)
     }
 
     fn build_test(&self, plan: &Plan, has_harness: bool) -> io::Result<ExitCode> {
         let index = plan.roots.iter().position(|root| *root == self.root);
         let marker =
             index.map(|index| File::open(Path::new(RUN).join(compiling_marker(index)))).transpose()?;
-        let mut output = self.attempt(index.is_some())?;
-        // The probe must never be why a test does not compile.
-        if !output.status.success() && index.is_some() {
-            output = self.attempt(false)?;
-        }
+        let output = self.compile_instrumented(plan, index.is_some())?;
         drop(marker);
         io::stderr().write_all(&output.stderr)?;
         // `cargo check` and clippy make no program, and their verdict is their own.
@@ -189,19 +207,17 @@ fn in_repository(file: &Path) -> Option<String> {
     Some(file.canonicalize().ok()?.strip_prefix(REPO).ok()?.to_str()?.to_owned())
 }
 
-/// The first error among rustc's JSON diagnostics, with its place.
+/// The errors among rustc's JSON diagnostics.
+fn errors(diagnostics: &[u8]) -> impl Iterator<Item = Value> {
+    let lines = diagnostics.split(|byte| *byte == b'\n');
+    lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok()).filter(|it| it["level"] == "error")
+}
+
 fn first_error(diagnostics: &[u8]) -> String {
-    let described = |line: &[u8]| {
-        let diagnostic: serde_json::Value = serde_json::from_slice(line).ok()?;
-        let message = diagnostic["message"].as_str().filter(|_| diagnostic["level"] == "error")?;
-        let span = &diagnostic["spans"][0];
-        Some(match span["file_name"].as_str() {
-            Some(file) => format!("{file}:{}: {message}", span["line_start"]),
-            None => message.to_owned(),
-        })
-    };
-    diagnostics
-        .split(|byte| *byte == b'\n')
-        .find_map(described)
-        .unwrap_or_else(|| "It does not compile".into())
+    let error = errors(diagnostics).next().unwrap_or_default();
+    let (message, span) = (error["message"].as_str().unwrap_or("It does not compile"), &error["spans"][0]);
+    match span["file_name"].as_str() {
+        Some(file) => format!("{file}:{}: {message}", span["line_start"]),
+        None => message.to_owned(),
+    }
 }
