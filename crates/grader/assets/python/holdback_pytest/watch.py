@@ -32,6 +32,7 @@ class Watch:
         self.process = getpid()
         self.descriptor = -1
         self.paths: dict[int, str] = {}
+        self.watched: set[str] = set()
         self.own: Counter[str] = Counter()
         self.offer = Offer()
         self.runs_tests = False
@@ -41,6 +42,8 @@ class Watch:
         if not self.is_tried and getpid() == self.process:
             self.is_tried = True
             self.start()
+        if self.is_live and getpid() == self.process:
+            self.watch_new_sources()
         if self.origins.actor() is PROVIDER:
             self.offer.words |= self.handover.offer().words
             return
@@ -60,13 +63,18 @@ class Watch:
         self.descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self.descriptor < 0:
             return
-        for path in filter(None, [*self.sources, self.origins.settings.cache]):
-            # Closes keep two opens in a row from being merged into one event.
-            self.paths[
-                libc.inotify_add_watch(self.descriptor, os.fsencode(path), IN_OPEN | IN_CLOSE_NOWRITE)
-            ] = path
-        self.paths.pop(-1, None)
+        self.add_watch = libc.inotify_add_watch
         self.is_live = True
+
+    def watch_new_sources(self) -> None:
+        settings = self.origins.settings
+        # While pinning, this process is still writing the compiled tests.
+        wanted = self.sources | ({settings.cache} if settings.cache and not settings.pinning else set())
+        for path in wanted - self.watched:
+            # Closes keep two opens in a row from being merged into one event.
+            self.paths[self.add_watch(self.descriptor, os.fsencode(path), IN_OPEN | IN_CLOSE_NOWRITE)] = path
+            self.own.pop(path, None)
+        self.watched |= wanted
 
     def count_own(self, path: str) -> None:
         folder = path.rpartition("/")[0]
