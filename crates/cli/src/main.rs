@@ -13,6 +13,7 @@ use clap::Parser;
 enum Command {
     Init(commands::init::Arguments),
     Check(commands::check::Arguments),
+    Fix(commands::fix::Arguments),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
     Doctor(commands::doctor::Arguments),
@@ -26,6 +27,7 @@ fn main() -> ExitCode {
         Command::Init(arguments) => commands::init::run(&arguments),
         Command::Doctor(arguments) => commands::doctor::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),
+        Command::Fix(arguments) => commands::fix::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),
     };

@@ -1,7 +1,9 @@
 //! Writing for people. Names and logs come from strangers' code, so none of it may steer the terminal.
 
 use std::io::Write;
+use std::path::Path;
 
+use anyhow::Context;
 use holdback_grader::Fault;
 use holdback_protocol::text::printable;
 
@@ -16,6 +18,13 @@ pub fn print(text: &str) {
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     print(&serde_json::to_string_pretty(value)?);
     Ok(())
+}
+
+/// Writes a result where the user asked for it, making the folder if need be.
+pub fn write_file(file: &Path, content: &[u8]) -> anyhow::Result<()> {
+    let write =
+        || file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(file, content));
+    write().with_context(|| format!("Could not write {}", file.display()))
 }
 
 pub fn progress(step: &str) {

@@ -112,7 +112,7 @@ impl Bench<'_> {
         let mut mounts = vec![
             Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks: true },
             overlay(REPO, layers),
-            overlay(HOME, Vec::new()),
+            overlay(HOME, self.site.toolchain.home_layers.clone()),
             self.lib.clone(),
             Mount::ReadOnly { source: support.clone(), at: RUN.into() },
             Mount::ReadOnly { source: helper, at: HELPER.into() },

@@ -1,9 +1,9 @@
 //! A task with its tests pinned, and the grading of one submission against it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use holdback_protocol::digest::Digest;
-use holdback_protocol::evidence::{EVIDENCE_VERSION, Evidence};
+use holdback_protocol::evidence::{EVIDENCE_VERSION, Evidence, Outcome};
 use holdback_protocol::spec::{SPEC_VERSION, Spec};
 use holdback_protocol::verdict::{self, Tally, Verdict};
 
@@ -35,6 +35,9 @@ pub struct Graded {
 #[derive(Default)]
 pub struct Feedback {
     pub failures: Vec<Failure>,
+    pub passed: Vec<String>,
+    /// Tests that did not pass, and need not.
+    pub skipped: Vec<String>,
     pub log: String,
 }
 
@@ -117,8 +120,18 @@ impl Grader {
         let work = submission.lay_out(project, &ownership)?;
         let observation = self.site.observe(&work, groundwork, Purpose::Grade)?;
         evidence.runs.push(observation.run);
-        let failures = failures(&Tally::new(&self.pinned.pins, &evidence.runs), &observation.messages);
-        Ok(Feedback { failures, log: observation.log })
+        let tally = Tally::new(&self.pinned.pins, &evidence.runs);
+        Ok(Feedback::of(&tally, &observation.messages, observation.log))
+    }
+}
+
+impl Feedback {
+    fn of(tally: &Tally<'_>, messages: &BTreeMap<String, String>, log: String) -> Self {
+        let failures = failures(tally, messages);
+        let failed: BTreeSet<&str> = failures.iter().map(|failure| failure.id.as_str()).collect();
+        let others = tally.results.keys().filter(|id| !failed.contains(*id)).map(|id| (*id).to_owned());
+        let (passed, skipped) = others.partition(|id| tally.results[id.as_str()].outcome == Outcome::Passed);
+        Self { failures, passed, skipped, log }
     }
 }
 

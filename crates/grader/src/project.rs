@@ -31,21 +31,29 @@ struct TaskFile {
 impl Project {
     /// Reads a task file, or the `holdback.toml` in a folder.
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        let path = if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() };
-        let mut text = Vec::new();
-        File::open(&path)
-            .and_then(|file| file.take(TASK_BYTES_MAX as u64 + 1).read_to_end(&mut text))
-            .map_err(|error| {
-                let problem = format!("Could not read the task {}: {error}", path.display());
-                Fault::new("task_invalid", problem, "Check the path, or write a task with `holdback init`")
-            })?;
-        Self::from_text(&path, &text)
+        Self::of(TaskFile::read(path)?)
+    }
+
+    /// [`Project::open`], with another base than the task names.
+    pub fn open_at(path: &Path, base: &str) -> Result<Self, Fault> {
+        let mut file = TaskFile::read(path)?;
+        base.clone_into(&mut file.task.base);
+        Self::of(file)
+    }
+
+    /// [`Project::open`] for one who has the task but perhaps not its tests. It is fit for [`Project::fix`] alone.
+    pub fn open_without_bundle(path: &Path) -> Result<Self, Fault> {
+        let mut file = TaskFile::read(path)?;
+        file.task.bundle = None;
+        Self::of(file)
     }
 
     /// Reads a task as if the file at `path` held `text`.
     pub fn from_text(path: &Path, text: &[u8]) -> Result<Self, Fault> {
-        let task = Task::parse(text).map_err(|error| Fault::in_task(path, error))?;
-        let file = TaskFile { path: path.to_owned(), task };
+        Self::of(TaskFile::parse(path, text)?)
+    }
+
+    fn of(file: TaskFile) -> Result<Self, Fault> {
         let cache = Cache::open()?;
         let tree = file.base(&cache)?;
         let bundle = file.task.bundle.as_ref().map(|name| file.bundle(name, &cache)).transpose()?;
@@ -61,7 +69,8 @@ impl Project {
     /// A submission's bytes: from a patch file, from standard input for `-`, or from a commit or branch.
     pub fn read_submission(&self, name: &OsStr) -> Result<Vec<u8>, Fault> {
         if name == "-" {
-            return read_patch(std::io::stdin()).during("read the patch from standard input");
+            return read_up_to(std::io::stdin(), PATCH_BYTES_MAX)
+                .during("read the patch from standard input");
         }
         self.file_or_commit(Path::new(name), &name.to_string_lossy())?.ok_or_else(|| {
             let hint =
@@ -86,7 +95,7 @@ impl Project {
     fn file_or_commit(&self, file: &Path, name: &str) -> Result<Option<Vec<u8>>, Fault> {
         if file.exists() && !file.is_dir() {
             return File::open(file)
-                .and_then(read_patch)
+                .and_then(|file| read_up_to(file, PATCH_BYTES_MAX))
                 .map(Some)
                 .during(format_args!("read {}", file.display()));
         }
@@ -111,13 +120,29 @@ impl Project {
     }
 }
 
-/// Stops just past the limit, which is enough for the patch to be refused.
-fn read_patch(source: impl Read) -> std::io::Result<Vec<u8>> {
+/// Stops just past the limit, which is enough for the input to be refused.
+fn read_up_to(source: impl Read, bytes_max: usize) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.take(PATCH_BYTES_MAX as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    source.take(bytes_max as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 impl TaskFile {
+    fn read(path: &Path) -> Result<Self, Fault> {
+        let path = if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() };
+        let text = File::open(&path).and_then(|file| read_up_to(file, TASK_BYTES_MAX)).map_err(|error| {
+            let problem = format!("Could not read the task {}: {error}", path.display());
+            Fault::new("task_invalid", problem, "Check the path, or write a task with `holdback init`")
+        })?;
+        Self::parse(&path, &text)
+    }
+
+    fn parse(path: &Path, text: &[u8]) -> Result<Self, Fault> {
+        Ok(Self {
+            path: path.to_owned(),
+            task: Task::parse(text).map_err(|error| Fault::in_task(path, error))?,
+        })
+    }
+
     fn complain(&self, key: &str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
         Fault::in_task(&self.path, self.task.complain(key, problem, hint))
     }

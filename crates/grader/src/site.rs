@@ -57,12 +57,12 @@ pub(crate) struct Observation {
 
 impl Site {
     pub fn prepare(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
-        let toolchain = Toolchain::of_host(&project)?;
         let base = project.cache.entry("base", &project.tree.base.tree, |folder| {
             progress("Checking out the base");
             Workshop::new(&project.tree, &project.cache)?.check_out_base(folder)?;
             files::adopt(folder).during("check out the base")
         })?;
+        let toolchain = Toolchain::prepare(&project, &base.folder, progress)?;
         Ok(Self { project, toolchain, base })
     }
 
@@ -79,6 +79,7 @@ impl Site {
             self.project.bundle.iter().map(|it| Layer::Folder(it.layer.folder.clone())).collect();
         layers.extend(work.layers.iter().cloned());
         layers.extend(warm.exists().then(|| Layer::Folder(warm.clone())));
+        layers.extend(self.toolchain.repo_layers.iter().cloned());
         layers.push(Layer::Folder(self.base.folder.clone()));
         let bench = Bench {
             tests,
@@ -103,6 +104,7 @@ impl Site {
             overwrites::find(&observed.ran.written(REPO), &bench.workspace, &self.project, notes);
         observed.findings.extend(overwritten.during("see what the run wrote")?);
         if purpose == Purpose::Survey {
+            observed.notes.installed.clone_from(&self.toolchain.installed);
             keep_for_later(&observed, &lib, &warm).during("keep what the base's run built")?;
         }
         Ok(Observation::of(observed))

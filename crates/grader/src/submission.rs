@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::{Change, Entry, EntryKind};
-use holdback_protocol::paths::folders_above;
+use holdback_protocol::paths::{folders_above, is_within};
 use holdback_sandbox::Layer;
 
 use crate::cache::Temporary;
@@ -53,14 +53,20 @@ impl Submission {
                 .map(|blob| blob.as_ref().map(|it| it.content.as_slice()));
             let is_in_the_way =
                 ownership.is_above(path) || folders_above(path).any(|it| ownership.files.contains(it));
-            if ownership.is_buyers(path)
+            let is_installed = notes.installed.iter().any(|folder| is_within(path, folder));
+            if is_installed
+                || ownership.is_buyers(path)
                 || is_in_the_way
                 || runner.steers(&Edit { path, before, after }, notes)
             {
                 self.left_out.insert(path.clone());
             }
         }
-        // Where a file stays after all, the folder that was to replace it cannot come; nor the reverse.
+        self.leave_out_clashes();
+    }
+
+    /// Where a file stays after all, the folder that was to replace it cannot come; nor the reverse.
+    pub fn leave_out_clashes(&mut self) {
         let staying = |path: &&String| self.differences[*path].before.is_some();
         let staying: BTreeSet<String> = self.left_out.iter().filter(staying).cloned().collect();
         let clashes =

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use holdback_grader::{Draft, Fault, Grader, Project};
 use holdback_protocol::text::{counted, printable};
 
@@ -33,9 +33,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             file.display()
         );
     }
-    let write = |draft: &Draft| {
-        std::fs::write(&file, draft.text()).with_context(|| format!("Could not write {}", file.display()))
-    };
+    let write = |draft: &Draft| terminal::write_file(&file, draft.text().as_bytes());
     if arguments.no_run {
         write(&drafts[0])?;
         terminal::print(&format!("Wrote {}\n\nNext, see whether it works: holdback check", file.display()));

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod demo;
 pub mod doctor;
+pub mod fix;
 pub mod init;
 pub mod verify;
 

@@ -33,7 +33,10 @@ impl<'a> Workshop<'a> {
     }
 
     fn git(&self) -> Command {
-        git(self.folder.path())
+        let mut git = git(self.folder.path());
+        // A name that only Windows dislikes is no reason to refuse a tree here.
+        git.args(["-c", "core.protectNTFS=false"]).env("GIT_DIR", self.folder.path());
+        git
     }
 
     /// Writes the base into `target`, as `git checkout` would.
@@ -67,20 +70,15 @@ impl<'a> Workshop<'a> {
         rules: &[(String, Node)],
         target: &Path,
     ) -> Result<(), Fault> {
-        let entry = |(path, node): &(String, Node)| format!("{} {}\t{path}\0", node.kind.mode(), node.id);
-        let index: String = rules.iter().chain(files).map(entry).collect();
-        output(self.git_for(target).args(["update-index", "-z", "--index-info"]), index.as_bytes())?;
+        self.add_to_index(rules.iter().chain(files))?;
         let paths: String = files.iter().map(|(path, _)| format!("{path}\0")).collect();
         output(self.git_for(target).args(["checkout-index", "-f", "-z", "--stdin"]), paths.as_bytes())
             .map(drop)
     }
 
     fn git_for(&self, work_tree: &Path) -> Command {
-        let mut git = git(work_tree);
-        // A name that only Windows dislikes is no reason to refuse a tree here.
-        git.args(["-c", "core.protectNTFS=false"])
-            .env("GIT_DIR", self.folder.path())
-            .env("GIT_WORK_TREE", work_tree);
+        let mut git = self.git();
+        git.current_dir(work_tree).env("GIT_WORK_TREE", work_tree);
         git
     }
 
@@ -95,6 +93,43 @@ impl<'a> Workshop<'a> {
             Some(Ok(tree)) => (base, tree.as_str()),
             _ => (fork.as_str(), commit),
         };
+        self.diff(from, to)
+    }
+
+    /// The patch that turns one set of files, each a path, kind and content, into the other.
+    pub fn patch_between(
+        &self,
+        before: &[(&str, Kind, &[u8])],
+        after: &[(&str, Kind, &[u8])],
+    ) -> Result<Vec<u8>, Fault> {
+        self.diff(&self.tree_of(before)?, &self.tree_of(after)?)
+    }
+
+    fn tree_of(&self, files: &[(&str, Kind, &[u8])]) -> Result<String, Fault> {
+        let folder = tempfile::tempdir_in(self.folder.path()).during("write a patch")?;
+        for (path, _, content) in files {
+            crate::files::write(folder.path(), path, content, false).during("write a patch")?;
+        }
+        let mut nodes = self
+            .store(folder.path(), &files.iter().map(|(path, kind, _)| (*path, *kind)).collect::<Vec<_>>())?;
+        for ((_, node), (.., content)) in
+            nodes.iter_mut().zip(files).filter(|((_, node), _)| node.kind == Kind::Submodule)
+        {
+            node.id =
+                String::from_utf8_lossy(content).split_whitespace().last().unwrap_or_default().to_owned();
+        }
+        output(self.git().args(["read-tree", "--empty"]), b"")?;
+        self.add_to_index(nodes.iter())?;
+        line(self.git().arg("write-tree"))
+    }
+
+    fn add_to_index<'n>(&self, files: impl Iterator<Item = &'n (String, Node)>) -> Result<(), Fault> {
+        let entries: String =
+            files.map(|(path, node)| format!("{} {}\t{path}\0", node.kind.mode(), node.id)).collect();
+        output(self.git().args(["update-index", "-z", "--index-info"]), entries.as_bytes()).map(drop)
+    }
+
+    fn diff(&self, from: &str, to: &str) -> Result<Vec<u8>, Fault> {
         output(
             self.git().args(["diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", from, to]),
             b"",

@@ -51,7 +51,7 @@ impl State<'_> {
         Ok(&mut self
             .touched
             .entry(path.to_owned())
-            .or_insert(Difference { after: before.clone(), before })
+            .or_insert(Difference { after: before.clone(), before, moved_from: None })
             .after)
     }
 
@@ -103,6 +103,9 @@ impl State<'_> {
             return Err(format!("`{path}` is moved or copied to `{target}`, which exists").into());
         } else if file.action != Action::Delete {
             *self.slot(target)? = Some(Blob { kind: file.kind.unwrap_or(old.kind), content });
+        }
+        if let Some(moved) = self.touched.get_mut(target).filter(|_| file.action == Action::Rename) {
+            moved.moved_from = Some(path.to_owned());
         }
         Ok(())
     }

@@ -35,6 +35,8 @@ pub(crate) struct Blob {
 pub(crate) struct Difference {
     pub before: Option<Blob>,
     pub after: Option<Blob>,
+    /// The path that the patch says it was renamed from.
+    pub moved_from: Option<String>,
 }
 
 pub(crate) type Differences = BTreeMap<String, Difference>;

@@ -3,6 +3,7 @@
 pub(crate) mod cargo;
 mod conventions;
 mod exit_code;
+mod junit;
 mod node;
 mod pytest;
 
@@ -35,7 +36,8 @@ pub(crate) fn runner(kind: RunnerKind) -> &'static dyn Runner {
         RunnerKind::Pytest => &pytest::Pytest,
         RunnerKind::Node => &node::Node,
         RunnerKind::Cargo => &cargo::Cargo,
-        RunnerKind::Junit | RunnerKind::ExitCode => &exit_code::ExitCode,
+        RunnerKind::Junit => &junit::Junit,
+        RunnerKind::ExitCode => &exit_code::ExitCode,
     }
 }
 
@@ -51,6 +53,8 @@ pub(crate) struct Edit<'a> {
 pub(crate) struct Notes {
     /// Every file that holds the buyer's tests, whether or not it could be loaded.
     pub test_files: BTreeSet<String>,
+    /// Folders that the set-up command added to the repository. The grader fills this in.
+    pub installed: BTreeSet<String>,
     /// Top-level modules and folders of the repository that the runner needs to know again, by its own names.
     pub lists: BTreeMap<String, BTreeSet<String>>,
 }

@@ -1,6 +1,7 @@
 //! The programs that tests run on: which of the host's files a sandbox sees, and their fingerprint.
 
 mod probe;
+mod setup;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -9,14 +10,14 @@ use std::path::{Path, PathBuf};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::spec::{Environment, RunnerKind};
 use holdback_protocol::task::Task;
-use holdback_sandbox::{Mount, SANDBOX_ID};
+use holdback_sandbox::{Layer, Mount, SANDBOX_ID};
 
 pub(crate) use self::probe::Probe;
 use self::probe::{CHOOSERS, locate};
 use crate::bench::HOME;
-use crate::cache;
 use crate::fault::{During, Fault};
 use crate::project::Project;
+use crate::{Progress, cache};
 
 const SYSTEM: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
@@ -57,11 +58,25 @@ pub(crate) struct Toolchain {
     pub environment: Environment,
     /// Changes whenever a run's result might: with the fingerprint, and with where things are.
     pub identity: Digest,
+    /// What set-up made, to go over the base and under the home folder.
+    pub repo_layers: Vec<Layer>,
+    pub home_layers: Vec<Layer>,
+    /// The folders that it added to the repository.
+    pub installed: BTreeSet<String>,
     env: BTreeMap<String, String>,
+    /// Held so that the cache keeps them.
+    entries: Vec<cache::Entry>,
 }
 
 impl Toolchain {
-    pub fn of_host(project: &Project) -> Result<Self, Fault> {
+    /// The task's environment, with its set-up run on the checkout at `base`.
+    pub fn prepare(project: &Project, base: &Path, progress: Progress<'_>) -> Result<Self, Fault> {
+        let mut toolchain = Self::of_host(project)?;
+        toolchain.set_up(project, base, progress)?;
+        Ok(toolchain)
+    }
+
+    fn of_host(project: &Project) -> Result<Self, Fault> {
         let probe = cached_probe(project)?;
         let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
         let digest = Digest::of_json(&(std::env::consts::ARCH, release, &probe.versions, &probe.packages));
@@ -80,7 +95,11 @@ impl Toolchain {
             mounts: host_mounts(&probe, &project.secret_folders()),
             identity: Digest::of_json(&(digest, &probe.stamps, &env)),
             environment: Environment { digest, is_image: false, tools: probe.versions, setup: None },
+            repo_layers: Vec::new(),
+            home_layers: Vec::new(),
+            installed: BTreeSet::new(),
             env,
+            entries: Vec::new(),
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use holdback_grader::{Fault, Fitness, Grader, Problem, Progress, Project};
+use holdback_grader::{Fault, Fitness, Grader, Problem, Progress};
 use holdback_protocol::text::{counted, printable};
 use serde_json::json;
 
@@ -15,7 +15,7 @@ const OF_THE_MACHINE: [&str; 3] = ["sandbox_failed", "machine_failed", "git_fail
 
 pub fn run(arguments: &Arguments, progress: Progress<'_>) -> anyhow::Result<ExitCode> {
     let judge = || -> Result<(Fitness, Option<Grader>), Fault> {
-        let grader = Grader::prepare(Project::open(&arguments.task)?, progress)?;
+        let grader = Grader::prepare(arguments.project()?, progress)?;
         Ok((grader.fitness(arguments.repeats.into(), progress)?, Some(grader)))
     };
     let mut log = String::new();

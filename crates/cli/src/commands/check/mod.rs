@@ -2,12 +2,12 @@
 
 mod fitness;
 mod report;
+mod summaries;
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use holdback_grader::{Fault, Grader, Progress, Project};
 use holdback_protocol::verdict::Decision;
 
@@ -34,6 +34,15 @@ pub struct Arguments {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Use this commit or branch as the base, whatever the task names
+    #[arg(long, value_name = "COMMIT")]
+    base: Option<String>,
+    /// Write the verdict to this file as JUnit XML
+    #[arg(long, value_name = "FILE", requires = "submission")]
+    junit: Option<PathBuf>,
+    /// Write the verdict to this file as Markdown
+    #[arg(long, value_name = "FILE", requires = "submission")]
+    markdown: Option<PathBuf>,
     /// Write what the tests printed to this file
     #[arg(long, value_name = "FILE", requires = "submission")]
     log: Option<PathBuf>,
@@ -43,6 +52,14 @@ pub struct Arguments {
     /// How often to run the tests again when judging a task, to find those that pass by chance
     #[arg(long, value_name = "N", default_value_t = 9, conflicts_with = "submission")]
     repeats: u8,
+}
+
+impl Arguments {
+    fn project(&self) -> Result<Project, Fault> {
+        self.base
+            .as_ref()
+            .map_or_else(|| Project::open(&self.task), |base| Project::open_at(&self.task, base))
+    }
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -57,8 +74,14 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     } else if report.verdict != Decision::Undecided {
         terminal::print(&report.for_people());
     }
-    if let Some(file) = &arguments.log {
-        std::fs::write(file, &report.log).with_context(|| format!("Could not write {}", file.display()))?;
+    let log = |report: &Report| report.log.clone();
+    let extras: [(_, fn(&Report) -> String); 3] = [
+        (&arguments.junit, summaries::junit),
+        (&arguments.markdown, summaries::markdown),
+        (&arguments.log, log),
+    ];
+    for (file, content) in extras {
+        file.iter().try_for_each(|file| terminal::write_file(file, content(&report).as_bytes()))?;
     }
     Ok(ExitCode::from(match report.verdict {
         Decision::Pass => 0,
@@ -68,7 +91,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 }
 
 fn grade(arguments: &Arguments, submission: &OsStr, progress: Progress<'_>) -> Result<Report, Fault> {
-    let project = Project::open(&arguments.task)?;
+    let project = arguments.project()?;
     let submission = project.read_submission(submission)?;
     let grader = Grader::prepare(project, progress)?;
     let graded = grader.grade(&submission, progress)?;

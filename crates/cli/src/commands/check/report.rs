@@ -2,7 +2,7 @@
 
 use holdback_grader::{Failure, Fault, Feedback, Graded, Grader};
 use holdback_protocol::digest::Digest;
-use holdback_protocol::evidence::{Confinement, Isolation};
+use holdback_protocol::evidence::{Confinement, Isolation, Outcome, Run, TestResult};
 use holdback_protocol::text::{counted, printable};
 use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
 use serde::Serialize;
@@ -28,6 +28,10 @@ pub struct Report {
     /// What a reader should know before trusting the verdict.
     pub notes: Vec<String>,
     #[serde(skip)]
+    pub passed: Vec<String>,
+    #[serde(skip)]
+    pub skipped: Vec<String>,
+    #[serde(skip)]
     pub log: String,
 }
 
@@ -43,23 +47,9 @@ impl Report {
     pub fn of(grader: &Grader, graded: Graded, reveal: bool) -> Self {
         let Graded { evidence, verdict, feedback } = graded;
         let is_secret = grader.spec().tests.hidden && !reveal;
-        let Feedback { failures, log } = if is_secret { Feedback::default() } else { feedback };
+        let Feedback { failures, passed, skipped, log } =
+            if is_secret { Feedback::default() } else { feedback };
         let run = evidence.runs.first();
-        let mut notes = Vec::new();
-        if run.is_some() && grader.passes_on_base() {
-            notes.push(
-                "Every pinned test passes on the base too, so a pass shows only that nothing broke.".into(),
-            );
-        }
-        let inline = run.iter().flat_map(|run| &run.tests).filter(|test| test.inline);
-        let failing_inline =
-            inline.filter(|test| test.outcome == holdback_protocol::evidence::Outcome::Failed).count();
-        if failing_inline > 0 {
-            let count = counted(failing_inline, "test");
-            notes.push(format!(
-                "{count} inside the submission's own source failed. Such tests decide nothing."
-            ));
-        }
         let code = serde_json::to_value(verdict.reason.code).unwrap_or_default();
         Self {
             verdict: verdict.verdict,
@@ -74,7 +64,9 @@ impl Report {
             confinement: run.map(|run| run.confinement.clone()),
             failures,
             left_out: evidence.changes.iter().filter(|it| it.left_out).map(|it| it.path.clone()).collect(),
-            notes,
+            notes: run.map(|run| notes(grader, run)).unwrap_or_default(),
+            passed,
+            skipped,
             log,
         }
     }
@@ -90,6 +82,8 @@ impl Report {
             failures: Vec::new(),
             left_out: Vec::new(),
             notes: Vec::new(),
+            passed: Vec::new(),
+            skipped: Vec::new(),
             log: fault.log,
         }
     }
@@ -137,6 +131,24 @@ impl Report {
         }
         text
     }
+}
+
+fn notes(grader: &Grader, run: &Run) -> Vec<String> {
+    let count = |keep: fn(&&TestResult) -> bool| run.tests.iter().filter(keep).count();
+    let counted_notes = [
+        (
+            count(|test| test.inline && test.outcome == Outcome::Failed),
+            "inside the submission's own source failed. Such tests decide nothing.",
+        ),
+        (grader.spec().pins.unsplit.len(), "could not be split, and ran under shared isolation."),
+        (count(|test| test.provider_decided), "relied on a yes or no from the submission's side."),
+    ];
+    let notes = counted_notes.into_iter().filter(|(count, _)| *count > 0);
+    let idle = "Every pinned test passes on the base too, so a pass shows only that nothing broke.";
+    notes
+        .map(|(count, deed)| format!("{} {deed}", counted(count, "test")))
+        .chain(grader.passes_on_base().then(|| idle.into()))
+        .collect()
 }
 
 fn next_step(code: ReasonCode, base: &str, is_secret: bool) -> String {

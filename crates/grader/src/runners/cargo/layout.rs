@@ -65,7 +65,11 @@ impl Layout {
             (VENDORED, self.vendored),
             (FEATURES, self.features),
         ];
-        Notes { test_files, lists: lists.map(|(name, list)| (name.to_owned(), list)).into() }
+        Notes {
+            test_files,
+            lists: lists.map(|(name, list)| (name.to_owned(), list)).into(),
+            ..Notes::default()
+        }
     }
 
     /// The text of every file with the buyer's tests.

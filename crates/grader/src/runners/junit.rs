@@ -1,0 +1,207 @@
+//! Any runner that writes JUnit XML. Only reports that the run itself wrote are read.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use holdback_protocol::evidence::{Ending, Outcome, TestResult};
+use holdback_protocol::paths::Globs;
+use holdback_protocol::text::to_utf8_bytes;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::{Edit, Notes, Observed, Runner, conventions};
+use crate::bench::{Bench, Launch, REPO};
+use crate::fault::{During, Fault};
+use crate::files;
+
+const REPORT_BYTES_MAX: u64 = 16 << 20;
+/// For the names and messages of all reports together: about 100,000 tests.
+const KEPT_BYTES_MAX: usize = 24 << 20;
+const BYTES_PER_CASE: usize = 128;
+const MESSAGE_CHARACTERS_MAX: usize = 500;
+/// The list in [`Notes`] of what the base could not load.
+const UNLOADED: &str = "unloaded";
+/// What runners call the entry that they write for a file or package that failed to load.
+const STAND_INS: [&str; 4] = ["[build failed]", "[setup failed]", "TestMain", "Test suite failed to run"];
+
+pub(super) struct Junit;
+
+impl Runner for Junit {
+    fn steers(&self, edit: &Edit<'_>, _: &Notes) -> bool {
+        conventions::steers(edit)
+    }
+
+    fn run(&self, bench: &Bench<'_>) -> Result<Observed, Fault> {
+        let mut observed =
+            Observed::of(bench.launch(Launch { command: bench.tests.command.clone(), ..Launch::default() })?);
+        let written = observed.ran.written(REPO);
+        let (globs, mut reports) = (Globs::new(&bench.tests.report).unwrap_or_default(), BTreeSet::new());
+        files::walk_written(&written, &mut |path, metadata| {
+            let name = path.to_str().filter(|name| name.ends_with(".xml") && globs.covering(name).is_some());
+            reports.extend(name.filter(|_| metadata.is_file()).map(|name| (name.to_owned(), metadata.len())));
+            Ok(true)
+        })
+        .during("look for the report")?;
+        if reports.is_empty() && bench.pinning && observed.ran.ending == Ending::Exited(0) {
+            let problem = format!("The command wrote no .xml file at `{}`", bench.tests.report.join("`, `"));
+            let hint = "Make `tests.report` match where it writes JUnit XML, inside the repository";
+            return Err(Fault::new("no_tests", problem, hint).with_log(&observed.ran.log));
+        }
+        let mut room = KEPT_BYTES_MAX;
+        for (name, bytes) in &reports {
+            let content = (*bytes <= REPORT_BYTES_MAX).then(|| fs::read(written.join(name))).transpose();
+            let content = content.during("read the report")?.ok_or("it is larger than 16 MiB".to_owned());
+            match content
+                .and_then(|content| cases(&String::from_utf8_lossy(&to_utf8_bytes(&content)), &mut room))
+            {
+                Ok(cases) => cases.into_iter().for_each(|case| case.record(&mut observed, bench.notes)),
+                Err(problem) if bench.pinning => {
+                    let hint = "Have the runner write whole JUnit XML, without the tests' output";
+                    return Err(Fault::new(
+                        "no_tests",
+                        format!("Cannot read the report `{name}`: {problem}"),
+                        hint,
+                    ));
+                }
+                Err(problem) => {
+                    observed.broken_files.insert(name.clone());
+                    observed.messages.insert(name.clone(), problem);
+                }
+            }
+        }
+        observed.notes.lists.insert(UNLOADED.into(), observed.broken_files.clone());
+        // Some runners leave a file that failed to load out of the report, and say so only by their exit code.
+        let explains_failure = observed.tests.iter().any(|test| test.outcome == Outcome::Failed);
+        observed.complete =
+            !reports.is_empty() && (observed.ran.ending == Ending::Exited(0) || explains_failure);
+        Ok(observed)
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Case {
+    id: String,
+    class: String,
+    name: String,
+    outcome: Outcome,
+    message: String,
+}
+
+impl Case {
+    fn record(self, observed: &mut Observed, notes: &Notes) {
+        let is_path = self.name == self.class && self.name.contains('.') && !self.name.contains(' ');
+        let is_stand_in =
+            is_path || STAND_INS.contains(&self.name.as_str()) || self.message == "collection failure";
+        if self.outcome == Outcome::Failed && is_stand_in {
+            let file = if self.class.is_empty() { self.name } else { self.class };
+            observed.messages.insert(file.clone(), self.message);
+            observed.broken_files.insert(file);
+            return;
+        }
+        let holds = |file: &&String| self.class.strip_prefix(*file).is_some_and(|rest| rest.starts_with('.'));
+        let file = notes.lists.get(UNLOADED).into_iter().flatten().find(holds).cloned().unwrap_or(self.class);
+        if !self.message.is_empty() {
+            observed.messages.insert(self.id.clone(), self.message);
+        }
+        observed.tests.push(TestResult {
+            id: self.id,
+            file,
+            outcome: self.outcome,
+            inline: false,
+            provider_decided: false,
+        });
+    }
+}
+
+fn attribute(element: &BytesStart<'_>, name: &str) -> String {
+    let Ok(Some(found)) = element.try_get_attribute(name) else { return String::new() };
+    found.normalized_value(XmlVersion::Implicit1_0).unwrap_or(found.value.clone()).into_owned()
+}
+
+/// The test cases of one report, whose size is taken from `room`. Entities that it declares are never expanded.
+fn cases(xml: &str, room: &mut usize) -> Result<Vec<Case>, String> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut cases, mut suites, mut open): (_, Vec<String>, Option<Case>) = (Vec::new(), Vec::new(), None);
+    let mut depth = 0;
+    loop {
+        match reader.read_event().map_err(|error| error.to_string())? {
+            Event::Eof if depth == 0 => return Ok(cases),
+            Event::Eof => return Err("it is cut short".into()),
+            Event::Start(_) if depth == 64 => return Err("it nests more than 64 deep".into()),
+            Event::Start(element) => {
+                depth += 1;
+                match (element.local_name().as_ref(), &mut open) {
+                    ("testsuite", None) => suites.push(attribute(&element, "name")),
+                    ("testcase", None) => {
+                        let [class, name] = ["classname", "name"].map(|key| attribute(&element, key));
+                        let mut parts: Vec<&str> =
+                            suites.iter().chain([&class, &name]).map(String::as_str).collect();
+                        parts.retain(|part| !part.is_empty());
+                        parts.dedup();
+                        let is_idle = matches!(
+                            attribute(&element, "status").as_str(),
+                            "notrun" | "disabled" | "skipped"
+                        );
+                        let outcome = if is_idle { Outcome::Skipped } else { Outcome::Passed };
+                        open =
+                            Some(Case { id: parts.join("::"), class, name, outcome, message: String::new() });
+                    }
+                    ("failure" | "error", Some(case)) => {
+                        case.outcome = Outcome::Failed;
+                        case.message =
+                            attribute(&element, "message").chars().take(MESSAGE_CHARACTERS_MAX).collect();
+                    }
+                    ("skipped", Some(case)) if case.outcome == Outcome::Passed => {
+                        case.outcome = Outcome::Skipped
+                    }
+                    _ => {}
+                }
+            }
+            Event::End(element) => {
+                depth -= 1;
+                if element.local_name().as_ref() == "testsuite" && open.is_none() {
+                    suites.pop();
+                } else if let Some(case) = open.take_if(|_| element.local_name().as_ref() == "testcase") {
+                    let bytes = BYTES_PER_CASE + 2 * case.id.len() + case.message.len();
+                    *room = room.checked_sub(bytes).ok_or("it holds too many tests")?;
+                    cases.push(case);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(xml: &str) -> Result<Vec<(String, Outcome)>, String> {
+        Ok(cases(xml, &mut 4096)?.into_iter().map(|case| (case.id, case.outcome)).collect())
+    }
+
+    #[test]
+    fn reads_nested_suites_and_is_not_misled_by_output() {
+        let xml = r#"<?xml version="1.0"?><testsuites><testsuite name="a"><testsuite name="b">
+            <testcase classname="b" name="1 &lt; 2"><system-out><![CDATA[<failure/>]]></system-out></testcase>
+            </testsuite><testcase name="both"><error/><skipped/></testcase><testcase name="off" status="notrun"/>
+            </testsuite></testsuites>"#;
+        let expected =
+            [("a::b::1 < 2", Outcome::Passed), ("a::both", Outcome::Failed), ("a::off", Outcome::Skipped)];
+        assert_eq!(read(xml).unwrap(), expected.map(|(id, outcome)| (id.to_owned(), outcome)));
+    }
+
+    #[test]
+    fn a_cut_deep_or_endless_report_is_refused() {
+        let case = "<testcase name='a'/>";
+        for xml in [
+            format!("<testsuite>{case}"),
+            "<a>".repeat(100),
+            format!("<a>{}</a>", case.repeat(99)),
+            "</a>".into(),
+        ] {
+            assert!(read(&xml).is_err(), "{xml}");
+        }
+    }
+}
