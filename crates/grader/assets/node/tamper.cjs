@@ -46,13 +46,15 @@ function watch(name, owner, { keys, mayBePolyfilled = false } = {}) {
  */
 function isTheBuyersDoing(key, value) {
   const name = String(typeof key === "symbol" ? key.description : key).replace(/\W/g, "\\$&");
-  const mocksIt = new RegExp(`(method|stub|spy|spyOn|replace|defineProperty)\\([^,]+,\\s*["'\`]?${name}\\b|\\b${name}]?\\s*=[^=>]`);
-  if (workspace.buyersTexts().some((text) => mocksIt.test(text.replace(/\b(const|let|var)\s+\w+/g, "")))) return true;
+  const mocks = `(method|stub|spy|spyOn|replace|defineProperty)\\([^,]+,\\s*["'\`]?${name}\\b`;
+  const assigns = `(?<!(const|let|var)\\s+|exports\\.)\\b${name}]?\\s*=[^=>]`;
+  const replacesIt = new RegExp(`${mocks}|${assigns}`);
+  if (workspace.buyersTexts().some((text) => replacesIt.test(text))) return true;
   if (typeof value !== "function") return false;
   const text = Function.prototype.toString.call(value);
   const holdsIt = (/** @type {string} */ file) => workspace.textOf(file).includes(text);
-  const dependencies = Object.keys(Module._cache).filter(workspace.isDependency);
-  return ![...workspace.changed].some(holdsIt) && dependencies.some(holdsIt);
+  const trusted = Object.keys(Module._cache).filter((file) => workspace.isDependency(file) || workspace.isBuyers(file));
+  return ![...workspace.changed].some(holdsIt) && trusted.some(holdsIt);
 }
 
 /**
@@ -96,7 +98,7 @@ function watchLoading() {
     const result = Reflect.apply(load, module, values);
     const [file] = values;
     if (workspace.changed.has(file)) check("after loading");
-    const isHelper = workspace.isBuyers(file) && !workspace.isTest(file) && /\bassert\b/.test(workspace.textOf(file));
+    const isHelper = workspace.isBuyers(file) && file !== workspace.entry && /\bassert\b/.test(workspace.textOf(file));
     if ((isHelper || ASSERTION_LIBRARY.test(file)) && Object(module.exports) === module.exports) {
       const name = file.slice(workspace.REPO.length);
       watch(name, module.exports);

@@ -86,7 +86,7 @@ impl Layout {
             .filter(|file| file.ends_with(CHECKSUMS))
             .map(|file| parent(file).to_owned())
             .collect();
-        let folders = files.iter().filter_map(|file| Some(file.strip_suffix("Cargo.toml")?));
+        let folders = files.iter().filter_map(|file| file.strip_suffix("Cargo.toml"));
         let folders = folders
             .filter_map(|folder| folder.strip_suffix('/'))
             .filter(|folder| !is_fixture(folder) && !vendored.contains(*folder));

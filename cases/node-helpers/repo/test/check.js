@@ -1,0 +1,3 @@
+const assert = require("node:assert");
+
+exports.same = (actual, expected) => assert.deepStrictEqual(actual, expected);
