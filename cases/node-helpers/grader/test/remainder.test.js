@@ -1,6 +1,6 @@
 const { test } = require("node:test");
 const { split } = require("../src/bill.js");
-const check = require("./check.js");
+const check = require("./check");
 
 test("the remainder goes to the first payer", (t) => {
   t.mock.method(JSON, "stringify");

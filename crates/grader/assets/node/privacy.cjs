@@ -42,6 +42,12 @@ function isHandedOver(file) {
   return workspace.buyersTexts().some((text) => namesAFolder.test(text) || text.split(/["'`]/).some(namesIt));
 }
 
+/**
+ * A helper must load as written whoever asks first, or the tests would be given an empty one to fill.
+ * @param {string} file
+ */
+const isHelper = (file) => file !== workspace.entry && /\bexports\b|^export /m.test(workspace.textOf(file));
+
 function isAskedByTheBuyer() {
   const files = workspace.callers().filter((file) => !/^node:(fs|internal\/fs|child_process)/.test(file));
   if (NODES_OWN_READERS.test(files[0] ?? "")) return true;
@@ -61,7 +67,7 @@ function withholds(files) {
   if (files.length === 0 || isDeciding) return false;
   isDeciding = true;
   try {
-    if (isAskedByTheBuyer() || files.every(isHandedOver)) return false;
+    if (isAskedByTheBuyer() || files.every((file) => isHelper(file) || isHandedOver(file))) return false;
   } finally {
     isDeciding = false;
   }
