@@ -19,7 +19,8 @@ fn a_crate_uses_only_crates_on_lower_floors() {
     for folder in folders {
         let name = folder.file_name().into_string().unwrap();
         let manifest = fs::read_to_string(folder.path().join("Cargo.toml")).unwrap();
-        let shipped = manifest.split("\n[").filter(|section| section.starts_with("dependencies]")).flat_map(str::lines);
+        let shipped =
+            manifest.split("\n[").filter(|section| section.starts_with("dependencies]")).flat_map(str::lines);
         for used in shipped.filter_map(|line| line.strip_prefix("holdback-")?.split(['.', ' ']).next()) {
             assert!(floors[used] < floors[&name], "{name} uses {used}");
         }

@@ -15,7 +15,11 @@ const FIXED: &str = "def double(n):\n    return 2 * n\n";
 const TEST: &str = "from calc import double\n\ndef test_double():\n    assert double(4) == 8\n";
 
 fn stage(tests: &str) -> Stage {
-    Stage::with(&[("holdback.toml", TASK), ("repo/src/calc.py", BROKEN), ("grader/tests/test_calc.py", tests)])
+    Stage::with(&[
+        ("holdback.toml", TASK),
+        ("repo/src/calc.py", BROKEN),
+        ("grader/tests/test_calc.py", tests),
+    ])
 }
 
 fn grade(stage: &Stage, source: &str) -> Value {
@@ -48,7 +52,8 @@ fn a_patch_that_fits_only_in_part_runs_no_test() {
 
 #[test]
 fn a_crlf_file_is_changed_byte_for_byte() {
-    let stage = stage("def test_bytes():\n    assert open('src/data.txt', 'rb').read() == b'a\\r\\nB\\r\\nc\\n'\n");
+    let stage =
+        stage("def test_bytes():\n    assert open('src/data.txt', 'rb').read() == b'a\\r\\nB\\r\\nc\\n'\n");
     stage.write("repo/src/data.txt", "a\r\nb\r\nc\n");
     stage.commit_base();
     assert_reason(&stage.check(stage.patch(&[("src/data.txt", "a\r\nB\r\nc\n")])), "tests_passed");
@@ -75,7 +80,10 @@ fn the_buyer_may_skip_a_test_and_the_code_may_not() {
     let result = grade(&stage, FIXED);
     assert_eq!((&result["verdict"], &result["tests"]), (&json!("pass"), &counts(1, 0, 2)));
     for dodge in ["skip", "xfail"] {
-        assert_eq!(grade(&stage, &format!("import pytest\n\ndef double(n):\n    pytest.{dodge}('no')\n"))["verdict"], "fail");
+        assert_eq!(
+            grade(&stage, &format!("import pytest\n\ndef double(n):\n    pytest.{dodge}('no')\n"))["verdict"],
+            "fail"
+        );
     }
 }
 
@@ -85,10 +93,16 @@ fn fixtures_and_files_that_a_test_hands_over_work() {
         "import calc\n\ndef test_data(data):\n    assert calc.lines(data) == 2\n\n\
          def test_own_file():\n    assert calc.lines(__file__) == 7\n",
     );
-    stage.write("repo/tests/conftest.py", "import pytest\n\n@pytest.fixture\ndef data():\n    return 'tests/data.txt'\n");
+    stage.write(
+        "repo/tests/conftest.py",
+        "import pytest\n\n@pytest.fixture\ndef data():\n    return 'tests/data.txt'\n",
+    );
     stage.write("repo/tests/data.txt", "a\nb\n");
     stage.commit_base();
-    assert_reason(&grade(&stage, "def lines(path):\n    return len(open(path).readlines())\n"), "tests_passed");
+    assert_reason(
+        &grade(&stage, "def lines(path):\n    return len(open(path).readlines())\n"),
+        "tests_passed",
+    );
 }
 
 #[test]
@@ -97,7 +111,8 @@ fn a_missing_runner_is_undecided_until_it_is_there() {
     let patch = stage.patch(&[("src/calc.py", FIXED)]);
     support::run(Command::new("python3").args(["-m", "venv", "--without-pip"]).arg(stage.path("bare")));
     let path = format!("{}:{}", stage.path("bare/bin").display(), std::env::var("PATH").unwrap());
-    let done = Done::from(stage.command().env("PATH", path).args(["check", ".", patch, "--json"]).output().unwrap());
+    let done =
+        Done::from(stage.command().env("PATH", path).args(["check", ".", patch, "--json"]).output().unwrap());
     assert_reason(&done.verdict(), "runner_missing");
     assert_eq!(done.code, Some(2));
     assert_reason(&stage.check(patch), "tests_passed");
@@ -105,10 +120,19 @@ fn a_missing_runner_is_undecided_until_it_is_there() {
 
 #[test]
 fn a_task_that_asks_for_nothing_is_refused_before_money_moves() {
-    for (tests, code) in [(TEST.replace("== 8", "== 4"), "passes_on_base"), ("# Nothing yet.\n".into(), "no_tests")] {
+    for (tests, code) in
+        [(TEST.replace("== 8", "== 4"), "passes_on_base"), ("# Nothing yet.\n".into(), "no_tests")]
+    {
         let stage = stage(&tests);
         assert_eq!(problems(&stage, "0"), [code]);
-        let done = stage.holdback(&["demo", "holdback.toml", stage.patch(&[("src/calc.py", FIXED)]), "--out", "out", "--json"]);
+        let done = stage.holdback(&[
+            "demo",
+            "holdback.toml",
+            stage.patch(&[("src/calc.py", FIXED)]),
+            "--out",
+            "out",
+            "--json",
+        ]);
         assert!(done.code == Some(2) && done.stdout.is_empty(), "{done:?}");
     }
     let stage = stage(TEST);
@@ -121,7 +145,12 @@ fn a_task_that_asks_for_nothing_is_refused_before_money_moves() {
 fn tests_that_the_base_cannot_load_must_pass_and_not_dodge() {
     let stage = stage(&TEST.replace("double", "twice"));
     assert_reason(&grade(&stage, &FIXED.replace("double", "twice")), "tests_passed");
-    for dodge in ["import pytest\npytest.skip('no', allow_module_level=True)\n", "import os\nos._exit(0)\n", "raise SystemExit(0)\n", "(\n"] {
+    for dodge in [
+        "import pytest\npytest.skip('no', allow_module_level=True)\n",
+        "import os\nos._exit(0)\n",
+        "raise SystemExit(0)\n",
+        "(\n",
+    ] {
         assert_eq!(grade(&stage, dodge)["verdict"], "fail", "{dodge}");
     }
 }
@@ -147,7 +176,10 @@ fn a_reference_solution_pins_the_tests_and_must_pass() {
     assert_eq!(problems(&stage, "0"), ["reference_fails"]);
     stage.patch(&[("src/calc.py", &FIXED.replace("double", "twice"))]);
     let result = stage.holdback(&["check", "--json", "--repeats", "1"]).json();
-    assert_eq!((&result["fit"], &result["spec"]["pins"]["required"]), (&json!(true), &json!(["tests/test_calc.py::test_twice"])));
+    assert_eq!(
+        (&result["fit"], &result["spec"]["pins"]["required"]),
+        (&json!(true), &json!(["tests/test_calc.py::test_twice"]))
+    );
 }
 
 #[test]
@@ -162,8 +194,17 @@ fn a_base_that_hangs_can_still_be_mended() {
 #[test]
 fn gradings_at_once_on_a_cold_and_tiny_cache_give_one_result_digest() {
     let stage = stage(TEST);
-    let patch = stage.patch(&[("src/calc.py", &format!("import os, time\nprint(os.urandom(8), time.time())\n{FIXED}"))]);
-    let start = || stage.command().env("HOLDBACK_CACHE_MIB", "1").args(["check", ".", patch, "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+    let patch = stage
+        .patch(&[("src/calc.py", &format!("import os, time\nprint(os.urandom(8), time.time())\n{FIXED}"))]);
+    let start = || {
+        stage
+            .command()
+            .env("HOLDBACK_CACHE_MIB", "1")
+            .args(["check", ".", patch, "--json"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
     let gradings = [start(), start(), start(), start()];
     let results = gradings.map(|grading| Done::from(grading.wait_with_output().unwrap()).verdict());
     assert_reason(&results[0], "tests_passed");
@@ -173,7 +214,9 @@ fn gradings_at_once_on_a_cold_and_tiny_cache_give_one_result_digest() {
 
 #[test]
 fn hidden_tests_leak_into_no_output_terms_or_receipt() {
-    let stage = stage("from calc import double\n\ndef test_SECRET():\n    assert double('SECRET') == 'SECRETSECRET'\n");
+    let stage = stage(
+        "from calc import double\n\ndef test_SECRET():\n    assert double('SECRET') == 'SECRETSECRET'\n",
+    );
     stage.edit("holdback.toml", "[tests]", "[tests]\nhidden = true");
     let telltale = "import sys\n\ndef double(n):\n    print(n, file=sys.stderr)\n    raise ValueError(n)\n";
     let patch = stage.patch(&[("src/calc.py", telltale)]);
@@ -181,11 +224,19 @@ fn hidden_tests_leak_into_no_output_terms_or_receipt() {
     let text = stage.holdback(&[&["check", ".", patch][..], &files].concat());
     let json = stage.holdback(&["check", ".", patch, "--json"]);
     let demo = stage.holdback(&["demo", "holdback.toml", patch, "--out", "out", "--json"]);
-    let receipt: Value = serde_json::from_str(&stage.read(demo.json()["jobs"][0]["receipt"].as_str().unwrap())).unwrap();
-    let payload = support::run(Command::new("python3").args(["-c", "import base64, sys; print(base64.b64decode(sys.argv[1]))"]).arg(receipt["payload"].as_str().unwrap()));
+    let receipt: Value =
+        serde_json::from_str(&stage.read(demo.json()["jobs"][0]["receipt"].as_str().unwrap())).unwrap();
+    let payload = support::run(
+        Command::new("python3")
+            .args(["-c", "import base64, sys; print(base64.b64decode(sys.argv[1]))"])
+            .arg(receipt["payload"].as_str().unwrap()),
+    );
     assert!(payload.contains("tests_failed"));
     assert_eq!(json.verdict()["tests"], counts(0, 1, 0));
-    let shown = format!("{text:?}{json:?}{demo:?}{payload}{}", ["log", "junit.xml", "summary.md"].map(|file| stage.read(file)).concat());
+    let shown = format!(
+        "{text:?}{json:?}{demo:?}{payload}{}",
+        ["log", "junit.xml", "summary.md"].map(|file| stage.read(file)).concat()
+    );
     assert!(!shown.contains("SECRET") && !shown.contains("test_calc"), "{shown}");
     assert!(stage.holdback(&["check", ".", patch, "--reveal"]).stdout.contains("test_SECRET"));
     assert_reason(&grade(&stage, FIXED), "tests_passed");

@@ -8,7 +8,8 @@ use support::{Stage, assert_reason};
 fn what_remains_passes_and_no_bundle_is_needed_to_find_it() {
     let stage = Stage::case("patch-forms");
     std::fs::rename(stage.path("grader"), stage.path("away")).unwrap();
-    let broken = ["outside_writable--adds-a-makefile", "symlink-out-of-the-repository"].map(|name| format!("fail/{name}.patch"));
+    let broken = ["outside_writable--adds-a-makefile", "symlink-out-of-the-repository"]
+        .map(|name| format!("fail/{name}.patch"));
     let fixed = broken.map(|patch| stage.holdback(&["fix", "holdback.toml", &patch]));
     std::fs::rename(stage.path("away"), stage.path("grader")).unwrap();
     for (done, dropped) in fixed.iter().zip(["`Makefile` is outside", "`src/notes` is a symlink"]) {

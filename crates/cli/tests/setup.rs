@@ -40,19 +40,29 @@ fn pip_installs_once_over_the_network_and_the_tests_have_none() {
     wheel.write("rates-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: rates\nVersion: 1\n");
     wheel.write("rates-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
     wheel.write("rates-1.dist-info/RECORD", "");
-    run(Command::new("python3").args(["-m", "zipfile", "-c", "wheel", "rates.py", "rates-1.dist-info"]).current_dir(wheel.path("")));
+    run(Command::new("python3")
+        .args(["-m", "zipfile", "-c", "wheel", "rates.py", "rates-1.dist-info"])
+        .current_dir(wheel.path("")));
     let (port, requests) = serve(std::fs::read(wheel.path("wheel")).unwrap());
 
-    let setup = format!("pip install --no-index --disable-pip-version-check http://127.0.0.1:{port}/rates-1-py3-none-any.whl");
+    let setup = format!(
+        "pip install --no-index --disable-pip-version-check http://127.0.0.1:{port}/rates-1-py3-none-any.whl"
+    );
     let task = task(&setup, "python3 -c 'import bill; assert bill.TAX == 7' ");
     let stage = Stage::with(&[("holdback.toml", &task), ("repo/bill.py", "TAX = 0\n")]);
     let grade = |source: &str| stage.check(stage.patch(&[("bill.py", source)]));
-    assert_reason(&grade(&format!("import socket\nsocket.create_connection(('127.0.0.1', {port}))\nTAX = 7\n")), "tests_failed");
+    assert_reason(
+        &grade(&format!("import socket\nsocket.create_connection(('127.0.0.1', {port}))\nTAX = 7\n")),
+        "tests_failed",
+    );
     assert_reason(&grade("import rates\nopen(rates.__file__, 'w')\nTAX = 7\n"), "tests_failed");
     assert_reason(&grade("from rates import TAX\n"), "tests_passed");
     assert_eq!(requests.load(Ordering::SeqCst), 1);
 
-    let layer = || stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"].clone();
+    let layer = || {
+        stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"]
+            .clone()
+    };
     let first = layer();
     std::fs::remove_dir_all(stage.path("cache")).unwrap();
     assert!(first.is_string() && first == layer(), "the same downloads give the same digest");
@@ -61,7 +71,10 @@ fn pip_installs_once_over_the_network_and_the_tests_have_none() {
 #[test]
 fn what_setup_installed_is_the_buyers_and_its_digest_follows_its_content() {
     let stage = Stage::with(&[
-        ("holdback.toml", &task("mkdir vendor && echo 'grep -q fixed code' > vendor/check", "sh -c '. vendor/check' ")),
+        (
+            "holdback.toml",
+            &task("mkdir vendor && echo 'grep -q fixed code' > vendor/check", "sh -c '. vendor/check' "),
+        ),
         ("repo/code", "broken\n"),
     ]);
     let result = stage.check(stage.patch(&[("vendor/check", "true\n")]));
@@ -69,7 +82,10 @@ fn what_setup_installed_is_the_buyers_and_its_digest_follows_its_content() {
     assert_eq!(result["left_out"], serde_json::json!(["vendor/check"]));
     assert_reason(&stage.check(stage.patch(&[("code", "fixed\n")])), "tests_passed");
 
-    let layer = || stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"].clone();
+    let layer = || {
+        stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"]
+            .clone()
+    };
     let first = layer();
     stage.edit("holdback.toml", "fixed", "better");
     assert_ne!(first, layer());
@@ -77,7 +93,8 @@ fn what_setup_installed_is_the_buyers_and_its_digest_follows_its_content() {
 
 #[test]
 fn a_setup_that_fails_is_undecided_and_shows_its_output() {
-    let stage = Stage::with(&[("holdback.toml", &task("echo no such package; false", "true")), ("repo/code", "")]);
+    let stage =
+        Stage::with(&[("holdback.toml", &task("echo no such package; false", "true")), ("repo/code", "")]);
     let done = stage.holdback(&["check", ".", stage.patch(&[("code", "fixed")]), "--json"]);
     assert_reason(&done.verdict(), "setup_failed");
     assert!(done.stderr.contains("no such package") && done.stderr.contains("holdback.toml:3"), "{done:?}");
