@@ -17,7 +17,7 @@ impl Digest {
 
     /// The digest of a value's [`canonical_json`].
     pub fn of_json(value: &impl Serialize) -> Self {
-        Self::of(&canonical_json(value))
+        Self::of(&crate::canonical::to_vec(value).unwrap_or_else(|| canonical_json(value)))
     }
 
     pub fn hex(&self) -> String {

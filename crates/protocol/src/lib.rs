@@ -1,6 +1,7 @@
 //! What Holdback's parties agree on: tasks and terms, money, evidence, the verdict that follows from it, and
 //! receipts. This crate does no I/O; time and randomness are arguments.
 
+mod canonical;
 pub mod digest;
 pub mod escrow;
 pub mod evidence;

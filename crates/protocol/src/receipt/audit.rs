@@ -5,9 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use alloy_primitives::{Address, B256, keccak256};
 use alloy_sol_types::SolStruct;
-use serde::Serialize;
 
-use super::canonical;
 use super::signature::recover;
 use super::statement::Statement;
 use super::{
@@ -26,7 +24,7 @@ pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified,
         return Err(Refusal::Unsupported(format!("The terms have over {PATH_PATTERNS_MAX} path patterns")));
     }
     let mut audit = Audit::new(receipt);
-    let work = digest(&receipt.spec);
+    let work = receipt.spec.digest();
     // With another job id every signature is wrong too, and listing them all would bury the cause.
     audit.job_id()?;
     audit.terms(work);
@@ -129,7 +127,7 @@ impl<'a> Audit<'a> {
         self.same("The task that was graded", evidence.spec, "the receipt holds", work);
         self.same("The submission that was graded", evidence.submission, "the provider signed", content);
         self.same("The verdict's submission", Digest(verdict.submission.0), "the provider signed", content);
-        self.same("The evidence's digest", digest(evidence), "the verdict names", Digest(verdict.evidence.0));
+        self.same("The evidence's digest", evidence.digest(), "the verdict names", Digest(verdict.evidence.0));
         self.same("The verdict's attempt", verdict.attempt, "the provider signed for", submission.attempt);
         if !(1..=self.receipt.terms.attempts).contains(&verdict.attempt) {
             self.fault(FaultCode::Binding, format!("The terms allow no attempt {}", verdict.attempt));
@@ -228,11 +226,6 @@ impl<'a> Audit<'a> {
     fn hash(&self, message: &impl SolStruct) -> B256 {
         keccak256([&[0x19, 0x01][..], &self.domain_separator[..], &message.eip712_hash_struct()[..]].concat())
     }
-}
-
-/// As [`Digest::of_json`], for a part of a statement that is known to have a canonical form.
-fn digest(part: &impl Serialize) -> Digest {
-    Digest::of(&canonical::to_vec(part).unwrap_or_default())
 }
 
 /// A Unix time for people.

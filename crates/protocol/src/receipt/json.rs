@@ -7,11 +7,12 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
+use crate::canonical::INTEGER_MAX;
+
 /// Twice what a receipt uses.
 const DEPTH_MAX: usize = 20;
 /// Bounds the memory that a file of tiny values can take.
 const VALUES_MAX: usize = 1_000_000;
-pub(super) const INTEGER_MAX: u64 = (1 << 53) - 1;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);

@@ -4,7 +4,6 @@
 //! evidence and the payout from the terms. `docs/receipts.md` describes the format.
 
 mod audit;
-mod canonical;
 mod envelope;
 mod format;
 mod json;

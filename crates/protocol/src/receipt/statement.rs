@@ -5,7 +5,8 @@ use std::convert::Infallible;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RECEIPT_VERSION, Receipt, Refusal, canonical, json, malformed};
+use super::{RECEIPT_VERSION, Receipt, Refusal, json, malformed};
+use crate::canonical;
 use crate::evidence::EVIDENCE_VERSION;
 use crate::spec::SPEC_VERSION;
 

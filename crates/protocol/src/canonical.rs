@@ -11,10 +11,11 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use super::json::INTEGER_MAX;
+/// The largest integer that every JSON parser reads exactly.
+pub(crate) const INTEGER_MAX: u64 = (1 << 53) - 1;
 
 /// Nothing if the value holds a float or an integer that a double would round.
-pub(super) fn to_vec(value: &impl Serialize) -> Option<Vec<u8>> {
+pub(crate) fn to_vec(value: &impl Serialize) -> Option<Vec<u8>> {
     let output = RefCell::new(Vec::with_capacity(8192));
     let sorter = Sorter { output: &output, objects: Vec::new(), members: Vec::new(), scratch: Vec::new() };
     value.serialize(&mut Serializer::with_formatter(Shared(&output), sorter)).ok()?;

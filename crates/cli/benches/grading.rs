@@ -1,0 +1,135 @@
+//! What grading costs beside the bare test command, taken in turns so that both meet the same load.
+//!
+//! `PATH=$(scripts/tools):$PATH cargo bench --bench grading`
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use support::{Stage, run};
+
+const ROUNDS: usize = 21;
+const FIRST_USE_ROUNDS: usize = 5;
+
+/// A case folder, its task file, and its test command as a person would type it.
+const SUBJECTS: [(&str, &str, &[&str]); 4] = [
+    ("pytest", "holdback.toml", &["python3", "-m", "pytest", "tests"]),
+    ("pytest", "split.toml", &["python3", "-m", "pytest", "tests"]),
+    ("node", "holdback.toml", &["node", "--test", "test"]),
+    ("cargo", "holdback.toml", &["cargo", "test", "--offline"]),
+];
+
+fn main() {
+    let only = std::env::args().nth(1).filter(|word| !word.starts_with('-')).unwrap_or_default();
+    println!("Medians in ms. `first` is the first use, `floor` is `git archive | tar` plus the base's test run.");
+    println!("{:22}{:>7}{:>7}{:>9}{:>7}{:>7}{:>13}{:>7}{:>7}", "", "files", "bare", "holdback", "added", "ratio", "first adds", "floor", "ratio");
+    for (case, task, command) in SUBJECTS.into_iter().filter(|(case, task, _)| format!("{case} {task}").contains(&only)) {
+        for files in [10, 50_000] {
+            let stage = padded(case, files);
+            let (bare, graded) = cached(&stage, task, command);
+            let (first, floor) = first_use(&stage, task, command);
+            let (name, adds) = (format!("{case} {task}"), first - bare);
+            println!("{name:22}{files:>7}{bare:>7.0}{graded:>9.0}{:>7.0}{:>7.2}{adds:>13.0}{floor:>7.0}{:>7.2}", graded - bare, graded / bare, adds / floor);
+        }
+    }
+    println!("\nThe grader's peak memory in MB, and as a ratio to a quiet run");
+    let socket = "s = socket.socket(socket.AF_UNIX); s.connect('/holdback/run/report.sock')";
+    let floods = [
+        ("quiet", "pass".to_owned()),
+        ("endless output", "while True: os.write(1, b'x' * 65536)".to_owned()),
+        ("endless report", format!("{socket}\nwhile True: s.sendall(b'0123456789abcdef {{}}\\n' * 4096)")),
+    ];
+    let peaks = floods.map(|(name, code)| (name, peak_megabytes(&code)));
+    peaks.iter().for_each(|(name, peak)| println!("{name:22}{peak:>7.0}{:>7.2}", peak / peaks[0].1));
+}
+
+/// A case with about `files` files in its base, a hundred to a folder.
+fn padded(case: &str, files: usize) -> Stage {
+    let stage = Stage::case(case);
+    stage.git(&["reset", "-q", "--hard", "base"]);
+    (5..files).for_each(|n| stage.write(&format!("repo/data/{}/{n}.txt", n / 100), format!("file {n}\n").repeat(50)));
+    stage.git(&["config", "gc.auto", "0"]);
+    stage.commit_base();
+    stage.git(&["repack", "-adq"]);
+    stage
+}
+
+fn milliseconds(command: &mut Command, must_pass: bool) -> f64 {
+    let start = Instant::now();
+    let output = command.output().unwrap();
+    assert_eq!(output.status.success(), must_pass, "{command:?}: {output:?}");
+    start.elapsed().as_secs_f64() * 1000.0
+}
+
+fn shell(stage: &Stage, script: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script]).current_dir(stage.path(""));
+    shell
+}
+
+/// The test command with its caches allowed, and without the variables that cargo gives a benchmark.
+fn bare(stage: &Stage, folder: &str, command: &[&str]) -> Command {
+    let mut bare = Command::new(command[0]);
+    bare.args(&command[1..]).current_dir(stage.path(folder)).env_clear().env("PYTHONPATH", "src");
+    bare.envs(std::env::vars().filter(|(name, _)| ["PATH", "HOME", "RUSTUP_HOME"].contains(&name.as_str())));
+    bare
+}
+
+fn check(stage: &Stage, task: &str) -> Command {
+    let mut check = stage.command();
+    check.args(["check", task, "pass/honest.patch", "--json"]);
+    check
+}
+
+fn medians(pairs: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
+    let median = |mut times: Vec<f64>| {
+        times.sort_by(f64::total_cmp);
+        times[times.len() / 2]
+    };
+    let (left, right) = pairs.unzip();
+    (median(left), median(right))
+}
+
+fn cached(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
+    run(&mut shell(stage, "git clone -q repo bare; cp -R grader/. bare; cd bare; git apply ../pass/honest.patch"));
+    let round = |_| {
+        // A new submission must be compiled, whoever runs it.
+        run(&mut shell(stage, "touch bare/src/*.*"));
+        (milliseconds(&mut bare(stage, "bare", command), true), milliseconds(&mut check(stage, task), true))
+    };
+    round(0);
+    run(&mut Command::new("sync"));
+    medians((0..ROUNDS).map(round))
+}
+
+/// Each round writes to fresh folders: a file system is slow to reuse what was just deleted.
+fn first_use(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
+    medians((0..FIRST_USE_ROUNDS).map(|round| {
+        run(&mut Command::new("sync"));
+        let first = milliseconds(check(stage, task).env("HOLDBACK_CACHE", stage.path(&format!("cache{round}"))), true);
+        run(&mut Command::new("sync"));
+        let unpack = format!("mkdir base{round}; git -C repo archive base | tar -xC base{round}; cp -R grader/. base{round}");
+        let unpacking = milliseconds(&mut shell(stage, &unpack), true);
+        (first, unpacking + milliseconds(&mut bare(stage, &format!("base{round}"), command), false))
+    }))
+}
+
+/// The grader's high-water mark while it grades a module that runs `code` on import.
+fn peak_megabytes(code: &str) -> f64 {
+    let stage = Stage::case("pytest");
+    stage.edit("holdback.toml", "\"tests\"]", "\"tests\", \"-s\"]");
+    stage.edit("holdback.toml", "[pay]", "[limits]\noutput = \"4 GiB\"\n\n[pay]");
+    let patch = stage.patch(&[("src/bill.py", &format!("import os, socket\n{code}\n"))]);
+    let mut grader = stage.command().args(["check", ".", patch, "--json"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut kilobytes = 0.0;
+    while grader.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", grader.id())).unwrap_or_default();
+        let mark = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        kilobytes = mark.unwrap_or(kilobytes);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert_eq!(grader.wait().unwrap().code(), Some(1));
+    kilobytes * 1024.0 / 1e6
+}
