@@ -9,12 +9,14 @@ mod cgroup;
 mod control;
 mod helper;
 mod launch;
+mod linkage;
 mod log;
 mod plan;
 
 pub use account::separate_account;
 pub use helper::serve_if_helper;
 pub use launch::{Finished, Scratch, run};
+pub use linkage::Linkage;
 pub use plan::{Cell, Layer, Mount, Plan, SANDBOX_ID};
 
 /// The sandbox could not be built, or was ended from outside. Never the fault of the code inside.

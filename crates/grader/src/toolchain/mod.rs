@@ -1,5 +1,6 @@
-//! The programs that tests run on: which of the host's files a sandbox sees, and their fingerprint.
+//! The programs that tests run on: an image, or those of the host's files that a sandbox sees, with their fingerprint.
 
+mod image;
 mod probe;
 mod setup;
 
@@ -71,7 +72,10 @@ pub(crate) struct Toolchain {
 impl Toolchain {
     /// The task's environment, with its set-up run on the checkout at `base`.
     pub fn prepare(project: &Project, base: &Path, progress: Progress<'_>) -> Result<Self, Fault> {
-        let mut toolchain = Self::of_host(project)?;
+        let mut toolchain = match &project.task().image {
+            Some(image) => Self::of_image(project, image, progress)?,
+            None => Self::of_host(project)?,
+        };
         toolchain.set_up(project, base, progress)?;
         Ok(toolchain)
     }

@@ -130,12 +130,15 @@ impl Toolchain {
             }
         }
         env.extend(self.variables(&project.task().tests.env));
-        // The host's Python is read-only, so pip gets an environment of its own to install into.
+        // The toolchain's Python is read-only, so pip gets an environment of its own to install into.
         let uses_pip = command
             .iter()
             .flat_map(|word| word.split_whitespace())
             .any(|word| matches!(word, "pip" | "pip3"));
-        let in_venv = format!("python3 -m venv {HOME}/{VENV} && . {HOME}/{VENV}/bin/activate && exec \"$@\"");
+        // An image's packages are part of what the buyer pinned, and stay in view.
+        let inherit = if self.environment.is_image { "--system-site-packages" } else { "" };
+        let in_venv =
+            format!("python3 -m venv {inherit} {HOME}/{VENV} && . {HOME}/{VENV}/bin/activate && exec \"$@\"");
         let prelude = ["sh", "-c", &in_venv, "setup"].map(str::to_owned).into_iter().filter(|_| uses_pip);
         let main = Cell {
             command: prelude.chain(command.iter().cloned()).collect(),
