@@ -23,15 +23,27 @@ const SUBJECTS: [(&str, &str, &[&str]); 4] = [
 
 fn main() {
     let only = std::env::args().nth(1).filter(|word| !word.starts_with('-')).unwrap_or_default();
-    println!("Medians in ms. `first` is the first use, `floor` is `git archive | tar` plus the base's test run.");
-    println!("{:22}{:>7}{:>7}{:>9}{:>7}{:>7}{:>13}{:>7}{:>7}", "", "files", "bare", "holdback", "added", "ratio", "first adds", "floor", "ratio");
-    for (case, task, command) in SUBJECTS.into_iter().filter(|(case, task, _)| format!("{case} {task}").contains(&only)) {
+    println!(
+        "Medians in ms. `first` is the first use, `floor` is `git archive | tar` plus the base's test run."
+    );
+    println!(
+        "{:22}{:>7}{:>7}{:>9}{:>7}{:>7}{:>13}{:>7}{:>7}",
+        "", "files", "bare", "holdback", "added", "ratio", "first adds", "floor", "ratio"
+    );
+    for (case, task, command) in
+        SUBJECTS.into_iter().filter(|(case, task, _)| format!("{case} {task}").contains(&only))
+    {
         for files in [10, 50_000] {
             let stage = padded(case, files);
             let (bare, graded) = cached(&stage, task, command);
             let (first, floor) = first_use(&stage, task, command);
             let (name, adds) = (format!("{case} {task}"), first - bare);
-            println!("{name:22}{files:>7}{bare:>7.0}{graded:>9.0}{:>7.0}{:>7.2}{adds:>13.0}{floor:>7.0}{:>7.2}", graded - bare, graded / bare, adds / floor);
+            println!(
+                "{name:22}{files:>7}{bare:>7.0}{graded:>9.0}{:>7.0}{:>7.2}{adds:>13.0}{floor:>7.0}{:>7.2}",
+                graded - bare,
+                graded / bare,
+                adds / floor
+            );
         }
     }
     println!("\nThe grader's peak memory in MB, and as a ratio to a quiet run");
@@ -49,7 +61,9 @@ fn main() {
 fn padded(case: &str, files: usize) -> Stage {
     let stage = Stage::case(case);
     stage.git(&["reset", "-q", "--hard", "base"]);
-    (5..files).for_each(|n| stage.write(&format!("repo/data/{}/{n}.txt", n / 100), format!("file {n}\n").repeat(50)));
+    (5..files).for_each(|n| {
+        stage.write(&format!("repo/data/{}/{n}.txt", n / 100), format!("file {n}\n").repeat(50))
+    });
     stage.git(&["config", "gc.auto", "0"]);
     stage.commit_base();
     stage.git(&["repack", "-adq"]);
@@ -93,7 +107,10 @@ fn medians(pairs: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
 }
 
 fn cached(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
-    run(&mut shell(stage, "git clone -q repo bare; cp -R grader/. bare; cd bare; git apply ../pass/honest.patch"));
+    run(&mut shell(
+        stage,
+        "git clone -q repo bare; cp -R grader/. bare; cd bare; git apply ../pass/honest.patch",
+    ));
     let round = |_| {
         // A new submission must be compiled, whoever runs it.
         run(&mut shell(stage, "touch bare/src/*.*"));
@@ -108,9 +125,14 @@ fn cached(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
 fn first_use(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
     medians((0..FIRST_USE_ROUNDS).map(|round| {
         run(&mut Command::new("sync"));
-        let first = milliseconds(check(stage, task).env("HOLDBACK_CACHE", stage.path(&format!("cache{round}"))), true);
+        let first = milliseconds(
+            check(stage, task).env("HOLDBACK_CACHE", stage.path(&format!("cache{round}"))),
+            true,
+        );
         run(&mut Command::new("sync"));
-        let unpack = format!("mkdir base{round}; git -C repo archive base | tar -xC base{round}; cp -R grader/. base{round}");
+        let unpack = format!(
+            "mkdir base{round}; git -C repo archive base | tar -xC base{round}; cp -R grader/. base{round}"
+        );
         let unpacking = milliseconds(&mut shell(stage, &unpack), true);
         (first, unpacking + milliseconds(&mut bare(stage, &format!("base{round}"), command), false))
     }))
@@ -122,11 +144,14 @@ fn peak_megabytes(code: &str) -> f64 {
     stage.edit("holdback.toml", "\"tests\"]", "\"tests\", \"-s\"]");
     stage.edit("holdback.toml", "[pay]", "[limits]\noutput = \"4 GiB\"\n\n[pay]");
     let patch = stage.patch(&[("src/bill.py", &format!("import os, socket\n{code}\n"))]);
-    let mut grader = stage.command().args(["check", ".", patch, "--json"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut grader =
+        stage.command().args(["check", ".", patch, "--json"]).stdout(Stdio::null()).spawn().unwrap();
     let mut kilobytes = 0.0;
     while grader.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", grader.id())).unwrap_or_default();
-        let mark = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
+        let mark = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
         kilobytes = mark.unwrap_or(kilobytes);
         std::thread::sleep(Duration::from_millis(1));
     }

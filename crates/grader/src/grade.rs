@@ -87,6 +87,7 @@ impl Grader {
             version: EVIDENCE_VERSION,
             spec: self.spec.digest(),
             submission: Digest::of(submission),
+            issuer: None,
             patch_problem: None,
             changes: Vec::new(),
             runs: Vec::new(),

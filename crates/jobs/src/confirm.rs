@@ -25,7 +25,7 @@ pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Co
         return Ok(inquiry.found);
     }
     if let Some(accepted) = &receipt.acceptance {
-        let message = accepted.signed.message.eip712_hash_struct();
+        let message = accepted.message.eip712_hash_struct();
         inquiry.transaction("acceptance", accepted.included, Some(message), State::Accepted).await?;
     }
     let settlement = &receipt.settlement;
@@ -102,7 +102,7 @@ impl<P: Provider> Inquiry<'_, P> {
         let Receipt { deployment, settlement, acceptance, job_id, .. } = self.receipt;
         let escrow = Escrow::connect(self.provider, deployment.escrow).await?;
         let job = escrow.job(*job_id).await?;
-        let provider = acceptance.as_ref().map(|accepted| accepted.signed.message.provider);
+        let provider = acceptance.as_ref().map(|accepted| accepted.message.provider);
         if settlement.payouts.is_none() {
             if (job.state, job.attempts_used) != (settlement.state, settlement.attempts_used) {
                 self.found
@@ -129,7 +129,7 @@ pub(crate) fn inclusion(mined: &Mined) -> Inclusion {
 /// The hash of what was signed to cause the settlement, as the escrow logs it. Nobody signs for time.
 fn settling_message(receipt: &Receipt) -> Option<B256> {
     let job_id = receipt.job_id;
-    let held = receipt.acceptance.as_ref().map(|accepted| &accepted.signed.message);
+    let held = receipt.acceptance.as_ref().map(|accepted| &accepted.message);
     Some(match receipt.settlement.cause {
         Cause::WindowEnded | Cause::Expiry => return None,
         Cause::Verdict => receipt.attempt.as_ref()?.verdict.message.eip712_hash_struct(),

@@ -50,9 +50,9 @@ impl Job {
     }
 
     pub(crate) fn next_submission(&self, content: Digest) -> Submission {
-        let Acceptance { provider, round, .. } = self.accepted.signed.message;
+        let Acceptance { provider, payee, round, .. } = self.accepted.message;
         let attempt = self.attempts_used().saturating_add(1);
-        Submission { jobId: self.id, provider, round, attempt, content: content.0.into() }
+        Submission { jobId: self.id, provider, payee, round, attempt, content: content.0.into() }
     }
 }
 

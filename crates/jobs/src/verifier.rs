@@ -52,7 +52,7 @@ impl<P: Provider + Clone> Verifier<P> {
     ) -> Result<Self, Error> {
         let escrow = Escrow::connect(provider.clone(), escrow).await?;
         let key = IssuerKey::of(&issuer_key);
-        let endorsement = signer.sign(escrow.deployment(), key.endorsement()).signature;
+        let endorsement = Some(signer.sign(escrow.deployment(), key.endorsement()).signature);
         let issuer = Issuer { algorithm: Algorithm::Ed25519, key, endorsement };
         Ok(Self { provider, escrow, signer, issuer, issuer_key })
     }
@@ -112,7 +112,7 @@ impl<P: Provider + Clone> Verifier<P> {
             id: deployment.job_id(&terms),
             spec: spec.clone(),
             consent: Consent::Payment(payment),
-            accepted: Accepted { signed: Signed { message, signature }, included: inclusion(&mined) },
+            accepted: Accepted { message, signature: Some(signature), included: inclusion(&mined) },
             state: State::Accepted,
             attempt: None,
             gas_used: mined.gas_used,
@@ -158,6 +158,7 @@ impl<P: Provider + Clone> Verifier<P> {
         if evidence.spec.0 != job.terms.work || evidence.submission.0 != submission.content {
             return Err(Error::WrongEvidence);
         }
+        let evidence = Evidence { issuer: Some(self.issuer.key), ..evidence };
         let verdict = decide(&job.spec, &evidence);
         let passed = match verdict.verdict {
             Decision::Pass => true,
@@ -207,7 +208,7 @@ impl<P: Provider + Clone> Verifier<P> {
             attempt: job.attempt.clone(),
             settlement: Settlement { cause, state, attempts_used, payouts, included: inclusion(mined) },
         };
-        receipt::seal(receipt, &self.issuer_key)
+        receipt::seal(receipt.without_repeats(), &self.issuer_key)
     }
 
     /// An idle chain's newest block is behind our clock, and a test chain's may be ahead of it.

@@ -8,25 +8,29 @@ mod parties;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use ed25519_dalek::Signer;
 use holdback_protocol::receipt;
-use secp256k1::{Message, SECP256K1, SecretKey};
+use secp256k1::ecdsa::RecoverableSignature;
+use secp256k1::{Message, SecretKey};
 
-/// Consent, endorsement, acceptance, submission and verdict.
-const PARTY_SIGNATURES: usize = 5;
+/// Consent, submission and verdict.
+const PARTY_SIGNATURES: usize = 3;
 const ROUNDS: usize = 15;
 const ROUND_TIME: Duration = Duration::from_millis(100);
 
 fn main() {
     let key = parties::issuer_key();
-    let (public, message) = (key.verifying_key(), Message::from_digest([7; 32]));
-    let envelope_signature = key.sign(b"payload");
-    let party_signature =
-        SECP256K1.sign_ecdsa_recoverable(message, &SecretKey::from_byte_array([1; 32]).unwrap());
+    let (public, message) = (UnparsedPublicKey::new(&ED25519, key.verifying_key().to_bytes()), Message::from_digest([7; 32]));
+    let envelope_signature = key.sign(b"payload").to_bytes();
+    let party_signature = RecoverableSignature::sign_ecdsa_recoverable(
+        message,
+        &SecretKey::from_secret_bytes([1; 32]).unwrap(),
+    );
     let bare_signatures = || {
-        public.verify_strict(black_box(b"payload"), &envelope_signature).unwrap();
+        public.verify(black_box(b"payload"), &envelope_signature).unwrap();
         for _ in 0..PARTY_SIGNATURES {
-            black_box(SECP256K1.recover_ecdsa(black_box(message), &party_signature).unwrap());
+            black_box(party_signature.recover_ecdsa(black_box(message)).unwrap());
         }
     };
 
@@ -35,7 +39,7 @@ fn main() {
         "tests", "bytes", "receipts/s", "bare signatures/s", "time ratio"
     );
     for tests in [4, 20, 100, 1000] {
-        let file = receipt::seal(parties::paid(tests), &key);
+        let file = receipt::seal(parties::paid(tests).without_repeats(), &key);
         let verify = || drop(black_box(receipt::verify(black_box(file.as_bytes())).unwrap()));
         // Taking turns puts both under the same load from the rest of the machine.
         let rounds = (0..ROUNDS).map(|_| (per_second(verify), per_second(bare_signatures)));

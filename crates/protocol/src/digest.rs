@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use alloy_primitives::hex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
 
@@ -51,7 +52,7 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut bytes = [0; 32];
         text.strip_prefix("sha256:")
-            .filter(|digits| !digits.bytes().any(|digit| digit.is_ascii_uppercase()))
+            .filter(|digits| digits.len() == 64 && !digits.bytes().any(|digit| digit.is_ascii_uppercase()))
             .and_then(|digits| hex::decode_to_slice(digits, &mut bytes).ok())
             .ok_or("a digest is `sha256:` and 64 lower-case hex digits")?;
         Ok(Self(bytes))

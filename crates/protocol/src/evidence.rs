@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::receipt::IssuerKey;
 use crate::spec::Guard;
 
 pub const EVIDENCE_VERSION: u32 = 1;
@@ -15,6 +16,8 @@ pub struct Evidence {
     pub spec: Digest,
     /// The digest of the submission's bytes, as sent.
     pub submission: Digest,
+    /// The key that will issue this attempt's receipt. The verifier names it here, and so endorses it with the verdict.
+    pub issuer: Option<IssuerKey>,
     /// Why the submission does not apply. Nothing below is filled in then.
     pub patch_problem: Option<String>,
     /// How the resulting tree differs from the base, sorted by path.

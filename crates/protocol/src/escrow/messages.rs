@@ -66,6 +66,8 @@ sol! {
         #[serde(rename = "job_id")]
         bytes32 jobId;
         address provider;
+        /// As in the acceptance, so that this one signature shows a receipt's reader who was to be paid.
+        address payee;
         uint32 round;
         uint8 attempt;
         /// SHA-256 of what is submitted.

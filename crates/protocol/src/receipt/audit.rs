@@ -92,11 +92,15 @@ impl<'a> Audit<'a> {
         let issuer = &self.receipt.issuer;
         self.same("The envelope's key", signer, "the receipt names", issuer.key);
         let subject = "the endorsement of the key that issued this receipt";
-        self.signed(Role::Verifier, subject, &issuer.key.endorsement(), &issuer.endorsement);
+        match &issuer.endorsement {
+            Some(signature) => self.signed(Role::Verifier, subject, &issuer.key.endorsement(), signature),
+            None if self.receipt.is_issuer_in_evidence() => {}
+            None => self.unsigned(Role::Verifier, subject),
+        }
     }
 
     fn acceptance(&mut self, accepted: &Accepted) {
-        let (terms, acceptance) = (&self.receipt.terms, &accepted.signed.message);
+        let (terms, acceptance) = (&self.receipt.terms, &accepted.message);
         self.same("The acceptance's job", acceptance.jobId, "the receipt is for", self.receipt.job_id);
         if !terms.is_open() {
             self.same("The provider", acceptance.provider, "the terms name", terms.provider);
@@ -111,8 +115,20 @@ impl<'a> Audit<'a> {
                 format!("The job was accepted at {}, past the deadline or the offer's expiry", utc(time));
             self.fault(FaultCode::Timing, message);
         }
-        let (subject, hash) = ("the acceptance with this payee", self.hash(acceptance));
-        self.signed_hash(Role::Provider, subject, hash, &accepted.signed.signature, accepted.included.block);
+        let subject = "the acceptance with this payee";
+        match (&accepted.signature, &self.receipt.attempt) {
+            (Some(signature), _) => {
+                self.signed_hash(
+                    Role::Provider,
+                    subject,
+                    self.hash(acceptance),
+                    signature,
+                    accepted.included.block,
+                );
+            }
+            (None, Some(_)) => {}
+            (None, None) => self.unsigned(Role::Provider, subject),
+        }
     }
 
     fn attempt(&mut self, attempt: &Attempt, work: Digest) -> Verdict {
@@ -127,7 +143,12 @@ impl<'a> Audit<'a> {
         self.same("The task that was graded", evidence.spec, "the receipt holds", work);
         self.same("The submission that was graded", evidence.submission, "the provider signed", content);
         self.same("The verdict's submission", Digest(verdict.submission.0), "the provider signed", content);
-        self.same("The evidence's digest", evidence.digest(), "the verdict names", Digest(verdict.evidence.0));
+        self.same(
+            "The evidence's digest",
+            evidence.digest(),
+            "the verdict names",
+            Digest(verdict.evidence.0),
+        );
         self.same("The verdict's attempt", verdict.attempt, "the provider signed for", submission.attempt);
         if !(1..=self.receipt.terms.attempts).contains(&verdict.attempt) {
             self.fault(FaultCode::Binding, format!("The terms allow no attempt {}", verdict.attempt));
@@ -136,7 +157,7 @@ impl<'a> Audit<'a> {
             self.fault(FaultCode::Binding, "Work was graded, but no provider accepted the job");
             return derived;
         };
-        let acceptance = &accepted.signed.message;
+        let acceptance = &accepted.message;
         self.same(
             "The submission's provider",
             submission.provider,
@@ -144,6 +165,7 @@ impl<'a> Audit<'a> {
             acceptance.provider,
         );
         self.same("The verdict's provider", verdict.provider, "the job is held by", acceptance.provider);
+        self.same("The payee", acceptance.payee, "the provider's submission names", submission.payee);
         self.same("The submission's round", submission.round, "the acceptance is for", acceptance.round);
         self.same("The verdict's round", verdict.round, "the acceptance is for", acceptance.round);
         self.signed(Role::Provider, "the submission", submission, &attempt.submission.signature);
@@ -192,9 +214,7 @@ impl<'a> Audit<'a> {
         let account = self.address_of(role);
         match by {
             Signature::Key(bytes) if recover(hash, bytes) == Some(account) => {}
-            Signature::Key(_) => {
-                self.fault(FaultCode::Signature, format!("The {role} {account} did not sign {subject}"));
-            }
+            Signature::Key(_) => self.unsigned(role, subject),
             Signature::SmartAccount(bytes) => {
                 let signature = bytes.clone();
                 self.account_signatures.push(AccountSignature {
@@ -209,12 +229,19 @@ impl<'a> Audit<'a> {
         }
     }
 
+    fn unsigned(&mut self, role: Role, subject: &str) {
+        self.fault(
+            FaultCode::Signature,
+            format!("The {role} {} did not sign {subject}", self.address_of(role)),
+        );
+    }
+
     fn address_of(&self, role: Role) -> Address {
         let Receipt { terms, acceptance, .. } = self.receipt;
         match role {
             Role::Buyer => terms.buyer,
             Role::Verifier => terms.verifier,
-            Role::Provider => acceptance.as_ref().map_or(terms.provider, |held| held.signed.message.provider),
+            Role::Provider => acceptance.as_ref().map_or(terms.provider, |held| held.message.provider),
         }
     }
 

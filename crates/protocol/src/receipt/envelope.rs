@@ -1,8 +1,9 @@
 //! The DSSE envelope: a payload and one Ed25519 signature over it.
 
+use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde_json::{Value, json};
 
 use super::{Fault, FaultCode, IssuerKey, Refusal, json, malformed};
@@ -39,14 +40,12 @@ pub(super) fn open(file: &[u8]) -> Result<(Vec<u8>, IssuerKey), Refusal> {
         key.ok_or_else(|| malformed("`keyid` is not an Ed25519 public key in 64 lower-case hex digits"))?;
     let (payload, signature) = (decode(payload, "payload")?, decode(signature, "sig")?);
 
-    // The strict form refuses small-order keys, for which one signature fits any payload.
-    VerifyingKey::from_bytes(&key.0)
-        .and_then(|key| key.verify_strict(&signed_bytes(&payload), &Signature::from_slice(&signature)?))
-        .map_err(|_| {
-            let message =
-                format!("Key {key} did not sign this payload: the receipt was changed after signing");
-            Fault::new(FaultCode::Signature, message)
-        })?;
+    // With a key of small order, one signature fits any payload. AWS-LC verifies three times as fast as dalek does.
+    let is_sound = VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak());
+    if !is_sound || UnparsedPublicKey::new(&ED25519, key.0).verify(&signed_bytes(&payload), &signature).is_err() {
+        let message = format!("Key {key} did not sign this payload: the receipt was changed after signing");
+        return Err(Fault::new(FaultCode::Signature, message).into());
+    }
     Ok((payload, key))
 }
 

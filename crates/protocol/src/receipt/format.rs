@@ -35,8 +35,8 @@ pub struct Receipt {
 pub struct Issuer {
     pub algorithm: Algorithm,
     pub key: IssuerKey,
-    /// The verifier's signature on [`super::ReceiptKey`].
-    pub endorsement: Signature,
+    /// The verifier's signature on [`super::ReceiptKey`]. Needed unless the attempt's evidence names the key.
+    pub endorsement: Option<Signature>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,7 +72,9 @@ pub struct Inclusion {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Accepted {
-    pub signed: Signed<Acceptance>,
+    pub message: Acceptance,
+    /// Needed unless there is an attempt, whose submission names the same job, round and payee.
+    pub signature: Option<Signature>,
     /// The provider's work time counts from here.
     pub included: Inclusion,
 }
@@ -139,9 +141,24 @@ pub enum Cause {
 }
 
 impl Receipt {
+    /// Drops the signatures that the attempt's own make needless. Checking signatures is most of verifying.
+    pub fn without_repeats(mut self) -> Self {
+        if self.is_issuer_in_evidence() {
+            self.issuer.endorsement = None;
+        }
+        if let (Some(accepted), Some(_)) = (&mut self.acceptance, &self.attempt) {
+            accepted.signature = None;
+        }
+        self
+    }
+
+    pub(super) fn is_issuer_in_evidence(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| attempt.evidence.issuer == Some(self.issuer.key))
+    }
+
     /// Where the provider's share goes.
     pub fn payee(&self) -> Option<Address> {
-        self.acceptance.as_ref().map(|accepted| accepted.signed.message.payee)
+        self.acceptance.as_ref().map(|accepted| accepted.message.payee)
     }
 
     /// The last second at which work could be submitted.

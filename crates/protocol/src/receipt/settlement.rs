@@ -36,7 +36,7 @@ impl Audit<'_> {
     /// The state that the cause leads to and its name for people, or nothing if it cannot have happened.
     fn expected_state(&mut self) -> Option<(State, &'static str)> {
         let Receipt { terms, settlement, job_id, .. } = self.receipt;
-        let acceptance = self.receipt.acceptance.as_ref().map(|accepted| &accepted.signed.message);
+        let acceptance = self.receipt.acceptance.as_ref().map(|accepted| &accepted.message);
         let verdict = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message);
         let time = settlement.included.time;
         let grading_end = self.receipt.due().saturating_add(terms.gradingTime.into());

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use alloy_primitives::{Address, B256, Bytes};
+use alloy_primitives::{Address, B256, Bytes, hex};
 use alloy_sol_types::sol;
 use ed25519_dalek::SigningKey;
+use secp256k1::Message;
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
-use secp256k1::{Message, SECP256K1};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 sol! {
@@ -53,7 +53,7 @@ pub(super) fn recover(hash: B256, signature: &[u8]) -> Option<Address> {
     if low != signature.to_standard() {
         return None;
     }
-    let key = SECP256K1.recover_ecdsa(Message::from_digest(hash.0), &signature).ok()?;
+    let key = signature.recover_ecdsa(Message::from_digest(hash.0)).ok()?;
     Some(Address::from_raw_public_key(&key.serialize_uncompressed()[1..]))
 }
 

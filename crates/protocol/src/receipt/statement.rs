@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 
+use alloy_primitives::hex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -31,9 +31,9 @@ fn rebound(mut receipt: Receipt) -> Receipt {
     let deployment = receipt.deployment.clone();
     receipt.job_id = deployment.job_id(&receipt.terms);
     receipt.issuer.endorsement =
-        VERIFIER.sign_hash(deployment.signing_hash(&receipt.issuer.key.endorsement()));
+        Some(VERIFIER.sign_hash(deployment.signing_hash(&receipt.issuer.key.endorsement())));
     receipt.settlement.payouts = receipt.terms.payouts(Ending::Paid { attempts_used: 1 });
-    receipt.acceptance.as_mut().unwrap().signed.message.jobId = receipt.job_id;
+    receipt.acceptance.as_mut().unwrap().message.jobId = receipt.job_id;
     let attempt = receipt.attempt.as_mut().unwrap();
     attempt.submission.message.jobId = receipt.job_id;
     attempt.verdict.message.jobId = receipt.job_id;
@@ -157,7 +157,7 @@ fn another_token_chain_escrow_fee_recipient_or_price_fails() {
 
 #[test]
 fn another_payee_fails() {
-    let forged = changed(|receipt| receipt.acceptance.as_mut().unwrap().signed.message.payee = STRANGER);
+    let forged = changed(|receipt| receipt.acceptance.as_mut().unwrap().message.payee = STRANGER);
     assert_fails(check(forged), "did not sign the acceptance with this payee");
 
     let spec = spec(3);
@@ -247,4 +247,28 @@ fn calling_a_signature_a_smart_accounts_leaves_it_unchecked_and_says_so() {
         verified.account_signatures.iter().map(|each| (each.role, each.account)).collect();
     assert_eq!(unchecked, [(Role::Buyer, BUYER.address())]);
     assert!(!verified.checked().iter().any(|line| line.contains("signature is its own")));
+}
+
+#[test]
+fn a_signature_may_be_left_out_only_where_the_attempts_own_say_the_same() {
+    let short = || paid(3).without_repeats();
+    assert!(short().issuer.endorsement.is_none() && short().acceptance.unwrap().signature.is_none());
+    check(short()).unwrap();
+
+    let mut redirected = short();
+    redirected.acceptance.as_mut().unwrap().message.payee = STRANGER;
+    assert_fails(check(redirected.clone()), "the provider's submission names");
+    redirected.attempt.as_mut().unwrap().submission.message.payee = STRANGER;
+    assert_fails(check(redirected), "did not sign the submission");
+
+    let (fresh, mut rewrapped) = (SigningKey::from_bytes(&[9; 32]), short());
+    let verify = |receipt: &Receipt| receipt::verify(receipt::seal(receipt.clone(), &fresh).as_bytes());
+    rewrapped.issuer.key = IssuerKey::of(&fresh);
+    assert_fails(verify(&rewrapped), "did not sign the endorsement");
+    rewrapped.attempt.as_mut().unwrap().evidence.issuer = Some(rewrapped.issuer.key);
+    assert_fails(verify(&rewrapped), "The evidence's digest");
+
+    for unsigned in ["did not sign the endorsement", "did not sign the acceptance"] {
+        assert_fails(check(Receipt { attempt: None, ..short() }), unsigned);
+    }
 }

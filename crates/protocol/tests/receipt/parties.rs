@@ -11,7 +11,8 @@ use holdback_protocol::receipt::{
 };
 use holdback_protocol::spec::Spec;
 use holdback_protocol::verdict::{Decision, decide};
-use secp256k1::{Message, SECP256K1, SecretKey};
+use secp256k1::ecdsa::RecoverableSignature;
+use secp256k1::{Message, SecretKey};
 use serde_json::{from_value, json};
 
 pub const ACCEPTED_AT: u64 = 1_800_000_000;
@@ -27,17 +28,18 @@ pub const VERIFIER: Party = Party(3);
 
 impl Party {
     fn secret(self) -> SecretKey {
-        SecretKey::from_byte_array([self.0; 32]).unwrap()
+        SecretKey::from_secret_bytes([self.0; 32]).unwrap()
     }
 
     pub fn address(self) -> Address {
-        Address::from_raw_public_key(&self.secret().public_key(SECP256K1).serialize_uncompressed()[1..])
+        Address::from_raw_public_key(&self.secret().public_key().serialize_uncompressed()[1..])
     }
 
     pub fn sign_hash(self, hash: B256) -> Signature {
-        let signature = SECP256K1.sign_ecdsa_recoverable(Message::from_digest(hash.0), &self.secret());
+        let signature =
+            RecoverableSignature::sign_ecdsa_recoverable(Message::from_digest(hash.0), &self.secret());
         let (id, compact) = signature.serialize_compact();
-        Signature::Key([&compact[..], &[27 + i32::from(id) as u8]].concat().into())
+        Signature::Key([&compact[..], &[27 + id.to_u8()]].concat().into())
     }
 
     pub fn sign<M: SolStruct>(self, message: M) -> Signed<M> {
@@ -124,6 +126,7 @@ pub fn receipt(spec: Spec, terms: Terms, evidence: Evidence, attempt: u8) -> Rec
     let deployment = deployment();
     let (job_id, provider, key) =
         (deployment.job_id(&terms), PROVIDER.address(), IssuerKey::of(&issuer_key()));
+    let evidence = Evidence { issuer: Some(key), ..evidence };
     let derived = decide(&spec, &evidence);
     let content = evidence.submission.0.into();
     let verdict = escrow::Verdict {
@@ -145,13 +148,25 @@ pub fn receipt(spec: Spec, terms: Terms, evidence: Evidence, attempt: u8) -> Rec
     };
     let included = |block, time| Inclusion { transaction: B256::with_last_byte(block as u8), block, time };
     let acceptance = Acceptance { jobId: job_id, provider, payee: provider, round: 0, expiry: DEADLINE };
-    let endorsement = VERIFIER.sign(key.endorsement()).signature;
+    let endorsement = Some(VERIFIER.sign(key.endorsement()).signature);
+    let Signed { message, signature } = PROVIDER.sign(acceptance);
     Receipt {
         issuer: Issuer { algorithm: Algorithm::Ed25519, key, endorsement },
         consent: Consent::Payment(BUYER.sign_hash(deployment.funding_hash(&terms))),
-        acceptance: Some(Accepted { signed: PROVIDER.sign(acceptance), included: included(7, ACCEPTED_AT) }),
+        acceptance: Some(Accepted {
+            message,
+            signature: Some(signature),
+            included: included(7, ACCEPTED_AT),
+        }),
         attempt: Some(Attempt {
-            submission: PROVIDER.sign(Submission { jobId: job_id, provider, round: 0, attempt, content }),
+            submission: PROVIDER.sign(Submission {
+                jobId: job_id,
+                provider,
+                payee: provider,
+                round: 0,
+                attempt,
+                content,
+            }),
             conclusion: (&derived).into(),
             verdict: VERIFIER.sign(verdict),
             evidence,

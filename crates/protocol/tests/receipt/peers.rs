@@ -30,7 +30,7 @@ json.dump(theirs.to_dict(), sys.stdout)
 #[test]
 fn securesystemslib_and_rfc8785_accept_our_receipt_and_we_accept_their_envelope() {
     let mut python = Command::new("python3")
-        .args(["-c", CHECK_AND_SIGN, &hex::encode(issuer_key().to_bytes())])
+        .args(["-c", CHECK_AND_SIGN, &alloy_primitives::hex::encode(issuer_key().to_bytes())])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

@@ -168,7 +168,7 @@ fn row(label: &str, value: impl std::fmt::Display) -> String {
 }
 
 fn provider(receipt: &Receipt) -> Option<Address> {
-    receipt.acceptance.as_ref().map(|accepted| accepted.signed.message.provider)
+    receipt.acceptance.as_ref().map(|accepted| accepted.message.provider)
 }
 
 fn job_lines(verified: &Verified) -> Vec<String> {
