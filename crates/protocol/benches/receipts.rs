@@ -21,7 +21,8 @@ const ROUND_TIME: Duration = Duration::from_millis(100);
 
 fn main() {
     let key = parties::issuer_key();
-    let (public, message) = (UnparsedPublicKey::new(&ED25519, key.verifying_key().to_bytes()), Message::from_digest([7; 32]));
+    let (public, message) =
+        (UnparsedPublicKey::new(&ED25519, key.verifying_key().to_bytes()), Message::from_digest([7; 32]));
     let envelope_signature = key.sign(b"payload").to_bytes();
     let party_signature = RecoverableSignature::sign_ecdsa_recoverable(
         message,

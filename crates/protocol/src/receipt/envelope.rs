@@ -42,7 +42,9 @@ pub(super) fn open(file: &[u8]) -> Result<(Vec<u8>, IssuerKey), Refusal> {
 
     // With a key of small order, one signature fits any payload. AWS-LC verifies three times as fast as dalek does.
     let is_sound = VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak());
-    if !is_sound || UnparsedPublicKey::new(&ED25519, key.0).verify(&signed_bytes(&payload), &signature).is_err() {
+    if !is_sound
+        || UnparsedPublicKey::new(&ED25519, key.0).verify(&signed_bytes(&payload), &signature).is_err()
+    {
         let message = format!("Key {key} did not sign this payload: the receipt was changed after signing");
         return Err(Fault::new(FaultCode::Signature, message).into());
     }

@@ -98,8 +98,7 @@ fn a_changed_key_id_fails() {
 #[test]
 fn a_small_order_key_for_which_any_payload_fits_fails() {
     let identity = [&[1][..], &[0; 31]].concat();
-    let signature =
-        json!({ "keyid": alloy_primitives::hex::encode(&identity), "sig": STANDARD.encode([identity, vec![0; 32]].concat()) });
+    let signature = json!({ "keyid": alloy_primitives::hex::encode(&identity), "sig": STANDARD.encode([identity, vec![0; 32]].concat()) });
     assert_fails(
         with_envelope(|envelope| envelope["signatures"][0] = signature),
         "did not sign this payload",
