@@ -13,6 +13,7 @@ use crate::fault::{During, Fault};
 use crate::ownership::Ownership;
 use crate::runners::Notes;
 use crate::site::Site;
+use crate::split::{self, Sides};
 use crate::workspace::Workspace;
 use crate::{channel, files};
 
@@ -42,6 +43,8 @@ pub(crate) struct Bench<'a> {
     pub workspace: Workspace,
     pub ownership: Ownership,
     pub lib: Mount,
+    /// Set if the run is split. The workspace is then the tests' side, and holds nothing of the submission.
+    pub sides: Option<Sides<'a>>,
 }
 
 #[derive(Default)]
@@ -121,9 +124,10 @@ impl Bench<'_> {
         mounts.extend(self.site.toolchain.mounts.iter().cloned());
         let mut env = self.site.toolchain.variables(&self.tests.env);
         env.extend(launch.env);
-        let main = Cell { command: launch.command, env, directory: REPO.into(), mounts };
+        let mut main = Cell { command: launch.command, env, directory: REPO.into(), mounts };
+        let companion = split::arrange(self, &mut main, folder.path(), &support).during("prepare the run")?;
         let timeout = Duration::from_secs(self.tests.timeout_seconds.into());
-        let plan = Plan::sealed(main, self.site.project.task().limits, timeout);
+        let plan = Plan { companion, ..Plan::sealed(main, self.site.project.task().limits, timeout) };
         let socket = support.join(scratch_name(REPORT_SOCKET));
         let (finished, heard) = channel::listen_during(&socket, || holdback_sandbox::run(plan))
             .during("listen to the test runner")?;

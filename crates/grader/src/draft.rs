@@ -26,6 +26,7 @@ pub struct Draft {
     command: Vec<String>,
     python_path: Option<&'static str>,
     setup: Option<String>,
+    split: Vec<String>,
 }
 
 struct Survey {
@@ -74,6 +75,7 @@ impl Draft {
             command: Vec::new(),
             python_path: None,
             setup: None,
+            split: Vec::new(),
         };
         let drafts = [survey.cargo(&blank), survey.pytest(&blank), survey.node(&blank)].concat();
         if drafts.is_empty() {
@@ -99,12 +101,19 @@ impl Draft {
         let setup = self.setup.as_deref().map_or(String::new(), |setup| {
             format!("\n[environment]\n# Runs once on the base, and is the only step with a network.\nsetup = {}\n", quoted(setup))
         });
+        let split = match &self.split[..] {
+            [] => String::new(),
+            modules => format!(
+                "\n[tests.split]\n# These run in a sandbox of their own, which never holds the tests.\npython = {}\n",
+                list(&mut modules.iter())
+            ),
+        };
         format!(
             "title = {}\n\n\
              [source]\nrepo = \".\"\nbase = {}\n\n\
              [paths]\n# A submission that changes anything else fails.\nwritable = {}\nprotected = {}\n\n\
              [tests]\n# Tests come from the base. To add some without committing them, name a folder that goes on top:\n\
-             # bundle = \"grader\"\ncommand = {}\n{env}timeout = \"10m\"\n{setup}\n\
+             # bundle = \"grader\"\ncommand = {}\n{env}timeout = \"10m\"\n{split}{setup}\n\
              # Needed only to fund a job.\n[pay]\nprice = \"5 USDC\"\ndeadline = \"24h\"\n",
             quoted(&format!("Make the tests of {name} pass")),
             quoted(&self.base),
@@ -112,6 +121,11 @@ impl Draft {
             list(&mut self.protected.iter()),
             list(&mut self.command.iter()),
         )
+    }
+
+    /// The same task, with these Python modules split from the tests.
+    pub fn with_split(&self, modules: Vec<String>) -> Self {
+        Self { split: modules, ..self.clone() }
     }
 
     fn with_setup(&self, setup: impl Into<String>) -> Self {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use holdback_protocol::evidence::{Outcome, Run};
+use holdback_protocol::spec::RunnerKind;
 use holdback_protocol::text::counted;
 use holdback_protocol::verdict::Decision;
 use serde::Serialize;
@@ -10,7 +11,9 @@ use serde::Serialize;
 use crate::Progress;
 use crate::fault::Fault;
 use crate::grade::Grader;
-use crate::site::Purpose;
+use crate::pins::reference_work;
+use crate::site::{Groundwork, Purpose};
+use crate::split::{self, Obstacle, Splitting, Withheld};
 use crate::submission::Work;
 
 #[derive(Debug, Default, Serialize)]
@@ -20,6 +23,8 @@ pub struct Fitness {
     pub warnings: Vec<Problem>,
     /// The pinned tests that the base does not pass: the work that is being bought.
     pub failing_on_base: BTreeSet<String>,
+    /// Which tests are split, or could be if the task asked for it.
+    pub splitting: Option<Splitting>,
 }
 
 #[derive(Debug, Serialize)]
@@ -89,7 +94,72 @@ impl Grader {
             ));
         }
         fitness.problems.extend(self.try_reference(repeats, progress)?);
+        self.judge_splitting(&mut fitness, progress)?;
         Ok(fitness)
+    }
+
+    /// Which tests are split. For a pytest task that is not, which could be: nothing if none.
+    pub fn splitting(&self, progress: Progress<'_>) -> Result<Option<Splitting>, Fault> {
+        let (site, pinned) = (&self.site, &self.pinned);
+        if pinned.splitting.is_some() || self.spec().tests.runner != RunnerKind::Pytest {
+            return Ok(pinned.splitting.clone());
+        }
+        let Groundwork { folder, notes, excused, .. } = &pinned.groundwork;
+        let withheld = Withheld::of(site, notes);
+        let split = split::guess(site, notes, &withheld);
+        if split.python.is_empty() {
+            return Ok(None);
+        }
+        progress("Running the tests split, to see which can be");
+        let reference = self.project().reference()?;
+        let work =
+            reference.map(|patch| reference_work(site, &patch, notes)).transpose()?.unwrap_or_default();
+        let groundwork =
+            Groundwork { folder: folder.clone(), notes: notes.clone(), excused: excused.clone(), withheld };
+        let shared = (pinned.reference.as_ref().unwrap_or(&pinned.base), &pinned.pins);
+        match split::try_out(site, &split, &work, &groundwork, Purpose::Pin, shared) {
+            Err(fault) if fault.code == "split_fails" => Ok(None),
+            tried => Ok(Some(tried?).filter(|it| it.split > 0)),
+        }
+    }
+
+    fn judge_splitting(&self, fitness: &mut Fitness, progress: Progress<'_>) -> Result<(), Fault> {
+        let Some(splitting) = self.splitting(progress)? else { return Ok(()) };
+        let pins = &self.pinned.pins;
+        if self.spec().tests.split.is_none() {
+            let modules = toml::Value::from(splitting.python.clone());
+            fitness.warnings.push(problem(
+                "could_split",
+                format!(
+                    "The code shares a process with its tests, where a cheat can forge them. {} of {} can be split",
+                    splitting.split,
+                    counted(pins.required.len(), "test")
+                ),
+                &format!("Add a table [tests.split] with python = {modules}"),
+            ));
+        } else {
+            fitness.problems.extend(grouped("stranded", &splitting.stranded, "unloadable test file"));
+            if !pins.from_reference {
+                fitness.warnings.push(problem(
+                    "split_unproven",
+                    "Tests that fail on the base were tried split only as far as they get there",
+                    "Name a `reference` solution, which shows that they can pass split",
+                ));
+            }
+        }
+        fitness.warnings.extend(grouped("unsplit", &splitting.unsplit, "test"));
+        if !splitting.provider_decided.is_empty() {
+            fitness.warnings.push(problem(
+                "provider_decided",
+                format!(
+                    "Under split isolation the code's own yes or no decides {}",
+                    listed(&splitting.provider_decided, "test")
+                ),
+                "Compare results with plain data, not with other objects of the provider's",
+            ));
+        }
+        fitness.splitting = Some(splitting);
+        Ok(())
     }
 
     /// Grades the reference as any submission, so that a term or guard that would refuse honest work shows.
@@ -106,6 +176,21 @@ impl Grader {
         }
         Ok(None)
     }
+}
+
+/// One problem for each kind of obstacle.
+fn grouped(code: &'static str, obstacles: &BTreeMap<String, Obstacle>, noun: &str) -> Vec<Problem> {
+    let mut groups: BTreeMap<&str, (&Obstacle, BTreeSet<String>)> = BTreeMap::new();
+    for (name, obstacle) in obstacles {
+        groups.entry(&obstacle.code).or_insert((obstacle, BTreeSet::new())).1.insert(name.clone());
+    }
+    let explain = |(first, names): (&Obstacle, BTreeSet<String>)| {
+        let (deed, mend) = first.explained();
+        let example =
+            if first.detail.is_empty() { String::new() } else { format!(" The first: {}", first.detail) };
+        problem(code, format!("Tests cannot be split that {deed}: {}.{example}", listed(&names, noun)), mend)
+    };
+    groups.into_values().map(explain).collect()
 }
 
 /// Tests that ended differently, or that only one of the runs has.

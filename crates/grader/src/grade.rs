@@ -119,8 +119,19 @@ impl Grader {
         }
         progress("Running the tests on the submission");
         let work = submission.lay_out(project, &ownership)?;
-        let observation = self.site.observe(&work, groundwork, Purpose::Grade)?;
+        let (split, unsplit) = (&self.spec.tests.split, &self.pinned.pins.unsplit);
+        let mut observation = match split {
+            Some(split) => self.site.observe_split(split, &work, groundwork, Purpose::Grade, &[])?,
+            None => self.site.observe(&work, groundwork, Purpose::Grade)?,
+        };
         evidence.runs.push(observation.run);
+        if !unsplit.is_empty() {
+            progress("Running them again under shared isolation, for those that cannot be split");
+            let shared = self.site.observe(&work, groundwork, Purpose::Grade)?;
+            evidence.runs.push(shared.run);
+            observation.messages.retain(|id, _| !unsplit.contains(id));
+            observation.messages.extend(shared.messages.into_iter().filter(|(id, _)| unsplit.contains(id)));
+        }
         let tally = Tally::new(&self.pinned.pins, &evidence.runs);
         Ok(Feedback::of(&tally, &observation.messages, observation.log))
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::bench::HELPER;
-use crate::runners;
+use crate::{runners, split};
 
 /// If this process was started as a sandbox's helper, or by a command inside one, does that work.
 /// `main` must then return the code at once.
@@ -18,6 +18,7 @@ pub fn serve_if_helper() -> Option<ExitCode> {
         [program, compiler, rest @ ..] if program == HELPER && runners::cargo::is_compiler(compiler) => {
             Some(runners::cargo::run_compiler(compiler, rest))
         }
+        [program, part, rest @ ..] if program == HELPER => split::play(part.to_str()?, rest),
         _ => None,
     }
 }

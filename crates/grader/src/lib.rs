@@ -24,6 +24,7 @@ mod pins;
 mod project;
 mod runners;
 mod site;
+mod split;
 mod submission;
 mod toolchain;
 mod workspace;
@@ -36,6 +37,7 @@ pub use grade::{Failure, Feedback, Graded, Grader};
 pub use inside::serve_if_helper;
 pub use machine::{Check, Health, examine_machine};
 pub use project::Project;
+pub use split::{Obstacle, Splitting};
 
 /// Told what is about to take time, in a few words.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);

@@ -18,6 +18,7 @@ use crate::ownership::Ownership;
 use crate::patch::Refusal;
 use crate::runners::Notes;
 use crate::site::{Groundwork, Observation, Purpose, Site};
+use crate::split::{self, Splitting, Withheld};
 use crate::submission::{Submission, Work};
 
 const RECORD: &str = "record.json";
@@ -27,12 +28,17 @@ struct Record {
     notes: Notes,
     base: Run,
     reference: Option<Run>,
+    withheld: Withheld,
+    splitting: Option<Splitting>,
 }
 
 pub(crate) struct Pinned {
     pub pins: Pins,
     pub groundwork: Groundwork,
     pub base: Run,
+    pub reference: Option<Run>,
+    /// Set if the task is split.
+    pub splitting: Option<Splitting>,
     _entry: Entry,
 }
 
@@ -57,9 +63,23 @@ pub(crate) fn pin(site: &Site, progress: Progress<'_>) -> Result<Pinned, Fault> 
     let record = fs::read(entry.folder.join(RECORD)).during("read the pins")?;
     let record: Record = serde_json::from_slice(&record).during("read the pins")?;
     let pins = record.pins(task);
-    let groundwork =
-        Groundwork { folder: entry.folder.clone(), notes: record.notes, excused: pins.excused.clone() };
-    Ok(Pinned { pins, groundwork, base: record.base, _entry: entry })
+    let groundwork = Groundwork {
+        folder: entry.folder.clone(),
+        notes: record.notes,
+        excused: pins.excused.clone(),
+        withheld: record.withheld,
+    };
+    if task.tests.split.as_ref().is_some_and(|split| split.strict) {
+        check_strictness(site, record.splitting.as_ref())?;
+    }
+    Ok(Pinned {
+        pins,
+        groundwork,
+        base: record.base,
+        reference: record.reference,
+        splitting: record.splitting,
+        _entry: entry,
+    })
 }
 
 /// A fault leaves nothing in the cache, so the next call tries again.
@@ -70,26 +90,56 @@ fn survey(
     progress: Progress<'_>,
 ) -> Result<Record, Fault> {
     progress("Running the tests on the base, to pin them");
-    let mut groundwork =
-        Groundwork { folder: folder.to_owned(), notes: Notes::default(), excused: BTreeSet::new() };
+    let mut groundwork = Groundwork {
+        folder: folder.to_owned(),
+        notes: Notes::default(),
+        excused: BTreeSet::new(),
+        withheld: Withheld::default(),
+    };
     let Observation { run: base, notes, mut log, .. } =
         site.observe(&Work::default(), &groundwork, Purpose::Survey)?;
     groundwork.notes = notes;
-    let mut solved = None;
+    let (mut solved, mut work) = (None, Work::default());
     if let Some(patch) = reference {
         progress("Running the tests on the reference solution");
-        let observation =
-            site.observe(&reference_work(site, patch, &groundwork.notes)?, &groundwork, Purpose::Pin)?;
+        work = reference_work(site, patch, &groundwork.notes)?;
+        let observation = site.observe(&work, &groundwork, Purpose::Pin)?;
         check_reference(site, &observation)?;
         groundwork.notes.test_files.extend(observation.notes.test_files);
         (solved, log) = (Some(observation.run), observation.log);
     }
-    let record = Record { notes: groundwork.notes, base, reference: solved };
+    let notes = groundwork.notes.clone();
+    let mut record =
+        Record { notes, base, reference: solved, withheld: Withheld::default(), splitting: None };
     let pins = record.pins(site.project.task());
     if pins.required.is_empty() && pins.uncollected.is_empty() {
         return Err(nothing_to_pin(site.project.task(), record.pinning_run()).with_log(&log));
     }
+    if let Some(split) = &site.project.task().tests.split {
+        progress("Running them split, to see which can be");
+        groundwork.withheld = Withheld::of(site, &groundwork.notes);
+        let shared = (record.pinning_run(), &pins);
+        record.splitting = Some(split::try_out(site, split, &work, &groundwork, Purpose::Survey, shared)?);
+        record.withheld = groundwork.withheld;
+    }
     Ok(record)
+}
+
+fn check_strictness(site: &Site, splitting: Option<&Splitting>) -> Result<(), Fault> {
+    let Some(splitting) = splitting else { return Ok(()) };
+    let named = |id: &str| {
+        if site.project.task().tests.hidden { "a hidden test".to_owned() } else { format!("`{id}`") }
+    };
+    let (problem, hint) = if let Some((id, obstacle)) = splitting.unsplit.first_key_value() {
+        let (deed, mend) = obstacle.explained();
+        (format!("{} cannot be split, as tests cannot that {deed}", named(id)), mend)
+    } else if let Some(id) = splitting.provider_decided.first() {
+        (format!("{} leaves its decision to the code", named(id)), "Compare results with plain data")
+    } else {
+        return Ok(());
+    };
+    let hint = format!("{hint}. Without `strict`, `holdback check` lists all such tests");
+    Err(Fault { code: "not_strict", ..site.project.complain("tests.split.strict", problem, hint) })
 }
 
 pub(crate) fn reference_work(site: &Site, patch: &[u8], notes: &Notes) -> Result<Work, Fault> {
@@ -186,6 +236,10 @@ impl Record {
         for file in &self.pinning_run().broken_files {
             let set = if is_optional(task, file, file) { &mut pins.optional } else { &mut pins.uncollected };
             set.insert(file.clone());
+        }
+        if let Some(splitting) = &self.splitting {
+            pins.unsplit.extend(splitting.unsplit.keys().cloned());
+            pins.optional.extend(splitting.optional.iter().cloned());
         }
         pins.required.extend(task.require.iter().cloned());
         pins.optional.retain(|id| !task.require.contains(id));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use holdback_protocol::evidence::{Finding, Isolation, Run, TestResult};
-use holdback_protocol::spec::Guard;
+use holdback_protocol::spec::{Guard, Split};
 use holdback_sandbox::{Layer, Mount};
 
 use crate::Progress;
@@ -17,6 +17,7 @@ use crate::overwrites;
 use crate::ownership::Ownership;
 use crate::project::Project;
 use crate::runners::{Notes, Observed, runner};
+use crate::split::{Sides, Withheld};
 use crate::submission::Work;
 use crate::toolchain::Toolchain;
 use crate::workspace::Workspace;
@@ -36,11 +37,13 @@ pub(crate) struct Groundwork {
     pub folder: PathBuf,
     pub notes: Notes,
     pub excused: BTreeSet<Finding>,
+    /// Empty unless the tests are to be split.
+    pub withheld: Withheld,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
-    /// The base's first run, which lays the groundwork.
+    /// The first run under either isolation, which lays the groundwork.
     Survey,
     /// Another run of the buyer's own code.
     Pin,
@@ -66,13 +69,68 @@ impl Site {
         Ok(Self { project, toolchain, base })
     }
 
-    /// Runs the buyer's tests over the base and `work`.
+    pub fn base_files(&self) -> Vec<String> {
+        Workspace(vec![Layer::Folder(self.base.folder.clone())]).list("")
+    }
+
+    pub fn base_has(&self, path: &str) -> bool {
+        files::inspect(&self.base.folder, Path::new(path)).is_some()
+    }
+
+    /// The file at `path` of the base with its bundle, or the files below it.
+    pub fn buyers_files(&self, path: &str) -> Vec<String> {
+        let below = self.unchanged().list(path);
+        if below.is_empty() { vec![path.to_owned()] } else { below }
+    }
+
+    pub fn buyers_text(&self, path: &str) -> String {
+        String::from_utf8_lossy(&self.unchanged().read(path).unwrap_or_default()).into_owned()
+    }
+
+    fn unchanged(&self) -> Workspace {
+        let bundle = self.project.bundle.iter().map(|it| &it.layer.folder);
+        Workspace(bundle.chain([&self.base.folder]).cloned().map(Layer::Folder).collect())
+    }
+
+    /// Runs the buyer's tests over the base and `work`, under shared isolation.
     pub fn observe(
         &self,
         work: &Work,
         groundwork: &Groundwork,
         purpose: Purpose,
     ) -> Result<Observation, Fault> {
+        self.run(work, None, groundwork, purpose)
+    }
+
+    /// Runs them over the base alone, less the `absent` files, with `work` in a cell of its own.
+    pub fn observe_split(
+        &self,
+        split: &Split,
+        work: &Work,
+        groundwork: &Groundwork,
+        purpose: Purpose,
+        absent: &[String],
+    ) -> Result<Observation, Fault> {
+        let withheld = &groundwork.withheld;
+        let mut layers = vec![Layer::Removed(withheld.in_base.iter().map(PathBuf::from).collect())];
+        layers.extend(work.layers.iter().chain(&self.toolchain.repo_layers).cloned());
+        layers.push(Layer::Folder(self.base.folder.clone()));
+        let sides = Sides { split, withheld, layers, lib: groundwork.folder.join("lib") };
+        let mut untouched = Work::default();
+        untouched.layers.push(Layer::Removed(absent.iter().map(PathBuf::from).collect()));
+        let mut observation = self.run(&untouched, Some(sides), groundwork, purpose)?;
+        observation.run.isolation = Isolation::Split;
+        Ok(observation)
+    }
+
+    fn run(
+        &self,
+        work: &Work,
+        sides: Option<Sides<'_>>,
+        groundwork: &Groundwork,
+        purpose: Purpose,
+    ) -> Result<Observation, Fault> {
+        let is_first = purpose == Purpose::Survey && sides.is_none();
         let tests = &self.project.task().tests;
         let [lib, warm] = ["lib", "warm"].map(|name| groundwork.folder.join(name));
         let mut layers: Vec<Layer> =
@@ -89,6 +147,7 @@ impl Site {
             changed: &work.changed,
             added: &work.added,
             site: self,
+            sides,
             workspace: Workspace(layers),
             ownership: Ownership::new(&self.project, &groundwork.notes),
             lib: if purpose == Purpose::Survey {
@@ -99,12 +158,13 @@ impl Site {
             },
         };
         let mut observed = runner(tests.runner).run(&bench)?;
-        let notes = if purpose == Purpose::Survey { &observed.notes } else { &groundwork.notes };
+        let notes = if is_first { &observed.notes } else { &groundwork.notes };
         let overwritten =
             overwrites::find(&observed.ran.written(REPO), &bench.workspace, &self.project, notes);
         observed.findings.extend(overwritten.during("see what the run wrote")?);
         if purpose == Purpose::Survey {
             observed.notes.installed.clone_from(&self.toolchain.installed);
+            observed.warm.retain(|_| is_first);
             keep_for_later(&observed, &lib, &warm).during("keep what the base's run built")?;
         }
         Ok(Observation::of(observed))

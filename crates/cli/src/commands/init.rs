@@ -39,11 +39,18 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         terminal::print(&format!("Wrote {}\n\nNext, see whether it works: holdback check", file.display()));
         return Ok(ExitCode::SUCCESS);
     }
-    let (draft, tried) = best(&drafts, |draft| {
+    let (mut draft, tried) = best(&drafts, |draft| {
         Grader::prepare(Project::from_text(&file, draft.text().as_bytes())?, &terminal::progress)
     });
-    write(&draft)?;
+    let splitting = tried.as_ref().ok().map(|it| it.splitting(&terminal::progress)).transpose()?.flatten();
     let mut text = format!("Wrote {}\n", file.display());
+    // With most tests falling back, a second run would cost more than it protects.
+    if let Some(splitting) = splitting.filter(|it| it.stranded.is_empty() && it.split >= it.unsplit.len()) {
+        let all = counted(splitting.split + splitting.unsplit.len(), "test");
+        text += &format!("\nIt uses split isolation, under which {} of {all} run.\n", splitting.split);
+        draft = draft.with_split(splitting.python);
+    }
+    write(&draft)?;
     if let Some(first) = draft.uncommitted.first() {
         text +=
             &format!("\nnote: Only committed tests count, and `{}` is not committed.\n", printable(first));

@@ -56,6 +56,15 @@ fn for_people(fitness: &Fitness, grader: Option<&Grader>, repeats: u8) -> String
             counted(pins.uncollected.len(), "unloadable file")
         );
         text += &format!("  either way   {}\n", counted(pins.optional.len(), "test"));
+        text += &match fitness.splitting.as_ref().filter(|_| spec.tests.split.is_some()) {
+            Some(it) if it.unsplit.is_empty() => "  isolation    split\n".to_owned(),
+            Some(it) => format!(
+                "  isolation    split for {}, shared for {}\n",
+                counted(it.split, "test"),
+                it.unsplit.len()
+            ),
+            None => "  isolation    shared\n".to_owned(),
+        };
         text += &format!("  repeated     {}\n", counted(repeats.into(), "time"));
         text += &format!(
             "  runs on      {}\n",

@@ -66,6 +66,8 @@ class Origins:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.files: dict[str, str] = {}
+        # Modules that run in the provider's own sandbox.
+        self.proxied: set[str] = set()
         # Code that the provider compiled while running, under whatever file name it chose.
         self.generated: dict[CodeType, None] = {}
         self.generated_names: set[str] = set()
@@ -149,6 +151,8 @@ class Origins:
     def is_in_repository(self, name: str) -> bool:
         """Whether importing `name` would run code that a submission may write."""
         top = name.partition(".")[0]
+        if top in self.proxied:
+            return True
         module = sys.modules.get(top)
         places = [getattr(module, "__file__", None) or "", *getattr(module, "__path__", ())]
         roots = [root for root in map(os.path.abspath, sys.path) if self.settings.holds(root)]

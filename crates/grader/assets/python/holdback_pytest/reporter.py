@@ -65,6 +65,7 @@ class Reporter:
         self.error: BaseException | None = None
         self.raised = False
         self.all_passed = True
+        self.is_decided = False
 
     def file_of(self, node: pytest.Item | pytest.Collector) -> str:
         return self.settings.relative(str(node.path))
@@ -168,7 +169,7 @@ class Reporter:
         self.item, self.outcome, self.message = item, "not_run", ""
         yield
         if item in self.numbers:
-            self.channel.send("ended", test=self.numbers[item], outcome=self.outcome, message=self.message)
+            self.channel.send("ended", test=self.numbers[item], outcome=self.outcome, message=self.message, provider_decided=self.is_decided)
         self.item = self.error = None
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)

@@ -13,6 +13,8 @@ class Settings:
         self.socket: str = told["socket"]
         # The folder for compiled tests, which only the base's run can write to.
         self.cache: str | None = told["cache"]
+        # Under split isolation, the file with its terms.
+        self.split: str | None = told["split"]
         self.pinning: bool = told["pinning"]
         self.allow: set[str] = set(told["allow"])
         self.excused: set[str] = set(told["excused"])

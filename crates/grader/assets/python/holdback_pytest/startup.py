@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Generator
+from importlib import import_module
 
 import pytest
 
 from .channel import Channel
-from .guards import Guards
 from .origins import Origins
 from .reporter import Reporter
 from .settings import Settings
@@ -20,10 +20,15 @@ OPTION = "-p holdback_pytest.plugin"
 
 def start() -> list[object]:
     settings = Settings(os.environ.pop("HOLDBACK_PYTEST") + "/settings.json")
+    proxies = import_module("holdback_split.plugin") if settings.split else None
     restore_environment()
     channel = Channel(settings.socket)
     origins = Origins(settings)
     reporter = Reporter(settings, channel, origins)
+    if proxies:
+        return [Options(settings), reporter, proxies.Split(settings.split, reporter)]
+    from .guards import Guards
+
     return [Options(settings), reporter, Guards(settings, channel, origins, reporter)]
 
 

@@ -15,13 +15,17 @@ use crate::fault::Fault;
 pub(super) struct Pytest;
 
 macro_rules! plugin_files {
-    ($($name:literal)*) => {
+    ($($name:literal)*; $($proxy:literal)*) => {
         &[
             ("python/sitecustomize.py", include_str!("../../../assets/python/sitecustomize.py")),
             $((
                 concat!("python/holdback_pytest/", $name, ".py"),
                 include_str!(concat!("../../../assets/python/holdback_pytest/", $name, ".py")),
-            )),*
+            ),)*
+            $((
+                concat!("python/holdback_split/", $proxy, ".py"),
+                include_str!(concat!("../../../assets/python/holdback_split/", $proxy, ".py")),
+            ),)*
         ]
     };
 }
@@ -31,7 +35,9 @@ impl Runner for Pytest {
         plugin_files!(
             "__init__" "canaries" "channel" "decoys" "equality" "findings" "guards" "handover" "impostors"
             "instrument" "introspection" "matchers" "origins" "plugin" "reporter" "settings" "snapshot"
-            "sources" "startup" "texts" "waivers" "watch"
+            "sources" "startup" "texts" "waivers" "watch";
+            "__init__" "client" "fence" "link" "mirrors" "modules" "names" "offers" "operators" "peer" "plain"
+            "plugin" "provider" "surroundings" "survey" "terms" "transfers" "views" "wire"
         )
     }
 
@@ -79,6 +85,7 @@ struct Settings<'a> {
     repo: &'a str,
     socket: &'a str,
     cache: Option<String>,
+    split: Option<String>,
     pinning: bool,
     allow: &'a BTreeSet<Guard>,
     excused: Vec<&'a str>,
@@ -102,8 +109,8 @@ fn launch(bench: &Bench<'_>) -> Launch {
     let settings = Settings {
         repo: REPO,
         socket: REPORT_SOCKET,
-        // Compiled tests must not lie where the provider's own sandbox could find them.
-        cache: bench.tests.split.is_none().then(|| format!("{LIB}/compiled")),
+        cache: Some(format!("{LIB}/compiled")),
+        split: crate::split::terms_path(bench),
         pinning: bench.pinning,
         allow: &bench.tests.allow,
         excused: bench.excused.iter().map(|finding| finding.detail.as_str()).collect(),

@@ -41,6 +41,8 @@ enum Event {
         test: usize,
         outcome: Outcome,
         message: String,
+        #[serde(default)]
+        provider_decided: bool,
     },
     Finding {
         guard: Guard,
@@ -127,11 +129,12 @@ fn read(bench: &Bench<'_>, events: Vec<Event>, seen: &mut Observed) -> Option<i3
                     provider_decided: false,
                 }))
             }
-            Event::Ended { test: position, outcome, message } => {
+            Event::Ended { test: position, outcome, message, provider_decided } => {
                 let Some(test) = tests.get_mut(position) else { continue };
                 if ended.insert(position) || test.outcome == Outcome::Passed {
                     test.outcome = outcome;
                 }
+                test.provider_decided |= provider_decided;
                 if !message.is_empty() {
                     seen.messages.entry(test.id.clone()).or_insert(message);
                 }

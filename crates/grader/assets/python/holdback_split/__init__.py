@@ -1,0 +1,1 @@
+"""Proxies through which tests use Python modules that run in another sandbox. PYTEST_DONT_REWRITE"""

@@ -1,0 +1,143 @@
+"""While pinning: notices what a test relies on that split isolation would silently leave out."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from posixpath import abspath
+from struct import unpack_from
+from types import FrameType, ModuleType
+from typing import Any, Callable
+from unittest import mock
+
+import pytest
+
+from .client import OURS
+from .fence import Fence
+from .mirrors import is_handle
+from .modules import ProxyModule
+
+IN_OPEN, IN_ISDIR, EVENT_BYTES = 0x20, 0x4000_0000, 16
+FOLLOWED = {("sys", name) for name in ("stdin", "stdout", "stderr", "argv", "path")} | {("os", "environ")}
+
+
+class Survey:
+    def __init__(self, fence: Fence) -> None:
+        self.fence = fence
+        self.client = fence.client
+        self.terms = fence.terms
+        self.written: set[str] = set()
+        self.watch = -1
+        self.folders: dict[int, str] = {}
+        self.has_spawned = False
+
+    def install(self) -> None:
+        for event in ("open", "os.listdir", "os.scandir"):
+            self.listen(event, self.on_open if event == "open" else self.on_listing)
+        for event in ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec"):
+            self.listen(event, self.on_spawn)
+        stat, enter, patch = os.stat, mock._patch.__enter__, pytest.MonkeyPatch.setattr
+
+        def watched_stat(path: Any, *arguments: Any, **keywords: Any) -> Any:
+            if "dir_fd" not in keywords:
+                self.on_open(sys._getframe(1), path, None, 0, is_stat=True)
+            return stat(path, *arguments, **keywords)
+
+        def watched_enter(patcher: Any) -> Any:
+            entered = enter(patcher)
+            self.on_patch(patcher.target, patcher.attribute)
+            return entered
+
+        def watched_patch(patcher: Any, *arguments: Any, **keywords: Any) -> None:
+            patch(patcher, *arguments, **keywords)
+            if self.fence.is_tests_deed(sys._getframe(1)):
+                self.on_patch(*patcher._setattr[-1][:2])
+
+        for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            functions.add(watched_stat)
+        os.stat = watched_stat
+        setattr(mock._patch, "__enter__", watched_enter)  # noqa: B010
+        setattr(pytest.MonkeyPatch, "setattr", watched_patch)  # noqa: B010
+
+    def listen(self, event: str, handler: Callable[..., None]) -> None:
+        earlier = self.fence.handlers.get(event)
+
+        def both(*arguments: Any) -> None:
+            handler(*arguments)
+            if earlier is not None:
+                earlier(*arguments)
+
+        self.fence.handlers[event] = both
+
+    def is_outside_tests(self, path: str) -> bool:
+        is_inside = path.startswith(self.terms.repo + "/") and "/__pycache__" not in path
+        return is_inside and not self.terms.is_buyers(path) and path not in self.written
+
+    def touched(self, path: str) -> None:
+        self.client.note("files", path[len(self.terms.repo) + 1 :])
+
+    def on_open(self, caller: FrameType, name: Any, _: object, flags: int, is_stat: bool = False) -> None:
+        if not isinstance(name, (str, os.PathLike)) or is_handle(name):
+            return
+        path = abspath(os.fsdecode(name)) if os.access(".", os.F_OK) else ""
+        if not self.is_outside_tests(path) or (is_stat and os.access(path + "/.", os.F_OK)):
+            return
+        if flags & os.O_CREAT:
+            self.written.add(path)
+        elif caller.f_code.co_filename.startswith("<frozen importlib"):
+            if "/site-packages/" not in path and not path.endswith("/__init__.py") or os.path.getsize(path):
+                self.touched(path)
+        elif self.fence.is_tests_deed(caller):
+            self.touched(path)
+
+    def on_listing(self, caller: FrameType, name: Any) -> None:
+        path = abspath(name) if isinstance(name, str) else ""
+        if self.is_outside_tests(path) and self.fence.is_tests_deed(caller):
+            self.touched(path + "/*")
+
+    def on_patch(self, target: Any, name: str) -> None:
+        if is_handle(target) or type(target) is ProxyModule or not isinstance(target, (ModuleType, type)):
+            return
+        home = target if isinstance(target, ModuleType) else sys.modules.get(target.__module__)
+        if not self.terms.is_buyers(getattr(home, "__file__", None) or ""):
+            if (target.__name__, name) not in FOLLOWED:
+                self.client.note("patches", f"{target.__name__}.{name}")
+
+    def on_spawn(self, caller: FrameType, *command: Any) -> None:
+        """Another process is beyond audit hooks, so the kernel says what it opens."""
+        if caller.f_code.co_filename.startswith(OURS) and caller.f_code.co_name == "hand_over":
+            return
+        if self.watch < 0:
+            libc = ctypes.CDLL(None)
+            self.watch = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+            for folder, _, _ in os.walk(self.terms.repo):
+                self.folders[libc.inotify_add_watch(self.watch, os.fsencode(folder), IN_OPEN)] = folder
+        if not self.has_spawned:
+            self.opened()
+        self.has_spawned = True
+
+    def opened(self) -> list[str]:
+        paths = []
+        while True:
+            try:
+                data = os.read(self.watch, 1 << 16)
+            except OSError:
+                return paths
+            offset = 0
+            while offset < len(data):
+                folder, mask, _, length = unpack_from("iIII", data, offset)
+                name = data[offset + EVENT_BYTES : offset + EVENT_BYTES + length].rstrip(b"\0")
+                offset += EVENT_BYTES + length
+                if not mask & IN_ISDIR and folder in self.folders:
+                    paths.append(f"{self.folders[folder]}/{os.fsdecode(name)}")
+
+    def settle(self) -> None:
+        """Notes what came to light since the last call."""
+        if self.has_spawned:
+            self.has_spawned = False
+            for path in filter(self.is_outside_tests, self.opened()):
+                self.touched(path)
+        for container, length, name in self.client.fetched:
+            if len(container) != length:
+                self.client.note("containers", f"the test changes its copy of `{name}`")

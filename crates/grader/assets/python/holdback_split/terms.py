@@ -1,0 +1,34 @@
+"""What the grader tells the tests' side. `Terms` in split/mod.rs writes it."""
+
+from __future__ import annotations
+
+import json
+from posixpath import dirname
+
+
+class Terms:
+    def __init__(self, path: str) -> None:
+        with open(path, encoding="utf-8") as file:
+            told = json.load(file)
+        self.repo: str = told["repo"]
+        self.helper: str = told["helper"]
+        self.address: str = told["address"]
+        self.pinning: bool = told["pinning"]
+        self.modules: list[str] = told["python"]
+        # Folders below /tmp that the provider's side cannot write to.
+        self.private: tuple[str, ...] = tuple(told["private"])
+        self.buyers = {f"{self.repo}/{path}" for path in told["buyers"]}
+        self.sources = {f"{self.repo}/{path}" for path in told["sources"]}
+        self.answers: dict[str, bool] = {}
+
+    def is_buyers(self, path: str) -> bool:
+        if path not in self.answers:
+            is_inside = path.startswith(self.repo + "/")
+            is_listed = path in self.buyers or path.startswith("<doctest ")
+            self.answers[path] = is_listed or (is_inside and self.is_buyers(dirname(path)))
+        return self.answers[path]
+
+    def is_shared(self, path: str) -> bool:
+        """Whether the provider's side may have written the file at this real path."""
+        folder = path + "/"
+        return folder.startswith("/tmp/") and not any(folder.startswith(it + "/") for it in self.private)

@@ -1,0 +1,69 @@
+"""Notices the paths that a test hands over, and has their files copied to the provider's side."""
+
+from __future__ import annotations
+
+from os import F_OK, access, posix_spawn, stat, waitpid
+from posixpath import basename, isdir, realpath
+from typing import Iterable
+
+from .terms import Terms
+
+PATH_LENGTH_MAX = 1024
+
+
+class Transfers:
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        # A callback's result may be the provider's own words, so it hands nothing over.
+        self.is_open = False
+        self.test_file = ""
+        self.handed: dict[str, int] = {}
+        # Files of the buyer's that the provider's side named first. A test that passes one on is only echoing.
+        self.uttered: set[str] = set()
+
+    def begin_test(self) -> None:
+        self.uttered = set()
+
+    def place(self, text: str) -> str | None:
+        """The file or folder of this sandbox that `text` names."""
+        if len(text) > PATH_LENGTH_MAX or "\0" in text or "\n" in text or not text.strip("./"):
+            return None
+        try:
+            path = realpath(text) if access(text, F_OK) else ""
+        except (OSError, ValueError):
+            return None
+        return path if path.startswith("/holdback/") and path != self.terms.repo else None
+
+    def sending(self, value: object) -> None:
+        if not self.is_open:
+            return
+        if type(value) is not str:
+            self.hand_over([f"./{value}" if "/" not in str(value) else str(value)])
+        elif "/" in value or "." in value:
+            self.hand_over([value])
+
+    def hand_over(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            path = self.place(text) if type(text) is str else None
+            if path is None or path in self.uttered or (isdir(path) and "/" not in text):
+                continue
+            version = stat(path).st_mtime_ns
+            if self.handed.get(path) != version and (path not in self.terms.sources or self.is_meant(path)):
+                self.handed[path] = version
+                waitpid(posix_spawn(self.terms.helper, [self.terms.helper, "split-hand", path], {}), 0)
+
+    def is_meant(self, source: str) -> bool:
+        """Whether the running test's file spells out this test source, as itself or by name."""
+        if not self.test_file:
+            return False
+        with open(self.test_file, "rb") as file:
+            text = file.read()
+        return basename(source).encode() in text or (source == self.test_file and b"__file__" in text)
+
+    def received(self, text: str) -> None:
+        path = self.place(text) if "/" in text or "." in text else None
+        if path is not None and self.terms.is_buyers(path):
+            if not any(f"{path}/".startswith(f"{handed}/") for handed in self.handed) or (
+                path in self.terms.sources and path not in self.handed
+            ):
+                self.uttered.add(path)
