@@ -169,7 +169,13 @@ class Reporter:
         self.item, self.outcome, self.message = item, "not_run", ""
         yield
         if item in self.numbers:
-            self.channel.send("ended", test=self.numbers[item], outcome=self.outcome, message=self.message, provider_decided=self.is_decided)
+            self.channel.send(
+                "ended",
+                test=self.numbers[item],
+                outcome=self.outcome,
+                message=self.message,
+                provider_decided=self.is_decided,
+            )
         self.item = self.error = None
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)

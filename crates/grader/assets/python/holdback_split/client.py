@@ -324,7 +324,9 @@ class Client(Peer):
                 return {}
             if name in self.offers.of(type(target)) and type(target) is not Holder:
                 return getattr(target, name)
-            if inspect.getattr_static(target, name, self) is self and not hasattr(type(target), "__getattr__"):
+            if inspect.getattr_static(target, name, self) is self and not hasattr(
+                type(target), "__getattr__"
+            ):
                 raise AttributeError(f"'{type(target).__name__}' object has no attribute '{name}'")
         if not str(name).startswith("__") or name in INTROSPECTION:
             self.note("objects", f"the code wants `{name}` of a `{type(target).__name__}`")

@@ -82,7 +82,9 @@ class Fence:
         if is_import and os.fsdecode(path).startswith(("/tmp/", ".")):
             self.check_private(os.fsdecode(path))
         elif uttered and realpath(os.fsdecode(path)) in uttered and self.is_tests_deed(caller):
-            self.client.refuse("paths", f"the code names `{basename(os.fsdecode(path))}`, and the test opens it")
+            self.client.refuse(
+                "paths", f"the code names `{basename(os.fsdecode(path))}`, and the test opens it"
+            )
 
     def is_tests_deed(self, frame: FrameType | None) -> bool:
         while frame is not None:
@@ -111,7 +113,9 @@ class Fence:
     def on_unpickle(self, caller: FrameType, module: str, name: str) -> None:
         if (module, name) in ((unpickle.__module__, unpickle.__name__), ("_codecs", "encode")):
             return
-        is_own = self.terms.is_buyers(getattr(sys.modules.get(module), "__file__", None) or "") and "." not in name
+        is_own = (
+            self.terms.is_buyers(getattr(sys.modules.get(module), "__file__", None) or "") and "." not in name
+        )
         is_own = is_own and isinstance(vars(sys.modules[module]).get(name), type)
         is_own = is_own and vars(sys.modules[module])[name].__module__ == module
         if not is_own and not names.harmless(module, name) and self.is_tests_deed(caller):

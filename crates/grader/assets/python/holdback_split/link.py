@@ -16,9 +16,7 @@ ATTEMPTS = 5_000
 # Tests that count or reuse descriptors expect the low ones to be free.
 LOWEST_DESCRIPTOR = 200
 LIBRARY = os.path.dirname(os.path.dirname(__file__))
-BOOT = (
-    f"import sys; sys.path[0] = {LIBRARY!r}; from holdback_split.provider import main; del sys.path[0]; main()"
-)
+BOOT = f"import sys; sys.path[0] = {LIBRARY!r}; from holdback_split.provider import main; del sys.path[0]; main()"
 
 
 def is_passed_on(variable: str) -> bool:

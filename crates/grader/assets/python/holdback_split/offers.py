@@ -35,14 +35,21 @@ METHODS: list[tuple[type | tuple[type, ...], set[str]]] = [
     (abc.MutableSequence, dunders("setitem delitem") | words("append extend insert pop remove")),
     (abc.Set, LOOKING | OPERATORS | words("isdisjoint")),
     (GeneratorType, words("send close")),
-    ((type(threading.Lock()), type(threading.RLock()), threading.Semaphore), WITHIN | words("acquire release")),
+    (
+        (type(threading.Lock()), type(threading.RLock()), threading.Semaphore),
+        WITHIN | words("acquire release"),
+    ),
     (threading.Condition, WITHIN | words("acquire release wait wait_for notify notify_all")),
     (threading.Event, words("set clear is_set wait")),
     (queue.Queue, words("put get put_nowait get_nowait empty full qsize task_done")),
     (random.Random, words("random randint randrange choice choices sample uniform gauss getrandbits seed")),
     ((FunctionType, MethodType, BuiltinFunctionType, type), NAMING),
 ]
-WRAPPED_FILES = ("tempfile._TemporaryFileWrapper", "tempfile.SpooledTemporaryFile", "codecs.StreamReaderWriter")
+WRAPPED_FILES = (
+    "tempfile._TemporaryFileWrapper",
+    "tempfile.SpooledTemporaryFile",
+    "codecs.StreamReaderWriter",
+)
 
 
 class Offers:

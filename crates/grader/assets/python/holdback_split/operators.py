@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 # Their result cannot tell a test that two values are close or alike.
 SCALING = {"mul", "matmul", "pow", "lshift", "rshift"}
 # Methods that are comparisons in all but name.
-PREDICATES = {"startswith": "str", "endswith": "str", "issubset": "set", "issuperset": "set", "isdisjoint": "set"}
+PREDICATES = {
+    "startswith": "str",
+    "endswith": "str",
+    "issubset": "set",
+    "issuperset": "set",
+    "isdisjoint": "set",
+}
 Forward = Callable[[], Any]
 
 
@@ -112,7 +118,9 @@ class Operators:
         if symbol in SCALING or (not is_difference and kind not in ("number", "set")):
             return self.inherit(result, handle)
         if not is_handle(result) or (is_difference and kind != "number"):
-            self.client.refuse("operators", f"arithmetic between `{type(handle).__name__}` and a plain {kind}")
+            self.client.refuse(
+                "operators", f"arithmetic between `{type(handle).__name__}` and a plain {kind}"
+            )
         self.informed.add(id(result))
         return result
 

@@ -75,7 +75,9 @@ class Peer:
         self, holder: type, name: str, handle: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
     ) -> Any:
         __tracebackhide__ = True
-        if name == "__call__" and not any(name in own(base) for base in mro(type(handle)) if base is not holder):
+        if name == "__call__" and not any(
+            name in own(base) for base in mro(type(handle)) if base is not holder
+        ):
             return self.call(handle, arguments, keywords)
         if name in ("__exit__", "__aexit__"):
             arguments = (*arguments[:2], None)
@@ -158,7 +160,9 @@ class Peer:
         if issubclass(kind, BaseException):
             cause = [value.__cause__] if value.__suppress_context__ else []
             content = BaseException.args.__get__(value), self.error_fields(value), cause  # type: ignore[attr-defined]
-        elif any(f"{base.__module__}.{base.__name__}" in ANCHORS for base in mro(kind)) and plain.base_of(kind):
+        elif any(f"{base.__module__}.{base.__name__}" in ANCHORS for base in mro(kind)) and plain.base_of(
+            kind
+        ):
             content = plain.as_base(value)
         try:
             content = self.encode(content, line, depth)
@@ -233,7 +237,11 @@ class Peer:
             return self.imports[number]
         content = self.decode(content)
         # An instance of one of our own classes can only be made here, so it gets no more than a bare handle.
-        mirror = self.classes[kind] if type(kind) is int else make_mirror(["", "object", "object", ""], [], {}, None)
+        mirror = (
+            self.classes[kind]
+            if type(kind) is int
+            else make_mirror(["", "object", "object", ""], [], {}, None)
+        )
         if issubclass(mirror, BaseException):
             arguments, fields, cause = content
             standard = self.standard_errors.get(kind)
