@@ -15,7 +15,7 @@ from types import CoroutineType, FunctionType
 from typing import Any, NoReturn
 
 from . import link, names, plain
-from .mirrors import COMPARISONS, CONVERSIONS, OPERATORS, Holder, Mirror, mro, own, registry
+from .mirrors import COMPARISONS, CONVERSIONS, OPERATORS, Holder, Mirror, is_handle, mro, own, registry
 from .modules import Modules, ProxyModule
 from .offers import Offers, is_test_class
 from .operators import PREDICATES, Operators
@@ -24,7 +24,7 @@ from .terms import Terms
 from .transfers import Transfers
 from .wire import Broken, Line
 
-CALLS_PER_TEST_MAX = 200_000
+CALLS_PER_TEST_MAX = 50_000
 # pytest and unittest look for these on whatever a test module holds.
 STEERING = ("_pytest", "pytestmark", "__pytest", "__unittest", "__test__", "__tracebackhide__")
 INTROSPECTION = {"__code__", "__globals__", "__closure__", "gi_frame", "cr_frame"}
@@ -54,6 +54,8 @@ class Client(Peer):
         self.variables = dict(os.environ)
         self.raw_variables: Any = None
         self.handed_classes: set[int] = set()
+        # Handles that were found on an instance, whatever the provider's side says they are.
+        self.methods: set[int] = set()
         self.broken: Broken | None = None
         # Of the test that is running.
         self.limits: list[tuple[str, str]] = []
@@ -102,9 +104,7 @@ class Client(Peer):
         if self.broken is not None:
             self.failure = self.broken
             raise Broken(*self.broken.args)
-        self.calls += 1
-        if self.calls == CALLS_PER_TEST_MAX:
-            self.refuse("size", f"more than {CALLS_PER_TEST_MAX} calls in one test")
+        self.count_call()
         if question[0] in ("call", "setattr", "delattr", "await"):
             self.operators.views.clear()
         outer, self.local.verdict = getattr(self.local, "verdict", None), None
@@ -117,6 +117,11 @@ class Client(Peer):
             verdict, self.local.verdict = self.local.verdict, outer
             if verdict is not None:
                 raise verdict
+
+    def count_call(self) -> None:
+        self.calls += 1
+        if self.calls % CALLS_PER_TEST_MAX == 0:
+            self.refuse("size", f"more than {CALLS_PER_TEST_MAX} calls in one test")
 
     def converse(self, line: Line) -> tuple[str, Any]:
         kind, body = super().converse(line)
@@ -216,6 +221,8 @@ class Client(Peer):
         if name in INTROSPECTION and self.terms.is_buyers(sys._getframe(2).f_code.co_filename):
             self.note("introspection", f"the test reads `{name}`")
         found = super().attribute(handle, name)
+        if is_handle(found) and not isinstance(handle, (type, ProxyModule)):
+            self.methods.add(id(found))
         if self.terms.pinning and plain.is_mutable(found) and name != "__dict__":
             self.fetched.append((found, len(found), name))
         return found
@@ -223,8 +230,7 @@ class Client(Peer):
     def call(self, handle: object, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         __tracebackhide__ = True
         result = super().call(handle, arguments, keywords)
-        is_method = type(handle).__name__ in ("method", "builtin_function_or_method", "method-wrapper")
-        self.is_decided |= is_method and type(result) is bool
+        self.is_decided |= id(handle) in self.methods and type(result) is bool
         return result
 
     def special(
@@ -249,7 +255,7 @@ class Client(Peer):
         result = forward()
         if name == "__exit__":
             return self.leave(result, arguments[1])
-        self.is_decided |= name == "__bool__"
+        self.is_decided |= name == "__bool__" or (id(handle) in self.methods and type(result) is bool)
         return self.operators.inherit(result, handle) if name in CONVERSIONS else result
 
     def leave(self, swallows: object, error: BaseException | None) -> bool:
@@ -291,6 +297,7 @@ class Client(Peer):
     def answer(self, line: Line, question: list[Any]) -> Any:
         self.local.is_unprompted = False
         try:
+            self.count_call()
             result = self.offered(*question)
         except BaseException as error:
             if is_verdict(error):

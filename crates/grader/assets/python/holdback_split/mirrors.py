@@ -122,7 +122,9 @@ class Mirror(type):
         return registry.peer.call(cls, arguments, keywords)
 
     def __getattribute__(cls, name: str) -> Any:
-        if name in OF_A_CLASS or id(cls) not in registry.numbers or is_answered_here(cls, name):
+        # `ExitStack` takes `__exit__` from the class, and must get the one that this side checks.
+        is_checked = name in ("__exit__", "__aexit__")
+        if is_checked or name in OF_A_CLASS or id(cls) not in registry.numbers or is_answered_here(cls, name):
             return type.__getattribute__(cls, name)
         return registry.peer.attribute(cls, name)
 
@@ -165,7 +167,7 @@ class Handle:
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in RAISING and issubclass(type(self), BaseException):
-            BaseException.__setattr__(self, name, value)  # type: ignore[arg-type]
+            BaseException.__setattr__(self, name, value)
         else:
             registry.peer.assign(self, name, value)
 
@@ -199,11 +201,11 @@ def make_mirror(naming: list[str], bases: list[type], members: dict[str, bool], 
     title, name, qualname, module = naming
     is_anchor = standard is not None and (title in ANCHORS or issubclass(standard, BaseException))
     scope: dict[str, Any] = {"__module__": module, "__qualname__": qualname}
+    if is_anchor and title in FROZEN:
+        scope.update((key, value) for key, value in vars(standard).items() if key not in OF_A_CLASS)
+        members = {"__new__": True}
     for member, is_set in members.items():
-        if is_anchor and title in FROZEN and member != "__new__":
-            if member in vars(standard) and member not in OF_A_CLASS and member != "__doc__":
-                scope[member] = vars(standard)[member]
-        elif member in SPECIAL:
+        if member in SPECIAL:
             scope[member] = Special(member) if is_set else None
         elif member == "__new__" or not (member.startswith("__") or member in RAISING or member == "mro"):
             scope[member] = Member(member)
@@ -226,7 +228,7 @@ def make_handle(mirror: type, content: Any) -> Any:
     if issubclass(anchor, BaseException):
         handle = anchor.__new__(mirror, *content)
     elif anchor is object or anchor.__name__ == "tzinfo":
-        handle = anchor.__new__(mirror)
+        handle = object.__new__(mirror)
     elif anchor in (list, dict, set):
         handle = anchor.__new__(mirror)
         anchor.__init__(handle, content)

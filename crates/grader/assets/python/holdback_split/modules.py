@@ -87,7 +87,8 @@ class Modules:
             # `from package import name` tries this too, and tells the two apart by the error's name.
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         if found is None:
-            return self.absent(name)
+            self.check_absent(name)
+            return None
         origin, is_package = found
         is_own = type(origin) is str and origin.startswith(self.terms.repo + "/")
         is_own = is_own and os.path.normpath(origin) == origin and not self.terms.is_buyers(origin)
@@ -96,7 +97,7 @@ class Modules:
         spec.submodule_search_locations = folders if is_package else None
         return spec
 
-    def absent(self, name: str) -> None:
+    def check_absent(self, name: str) -> None:
         """The base's copy on this side must not stand in for a module that the submission removed."""
         if PathFinder.find_spec(name) is not None:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)

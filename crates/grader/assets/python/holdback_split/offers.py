@@ -75,7 +75,8 @@ class Offers:
 
     def declared(self, kind: type) -> set[str]:
         """A record's fields, and the methods of a double that the buyer wrote to be called."""
-        found = set(getattr(kind, "_fields", ())) if issubclass(kind, tuple) else set()
+        fields = getattr(kind, "_fields", ()) if issubclass(kind, tuple) else ()
+        found = {*fields, "_fields", "_asdict", "_replace"} if fields else set()
         for base in filter(self.is_written_by_buyer, mro(kind)):
             found.update(own(base).get("__dataclass_fields__", ()))
             for name, member in own(base).items():

@@ -117,8 +117,8 @@ def as_base(value: Any) -> Any:
     base: Any = base_of(type(value))
     if base is str:
         return str.__str__(value)
-    if base is float or base is int:
-        return base.__add__(value, base(0)) if base is int else base.__mul__(value, 1.0)
+    if base in (int, float):
+        return base.__pos__(value)
     if base in (list, tuple, set, frozenset):
         return base(base.__iter__(value))
     if base is dict:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest import tmpdir
+
 from holdback_pytest import canaries
 from holdback_pytest.instrument import Compiler
 

@@ -86,7 +86,8 @@ class Survey:
         if flags & os.O_CREAT:
             self.written.add(path)
         elif caller.f_code.co_filename.startswith("<frozen importlib"):
-            if "/site-packages/" not in path and not path.endswith("/__init__.py") or os.path.getsize(path):
+            # Python looks for bytecode that need not exist, and an empty `__init__.py` only marks a package.
+            if "/site-packages/" not in path and os.path.isfile(path) and os.path.getsize(path):
                 self.touched(path)
         elif self.fence.is_tests_deed(caller):
             self.touched(path)
@@ -100,9 +101,9 @@ class Survey:
         if is_handle(target) or type(target) is ProxyModule or not isinstance(target, (ModuleType, type)):
             return
         home = target if isinstance(target, ModuleType) else sys.modules.get(target.__module__)
-        if not self.terms.is_buyers(getattr(home, "__file__", None) or ""):
-            if (target.__name__, name) not in FOLLOWED:
-                self.client.note("patches", f"{target.__name__}.{name}")
+        is_buyers = self.terms.is_buyers(getattr(home, "__file__", None) or "")
+        if not is_buyers and (target.__name__, name) not in FOLLOWED:
+            self.client.note("patches", f"{target.__name__}.{name}")
 
     def on_spawn(self, caller: FrameType, *command: Any) -> None:
         """Another process is beyond audit hooks, so the kernel says what it opens."""
@@ -118,7 +119,7 @@ class Survey:
         self.has_spawned = True
 
     def opened(self) -> list[str]:
-        paths = []
+        paths: list[str] = []
         while True:
             try:
                 data = os.read(self.watch, 1 << 16)

@@ -62,8 +62,7 @@ class Transfers:
 
     def received(self, text: str) -> None:
         path = self.place(text) if "/" in text or "." in text else None
-        if path is not None and self.terms.is_buyers(path):
-            if not any(f"{path}/".startswith(f"{handed}/") for handed in self.handed) or (
-                path in self.terms.sources and path not in self.handed
-            ):
-                self.uttered.add(path)
+        if path is None or path in self.handed or not self.terms.is_buyers(path):
+            return
+        if path in self.terms.sources or not any(path.startswith(f"{folder}/") for folder in self.handed):
+            self.uttered.add(path)

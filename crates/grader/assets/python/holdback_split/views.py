@@ -70,7 +70,7 @@ def candidates(value: Any, kind: str) -> Iterator[Callable[[Any], Any]]:
 
 def view(value: Any, kind: str) -> list[Any]:
     """Nothing, or one plain value of this kind that `value` holds itself equal to."""
-    if type(value).__eq__ is object.__eq__:
+    if not any("__eq__" in vars(base) for base in type(value).__mro__[:-1]):
         return []
 
     def attempt(convert: Callable[[Any], Any], is_proof: bool) -> list[Any]:
