@@ -77,7 +77,13 @@ impl Submission {
     pub fn changes(&self, base: &Tree) -> Result<Vec<Change>, Fault> {
         let entry = |path: &str, blob: &Blob| -> Result<Entry, Fault> {
             let kind = match blob.kind {
-                Kind::Symlink if self.escapes(path, base)? => EntryKind::EscapingSymlink,
+                // The buyer may take the patch whole, or only what was graded.
+                Kind::Symlink
+                    if self.escapes(path, base, &BTreeSet::new())?
+                        || self.escapes(path, base, &self.left_out)? =>
+                {
+                    EntryKind::EscapingSymlink
+                }
                 Kind::Symlink => EntryKind::Symlink,
                 Kind::Executable => EntryKind::Executable,
                 Kind::Submodule => EntryKind::Submodule,
@@ -93,7 +99,7 @@ impl Submission {
     }
 
     /// Follows a symlink through the resulting tree, other symlinks included. `.git` counts as outside.
-    fn escapes(&self, link: &str, base: &Tree) -> Result<bool, Fault> {
+    fn escapes(&self, link: &str, base: &Tree, without: &BTreeSet<String>) -> Result<bool, Fault> {
         let mut pending: Vec<String> = link.rsplit('/').map(str::to_owned).collect();
         let (mut place, mut hops) = (Vec::<String>::new(), 0);
         while let (Some(name), true) = (pending.pop(), hops <= LINK_HOPS_MAX) {
@@ -104,13 +110,14 @@ impl Submission {
                 _ => place.push(name),
             }
             let path = place.join("/");
-            let target = match (self.differences.get(&path), base.node(&path)?) {
-                (Some(difference), _) => {
-                    difference.after.clone().filter(|it| it.kind == Kind::Symlink).map(|it| it.content)
-                }
-                (None, Some(node)) if node.kind == Kind::Symlink => Some(base.content(&node)?),
-                (None, _) => None,
-            };
+            let target =
+                match (self.differences.get(&path).filter(|_| !without.contains(&path)), base.node(&path)?) {
+                    (Some(difference), _) => {
+                        difference.after.clone().filter(|it| it.kind == Kind::Symlink).map(|it| it.content)
+                    }
+                    (None, Some(node)) if node.kind == Kind::Symlink => Some(base.content(&node)?),
+                    (None, _) => None,
+                };
             if let Some(target) = target {
                 if target.starts_with(b"/") {
                     return Ok(true);

@@ -128,8 +128,22 @@ impl State<'_> {
                 && (target.is_empty() || target.len() > LINK_BYTES_MAX || target.contains(&0))
             {
                 return Err(format!("`{path}` is a symlink without a usable target").into());
+            } else if path.rsplit('/').next() == Some(".gitattributes") && stops_checkout(&blob.content) {
+                return Err(format!(
+                    "`{path}` sets `working-tree-encoding` without a value, so git cannot check it out"
+                )
+                .into());
             }
         }
         Ok(())
     }
+}
+
+/// The one attribute on which `git checkout` gives up. Left to git, it would look like a fault of the machine.
+fn stops_checkout(attributes: &[u8]) -> bool {
+    let rules = attributes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().starts_with(b"#"));
+    // git needs no space after a quoted pattern, and reads a line up to its first NUL.
+    let mut words =
+        rules.flat_map(|line| line.split(|byte| byte.is_ascii_whitespace() || b"\"\0".contains(byte)));
+    words.any(|word| word == b"working-tree-encoding")
 }

@@ -20,7 +20,7 @@ pub(super) fn files(lines: &[&[u8]]) -> Result<Option<Vec<FileDiff>>, String> {
             |label: &str| text.strip_prefix(label.as_bytes()).map(|name| names::read(name.trim_ascii()));
         if text == b"*** Begin Patch" || text == b"*** End Patch" {
             is_open = text == b"*** Begin Patch";
-        } else if !is_open || text == b"*** End of File" {
+        } else if !is_open {
             continue;
         } else if let Some((name, action)) = HEADERS.iter().find_map(|(label, it)| Some((named(label)?, *it)))
         {
@@ -38,13 +38,26 @@ pub(super) fn files(lines: &[&[u8]]) -> Result<Option<Vec<FileDiff>>, String> {
     if is_open {
         return Err("The patch has no `*** End Patch`; was it cut short?".into());
     }
-    files.iter_mut().flat_map(|file| &mut file.hunks).for_each(Hunk::drop_trailing_blanks);
+    for file in &mut files {
+        file.hunks.iter_mut().for_each(Hunk::drop_trailing_blanks);
+        file.hunks.retain(|hunk| !hunk.lines.is_empty());
+    }
     Ok(Some(files))
 }
 
 fn add_line(file: &mut FileDiff, line: &[u8]) -> Result<(), String> {
     if let Some(heading) = bare(line).strip_prefix(b"@@") {
-        file.hunks.push(Hunk::at(Place::After(heading.trim_ascii().to_vec())));
+        // Headings in a row narrow one place: a class, then its method.
+        let mut headings = match file.hunks.pop_if(|hunk| hunk.lines.is_empty()) {
+            Some(Hunk { place: Place::After(outer), .. }) => outer,
+            _ => Vec::new(),
+        };
+        headings.extend(Some(heading.trim_ascii().to_vec()).filter(|heading| !heading.is_empty()));
+        let numbered = hunks::header(bare(line)).map(|(start, _)| Place::Line(start));
+        file.hunks.push(Hunk::at(numbered.unwrap_or(Place::After(headings))));
+        return Ok(());
+    } else if bare(line) == b"*** End of File" {
+        file.hunks.iter_mut().rev().take(1).for_each(|hunk| hunk.place = Place::End);
         return Ok(());
     } else if !hunks::is_body(line) {
         return Err(format!(

@@ -72,7 +72,7 @@ impl Search<'_> {
         let old = side(whole, Mark::Add);
         let (start, is_exact) = match place {
             Place::Line(line) if old.is_empty() && *line <= self.file.len() => (*line, true),
-            Place::After(_) if old.is_empty() => (self.file.len(), true),
+            Place::After(_) | Place::End if old.is_empty() => (self.file.len(), true),
             _ if old.is_empty() && self.file.is_empty() => (0, true),
             _ if old.is_empty() => return Err("has no context, and no line number within the file".into()),
             _ => match self.find(place, &old, true)? {
@@ -93,48 +93,67 @@ impl Search<'_> {
             return Err("overlaps an earlier hunk".into());
         }
         self.taken[range.clone()].fill(true);
-        self.cursor = range.end;
+        if !old.is_empty() {
+            self.cursor = range.end;
+        }
         Ok(Fit { lines, range, is_exact })
     }
 
     fn find(&mut self, place: &Place, wanted: &[&[u8]], is_exact: bool) -> Result<Option<usize>, String> {
+        let Some(last) = self.file.len().checked_sub(wanted.len()) else { return Ok(None) };
+        let below_headings = if let Place::After(headings) = place { self.below(headings) } else { None };
         let (file, taken, effort) = (self.file, &self.taken, &mut *self.effort);
-        let Some(last) = file.len().checked_sub(wanted.len()) else { return Ok(None) };
         let mut fits_at = |start: &usize| {
             wanted.iter().enumerate().all(|(offset, line)| {
                 let there = file[start + offset];
-                *effort += 1 + line.len() as u64 / 64;
-                let is_same =
-                    if is_exact { there == *line } else { there.trim_ascii_end() == line.trim_ascii_end() };
-                *effort < EFFORT_MAX && is_same && !taken[start + offset]
+                let is_same = || {
+                    if is_exact { there == *line } else { there.trim_ascii_end() == line.trim_ascii_end() }
+                };
+                spend(effort, (line.len() + there.len()) / 32) && is_same() && !taken[start + offset]
             })
         };
-        let found = match place {
-            Place::Line(line) => {
+        let found = match (place, below_headings) {
+            (Place::Line(line), _) => {
                 let stated = line.saturating_sub(1).saturating_add_signed(self.drift).min(last);
                 let outwards =
                     (0..=last).flat_map(|away| [Some(stated + away), stated.checked_sub(away + 1)]);
                 outwards.flatten().filter(|start| *start <= last).find(&mut fits_at)
             }
-            Place::After(heading) => {
-                let is_heading = |at: &usize| !heading.is_empty() && file[*at].trim_ascii() == heading;
-                ((self.cursor..file.len()).find(is_heading).unwrap_or(self.cursor)..=last).find(&mut fits_at)
-            }
-            Place::Unstated => match (0..=last).filter(&mut fits_at).take(2).collect::<Vec<_>>()[..] {
-                [one, another] => {
-                    return Err(format!(
-                        "has no line number, and fits at lines {} and {}",
-                        one + 1,
-                        another + 1
-                    ));
+            (Place::After(_), Some(first)) => (first..=last).find(&mut fits_at),
+            (Place::End, _) => (self.cursor..=last).rev().find(&mut fits_at),
+            // A heading that the file lacks says nothing about the place.
+            (Place::Unstated | Place::After(_), _) => {
+                match (0..=last).filter(&mut fits_at).take(2).collect::<Vec<_>>()[..] {
+                    [one, another] => {
+                        return Err(format!(
+                            "has no line number, and fits at lines {} and {}",
+                            one + 1,
+                            another + 1
+                        ));
+                    }
+                    ref fits => fits.first().copied(),
                 }
-                ref fits => fits.first().copied(),
-            },
+            }
         };
         if *effort >= EFFORT_MAX {
             return Err("takes too long to place; give it its right line numbers".into());
         }
         Ok(found)
+    }
+
+    /// The line of the last heading, if each is there. Models often give only a heading's start.
+    fn below(&mut self, headings: &[Vec<u8>]) -> Option<usize> {
+        headings.iter().try_fold(self.cursor, |from, heading| {
+            let mut first = |is_heading: &dyn Fn(&[u8]) -> bool| {
+                let mut lines =
+                    self.file[from..].iter().take_while(|line| spend(self.effort, line.len() / 8));
+                lines.position(|line| is_heading(line.trim_ascii())).map(|offset| from + offset)
+            };
+            let ends_a_word =
+                |rest: &[u8]| rest.first().is_none_or(|it| !it.is_ascii_alphanumeric() && *it != b'_');
+            first(&|line| line == heading)
+                .or_else(|| first(&|line| line.strip_prefix(&heading[..]).is_some_and(ends_a_word)))
+        })
     }
 
     fn why_not(&mut self, lines: &[(Mark, Vec<u8>)]) -> String {
@@ -153,6 +172,12 @@ impl Search<'_> {
             None => "does not fit the base".into(),
         }
     }
+}
+
+/// Counts one comparison, and `extra` for its length. False once the patch has had its share.
+fn spend(effort: &mut u64, extra: usize) -> bool {
+    *effort += 1 + extra as u64;
+    *effort < EFFORT_MAX
 }
 
 /// A hunk's text before (without `Add`) or after (without `Remove`).

@@ -13,8 +13,10 @@ pub(super) enum Mark {
 pub(super) enum Place {
     /// The old file's line that the hunk starts at, from 1; or the one it follows, if it only adds.
     Line(usize),
-    /// The first fit after the previous hunk, and after a line with this text if there is one.
-    After(Vec<u8>),
+    /// The first fit after the previous hunk and after each of these headings in turn.
+    After(Vec<Vec<u8>>),
+    /// The file's last lines.
+    End,
     /// The only fit.
     Unstated,
 }
@@ -22,7 +24,7 @@ pub(super) enum Place {
 pub(super) struct Hunk {
     pub place: Place,
     pub lines: Vec<(Mark, Vec<u8>)>,
-    /// The counts were met after this many lines and an empty one followed, so the rest may be prose.
+    /// The counts were met after this many lines and the rest, after an empty one, reads as prose.
     pub counted: Option<usize>,
 }
 
@@ -51,6 +53,10 @@ pub(super) fn read(rest: &mut &[&[u8]], saved_with_crlf: bool) -> Result<Hunk, S
         length += 1;
     }
     *rest = &body[length..];
+    if counted.is_some_and(|counted| !body[counted.min(length)..length].iter().all(|line| is_prose(line))) {
+        hunk.counted = None;
+    }
+    let has_prose_tail = hunk.counted.is_some();
     if counted != Some(length) {
         hunk.drop_trailing_blanks();
     }
@@ -65,15 +71,25 @@ pub(super) fn read(rest: &mut &[&[u8]], saved_with_crlf: bool) -> Result<Hunk, S
             || ["```", "~~~", "diff ", "From "].iter().any(|it| line.starts_with(it.as_bytes()))
     };
     let mut unread = (0..rest.len()).take_while(|at| !is_boundary(at));
-    if counted.is_none() && unread.any(|at| matches!(rest[at].first(), Some(b'+' | b'-'))) {
+    let ends_as_counted = counted == Some(length) || has_prose_tail;
+    if !ends_as_counted && unread.any(|at| matches!(rest[at].first(), Some(b'+' | b'-'))) {
         let line: String = String::from_utf8_lossy(bare(rest[0])).chars().take(60).collect();
         return Err(format!("has a line that starts with none of ` `, `+` and `-`: \"{line}\""));
     }
     Ok(hunk)
 }
 
+/// Whether a line that could be a hunk's is as likely a list's item or a rule.
+fn is_prose(line: &[u8]) -> bool {
+    match bare(line) {
+        [b'+' | b'-', b' ', first, ..] => !first.is_ascii_whitespace(),
+        rule @ [b'-', b'-', ..] => rule.trim_ascii_end().iter().all(|byte| *byte == b'-'),
+        other => !matches!(other.first(), Some(b'+' | b'-')),
+    }
+}
+
 /// The old start line, and the old and new line counts.
-fn header(line: &[u8]) -> Option<(usize, (usize, usize))> {
+pub(super) fn header(line: &[u8]) -> Option<(usize, (usize, usize))> {
     let line = String::from_utf8_lossy(line);
     let mut words = line.split_whitespace().skip(1);
     let mut range = |sign| -> Option<(usize, usize)> {

@@ -1,10 +1,12 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
+use holdback_protocol::evidence::EntryKind;
 use tempfile::TempDir;
 
 use super::*;
 use crate::git::{Repository, git, output};
+use crate::submission::Submission;
 
 const POEM: &str = "one\ntwo\n\nthree\nfour\nfive\n";
 const MENDED: &str = "one\ntwo\n\nTHREE\nfour\nfive\n";
@@ -133,12 +135,19 @@ fn what_cannot_apply_whole_is_refused_with_its_file_and_hunk() {
         (format!("{HEADER}@@ -4 +4 @@\n-THREE\n+three\n"), "Hunk 1 of `src/poem` is reversed"),
         (format!("{HEADER}{HUNK}{HUNK}"), "Hunk 2 of `src/poem`"),
         (format!("{HEADER}@@ -1,4 +1,4 @@\n-one\n+ONE\ntwo\n\n-three\n+THREE\n"), "starts with none of"),
+        (format!("{HEADER}@@ -1 +1 @@\n-one\n+ONE\n two\n \nthree\n-four\n+FOUR\n"), "starts with none of"),
+        (format!("{HEADER}@@ -1,2 +1,2 @@\n-one\n+ONE\n two\n\n-tree\n+THREE\n"), "has no line \"tree\""),
+        (
+            "*** Begin Patch\n*** Update File: twice\n@@ c\n-a\n+c\n*** End Patch\n".into(),
+            "fits at lines 1 and 3",
+        ),
         ("--- a/twice\n+++ b/twice\n@@\n-a\n+c\n".into(), "fits at lines 1 and 3"),
         (HEADER.into(), "has no hunk"),
         (HUNK.into(), "no `--- FILE`"),
         (format!("{HEADER}{HUNK}").replace("poem", "prose"), "no such file"),
         (format!("{HEADER}{HUNK}Binary files a/logo and b/logo differ\n"), "--binary"),
         ("--- a/twice\n+++ /dev/null\n@@ -1 +0,0 @@\n-a\n".into(), "does not remove"),
+        (new_file("src/.gitattributes").replace("+new", "+* working-tree-encoding"), "cannot check it out"),
         (new_file("twice"), "the base has it"),
         (new_file("src"), "it is a folder"),
         (new_file("twice/below"), "is no folder"),
@@ -149,6 +158,53 @@ fn what_cannot_apply_whole_is_refused_with_its_file_and_hunk() {
         let problem = base.apply(&patch).unwrap_err();
         assert!(problem.contains(expected), "{problem}\n{patch}");
     }
+}
+
+#[test]
+fn an_agents_headings_and_end_mark_choose_among_equal_lines() {
+    let class = |name: &str, get: u8, put: u8| {
+        format!("class {name}:\n  def get_all():\n    0\n  def get():\n    {get}\n  def put():\n    {put}\n")
+    };
+    let base = Base::with(&[("src/poem", &(class("A", 0, 0) + &class("B", 0, 0)))]);
+    let change = "-    0\n+    1\n";
+    for (hunks, expected) in [
+        (format!("@@ class B:\n@@   def get():\n{change}"), class("A", 0, 0) + &class("B", 1, 0)),
+        (format!("@@ -12 +12 @@\n{change}"), class("A", 0, 0) + &class("B", 1, 0)),
+        (format!("@@ def get\n{change}"), class("A", 1, 0) + &class("B", 0, 0)),
+        (format!("@@\n{change}*** End of File\n"), class("A", 0, 0) + &class("B", 0, 1)),
+        (format!("@@\n+end\n@@ def put():\n{change}"), class("A", 0, 1) + &class("B", 0, 0) + "end\n"),
+    ] {
+        let patch = format!("*** Begin Patch\n*** Update File: src/poem\n{hunks}*** End Patch\n");
+        assert_eq!(base.apply(&patch), poem(&expected), "{patch}");
+    }
+}
+
+#[test]
+fn looking_for_headings_counts_towards_the_effort() {
+    let file = format!("first\n{}\n", "x".repeat(1 << 20));
+    let base = Base::with(&[("src/poem", &file)]);
+    let hunks = "@@ absent\n first\n".repeat(2_000);
+    let patch = format!("*** Begin Patch\n*** Update File: src/poem\n{hunks}*** End Patch\n");
+    assert!(base.apply(&patch).unwrap_err().contains("takes too long"));
+}
+
+#[test]
+fn a_change_that_is_left_out_cannot_keep_a_symlink_inside() {
+    let base = Base::with(&[("src/poem", POEM)]);
+    let link = |path: &str, target: &str| {
+        format!(
+            "diff --git a/{path} b/{path}\nnew file mode 120000\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{target}\n\\ No newline at end of file\n"
+        )
+    };
+    let (patch, tree) =
+        (link("src/out", "../tests/deep/../../..") + &link("tests/deep", "a/b/c"), base.tree("HEAD"));
+    let kind_of_link = |left_out: &[&str]| {
+        let left_out = left_out.iter().map(|path| path.to_string()).collect();
+        let submission = Submission { differences: apply(patch.as_bytes(), &tree).unwrap(), left_out };
+        submission.changes(&tree).unwrap().remove(0).now.unwrap().kind
+    };
+    assert_eq!(kind_of_link(&[]), EntryKind::Symlink);
+    assert_eq!(kind_of_link(&["tests/deep"]), EntryKind::EscapingSymlink);
 }
 
 /// A seeded xorshift generator.
