@@ -28,7 +28,11 @@ enum Matcher {
         root: String,
         any_case: bool,
     },
-    Glob(GlobMatcher),
+    Glob {
+        glob: GlobMatcher,
+        /// It ends in a plain name, as `packages/*/src` does, and so covers all below what it matches.
+        names_folders: bool,
+    },
 }
 
 impl Globs {
@@ -54,7 +58,9 @@ impl Matcher {
             Self::Everything => true,
             Self::Subtree { root, any_case: true } => is_within(&path.to_lowercase(), &root.to_lowercase()),
             Self::Subtree { root, any_case: false } => is_within(path, root),
-            Self::Glob(glob) => glob.is_match(path),
+            Self::Glob { glob, names_folders } => {
+                glob.is_match(path) || (*names_folders && folders_above(path).any(|it| glob.is_match(it)))
+            }
         }
     }
 }
@@ -69,8 +75,12 @@ pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..at])
 }
 
+fn from_root(pattern: &str) -> &str {
+    pattern.trim_start_matches("./").trim_start_matches('/')
+}
+
 fn matcher(pattern: &str, any_case: bool) -> Result<Matcher, String> {
-    let relative = pattern.trim_start_matches("./").trim_start_matches('/');
+    let relative = from_root(pattern);
     if pattern.len() > PATTERN_BYTES_MAX || pattern.matches('{').count() > ALTERNATIVES_MAX {
         return Err(format!("it is over {PATTERN_BYTES_MAX} bytes or {ALTERNATIVES_MAX} `{{...}}` groups"));
     } else if pattern.trim() != pattern || pattern.is_empty() {
@@ -81,6 +91,8 @@ fn matcher(pattern: &str, any_case: bool) -> Result<Matcher, String> {
         return Err("folders are separated by `/`, not `\\`".into());
     } else if relative.split('/').any(|part| part == "..") {
         return Err("`..` leaves the repository".into());
+    } else if relative.contains("//") || relative.contains("/./") || relative.ends_with("/.") {
+        return Err("it has an empty or `.` part, which no path has".into());
     } else if relative.split(['/', '{', '}', ',']).any(|part| part.contains("**") && part != "**") {
         return Err("`**` must be a whole part of the path, as in `src/**/*.py`".into());
     }
@@ -92,7 +104,11 @@ fn matcher(pattern: &str, any_case: bool) -> Result<Matcher, String> {
     }
     let glob = if relative.ends_with('/') { format!("{relative}**") } else { relative.to_owned() };
     let built = GlobBuilder::new(&glob).literal_separator(true).case_insensitive(any_case).build();
-    built.map(|glob| Matcher::Glob(glob.compile_matcher())).map_err(|error| error.kind().to_string())
+    let name = glob.rsplit('/').next().unwrap_or_default();
+    let names_folders = !name.contains(['*', '?', '[']) && name.contains('{') == name.contains('}');
+    built
+        .map(|glob| Matcher::Glob { glob: glob.compile_matcher(), names_folders })
+        .map_err(|error| error.kind().to_string())
 }
 
 /// How a change to one path breaks the terms.
@@ -125,6 +141,14 @@ impl PathRules {
             None => self.writable.covering(path).is_none().then_some(Breach::OutsideWritable),
         }
     }
+
+    /// [`PathRules::breach`] for a symlink or a submodule, which also decides what lies below its path.
+    pub fn breach_by_link(&self, path: &str) -> Option<Breach<'_>> {
+        let folder = format!("{}/", path.to_lowercase());
+        let mut patterns = self.protected.0.iter().map(|(pattern, _)| pattern.as_str());
+        let below = patterns.find(|pattern| from_root(pattern).to_lowercase().starts_with(&folder));
+        below.map(|pattern| Breach::Protected { pattern }).or_else(|| self.breach(path))
+    }
 }
 
 #[cfg(test)]
@@ -138,7 +162,9 @@ mod tests {
 
     #[test]
     fn a_folder_is_covered_however_it_is_spelled() {
-        for pattern in ["src", "src/", "src/**", "./src/**", "/src", "s?c/", "{src,lib}/**"] {
+        for pattern in
+            ["src", "src/", "src/**", "./src/**", "/src", "s?c/", "{src,lib}/**", "{src,lib}", "**/src"]
+        {
             let rules = rules(&[pattern], &[]);
             assert_eq!(rules.breach("src/deep/.hidden"), None, "{pattern}");
             assert_eq!(rules.breach("src2/a"), Some(Breach::OutsideWritable), "{pattern}");
@@ -160,8 +186,17 @@ mod tests {
     }
 
     #[test]
+    fn a_link_may_not_stand_in_for_a_folder_above_a_protected_path() {
+        let rules = rules(&["**"], &["./config/prod.yml"]);
+        assert_eq!(rules.breach_by_link("Config"), Some(Breach::Protected { pattern: "./config/prod.yml" }));
+        assert_eq!((rules.breach("config"), rules.breach_by_link("conf")), (None, None));
+    }
+
+    #[test]
     fn patterns_that_would_silently_match_nothing_are_refused() {
-        for pattern in ["src/[", "src\\**", "!tests", "../x", "src/**.py", "", "src/ ", "{a"] {
+        for pattern in
+            ["src/[", "src\\**", "!tests", "../x", "src/**.py", "", "src/ ", "{a", "a//b", "a/./b", "a/."]
+        {
             assert!(Globs::new(&[pattern.to_owned()]).is_err(), "{pattern}");
         }
     }

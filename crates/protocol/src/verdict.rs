@@ -116,7 +116,11 @@ pub fn broken_term(spec: &Spec, evidence: &Evidence) -> Option<Reason> {
 pub fn breach(rules: &PathRules, writable: &[String], change: &Change) -> Option<Reason> {
     let path = &change.path;
     let escapes = change.now.as_ref().is_some_and(|entry| entry.kind == EntryKind::EscapingSymlink);
-    Some(match rules.breach(path) {
+    let is_link = change
+        .now
+        .as_ref()
+        .is_some_and(|entry| !matches!(entry.kind, EntryKind::File | EntryKind::Executable));
+    Some(match if is_link { rules.breach_by_link(path) } else { rules.breach(path) } {
         Some(Breach::Protected { pattern }) => {
             because(ReasonCode::ProtectedPath, format!("`{path}` is protected by `{pattern}`"))
         }
