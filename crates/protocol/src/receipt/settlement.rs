@@ -106,7 +106,10 @@ impl Audit<'_> {
 
     fn timely(&mut self, verdict: &Verdict) {
         let (submitted, due) = (verdict.submittedAt, self.receipt.due());
-        if submitted > due {
+        let accepted = self.receipt.acceptance.as_ref().map_or(0, |accepted| accepted.included.time);
+        if submitted.saturating_add(CLOCK_SKEW_SECONDS_MAX) < accepted {
+            self.fault(FaultCode::Timing, "The work is dated before the job was accepted");
+        } else if submitted > due {
             let (submitted, due) = (utc(submitted), utc(due));
             let message = format!("Late work was settled: it was submitted at {submitted}, and due at {due}");
             self.fault(FaultCode::Timing, message);
@@ -134,8 +137,9 @@ impl Audit<'_> {
     fn payouts(&mut self) {
         let Receipt { terms, settlement, attempt, .. } = self.receipt;
         let attempts_used = settlement.attempts_used;
-        // Only on a reopened job can verdicts have gone to another provider.
-        if attempt.is_none() && attempts_used > 0 && !terms.is_open() {
+        // Only on a reopened job can verdicts have gone to another provider, and never the last, which ends it.
+        let others_max = if terms.is_open() { terms.attempts.saturating_sub(1) } else { 0 };
+        if attempt.is_none() && attempts_used > others_max {
             self.fault(FaultCode::Settlement, "The verifier took a fee, but the receipt holds no verdict");
         }
         let derived = match settlement.state {

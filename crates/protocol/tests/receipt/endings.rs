@@ -82,6 +82,23 @@ fn expiry_refunds_after_the_grading_time_and_not_before() {
 }
 
 #[test]
+fn an_open_job_that_expired_cannot_have_used_every_attempt() {
+    let open = graded(false, 1, |terms| (terms.provider, terms.attempts) = (Default::default(), 2));
+    let expired = |attempts_used| {
+        let vacant = Receipt { acceptance: None, attempt: None, ..open.clone() };
+        check(ended(vacant, Cause::Expiry, Outcome::Refunded { attempts_used }, AFTER_GRADING))
+    };
+    expired(1).unwrap();
+    assert_fails(expired(2), "holds no verdict");
+}
+
+#[test]
+fn work_dated_before_its_job_fails() {
+    let backdated = with_attempt(paid(3), |attempt| attempt.verdict.message.submittedAt = 0);
+    assert_fails(check(backdated), "before the job was accepted");
+}
+
+#[test]
 fn approval_abandonment_and_cancellation_need_the_right_partys_signature() {
     let (job_id, provider) = (paid(3).job_id, PROVIDER.address());
     let (pay, refund) = (Outcome::Paid { attempts_used: 0 }, Outcome::Refunded { attempts_used: 0 });
