@@ -89,8 +89,9 @@ fn an_output_folder_that_cannot_be_made_is_named() {
 fn a_replay_with_other_inputs_cannot_check() {
     let stage = greeting(TASK);
     let job = settle(&stage, "hello\n");
-    let replay =
-        |task, patch| stage.holdback(&["verify", job["receipt"].as_str().unwrap(), "--replay", task, patch]);
+    let replay = |task: &str, patch: &str| {
+        stage.holdback(&["verify", job["receipt"].as_str().unwrap(), "--replay", task, patch])
+    };
     assert_says(
         &replay("holdback.toml", "change.patch"),
         0,
@@ -103,7 +104,9 @@ fn a_replay_with_other_inputs_cannot_check() {
     assert_says(&replay("other.toml", "change.patch"), 2, "tests or limits are not the receipt's");
     stage.write("repo/later", "work");
     stage.commit_base();
-    assert_says(&replay("holdback.toml", "change.patch"), 2, "Write base = ");
+    assert_says(&replay("holdback.toml", "change.patch"), 0, "gave the same result");
+    let stranger = Stage::with(&[("holdback.toml", TASK), ("repo/greeting", "another history\n")]);
+    assert_says(&replay(stranger.path("holdback.toml").to_str().unwrap(), "change.patch"), 2, "Fetch commit");
 
     stage.write("alone/copy.json", std::fs::read(job["receipt"].as_str().unwrap()).unwrap());
     assert_says(&stage.holdback(&["verify", "alone/copy.json", "--replay"]), 2, "--replay TASK PATCH");

@@ -58,6 +58,11 @@ impl<P: Provider> Inquiry<'_, P> {
         let (served, claimed) = (self.provider.get_chain_id().await?, deployment.chain_id);
         if served != claimed {
             self.fault(format!("The receipt is for chain {claimed}, but the endpoint serves chain {served}"));
+        } else if self.provider.get_code_at(deployment.escrow).await?.is_empty() {
+            self.fault(format!(
+                "This chain has no contract at {}. A demo's chain is gone when the demo ends",
+                deployment.escrow
+            ));
         } else if !inspect::runs_our_escrow(self.provider, deployment).await? {
             self.fault(format!(
                 "On this chain, {} is not this version's escrow with the receipt's token and fee recipients",

@@ -36,7 +36,7 @@ pub fn replay(
     let grader = Grader::prepare(project, progress)?;
     let here = grader.spec();
     if here.base.tree != agreed.base.tree {
-        let hint = format!("Write base = \"{}\" in the task", agreed.base.commit);
+        let hint = format!("Fetch commit {} into the task's repository", agreed.base.commit);
         return Err(other_inputs("The task's base is not the one that the receipt pins", hint));
     } else if here.bundle != agreed.bundle {
         let hint = "Give the bundle as it was when the job was funded".into();

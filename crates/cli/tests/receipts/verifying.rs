@@ -87,6 +87,8 @@ async fn a_contract_that_only_acts_like_the_escrow_fails() {
     let code = world.chain.get_code_at(receipt.deployment.escrow).await.unwrap();
     world.set_code(receipt.deployment.escrow, &[&code[..], &[0]].concat()).await;
     assert_says(&world.verify_on_chain(&receipt), 1, "not this version's escrow");
+    world.set_code(receipt.deployment.escrow, &[]).await;
+    assert_says(&world.verify_on_chain(&receipt), 1, "has no contract at");
 }
 
 #[tokio::test]

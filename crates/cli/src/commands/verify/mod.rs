@@ -170,7 +170,10 @@ fn replay(
         true => holdback_grader::Fault { hint: "Name the inputs: --replay TASK PATCH".into(), ..fault },
         false => fault,
     };
-    let project = Project::open(arguments.task.as_ref().unwrap_or(&task))
+    let file = arguments.task.as_ref().unwrap_or(&task);
+    // The branch that a task names moves on, above all when the work is merged.
+    let project = Project::open_at(file, &receipt.spec.base.commit)
+        .or_else(|_| Project::open(file))
         .map_err(|fault| name_them(fault, arguments.task.is_none() && !task.exists()))?;
     let submission = project
         .read_submission(arguments.patch.as_deref().unwrap_or(patch.as_os_str()))
