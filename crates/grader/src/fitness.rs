@@ -139,6 +139,10 @@ impl Grader {
             ));
         } else {
             fitness.problems.extend(grouped("stranded", &splitting.stranded, "unloadable test file"));
+            if splitting.split == 0 && !splitting.unsplit.is_empty() {
+                let mend = "Mend what the warnings name, or remove [tests.split]";
+                fitness.problems.push(problem("nothing_split", "No test can be split", mend));
+            }
             if !pins.from_reference {
                 fitness.warnings.push(problem(
                     "split_unproven",

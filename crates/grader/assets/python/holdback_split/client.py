@@ -223,7 +223,12 @@ class Client(Peer):
         found = super().attribute(handle, name)
         if is_handle(found) and not isinstance(handle, (type, ProxyModule)):
             self.methods.add(id(found))
-        if self.terms.pinning and plain.is_mutable(found) and name != "__dict__":
+        if (
+            self.terms.pinning
+            and plain.is_mutable(found)
+            and hasattr(found, "__len__")
+            and name != "__dict__"
+        ):
             self.fetched.append((found, len(found), name))
         return found
 

@@ -42,7 +42,7 @@ def is_standard(name: object) -> bool:
         return False
     file = vars(module).get("__file__")
     if file is None:
-        return getattr(module.__spec__, "origin", None) in ("built-in", "frozen")
+        return name in sys.builtin_module_names or getattr(module.__spec__, "origin", None) == "frozen"
     return bool(file.startswith(STDLIB)) and "-packages/" not in file
 
 

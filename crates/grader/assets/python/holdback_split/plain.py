@@ -43,6 +43,7 @@ def from_pairs(kind: Any, parts: Any) -> Any:
 
 
 BINARY: tuple[Parts, Build] = (lambda it: [it.decode("latin-1")], lambda kind, it: kind(it[0], "latin-1"))
+RECORD: tuple[Parts, Build] = (lambda it: flat(vars(it)), lambda kind, it: kind(**paired(it)))
 CLOCK = "hour minute second microsecond tzinfo fold"
 
 TYPES: dict[str, tuple[Parts, Build]] = {
@@ -57,6 +58,7 @@ TYPES: dict[str, tuple[Parts, Build]] = {
     "builtins.complex": (fields("real imag"), spread),
     "builtins.range": (fields("start stop step"), spread),
     "builtins.slice": (fields("start stop step"), spread),
+    "argparse.Namespace": RECORD,
     "array.array": (lambda it: [it.typecode, it.tolist()], spread),
     "collections.OrderedDict": (flat, from_pairs),
     "collections.Counter": (flat, from_pairs),
@@ -71,7 +73,7 @@ TYPES: dict[str, tuple[Parts, Build]] = {
     "fractions.Fraction": (fields("numerator denominator"), spread),
     "re.Pattern": (fields("pattern flags"), lambda _, it: import_module("re").compile(it[0], it[1] & ~128)),
     "time.struct_time": (list, whole),
-    "types.SimpleNamespace": (lambda it: flat(vars(it)), lambda kind, it: kind(**paired(it))),
+    "types.SimpleNamespace": RECORD,
     "uuid.UUID": (text, spread),
     "zoneinfo.ZoneInfo": (fields("key"), spread),
     **{f"pathlib.{name}Path": (text, spread) for name in ("Posix", "PurePosix", "PureWindows")},
@@ -82,6 +84,7 @@ TYPES: dict[str, tuple[Parts, Build]] = {
     },
 }
 MUTABLE = {"list", "set", "dict", "bytearray", "array", "OrderedDict", "Counter", "deque", "defaultdict"}
+MUTABLE |= {"Namespace", "SimpleNamespace"}
 
 tags: dict[int, tuple[type, str | None]] = {}
 
