@@ -52,7 +52,8 @@ class Operators:
         if is_handle(other):
             self.client.is_decided = True
             return forward()
-        kind = kind_of(other)
+        is_approximate = any(base.__name__ == "ApproxBase" for base in mro(type(other)))
+        kind = kind_of(getattr(other, "expected", None) if is_approximate else other)
         if kind is None:
             known = names.name_of(other)
             if known and name in ("__eq__", "__ne__") and registry.titles.get(id(handle)) == ".".join(known):
