@@ -52,7 +52,7 @@ class Operators:
         if is_handle(other):
             self.client.is_decided = True
             return forward()
-        is_approximate = any(base.__name__ == "ApproxBase" for base in mro(type(other)))
+        is_approximate = type(other).__module__.startswith("_pytest.") and "Approx" in type(other).__name__
         kind = kind_of(getattr(other, "expected", None) if is_approximate else other)
         if kind is None:
             known = names.name_of(other)
