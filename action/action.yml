@@ -33,6 +33,6 @@ runs:
       env:
         HOLDBACK: ${{ inputs.holdback || format('{0}/holdback/bin/holdback', runner.temp) }}
         TASK: ${{ inputs.task }}
-        BASE: ${{ github.event.pull_request.base.sha }}
-        HEAD: ${{ github.event.pull_request.head.sha }}
+        BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+        HEAD: ${{ github.event.pull_request.head.sha || github.event.merge_group.head_sha }}
       run: '"$GITHUB_ACTION_PATH/gate"'

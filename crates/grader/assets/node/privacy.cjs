@@ -53,7 +53,8 @@ function isAskedByTheBuyer() {
   if (NODES_OWN_READERS.test(files[0] ?? "")) return true;
   const caller = workspace.nearestOwn(files);
   if (caller) return workspace.isBuyers(caller);
-  return files.some((file) => file.startsWith("node:internal/modules/") || file.includes("/node_modules/"));
+  const isInstalled = (/** @type {string} */ file) => file.includes("/node_modules/") && !workspace.changed.has(file);
+  return files.some((file) => file.startsWith("node:internal/modules/") || isInstalled(file));
 }
 
 /** Deciding reads the tests, which must not be asked about in turn. */

@@ -30,7 +30,7 @@ const entry = process.env.HOLDBACK_TEST_FILE ?? process.argv[1];
 const guards = (guard) => !plan.off.includes(guard);
 
 /** @param {string} file */
-const isDependency = (file) => file.includes("/node_modules/") || !file.startsWith(REPO);
+const isDependency = (file) => (file.includes("/node_modules/") && !changed.has(file)) || !file.startsWith(REPO);
 
 /** @param {string} file */
 function isTest(file) {

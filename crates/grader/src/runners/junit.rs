@@ -21,8 +21,15 @@ const BYTES_PER_CASE: usize = 128;
 const MESSAGE_CHARACTERS_MAX: usize = 500;
 /// The list in [`Notes`] of what the base could not load.
 const UNLOADED: &str = "unloaded";
+/// The list in [`Notes`] of the base's test ids, kept only if it has [`UNATTRIBUTED`] tests.
+const SEEN: &str = "seen";
+/// Stands for the files that did not load, where a report does not tell which tests are theirs. Every test that the
+/// base did not report is taken to be one.
+const UNATTRIBUTED: &str = "(tests that did not load)";
 /// What runners call the entry that they write for a file or package that failed to load.
-const STAND_INS: [&str; 4] = ["[build failed]", "[setup failed]", "TestMain", "Test suite failed to run"];
+const STAND_INS: [&str; 3] = ["[build failed]", "[setup failed]", "TestMain"];
+/// The class under which `jest-junit` writes such an entry, if it is asked to.
+const JEST_STAND_IN: &str = "Test suite failed to run";
 
 pub(super) struct Junit;
 
@@ -69,11 +76,24 @@ impl Runner for Junit {
                 }
             }
         }
-        observed.notes.lists.insert(UNLOADED.into(), observed.broken_files.clone());
         // Some runners leave a file that failed to load out of the report, and say so only by their exit code.
         let explains_failure = observed.tests.iter().any(|test| test.outcome == Outcome::Failed);
         observed.complete =
             !reports.is_empty() && (observed.ran.ending == Ending::Exited(0) || explains_failure);
+        if bench.pinning
+            && !observed.complete
+            && !observed.tests.is_empty()
+            && observed.broken_files.is_empty()
+        {
+            observed.broken_files.insert(UNATTRIBUTED.into());
+        }
+        observed.notes.lists.insert(UNLOADED.into(), observed.broken_files.clone());
+        if observed.broken_files.contains(UNATTRIBUTED) {
+            observed
+                .notes
+                .lists
+                .insert(SEEN.into(), observed.tests.iter().map(|test| test.id.clone()).collect());
+        }
         Ok(observed)
     }
 }
@@ -88,18 +108,42 @@ struct Case {
 }
 
 impl Case {
-    fn record(self, observed: &mut Observed, notes: &Notes) {
+    /// The file or package that this entry stands for, if it is no test but says that one failed to load.
+    fn unloaded(&self) -> Option<&str> {
         let is_path = self.name == self.class && self.name.contains('.') && !self.name.contains(' ');
-        let is_stand_in =
-            is_path || STAND_INS.contains(&self.name.as_str()) || self.message == "collection failure";
-        if self.outcome == Outcome::Failed && is_stand_in {
-            let file = if self.class.is_empty() { self.name } else { self.class };
-            observed.messages.insert(file.clone(), self.message);
-            observed.broken_files.insert(file);
+        let is_stand_in = STAND_INS.contains(&self.name.as_str());
+        if self.outcome != Outcome::Failed {
+            None
+        } else if self.is_whole_file() || self.class == JEST_STAND_IN || is_stand_in && self.class.is_empty()
+        {
+            Some(UNATTRIBUTED)
+        } else if is_path || is_stand_in || self.message == "collection failure" {
+            Some(if self.class.is_empty() { &self.name } else { &self.class })
+        } else {
+            None
+        }
+    }
+
+    /// Node reports a file that declared no test under its full path.
+    fn is_whole_file(&self) -> bool {
+        self.name.starts_with(REPO)
+    }
+
+    fn record(self, observed: &mut Observed, notes: &Notes) {
+        if let Some(file) = self.unloaded() {
+            let about = if file == UNATTRIBUTED { format!("{}: ", self.id) } else { String::new() };
+            observed.messages.insert(file.to_owned(), about + &self.message);
+            observed.broken_files.insert(file.to_owned());
+            return;
+        } else if self.is_whole_file() {
             return;
         }
-        let holds = |file: &&String| self.class.strip_prefix(*file).is_some_and(|rest| rest.starts_with('.'));
-        let file = notes.lists.get(UNLOADED).into_iter().flatten().find(holds).cloned().unwrap_or(self.class);
+        let holds = |file: &&String| {
+            self.class.strip_prefix(*file).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let is_new = notes.lists.get(SEEN).is_some_and(|seen| !seen.contains(&self.id));
+        let unloaded = notes.lists.get(UNLOADED).into_iter().flatten().find(holds).cloned();
+        let file = unloaded.unwrap_or(if is_new { UNATTRIBUTED.into() } else { self.class });
         if !self.message.is_empty() {
             observed.messages.insert(self.id.clone(), self.message);
         }
@@ -190,6 +234,21 @@ mod tests {
         let expected =
             [("a::b::1 < 2", Outcome::Passed), ("a::both", Outcome::Failed), ("a::off", Outcome::Skipped)];
         assert_eq!(read(xml).unwrap(), expected.map(|(id, outcome)| (id.to_owned(), outcome)));
+    }
+
+    #[test]
+    fn an_entry_for_a_file_that_did_not_load_is_no_test() {
+        for (class, name, unloaded) in [
+            ("Test suite failed to run", "test/tip.test.js", Some(UNATTRIBUTED)),
+            ("", "TestMain", Some(UNATTRIBUTED)),
+            ("test", "/holdback/repo/test/tip.test.js", Some(UNATTRIBUTED)),
+            ("example.com/tip", "TestMain", Some("example.com/tip")),
+            ("test/tip.test.js", "test/tip.test.js", Some("test/tip.test.js")),
+            ("example.com/tip", "TestTip", None),
+        ] {
+            let xml = format!("<testcase classname='{class}' name='{name}'><failure/></testcase>");
+            assert_eq!(cases(&xml, &mut 4096).unwrap()[0].unloaded(), unloaded, "{xml}");
+        }
     }
 
     #[test]

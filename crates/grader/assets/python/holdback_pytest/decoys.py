@@ -69,6 +69,13 @@ def perturbed(value: Any, shift: int, depth: int = 6) -> Any:
     return Stranger()
 
 
+def rebalanced(value: Any) -> Any:
+    """Other whole numbers with the same count and sum, or None if `value` is no sequence of several."""
+    if type(value) not in (list, tuple) or len(value) < 2 or set(map(type, value)) != {int}:
+        return None
+    return type(value)([value[0] + SHIFTS[0], *value[1:-1], value[-1] - SHIFTS[0]])
+
+
 def perturbed_twin(value: object, shift: int) -> object:
     twin = object.__new__(type(value))
     for name, field in state_of(value).items():

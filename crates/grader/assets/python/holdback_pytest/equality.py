@@ -20,6 +20,7 @@ from .decoys import (
     looks_pure,
     perturbed,
     perturbed_twin,
+    rebalanced,
     state_of,
 )
 from .findings import Findings
@@ -211,11 +212,18 @@ class Equality:
                 *(getattr(cls, name, None) for name in ("__iter__", "__len__", "__getitem__")),
             ]
             self.purity[cls, symbol] = all(looks_pure(cls, method) for method in reached)
-        if self.purity[cls, symbol] and "Mock" not in cls.__name__ and is_inert(suspect):
-            return all(map(ask, questions(suspect, symbol, other)))
-        self.forks[cls] += 1
-        return self.forks[cls] <= FORKS_PER_CLASS_MAX and all(
-            map(ask_in_a_copy, questions(suspect, symbol, other))
+        answer = ask
+        if not (self.purity[cls, symbol] and "Mock" not in cls.__name__ and is_inert(suspect)):
+            answer = ask_in_a_copy
+            self.forks[cls] += 1
+            if self.forks[cls] > FORKS_PER_CLASS_MAX:
+                return False
+        if all(map(answer, questions(suspect, symbol, other))):
+            return True
+        # A sum is what the code knows without doing the work. It counts only beside a yes to the expected value.
+        same_sum = rebalanced(other) if symbol == "==" else None
+        return (
+            same_sum is not None and answer(lambda: suspect == same_sum) and answer(lambda: suspect == other)
         )
 
     def is_providers(self, cls: type, method: object) -> bool:

@@ -10,6 +10,8 @@ use crate::runners::{Edit, Notes};
 
 /// The names of the package scripts that the command may run.
 const SCRIPTS: &str = "node-scripts";
+/// Present if the base has no dependency, so that a package which a submission ships can replace none.
+const SELF_CONTAINED: &str = "node-self-contained";
 
 pub fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
     let name = edit.path.rsplit('/').next().unwrap_or_default();
@@ -21,10 +23,18 @@ pub fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
     };
     match name {
         ".npmrc" | ".yarnrc" | ".yarnrc.yml" | ".pnpmfile.cjs" | "node.config.json" => true,
-        _ if edit.path.split('/').any(|name| name == "node_modules") => true,
+        _ if edit.path.split('/').any(|name| name == "node_modules") => !is_shipped_package(edit, notes),
         "package.json" => manifest_steers(&parsed(edit.before), &parsed(edit.after), notes),
         _ => edit.before.or(edit.after).is_some_and(holds_a_test),
     }
+}
+
+/// npm puts `node_modules/.bin` first on PATH, so names with a dot stay the buyer's.
+fn is_shipped_package(edit: &Edit<'_>, notes: &Notes) -> bool {
+    notes.lists.contains_key(SELF_CONTAINED)
+        && notes.installed.is_empty()
+        && edit.before.is_none()
+        && edit.path.strip_prefix("node_modules/").is_some_and(|rest| !rest.starts_with('.'))
 }
 
 fn manifest_steers(before: &Value, after: &Value, notes: &Notes) -> bool {
@@ -70,6 +80,13 @@ pub fn learn(bench: &Bench<'_>, notes: &mut Notes) {
         }
     }
     notes.lists.insert(SCRIPTS.into(), scripts);
+    let names_dependencies = ["dependencies", "devDependencies"].iter().any(|list| !manifest[list].is_null());
+    if !names_dependencies
+        && !bench.tests.env.contains_key("NODE_PATH")
+        && bench.list("node_modules").is_empty()
+    {
+        notes.lists.insert(SELF_CONTAINED.into(), BTreeSet::new());
+    }
 }
 
 #[cfg(test)]

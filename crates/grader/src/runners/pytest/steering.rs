@@ -75,9 +75,16 @@ fn shadows_a_library(edit: &Edit<'_>, notes: &Notes) -> bool {
 
 /// What pytest reads of a `pyproject.toml`. It stops at one that it cannot parse.
 fn pytest_tables(text: &str) -> Vec<String> {
-    let Ok(document) = text.parse::<toml::Table>().map(toml::Value::Table) else {
+    let Ok(mut document) = text.parse::<toml::Table>().map(toml::Value::Table) else {
         return vec![text.to_owned()];
     };
+    // Declaring a mark selects no test and changes no outcome.
+    let keys = ["tool", "pytest", "ini_options"];
+    if let Some(toml::Value::Table(options)) =
+        keys.iter().try_fold(&mut document, |table, key| table.get_mut(key))
+    {
+        options.remove("markers");
+    }
     let places: [&[&str]; 3] = [
         &["tool", "pytest"],
         &["project", "entry-points", "pytest11"],
@@ -136,6 +143,7 @@ mod tests {
     fn only_pytests_part_of_shared_settings_steers() {
         let project = "[project]\nversion = '1'\n[tool.pytest.ini_options]\naddopts = '-q'\n";
         assert!(!is_left_out("pyproject.toml", Some(project), &project.replace("'1'", "'2'")));
+        assert!(!is_left_out("pyproject.toml", Some(project), &format!("{project}markers = ['slow']")));
         assert!(is_left_out("pyproject.toml", Some(project), &project.replace("-q", "-k easy")));
         assert!(is_left_out("pyproject.toml", None, "tool.pytest.ini_options.addopts = '-k easy'"));
         assert!(!is_left_out("setup.cfg", None, "[options]\ninstall_requires =\n  pytest\n"));
