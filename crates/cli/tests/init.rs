@@ -38,3 +38,18 @@ fn a_repository_without_tests_is_told_so() {
     let done = Stage::with(&[("repo/README.md", "")]).holdback(&["init", "repo"]);
     assert!(done.code == Some(2) && done.stderr.contains("Found no committed tests"), "{done:?}");
 }
+
+#[test]
+fn on_a_feature_branch_of_a_nested_project_the_task_grades_that_branch() {
+    let stage = Stage::with(&[
+        ("repo/app/pyproject.toml", ""),
+        ("repo/app/src/calc.py", "ANSWER = 0\n"),
+        ("repo/app/tests/test_calc.py", "import calc\n\ndef test_it():\n    assert calc.ANSWER == 42\n"),
+    ]);
+    stage.git(&["checkout", "-qb", "fix"]);
+    stage.write("repo/app/src/calc.py", "ANSWER = 42\n");
+    stage.commit("fix");
+    let done = stage.holdback(&["init", "repo/app"]);
+    assert!(done.stdout.contains("holdback check repo/holdback.toml BRANCH_OR_PATCH"), "{done:?}");
+    assert_reason(&stage.holdback(&["check", "repo", "fix", "--json"]).verdict(), "tests_passed");
+}

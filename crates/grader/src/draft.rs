@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use holdback_protocol::paths::is_within;
+use holdback_protocol::paths::{folders_above, is_within};
 
 use crate::fault::Fault;
 use crate::git::{self, Repository, Tree};
@@ -20,11 +20,11 @@ pub struct Draft {
     pub root: PathBuf,
     /// What the working tree has and the base does not, since it was never committed.
     pub uncommitted: Vec<String>,
-    base: String,
+    pub base: String,
     writable: BTreeSet<String>,
     protected: Vec<String>,
     command: Vec<String>,
-    python_path: Option<&'static str>,
+    python_path: Option<String>,
     setup: Option<String>,
     split: Vec<String>,
 }
@@ -48,13 +48,23 @@ impl Draft {
                 "Run `git init` and commit the code",
             )
         })?;
-        let repository = Repository::open(&root)?;
-        let head = repository
-            .commit("HEAD")?
-            .ok_or_else(|| unusable("The repository has no commit".into(), "Commit the code first"))?;
-        let base =
-            git::line(git::git(&root).args(["symbolic-ref", "--short", "HEAD"])).unwrap_or(head.id.clone());
-        let mut survey = Survey { tree: Tree::new(repository, head), files: BTreeSet::new() };
+        let branch = |name| git::line(git::git(&root).args(["symbolic-ref", "--short", name])).ok();
+        let default =
+            branch("refs/remotes/origin/HEAD").map(|it| it.trim_start_matches("origin/").to_owned());
+        let current = branch("HEAD").or_else(|| git::line(git::git(&root).args(["rev-parse", "HEAD"])).ok());
+        // Work is usually graded against the main branch, unless only the current one has tests yet.
+        let mut drafts = Err(unusable("The repository has no commit".into(), "Commit the code first"));
+        for base in default.into_iter().chain(["main", "master"].map(str::to_owned)).chain(current) {
+            let repository = Repository::open(&root)?;
+            if let (Err(_), Some(commit)) = (&drafts, repository.commit(&base)?) {
+                drafts = Self::for_base(root.clone(), base, Tree::new(repository, commit));
+            }
+        }
+        drafts
+    }
+
+    fn for_base(root: PathBuf, base: String, tree: Tree) -> Result<Vec<Self>, Fault> {
+        let mut survey = Survey { tree, files: BTreeSet::new() };
         survey.tree.all_below("", &mut |path, _| survey.files.insert(path.to_owned()))?;
 
         let is_present = |name: &&&str| {
@@ -80,10 +90,8 @@ impl Draft {
         let drafts = [survey.cargo(&blank), survey.pytest(&blank), survey.node(&blank)].concat();
         if drafts.is_empty() {
             let hint = "Commit a test first. For another runner, write the task by hand: see docs/tasks.md";
-            return Err(unusable(
-                "Found no committed tests for pytest, `node --test` or `cargo test`".into(),
-                hint,
-            ));
+            let problem = "Found no committed tests for pytest, `node --test` or `cargo test`";
+            return Err(Fault::new("no_tests", problem, hint));
         }
         Ok(drafts)
     }
@@ -97,6 +105,7 @@ impl Draft {
         let name = self.root.file_name().unwrap_or_default().display();
         let env = self
             .python_path
+            .as_deref()
             .map_or(String::new(), |path| format!("env = {{ PYTHONPATH = {} }}\n", quoted(path)));
         let setup = self.setup.as_deref().map_or(String::new(), |setup| {
             format!("\n[environment]\n# Runs once on the base, and is the only step with a network.\nsetup = {}\n", quoted(setup))
@@ -126,6 +135,10 @@ impl Draft {
     /// The same task, with these Python modules split from the tests.
     pub fn with_split(&self, modules: Vec<String>) -> Self {
         Self { split: modules, ..self.clone() }
+    }
+
+    pub fn has_setup(&self) -> bool {
+        self.setup.is_some()
     }
 
     fn with_setup(&self, setup: impl Into<String>) -> Self {
@@ -190,12 +203,28 @@ impl Survey {
                 }),
         );
         let mut plain = self.draft(blank, &command, &["py", "pyi"], &["pyproject.toml", "setup.cfg"]);
-        let is_import_root = |folder: &&str| {
+        plain.python_path = Some(self.import_roots(&tests).join(":")).filter(|path| !path.is_empty());
+        vec![plain.clone(), plain.with_setup(self.pip_install())]
+    }
+
+    /// The folders to import from: for each project, which may be one of several, its `src` or `lib`, or itself.
+    fn import_roots(&self, tests: &[&String]) -> Vec<String> {
+        let has_manifest = |folder: &&str| {
+            ["pyproject.toml", "setup.py", "setup.cfg"]
+                .iter()
+                .any(|name| self.files.contains(&format!("{folder}/{name}")))
+        };
+        let projects: BTreeSet<&str> =
+            tests.iter().map(|test| folders_above(test).rfind(has_manifest).unwrap_or_default()).collect();
+        let holds_modules = |folder: &String| {
             !self.files.contains(&format!("{folder}/__init__.py"))
                 && self.files.iter().any(|it| is_within(it, folder) && it.ends_with(".py"))
         };
-        plain.python_path = ["src", "lib"].into_iter().find(is_import_root);
-        vec![plain.clone(), plain.with_setup(self.pip_install())]
+        let root_of = |project: &str| {
+            let below = ["src", "lib"].map(|name| Path::new(project).join(name).display().to_string());
+            below.into_iter().find(holds_modules).unwrap_or(project.to_owned())
+        };
+        projects.into_iter().map(root_of).filter(|root| !root.is_empty()).collect()
     }
 
     /// Installs what the project and its tests need, but not the project: the workspace is to be tested.

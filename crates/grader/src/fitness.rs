@@ -57,7 +57,9 @@ impl Grader {
 
     /// Whether the tests ask for nothing that the base does not do already.
     pub fn passes_on_base(&self) -> bool {
-        self.failing_on_base().next().is_none() && self.pinned.pins.uncollected.is_empty()
+        self.pinned.base.complete
+            && self.failing_on_base().next().is_none()
+            && self.pinned.pins.uncollected.is_empty()
     }
 
     /// Judges the task, running the base `repeats` more times, and the reference solution as often.
@@ -77,6 +79,25 @@ impl Grader {
                 "uncollected",
                 format!("The base cannot load {}, so their tests are not pinned by name", listed(&pins.uncollected, "test file")),
                 "Name a `reference` solution, which also shows that they can pass, or list their ids under `require`",
+            ));
+        }
+        if !pins.from_reference && (!base.complete || base.ending.was_cut_short()) {
+            fitness.warnings.push(problem(
+                "unfinished",
+                "The base's run did not get through its tests, so the pins may lack some or demand one that skips",
+                "Name a `reference` solution to pin them",
+            ));
+        }
+        if self
+            .project()
+            .task()
+            .pay
+            .is_some_and(|pay| pay.deadline_seconds < self.spec().tests.timeout_seconds)
+        {
+            fitness.warnings.push(problem(
+                "short_deadline",
+                "The deadline is shorter than one run of the tests may take",
+                "Lengthen `pay.deadline`, so that a provider can check its work",
             ));
         }
         let mut unsteady = BTreeSet::new();

@@ -131,7 +131,7 @@ impl TaskFile {
         let path = if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() };
         let text = File::open(&path).and_then(|file| read_up_to(file, TASK_BYTES_MAX)).map_err(|error| {
             let problem = format!("Could not read the task {}: {error}", path.display());
-            Fault::new("task_invalid", problem, "Check the path, or write a task with `holdback init`")
+            Fault::new("task_invalid", problem, "The task comes first, as in `holdback check holdback.toml my-branch`. `holdback init` writes one")
         })?;
         Self::parse(&path, &text)
     }

@@ -1,6 +1,6 @@
 //! `holdback init`: write a task for a repository, after trying that it works.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::bail;
@@ -43,7 +43,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         Grader::prepare(Project::from_text(&file, draft.text().as_bytes())?, &terminal::progress)
     });
     let splitting = tried.as_ref().ok().map(|it| it.splitting(&terminal::progress)).transpose()?.flatten();
-    let mut text = format!("Wrote {}\n", file.display());
+    let mut text = format!("Wrote {}, with the base `{}`\n", file.display(), printable(&draft.base));
     // With most tests falling back, a second run would cost more than it protects.
     if let Some(splitting) = splitting.filter(|it| it.stranded.is_empty() && it.split >= it.unsplit.len()) {
         let all = counted(splitting.split + splitting.unsplit.len(), "test");
@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             &format!("\nnote: Only committed tests count, and `{}` is not committed.\n", printable(first));
     }
     match tried {
-        Ok(grader) => terminal::print(&(text + &next_steps(&grader))),
+        Ok(grader) => terminal::print(&(text + &next_steps(&grader, &file))),
         Err(fault) => {
             terminal::print(
                 &(text + "\nIt does not work yet. Mend what follows, then run `holdback check`."),
@@ -78,7 +78,8 @@ fn best(
     };
     let mut best = (&drafts[0], try_out(&drafts[0]));
     for draft in &drafts[1..] {
-        if shortfall(&best.1) > 0 {
+        let has_nothing_to_install_for = best.1.as_ref().is_err_and(|fault| fault.code == "no_tests");
+        if shortfall(&best.1) > 0 && !(draft.has_setup() && has_nothing_to_install_for) {
             let tried = try_out(draft);
             if shortfall(&tried) < shortfall(&best.1) {
                 best = (draft, tried);
@@ -88,17 +89,27 @@ fn best(
     (best.0.clone(), best.1)
 }
 
-fn next_steps(grader: &Grader) -> String {
+fn next_steps(grader: &Grader, file: &Path) -> String {
     let spec = grader.spec();
-    let state = if grader.passes_on_base() {
-        "All pass on the base. That suits a gate on pull requests; to fund a job, add a test that fails."
-    } else {
-        "Some fail on the base, so there is work to buy."
+    let state = match spec.pins.uncollected.first() {
+        Some(first) => format!(
+            "It cannot load {}, such as `{}`. That is right if they test code that is yet to be written.\n\
+             If not, mend `env` or add `[environment] setup`: no submission could pass.",
+            counted(spec.pins.uncollected.len(), "test file"),
+            printable(first),
+        ),
+        None if grader.passes_on_base() => {
+            "All pass on the base. That suits a gate on pull requests; to fund a job, add a test that fails."
+                .into()
+        }
+        None => "Some fail on the base, so there is work to buy.".into(),
     };
+    let here = std::env::current_dir().unwrap_or_default();
+    let file = file.strip_prefix(here).unwrap_or(file).display();
     format!(
-        "\n`{}` works in the sandbox and pins {}.\n{state}\n\n\
-         Grade a change:          holdback check holdback.toml BRANCH_OR_PATCH\n\
-         Is it fit to fund?       holdback check holdback.toml",
+        "\nIn the sandbox, `{}` pins {}.\n{state}\n\n\
+         Grade a change:          holdback check {file} BRANCH_OR_PATCH\n\
+         Is it fit to fund?       holdback check {file}",
         printable(&spec.tests.command.join(" ")),
         counted(spec.pins.required.len(), "test"),
     )

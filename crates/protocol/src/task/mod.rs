@@ -191,7 +191,9 @@ impl Task {
 }
 
 fn syntax_hint(line: &str) -> &'static str {
-    if line.contains(['“', '”', '‘', '’']) {
+    if ["diff ", "--- ", "From ", "```"].iter().any(|start| line.starts_with(start)) {
+        "This looks like a patch. Name the task first, then the submission"
+    } else if line.contains(['“', '”', '‘', '’']) {
         "Replace the curly quotes with straight ones"
     } else if line.contains('\u{a0}') {
         "Replace the non-breaking space with an ordinary one"

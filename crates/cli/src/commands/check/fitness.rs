@@ -50,11 +50,12 @@ fn for_people(fitness: &Fitness, grader: Option<&Grader>, repeats: u8) -> String
         text += &format!("  {}\n\n", printable(&spec.title));
         text += &format!("  base         {}\n", spec.base.commit);
         text += &format!("  pinned       {}, from a run of {source}\n", counted(pins.required.len(), "test"));
-        text += &format!(
-            "  to be done   {} and {} fail on the base\n",
-            counted(fitness.failing_on_base.len(), "test"),
-            counted(pins.uncollected.len(), "unloadable file")
-        );
+        text +=
+            &format!("  to be done   {} failing on the base", counted(fitness.failing_on_base.len(), "test"));
+        text += &match pins.uncollected.len() {
+            0 => "\n".to_owned(),
+            files => format!(", and {} that it cannot load\n", counted(files, "test file")),
+        };
         text += &format!("  either way   {}\n", counted(pins.optional.len(), "test"));
         text += &match fitness.splitting.as_ref().filter(|_| spec.tests.split.is_some()) {
             Some(it) if it.unsplit.is_empty() => "  isolation    split\n".to_owned(),

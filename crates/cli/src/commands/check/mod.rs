@@ -74,15 +74,12 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     } else if report.verdict != Decision::Undecided {
         terminal::print(&report.for_people());
     }
-    let log = |report: &Report| report.log.clone();
-    let extras: [(_, fn(&Report) -> String); 3] = [
-        (&arguments.junit, summaries::junit),
-        (&arguments.markdown, summaries::markdown),
-        (&arguments.log, log),
-    ];
-    for (file, content) in extras {
-        file.iter().try_for_each(|file| terminal::write_file(file, content(&report).as_bytes()))?;
-    }
+    let write = |file: &Option<PathBuf>, content: &dyn Fn() -> String| {
+        file.iter().try_for_each(|file| terminal::write_file(file, content().as_bytes()))
+    };
+    write(&arguments.junit, &|| summaries::junit(&report))?;
+    write(&arguments.markdown, &|| summaries::markdown(&report))?;
+    write(&arguments.log, &|| report.log.clone())?;
     Ok(ExitCode::from(match report.verdict {
         Decision::Pass => 0,
         Decision::Fail => REFUSED,
