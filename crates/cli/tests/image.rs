@@ -245,6 +245,8 @@ fn what_is_too_large_or_no_tar_file_is_refused() {
     Trial::with(&[huge.as_bytes().to_vec()]).assert_refused("more than 32 GiB");
     Trial::with(&[long_name.files(&["a"]).plain()]).assert_refused("more than 1 MiB of headers");
     Trial::with(&vec![Layer::new().plain(); 257]).assert_refused("more than 256 layers");
+    let vast_window = b"\x28\xb5\x2f\xfd\0\xa0\x01\0\0";
+    Trial::with(&[vast_window.to_vec()]).assert_refused("window_size");
     Trial::with(&[vec![b'x'; 2_000]]).assert_refused("cannot be unpacked");
     Trial::with(&[Layer::shell().plain()[..9_000].to_vec()]).assert_refused("ends within");
 }

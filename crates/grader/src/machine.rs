@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use holdback_protocol::evidence::{Bound, Confinement, Ending};
 use holdback_protocol::spec::Limits;
-use holdback_sandbox::{Cell, Layer, Plan};
+use holdback_sandbox::{Cell, Layer, Plan, RUNSC_VARIABLE};
 use serde::Serialize;
 
 use crate::bench::{REPO, overlay, write_all};
@@ -130,6 +130,12 @@ fn walls(measured: Confinement) -> Vec<Check> {
 }
 
 fn sandbox_mend(problem: &str) -> String {
+    if problem.contains(RUNSC_VARIABLE) || problem.contains("runsc") || problem.contains("gVisor") {
+        return format!(
+            "Set {RUNSC_VARIABLE} to the path of a static runsc, release 20240729 or later, that every user may \
+             run. Unset it to grade without gVisor"
+        );
+    }
     let switches = [
         ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
         ("kernel.unprivileged_userns_clone", "0", "1"),

@@ -24,6 +24,8 @@ pub(crate) struct Order {
     pub plan: Plan,
     /// The file that a process writes to join the run's memory cgroup.
     pub cgroup_entrance: Option<PathBuf>,
+    /// Under gVisor, the command that starts the current program inside it.
+    pub guest: Option<Vec<String>>,
 }
 
 /// One packet from the helper. The grader answers only by shutting its end, which means "stop".
@@ -32,6 +34,8 @@ pub(crate) enum Report {
     Sealed(Confinement),
     Ended(Ending),
     Failed(SandboxError),
+    /// gVisor ended before the command did. That is a failure, unless the run's memory limit caused it.
+    Collapsed(SandboxError),
     /// Every process of the run is gone. The packet carries the scratch folder.
     Emptied,
 }

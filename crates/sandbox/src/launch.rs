@@ -14,7 +14,7 @@ use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType};
 use crate::cgroup::{MemoryGroup, Shortage};
 use crate::control::{self, HELPER_NAME, Order, Report};
 use crate::log::Log;
-use crate::{During, Plan, Result, SandboxError};
+use crate::{During, Plan, Result, SandboxError, gvisor};
 
 /// How long the kernel may take to end a run's processes.
 const STOP_GRACE: Duration = Duration::from_secs(60);
@@ -43,10 +43,11 @@ impl Scratch {
 }
 
 /// Runs a plan to its end.
-pub fn run(plan: Plan) -> Result<Finished> {
+pub fn run(mut plan: Plan) -> Result<Finished> {
+    let guest = gvisor::runsc().map(|runsc| gvisor::equip(&mut plan, &runsc)).transpose()?;
     let group = MemoryGroup::create(plan.limits.memory_bytes);
     let (timeout, output_bytes_max) = (plan.timeout, plan.limits.output_bytes);
-    let order = Order { plan, cgroup_entrance: group.as_ref().map(MemoryGroup::entrance) };
+    let order = Order { plan, cgroup_entrance: group.as_ref().map(MemoryGroup::entrance), guest };
     let order = serde_json::to_vec(&order).during("describe the sandbox")?;
     let (control, helpers_end) =
         rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
@@ -73,16 +74,16 @@ pub fn run(plan: Plan) -> Result<Finished> {
     // The kernel takes some milliseconds to dismantle namespaces, and nobody need wait for that.
     std::thread::spawn(move || helper.wait());
 
-    let mut finished = watched?;
+    let (mut finished, mut collapse) = watched?;
     if let Some(group) = group {
         finished.confinement.memory = group.bound();
         match group.shortage() {
-            Some(Shortage::OwnLimit) => finished.ending = Ending::MemoryLimit,
+            Some(Shortage::OwnLimit) => (finished.ending, collapse) = (Ending::MemoryLimit, None),
             Some(Shortage::Host) => return Err(interrupted("this machine ran out of memory")),
             None => {}
         }
     }
-    Ok(finished)
+    collapse.map_or(Ok(finished), Err)
 }
 
 fn interrupted(cause: &str) -> SandboxError {
@@ -98,9 +99,10 @@ struct Watch {
 }
 
 impl Watch {
-    fn until_empty(mut self, timeout: Duration) -> Result<Finished> {
+    /// With the run comes the reason why gVisor collapsed, if it did.
+    fn until_empty(mut self, timeout: Duration) -> Result<(Finished, Option<SandboxError>)> {
         let mut deadline = Instant::now() + timeout;
-        let (mut confinement, mut ending, mut stopped_for) = (None, None, None);
+        let (mut confinement, mut ending, mut stopped_for, mut collapse) = (None, None, None, None);
         let mut last_tick = Instant::now();
         loop {
             let has_report = self.wait(TICK.min(deadline.saturating_duration_since(Instant::now())))?;
@@ -113,6 +115,11 @@ impl Watch {
                     Some((Report::Sealed(measured), _)) => confinement = Some(measured),
                     Some((Report::Ended(how), _)) => ending = ending.or(Some(how)),
                     Some((Report::Failed(error), _)) => return Err(error),
+                    Some((Report::Collapsed(error), _)) if confinement.is_some() && ending.is_none() => {
+                        (ending, collapse) = (Some(Ending::Signalled(libc::SIGKILL)), Some(error));
+                    }
+                    Some((Report::Collapsed(error), _)) if ending.is_none() => return Err(error),
+                    Some((Report::Collapsed(_), _)) => {}
                     Some((Report::Emptied, Some(scratch))) => {
                         self.drain_output();
                         let flooded = self.is_flooded().then_some(Ending::OutputLimit);
@@ -122,7 +129,10 @@ impl Watch {
                             return Err(interrupted("the sandbox was ended from outside"));
                         };
                         let log = self.log.into_text();
-                        return Ok(Finished { ending, log, confinement, scratch: Scratch(scratch) });
+                        return Ok((
+                            Finished { ending, log, confinement, scratch: Scratch(scratch) },
+                            collapse,
+                        ));
                     }
                     _ => return Err(interrupted("the sandbox's helper was ended from outside")),
                 }

@@ -7,6 +7,7 @@
 mod account;
 mod cgroup;
 mod control;
+mod gvisor;
 mod helper;
 mod launch;
 mod linkage;
@@ -14,6 +15,7 @@ mod log;
 mod plan;
 
 pub use account::separate_account;
+pub use gvisor::{RUNSC_VARIABLE, runsc};
 pub use helper::serve_if_helper;
 pub use launch::{Finished, Scratch, run};
 pub use linkage::Linkage;

@@ -76,6 +76,10 @@ impl Toolchain {
             Some(image) => Self::of_image(project, image, progress)?,
             None => Self::of_host(project)?,
         };
+        if let Some(runsc) = holdback_sandbox::runsc() {
+            // Tests may end otherwise on another kernel.
+            toolchain.identity = Digest::of_json(&(toolchain.identity, "gvisor", probe::stamp(&runsc)));
+        }
         toolchain.set_up(project, base, progress)?;
         Ok(toolchain)
     }

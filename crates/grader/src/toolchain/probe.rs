@@ -67,7 +67,7 @@ pub(crate) struct Probe {
     pub stamps: BTreeMap<PathBuf, String>,
 }
 
-fn stamp(path: &Path) -> String {
+pub(super) fn stamp(path: &Path) -> String {
     path.metadata()
         .map(|it| format!("{} {} {}.{}", it.ino(), it.len(), it.mtime(), it.mtime_nsec()))
         .unwrap_or_default()

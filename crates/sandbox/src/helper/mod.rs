@@ -2,9 +2,11 @@
 //!
 //! Standard input brings the order, standard output is the log, and standard error is the control socket.
 
+mod guest;
 mod init;
 mod measure;
 mod mounts;
+mod runsc;
 mod seccomp;
 mod stage;
 
@@ -16,12 +18,14 @@ use rustix::process::{Pid, PidfdFlags, Signal, WaitOptions};
 
 use self::init::Init;
 use crate::control::{self, HELPER_NAME, Order, Report};
-use crate::{During, Result};
+use crate::{During, Mount, Result, gvisor};
 
 /// If this process was started as a sandbox's helper, does that work and exits.
 pub fn serve_if_helper() {
-    if std::env::args_os().next().is_none_or(|name| name != HELPER_NAME) {
-        return;
+    match std::env::args_os().next() {
+        Some(name) if name == HELPER_NAME => {}
+        Some(name) if name == gvisor::GUEST => guest::serve(),
+        _ => return,
     }
     // SAFETY: nothing in this process owns a descriptor yet. Any that are open leaked from the grader's parent.
     unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
@@ -40,7 +44,8 @@ fn exit_after(control: BorrowedFd<'_>, result: Result<()>) -> ! {
 fn serve(control: BorrowedFd<'_>) -> Result<()> {
     rustix::stdio::dup2_stderr(rustix::stdio::stdout()).during("redirect errors to the log")?;
     let order = std::io::read_to_string(std::io::stdin()).during("read the order")?;
-    let Order { mut plan, cgroup_entrance } = serde_json::from_str(&order).during("understand the order")?;
+    let Order { mut plan, cgroup_entrance, guest } =
+        serde_json::from_str(&order).during("understand the order")?;
     let cgroup = cgroup_entrance.map(|path| File::options().write(true).open(path)).transpose();
     let cgroup = cgroup.during("open the memory cgroup")?;
     let outside = measure::namespaces();
@@ -53,12 +58,18 @@ fn serve(control: BorrowedFd<'_>) -> Result<()> {
             cell,
             is_main,
             limits,
+            shares_network: plan.network || plan.companion.is_some(),
+            has_guarded_folder: plan
+                .main
+                .mounts
+                .iter()
+                .any(|it| matches!(it, Mount::Scratch { follow_symlinks: false, .. })),
             control,
             cgroup: cgroup.as_ref(),
             outside: &outside,
             stage: &stage,
         };
-        start_cell(&init)
+        start_cell(&init, guest.as_deref())
     };
     let companion = plan.companion.as_ref().map(|cell| start(cell, false)).transpose()?;
     let main = start(&plan.main, true)?;
@@ -82,11 +93,11 @@ fn die_with_parent() -> Result<()> {
 }
 
 /// Forks the first process of new PID, mount and IPC namespaces.
-fn start_cell(init: &Init<'_>) -> Result<Pid> {
+fn start_cell(init: &Init<'_>, guest: Option<&[String]>) -> Result<Pid> {
     let flags = libc::CLONE_NEWPID | libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::SIGCHLD;
     // SAFETY: with no stack given this is fork(). The process has one thread, so the child inherits no held lock.
     match unsafe { libc::syscall(libc::SYS_clone, flags as libc::c_ulong, 0usize, 0usize, 0usize, 0usize) } {
-        0 => exit_after(init.control, init.run()),
+        0 => exit_after(init.control, guest.map_or_else(|| init.run(), |guest| init.run_under_gvisor(guest))),
         child => Pid::from_raw(child.max(0) as i32)
             .ok_or_else(std::io::Error::last_os_error)
             .during("make a process namespace"),

@@ -15,11 +15,27 @@ pub(super) const STAGED_DEVICES: &str = "/devices";
 /// One sized tmpfs holds all that the run writes, which is what makes the disk limit hold.
 pub(super) const SCRATCH: &str = "/scratch";
 pub(super) const CELL: &str = "/cell";
+/// Where the cell's root lies in [`CELL`].
+pub(super) const ROOT: &str = "/root";
 
 /// Builds the cell's root from the stage and moves into it.
 pub(super) fn enter_cell(mounts: &[Mount], private_name: &str) -> Result<()> {
+    pivot(&build_root(mounts, private_name)?)
+}
+
+/// Builds the cell's root, and moves into a folder that has it at [`ROOT`] and what `runsc` needs beside it.
+pub(super) fn enter_beside_cell(mounts: &[Mount], private_name: &str) -> Result<()> {
+    let cell = Path::new(CELL);
+    build_root(mounts, private_name)?;
+    add_devices(&cell.join("dev"), private_name)?;
+    mount("proc", &cell.join("proc"), MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC, "")?;
+    fs::create_dir(cell.join("tmp")).during("make a folder for runsc")?;
+    pivot(cell)
+}
+
+fn build_root(mounts: &[Mount], private_name: &str) -> Result<PathBuf> {
     tmpfs(Path::new(CELL), "size=256m,mode=755")?;
-    let root = Path::new(CELL).join("root");
+    let root = below(Path::new(CELL), Path::new(ROOT));
     tmpfs(&root, "size=16m,mode=755")?;
     for (index, mount) in mounts.iter().enumerate() {
         apply(mount, &root, &Path::new(CELL).join(index.to_string()))?;
@@ -29,7 +45,7 @@ pub(super) fn enter_cell(mounts: &[Mount], private_name: &str) -> Result<()> {
     let sealed = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount("proc", &root.join("proc"), sealed, "")?;
     restrict(&root, libc::MOUNT_ATTR_RDONLY, 0)?;
-    pivot(&root)
+    Ok(root)
 }
 
 /// `spare` is a path that the mount may use for itself, out of the command's sight.

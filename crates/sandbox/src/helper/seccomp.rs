@@ -36,19 +36,28 @@ const ABSENT: [libc::c_long; 2] = [libc::SYS_clone3, libc::SYS_io_uring_setup];
 /// Others include `AF_VSOCK`, which reaches the hypervisor from any network namespace.
 const SOCKET_FAMILIES: [libc::c_int; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
 
+pub(super) const MAKING_SYMLINKS: &[libc::c_long] = &[
+    libc::SYS_symlinkat,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_symlink,
+];
+
 /// Binds this process and all that it starts.
-pub(super) fn apply() -> Result<()> {
-    for program in programs().during("compile the system call filter")? {
+pub(super) fn apply(also_refused: &[libc::c_long]) -> Result<()> {
+    for program in programs(also_refused).during("compile the system call filter")? {
         seccompiler::apply_filter(&program).during("apply the system call filter")?;
     }
     Ok(())
 }
 
-fn programs() -> std::result::Result<[BpfProgram; 2], seccompiler::BackendError> {
+fn programs(
+    also_refused: &[libc::c_long],
+) -> std::result::Result<[BpfProgram; 2], seccompiler::BackendError> {
     let first_argument =
         |test, value: libc::c_int| SeccompCondition::new(0, SeccompCmpArgLen::Dword, test, value as u64);
     let only_when = |conditions| SeccompRule::new(conditions).map(|rule| vec![rule]);
-    let mut refused: BTreeMap<_, _> = REFUSED.concat().into_iter().map(|call| (call, Vec::new())).collect();
+    let mut refused: BTreeMap<_, _> =
+        REFUSED.concat().iter().chain(also_refused).map(|call| (*call, Vec::new())).collect();
     let new_user = first_argument(SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)?;
     refused.insert(libc::SYS_clone, only_when(vec![new_user])?);
     // A CPU limit on the cell's first process would end the run as if from outside.

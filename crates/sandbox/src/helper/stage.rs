@@ -50,7 +50,7 @@ pub(super) fn enter(plan: &mut Plan) -> Result<Stage> {
     Ok(Stage { scratch: scratch.during("open the scratch folder")?, is_unprivileged })
 }
 
-fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
+pub(super) fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
     // SAFETY: the danger is in unsharing the file table between threads. We have one thread and never ask for it.
     unsafe { rustix::thread::unshare_unsafe(flags) }
 }

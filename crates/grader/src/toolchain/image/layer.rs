@@ -25,6 +25,7 @@ const PATH_BYTES_MAX: usize = 2_048;
 const DEPTH_MAX: usize = 128;
 /// Long names and attributes, which the tar reader holds in memory.
 const HEADER_BYTES_MAX: u64 = 1 << 20;
+const EMPTY_ZSTD_FRAME: &[u8] = b"\x28\xb5\x2f\xfd\x20\0\x01\0\0";
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE: &[u8] = b".wh..opq";
 
@@ -211,7 +212,8 @@ fn decompressed<'a>(blob: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match source.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Box::new(ZstdFrames { source, decoder: FrameDecoder::new() })
+            // The decoder limits the window, and so our memory, only from its second frame on.
+            Box::new(ZstdFrames { source: EMPTY_ZSTD_FRAME.chain(source), decoder: FrameDecoder::new() })
         }
         _ => Box::new(source),
     })
@@ -232,7 +234,6 @@ impl<R: BufRead> Read for ZstdFrames<R> {
             } else if self.source.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {
-                self.decoder = FrameDecoder::new();
                 match self.decoder.init(&mut self.source) {
                     Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                         length,
