@@ -72,6 +72,15 @@ fn a_runsc_that_does_not_work_is_never_passed_over() {
 }
 
 #[test]
+fn split_isolation_is_refused_by_name() {
+    let stage = Stage::case("command");
+    stage.write("holdback.toml", stage.read("split.toml"));
+    let result = verdict(start(&stage, "/no/such/runsc", "pass/honest.patch"));
+    assert_reason(&result, "sandbox_failed");
+    assert!(result.to_string().contains("Split isolation cannot run under gVisor"), "{result:#}");
+}
+
+#[test]
 #[ignore = "needs runsc"]
 fn work_runs_on_gvisors_kernel_and_its_walls_are_measured() {
     let stage = scripted("[limits]\nprocesses = 77\ndisk = '32 MiB'");
@@ -136,6 +145,7 @@ fn the_host_and_the_first_process_are_out_of_reach() {
 fn output_memory_disk_and_processes_are_bounded() {
     let stage = scripted("[limits]\noutput = '8 MiB'\nmemory = '256 MiB'\ndisk = '16 MiB'\nprocesses = 16");
     assert_reason(&grade(&stage, "yes"), "output_limit");
+    assert_reason(&grade(&stage, "for to in 1 2; do head -c 3M /dev/zero >&$to; done"), "tests_passed");
     assert_reason(&grade(&stage, "perl -e '$held = \"x\" x 600_000_000; sleep 60'"), "memory_limit");
     assert_reason(&grade(&stage, "head -c 10M /dev/zero > /tmp/a"), "tests_passed");
     assert_reason(&grade(&stage, "for f in /tmp/a b; do head -c 10M /dev/zero > $f; done"), "tests_failed");

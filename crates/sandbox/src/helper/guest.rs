@@ -6,6 +6,7 @@ use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 
 use holdback_protocol::evidence::{Confinement, Ending};
+use rustix::fs::OFlags;
 use rustix::io::FdFlags;
 use rustix::process::{DumpableBehavior, Pid, Uid, WaitOptions};
 use rustix::thread::UnshareFlags;
@@ -49,6 +50,12 @@ fn send(mut reports: &File, report: &GuestReport) -> Result<()> {
 fn supervise(reports: &File) -> Result<Ending> {
     measure::is_gvisor().then_some(()).ok_or("the kernel is another").during("run gVisor")?;
     rustix::io::fcntl_setfd(reports, FdFlags::CLOEXEC).during("hide from the command")?;
+    // gVisor makes the log's pipe non-blocking for itself, and that shows in whichever stream it takes over second.
+    for stream in [rustix::stdio::stdout(), rustix::stdio::stderr()] {
+        rustix::fs::fcntl_getfl(stream)
+            .and_then(|flags| rustix::fs::fcntl_setfl(stream, flags - OFlags::NONBLOCK))
+            .during("make the output wait for its reader")?;
+    }
     let order = std::io::read_to_string(std::io::stdin()).during("read the order")?;
     let order: GuestOrder = serde_json::from_str(&order).during("understand the order")?;
     // gVisor does not shield its first process from signals, so that takes another user's ids.
