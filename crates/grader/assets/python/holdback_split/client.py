@@ -255,6 +255,8 @@ class Client(Peer):
             return self.operators.contains(handle, arguments[0], forward)
         if name in OPERATORS:
             return self.operators.calculate(name, handle, arguments[0], forward)
+        if name == "__next__" and self.operators.is_long(handle):
+            return self.operators.next_of_many(handle)
         if name == "__aexit__":
             return self.leave_later(forward(), arguments[1])
         result = forward()
@@ -386,8 +388,8 @@ def warn(warning: Warning, file: str, line: int) -> None:
     warnings.warn_explicit(warning, type(warning), file, line)
 
 
-def log(name: str, level: int, message: str, is_chosen: bool, error: BaseException | None) -> None:
+def log(name: str, level: int, message: str, error: BaseException | None) -> None:
     logger = logging.getLogger(name)
-    if logger.isEnabledFor(level) or (is_chosen and not logger.level):
+    if level > logger.manager.disable:
         raised = (type(error), error, None) if error is not None else None
         logger.handle(logger.makeRecord(name, level, "", 0, message, (), raised))

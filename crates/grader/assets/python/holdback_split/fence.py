@@ -125,12 +125,24 @@ class Fence:
         place = caller.f_code.co_filename
         if place.endswith("runpy.py") or place == "<frozen runpy>":
             self.check_private(str(file))
-        if not self.terms.is_buyers(place):
+        if place.startswith("<frozen importlib") or place.endswith("/ast.py"):
             return
         text = source.decode("utf-8", "replace") if isinstance(source, bytes) else source
+        if not self.terms.is_buyers(place):
+            self.check_library(caller, text)
+            return
         written = [it.strip() for it in caller.f_code.co_consts if type(it) is str]
         if not isinstance(text, str) or not (text.strip() in written or self.only_builds(text, caller)):
             self.client.refuse("code", "the test passes text to `eval` or `exec` that may be the provider's")
+
+    def check_library(self, caller: FrameType, text: object) -> None:
+        """Libraries run text too: pytest a `skipif` condition, `typing` an annotation, `doctest` a docstring."""
+        if caller.f_globals.get("__name__") == "doctest":
+            text = getattr(caller.f_locals.get("test"), "docstring", None)
+        if is_handle(text) or (
+            type(text) is str and self.client.transfers.is_heard(text) and not self.only_builds(text, caller)
+        ):
+            self.client.refuse("code", f"`{basename(caller.f_code.co_filename)}` runs text of the provider's")
 
     def only_builds(self, text: str, frame: FrameType) -> bool:
         """Whether `text` is an expression of literals, the provider's own names and harmless ones."""

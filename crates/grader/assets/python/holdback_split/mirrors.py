@@ -226,7 +226,9 @@ def make_handle(mirror: type, content: Any) -> Any:
     """`content` is an exception's arguments, or the value that an instance of a plain type's subclass holds."""
     anchor: Any = next(base for base in mro(mirror) if type(base) is not Mirror and is_built_in(base))
     if issubclass(anchor, BaseException):
-        handle = anchor.__new__(mirror, *content)
+        # `OSError` has a layout of its own, wherever it stands among the bases.
+        maker: Any = OSError if issubclass(mirror, OSError) else anchor
+        handle = maker.__new__(mirror, *content)
     elif anchor is object or anchor.__name__ == "tzinfo":
         handle = object.__new__(mirror)
     elif anchor in (list, dict, set):

@@ -16,10 +16,17 @@ if TYPE_CHECKING:
 
 OF_THE_IMPORT = dunders("name spec loader package path file cached builtins")
 # What pytest would collect, call or obey if `import *` put it into a test module.
-RESERVED = ("pytest", "test", "Test", "setup_", "teardown_", "setUp", "tearDown", "collect_ignore", "__", "@")
+RESERVED = ("pytest", "test", "Test", "setUpModule", "tearDownModule", "collect_ignore", "__", "@")
+RESERVED_FIXTURES = {"setup_module", "setup_function", "teardown_module", "teardown_function"}
 
 
 class ProxyModule(ModuleType):
+    @property
+    def __doc__(self) -> Any:  # type: ignore[override]
+        # Its examples could not run on this side.
+        is_for_doctest = sys._getframe(1).f_globals.get("__name__") == "doctest"
+        return None if is_for_doctest else registry.peer.attribute(self, "__doc__")
+
     def __getattr__(self, name: str) -> Any:
         __tracebackhide__ = True
         client: Any = registry.peer
@@ -70,7 +77,6 @@ class Modules:
             raise ValueError("not a module of the provider's")
         if name not in self.proxies:
             self.proxies[name] = ProxyModule(name)
-            del vars(self.proxies[name])["__doc__"]
         return self.proxies[name]
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
@@ -123,7 +129,7 @@ class Modules:
                 continue
             bound = frame.f_globals.get(name, vars(builtins).get(name, module))
             is_ours = not (is_handle(bound) or type(bound) is ProxyModule)
-            if not is_ours and not name.startswith(RESERVED):
+            if not is_ours and not name.startswith(RESERVED) and name not in RESERVED_FIXTURES:
                 allowed.append(name)
             elif is_ours and self.terms.pinning and name in names_in(frame.f_code):
                 theirs = getattr(module, name, bound)

@@ -8,6 +8,7 @@ import random
 import sys
 import threading
 from collections import abc
+from enum import Enum
 from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType
 from typing import Callable
 
@@ -35,6 +36,8 @@ METHODS: list[tuple[type | tuple[type, ...], set[str]]] = [
     (abc.MutableSequence, dunders("setitem delitem") | words("append extend insert pop remove")),
     (abc.Set, LOOKING | OPERATORS | words("isdisjoint")),
     (GeneratorType, words("send close")),
+    (Enum, words("name value")),
+    (BaseException, words("args")),
     (
         (type(threading.Lock()), type(threading.RLock()), threading.Semaphore),
         WITHIN | words("acquire release"),

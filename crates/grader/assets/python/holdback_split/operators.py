@@ -6,6 +6,7 @@ The provider's side is asked what value its object stands for. It is never shown
 from __future__ import annotations
 
 import operator
+from collections import Counter, deque
 from typing import TYPE_CHECKING, Any, Callable
 
 from . import names, plain
@@ -25,6 +26,9 @@ PREDICATES = {
     "issuperset": "set",
     "isdisjoint": "set",
 }
+# An iterator that has given this many items is read ahead, or it would use up a test's calls.
+SINGLE_ITEMS_MAX = 5_000
+ITEMS_AHEAD = 500
 Forward = Callable[[], Any]
 
 
@@ -35,6 +39,9 @@ class Operators:
         self.views: dict[tuple[int, str], list[Any]] = {}
         # Handles that were computed from an operand which may be the expected value.
         self.informed: set[int] = set()
+        self.steps: Counter[int] = Counter()
+        # Items that were read ahead, and the error that came after them.
+        self.ahead: dict[int, tuple[deque[Any], BaseException | None]] = {}
 
     def check_uninformed(self, handle: object) -> None:
         if id(handle) in self.informed:
@@ -79,6 +86,21 @@ class Operators:
         if (id(handle), "items") not in self.views:
             self.views[id(handle), "items"] = list(self.client.ask("items", handle))
         return item in self.views[id(handle), "items"]
+
+    def is_long(self, iterator: object) -> bool:
+        self.steps[id(iterator)] += 1
+        return self.steps[id(iterator)] > SINGLE_ITEMS_MAX
+
+    def next_of_many(self, iterator: object) -> Any:
+        items, error = self.ahead.pop(id(iterator), (deque(), None))
+        while not items and error is None:
+            self.views.clear()
+            found, error = self.client.ask("ahead", iterator, ITEMS_AHEAD)
+            items = deque(found)
+        if error is not None and not items:
+            raise error
+        self.ahead[id(iterator)] = items, error
+        return items.popleft()
 
     def predicate(self, handle: object, name: str) -> Any:
         found = self.view(handle, PREDICATES[name]) or self.view(handle, "bytes")

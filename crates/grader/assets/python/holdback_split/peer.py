@@ -212,7 +212,10 @@ class Peer:
             return data
         tag, *parts = data
         if tag in plain.TYPES:
-            return plain.build(tag, [self.decode(part) for part in parts])
+            value = plain.build(tag, [self.decode(part) for part in parts])
+            if tag.startswith("pathlib."):
+                self.received(value)
+            return value
         decode: Callable[..., Any] = getattr(self, "decode_" + tag)
         return decode(*parts)
 

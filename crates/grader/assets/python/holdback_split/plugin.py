@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import random
 import sys
@@ -56,6 +57,15 @@ class Split:
             self.client.pending.append(["seed", [a, version]])
 
         random.seed = seed_both_sides
+        set_level = logging.Logger.setLevel
+
+        def set_level_on_both_sides(logger: logging.Logger, level: int | str) -> None:
+            set_level(logger, level)
+            if type(logger.name) is str:
+                name = "" if logger is logging.root else logger.name
+                self.client.pending.append(["level", [name, int(logger.level)]])
+
+        setattr(logging.Logger, "setLevel", set_level_on_both_sides)  # noqa: B010
         # The other side can list /tmp, and pytest names a test's folder after its parameters.
         setattr(tmpdir, "_mk_tmp", lambda _, factory: factory.mktemp("test", numbered=True))  # noqa: B010
         yield

@@ -191,6 +191,18 @@ class Provider(Peer):
     def do_items(self, target: Any) -> list[Any]:
         return views.items(target)
 
+    def do_ahead(self, iterator: Any, count: int) -> tuple[list[Any], Exception | None]:
+        found: list[Any] = []
+        try:
+            while len(found) < count:
+                found.append(next(iterator))
+                # The next step may change what this one gave.
+                if plain.is_mutable(found[-1]) or plain.base_of(type(found[-1])) is None:
+                    break
+        except Exception as error:
+            return found, error
+        return found, None
+
     def do_parameters(self, target: Any) -> Any:
         found = importlib.import_module("inspect").signature(target).parameters.values()
         return [(it.name, int(it.kind), [] if it.default is it.empty else [it.default]) for it in found]

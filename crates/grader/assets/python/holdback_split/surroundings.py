@@ -53,14 +53,16 @@ class Surroundings(logging.Handler):
         self.read_line = read_line
         self.pending: list[Any] = []
         self.outputs = [Output(1), Output(2)]
-        self.reopen_streams()
+        # The levels that the code gave its loggers, while a test's stand in their place.
+        self.levels: dict[str, int] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        """As pytest does for each test, whatever the last one or an import left."""
         logging.root.addHandler(self)
-        logging.root.setLevel(1)
+        warnings.resetwarnings()
         warnings.simplefilter("always")
         warnings.showwarning = self.on_warning
-
-    def reopen_streams(self) -> None:
-        """As pytest does for each test, whatever the last one left."""
         sys.stdin = io.TextIOWrapper(io.BufferedReader(Input(self.read_line)), "utf-8", "surrogateescape")
         for output in self.outputs:
             if output.stream.closed:
@@ -77,9 +79,8 @@ class Surroundings(logging.Handler):
             message = record.getMessage()
         except Exception:
             message = str(record.msg)
-        is_chosen = logging.getLogger(record.name).getEffectiveLevel() > 1
         error = record.exc_info[1] if record.exc_info else None
-        self.pending.append(["log", record.name, record.levelno, message, is_chosen, error])
+        self.pending.append(["log", record.name, record.levelno, message, error])
 
     def take(self) -> list[Any]:
         events, self.pending = self.pending, []
@@ -105,5 +106,10 @@ class Surroundings(logging.Handler):
             sys.path[:] = value + [entry for entry in sys.path if entry not in value]
         elif what == "seed":
             __import__("random").seed(*value)
+        elif what == "level":
+            name, level = value
+            logger = logging.getLogger(name)
+            self.levels.setdefault(name, logger.level)
+            logger.setLevel(level or (self.levels.pop(name) if name else level))
         elif what == "test":
-            self.reopen_streams()
+            self.reset()

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from os import F_OK, access, posix_spawn, stat, waitpid
-from posixpath import basename, isdir, realpath
+from posixpath import basename, isdir, normpath, realpath
 from typing import Iterable
 
 from .terms import Terms
 
-PATH_LENGTH_MAX = 1024
+PATH_LENGTH_MAX = 4096
 
 
 class Transfers:
@@ -20,13 +20,18 @@ class Transfers:
         self.handed: dict[str, int] = {}
         # Files of the buyer's that the provider's side named first. A test that passes one on is only echoing.
         self.uttered: set[str] = set()
+        # Those that came before the first test, as the constants do that every test may use.
+        self.lasting: set[str] | None = None
+        # Hashes of the provider's texts that could do harm if they were run.
+        self.heard: set[int] = set()
 
     def begin_test(self) -> None:
-        self.uttered = set()
+        self.lasting = self.uttered if self.lasting is None else self.lasting
+        self.uttered = set(self.lasting)
 
     def place(self, text: str) -> str | None:
         """The file or folder of this sandbox that `text` names."""
-        if len(text) > PATH_LENGTH_MAX or "\0" in text or "\n" in text or not text.strip("./"):
+        if len(text) > PATH_LENGTH_MAX or "\0" in text or not text.strip("./"):
             return None
         try:
             path = realpath(text) if access(text, F_OK) else ""
@@ -61,7 +66,17 @@ class Transfers:
         return basename(source).encode() in text or (source == self.test_file and b"__file__" in text)
 
     def received(self, text: str) -> None:
-        path = self.place(text) if "/" in text or "." in text else None
+        if "(" in text or "[" in text or "{" in text or ">>>" in text:
+            self.heard.add(hash(text.strip()))
+        if "/" in text or "." in text:
+            # `Path` and `strip` make a file's name of text that is none as it stands.
+            for spelling in {text, normpath(text.strip()) if "\0" not in text else text}:
+                self.named(self.place(spelling))
+
+    def is_heard(self, text: str) -> bool:
+        return hash(text.strip()) in self.heard
+
+    def named(self, path: str | None) -> None:
         if path is None or path in self.handed or not self.terms.is_buyers(path):
             return
         if path in self.terms.sources or not any(path.startswith(f"{folder}/") for folder in self.handed):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
+from types import MemberDescriptorType
 from typing import Any, Callable, Iterator
 
 from . import plain
@@ -64,6 +65,8 @@ def candidates(value: Any, kind: str) -> Iterator[Callable[[Any], Any]]:
     yield from CONVERTERS.get(kind, [])
     if kind_of(value) == kind:
         yield plain.as_base
+    members = [member for base in type(value).__mro__ for member in vars(base).values()]
+    yield from (member.__get__ for member in members if type(member) is MemberDescriptorType)
     for held in list(getattr(value, "__dict__", {}).values()):
         yield lambda _, held=held: held  # type: ignore[misc]
 
