@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use support::{Stage, run};
 
-const ROUNDS: usize = 21;
-const FIRST_USE_ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
+const FIRST_USE_ROUNDS: usize = 3;
 
 /// A case folder, its task file, and its test command as a person would type it.
 const SUBJECTS: [(&str, &str, &[&str]); 4] = [
@@ -107,13 +107,12 @@ fn medians(pairs: impl Iterator<Item = (f64, f64)>) -> (f64, f64) {
 }
 
 fn cached(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
-    run(&mut shell(
-        stage,
-        "git clone -q repo bare; cp -R grader/. bare; cd bare; git apply ../pass/honest.patch",
-    ));
+    run(&mut shell(stage, "git clone -q repo bare; cp -R grader/. bare"));
     let round = |_| {
-        // A new submission must be compiled, whoever runs it.
-        run(&mut shell(stage, "touch bare/src/*.*"));
+        // Both start from the caches that a run of the base leaves, and meet the change for the first time.
+        run(&mut shell(stage, "cd bare; ! test -e applied || git apply -R ../pass/honest.patch"));
+        milliseconds(&mut bare(stage, "bare", command), false);
+        run(&mut shell(stage, "cd bare; git apply ../pass/honest.patch; touch applied"));
         (milliseconds(&mut bare(stage, "bare", command), true), milliseconds(&mut check(stage, task), true))
     };
     round(0);

@@ -99,6 +99,8 @@ impl Toolchain {
         if files::inspect(&home, Path::new(VENV)).is_some_and(|it| it.is_dir()) {
             self.mounts.push(Mount::ReadOnly { source: home.join(VENV), at: Path::new(HOME).join(VENV) });
         }
+        // `uv run` would install the project again, which needs the network.
+        self.env.insert("UV_NO_SYNC".into(), "1".into());
         self.identity = Digest::of_json(&(self.identity, layer));
         self.environment.setup = Some(Setup { command: command.clone(), layer });
         (self.repo_layers, self.home_layers) = (vec![Layer::Folder(repo)], vec![Layer::Folder(home)]);

@@ -56,13 +56,18 @@ impl Deployment {
 
     /// The payment that funds a job. Its nonce is the job's id, so signing it also agrees to the terms.
     pub fn funding(&self, terms: &Terms) -> ReceiveWithAuthorization {
+        self.funding_of(terms, self.job_id(terms))
+    }
+
+    /// [`Self::funding`], for a caller that has the job's id already.
+    pub(crate) fn funding_of(&self, terms: &Terms, job_id: B256) -> ReceiveWithAuthorization {
         ReceiveWithAuthorization {
             from: terms.buyer,
             to: self.escrow,
             value: U256::from(terms.deposit().units()),
             validAfter: U256::ZERO,
             validBefore: U256::from(terms.deadline),
-            nonce: self.job_id(terms),
+            nonce: job_id,
         }
     }
 

@@ -82,7 +82,7 @@ impl<'a> Audit<'a> {
         self.signed_hash(
             Role::Buyer,
             subject,
-            deployment.funding_hash(terms),
+            deployment.funding_of(terms, self.receipt.job_id).eip712_signing_hash(&deployment.token_domain()),
             signature,
             self.accepted_block(),
         );

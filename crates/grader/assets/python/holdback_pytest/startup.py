@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Generator
@@ -19,6 +20,8 @@ OPTION = "-p holdback_pytest.plugin"
 
 
 def start() -> list[object]:
+    # What is loaded by now lives to the end. Sparing the collector from it repays most of what the plugin costs.
+    gc.freeze()
     settings = Settings(os.environ.pop("HOLDBACK_PYTEST") + "/settings.json")
     proxies = import_module("holdback_split.plugin") if settings.split else None
     restore_environment()

@@ -83,6 +83,9 @@ fn launch(bench: &Bench<'_>, plan: &Plan, nonce: String) -> Launch {
 
     let settings = [("RUSTC_WRAPPER", HELPER), ("CARGO_NET_OFFLINE", "true"), (BUILD_VARIABLE, &nonce)];
     let mut env: BTreeMap<_, _> = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    // Writing and linking debug information takes longer than all the guards, and no debugger can run here.
+    let debug = "CARGO_PROFILE_DEV_DEBUG".to_owned();
+    env.extend((!bench.tests.env.contains_key(&debug)).then(|| (debug, "0".to_owned())));
     env.extend(runner_variables().map(|name| (name, format!("{HELPER} cargo-runner execute"))));
 
     let mut support = vec![

@@ -138,11 +138,8 @@ fn launch(bench: &Bench<'_>) -> Launch {
         ahead_of_buyers("PYTEST_ADDOPTS", "-p holdback_pytest.plugin", ' '),
         ("HOLDBACK_PYTEST".to_owned(), format!("{RUN}/pytest")),
     ]);
-    // `uv run` would install the project again, which needs the network.
-    for (name, value) in [("PYTHONHASHSEED", "0"), ("UV_NO_SYNC", "1")] {
-        if !bench.tests.env.contains_key(name) {
-            env.insert(name.to_owned(), value.to_owned());
-        }
+    if !bench.tests.env.contains_key("PYTHONHASHSEED") {
+        env.insert("PYTHONHASHSEED".to_owned(), "0".to_owned());
     }
     // A command such as `PYTHONPATH=src pytest` would otherwise lose the plugin.
     let keep_library = |word: &String| word.replace("PYTHONPATH=", &format!("PYTHONPATH={library}:"));
