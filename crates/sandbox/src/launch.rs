@@ -4,7 +4,7 @@ use std::io::{PipeReader, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use holdback_protocol::evidence::{Confinement, Ending};
@@ -32,13 +32,30 @@ pub struct Finished {
 }
 
 /// What a run wrote. It lives in memory until this is dropped.
-pub struct Scratch(OwnedFd);
+pub struct Scratch {
+    // Closed before the helper dies, so that freeing the files is the helper's wait and not ours.
+    root: OwnedFd,
+    _helper: Helper,
+}
+
+/// The helper process, which is ended on drop.
+struct Helper(Option<Child>);
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        if let Some(mut helper) = self.0.take() {
+            let _ = helper.kill();
+            // The kernel takes some milliseconds to dismantle namespaces, and nobody need wait for that.
+            std::thread::spawn(move || helper.wait());
+        }
+    }
+}
 
 impl Scratch {
     /// The scratch folder of a named mount. The command chose its content, symlinks included. In an
     /// overlay's folder, a character device marks a deleted path.
     pub fn folder(&self, name: &str) -> PathBuf {
-        PathBuf::from(format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd()))
+        PathBuf::from(format!("/proc/self/fd/{}/{name}", self.root.as_raw_fd()))
     }
 }
 
@@ -68,13 +85,8 @@ pub fn run(mut plan: Plan) -> Result<Finished> {
     // A helper that stops reading says why on the control socket.
     let _ = helper.stdin.take().map(|mut input| input.write_all(&order));
 
-    let watched =
-        Watch { control, output: Some(output), log: Log::default(), output_bytes_max }.until_empty(timeout);
-    let _ = helper.kill();
-    // The kernel takes some milliseconds to dismantle namespaces, and nobody need wait for that.
-    std::thread::spawn(move || helper.wait());
-
-    let (mut finished, mut collapse) = watched?;
+    let watch = Watch { control, output: Some(output), log: Log::default(), output_bytes_max };
+    let (mut finished, mut collapse) = watch.until_empty(Helper(Some(helper)), timeout)?;
     if let Some(group) = group {
         finished.confinement.memory = group.bound();
         match group.shortage() {
@@ -100,7 +112,7 @@ struct Watch {
 
 impl Watch {
     /// With the run comes the reason why gVisor collapsed, if it did.
-    fn until_empty(mut self, timeout: Duration) -> Result<(Finished, Option<SandboxError>)> {
+    fn until_empty(mut self, helper: Helper, timeout: Duration) -> Result<(Finished, Option<SandboxError>)> {
         let mut deadline = Instant::now() + timeout;
         let (mut confinement, mut ending, mut stopped_for, mut collapse) = (None, None, None, None);
         let mut last_tick = Instant::now();
@@ -130,7 +142,12 @@ impl Watch {
                         };
                         let log = self.log.into_text();
                         return Ok((
-                            Finished { ending, log, confinement, scratch: Scratch(scratch) },
+                            Finished {
+                                ending,
+                                log,
+                                confinement,
+                                scratch: Scratch { root: scratch, _helper: helper },
+                            },
                             collapse,
                         ));
                     }

@@ -83,7 +83,11 @@ fn serve(control: BorrowedFd<'_>) -> Result<()> {
         rustix::process::kill_process(init, Signal::KILL).during("end the cell")?;
         rustix::process::waitpid(Some(init), WaitOptions::empty()).during("reap the cell")?;
     }
-    control::send(control, &Report::Emptied, &[stage.scratch.as_fd()])
+    control::send(control, &Report::Emptied, &[stage.scratch.as_fd()])?;
+    // Until the grader has read what the run wrote, and kills us.
+    loop {
+        std::thread::park();
+    }
 }
 
 /// A change of credentials clears this, so it comes after the last one.

@@ -23,13 +23,16 @@ def start() -> list[object]:
     # What is loaded by now lives to the end. Sparing the collector from it repays most of what the plugin costs.
     gc.freeze()
     settings = Settings(os.environ.pop("HOLDBACK_PYTEST") + "/settings.json")
-    proxies = import_module("holdback_split.plugin") if settings.split else None
+    link = import_module("holdback_split.link") if settings.split else None
     restore_environment()
+    # First, so that the provider's interpreter starts while the proxies load here.
+    provider = link and link.start_provider(link.Terms(settings.split))
     channel = Channel(settings.socket)
     origins = Origins(settings)
     reporter = Reporter(settings, channel, origins)
-    if proxies:
-        return [Options(settings), reporter, proxies.Split(settings.split, reporter)]
+    if link:
+        split = import_module("holdback_split.plugin").Split(settings.split, reporter, provider)
+        return [Options(settings), reporter, split]
     from .guards import Guards
 
     return [Options(settings), reporter, Guards(settings, channel, origins, reporter)]

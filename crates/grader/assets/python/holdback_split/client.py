@@ -36,7 +36,7 @@ class Unsplittable(BaseException):
 
 
 class Client(Peer):
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, provider: int) -> None:
         super().__init__()
         self.terms = terms
         self.process = getpid()
@@ -44,7 +44,7 @@ class Client(Peer):
         self.operators = Operators(self)
         self.transfers = Transfers(terms)
         self.modules = Modules(self)
-        self.main = Line(link.start_provider(terms))
+        self.main = Line(provider)
         self.local = threading.local()
         self.local.line = self.main
         self.address = f"\0holdback-split-{os.urandom(8).hex()}"

@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 
 
 class Split:
-    def __init__(self, terms: str, reporter: Reporter) -> None:
+    def __init__(self, terms: str, reporter: Reporter, provider: int) -> None:
         self.terms = Terms(terms)
         self.reporter = reporter
-        self.client = Client(self.terms)
+        self.client = Client(self.terms, provider)
         self.fence = Fence(self.client)
         self.last: pytest.Function | None = None
         self.survey: Survey | None = None
