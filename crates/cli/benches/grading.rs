@@ -13,12 +13,12 @@ use support::{Stage, run};
 const ROUNDS: usize = 15;
 const FIRST_USE_ROUNDS: usize = 3;
 
-/// A case folder, its task file, and its test command as a person would type it.
-const SUBJECTS: [(&str, &str, &[&str]); 4] = [
-    ("pytest", "holdback.toml", &["python3", "-m", "pytest", "tests"]),
-    ("pytest", "split.toml", &["python3", "-m", "pytest", "tests"]),
-    ("node", "holdback.toml", &["node", "--test", "test"]),
-    ("cargo", "holdback.toml", &["cargo", "test", "--offline"]),
+/// A case folder, its task file, the sizes of base to try, and its test command as a person would type it.
+const SUBJECTS: [(&str, &str, &[usize], &[&str]); 4] = [
+    ("pytest", "holdback.toml", &[10, 50_000], &["python3", "-m", "pytest", "tests"]),
+    ("pytest", "split.toml", &[10], &["python3", "-m", "pytest", "tests"]),
+    ("node", "holdback.toml", &[10], &["node", "--test", "test"]),
+    ("cargo", "holdback.toml", &[10], &["cargo", "test", "--offline"]),
 ];
 
 fn main() {
@@ -30,10 +30,10 @@ fn main() {
         "{:22}{:>7}{:>7}{:>9}{:>7}{:>7}{:>13}{:>7}{:>7}",
         "", "files", "bare", "holdback", "added", "ratio", "first adds", "floor", "ratio"
     );
-    for (case, task, command) in
-        SUBJECTS.into_iter().filter(|(case, task, _)| format!("{case} {task}").contains(&only))
+    for (case, task, sizes, command) in
+        SUBJECTS.into_iter().filter(|(case, task, ..)| format!("{case} {task}").contains(&only))
     {
-        for files in [10, 50_000] {
+        for &files in sizes {
             let stage = padded(case, files);
             let (bare, graded) = cached(&stage, task, command);
             let (first, floor) = first_use(&stage, task, command);

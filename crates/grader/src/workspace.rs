@@ -1,6 +1,6 @@
 //! The repository as a run sees it: layers, topmost first, read here without mounting them.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
@@ -44,20 +44,82 @@ impl Workspace {
         (metadata.is_file() && metadata.len() <= READ_BYTES_MAX).then(|| fs::read(place).ok())?
     }
 
-    /// The regular files below `folder`, sorted.
+    /// The regular files below `folder`, sorted. It looks at no single file, so a whole repository is quick.
     pub fn list(&self, folder: &str) -> Vec<String> {
-        let mut found = BTreeSet::new();
+        let mut seen: HashMap<PathBuf, Seen> = HashMap::new();
         for layer in &self.0 {
-            if let Layer::Folder(root) = layer
-                && files::inspect(root, Path::new(folder)).is_some_and(|it| it.is_dir())
-            {
-                let _ = files::walk(&root.join(folder), &mut |path, metadata| {
-                    found.extend(metadata.is_file().then(|| Path::new(folder).join(path)));
-                    Ok(true)
-                });
+            match layer {
+                Layer::Removed(paths)
+                    if paths.iter().any(|removed| Path::new(folder).starts_with(removed)) =>
+                {
+                    break;
+                }
+                Layer::Removed(paths) => {
+                    for path in paths {
+                        // A layer above may have put something new there. What lies below is gone all the same.
+                        let now = seen.entry(path.clone()).or_insert(Seen::Closed);
+                        *now = if *now == Seen::Folder { Seen::Closed } else { *now };
+                    }
+                }
+                Layer::Folder(root)
+                    if files::inspect(root, Path::new(folder)).is_some_and(|it| it.is_dir()) =>
+                {
+                    add_visible(root, Path::new(folder), &mut seen);
+                }
+                Layer::Folder(_) => {}
             }
         }
-        let visible = found.into_iter().filter(|path| self.locate(path).is_some_and(|(_, it)| it.is_file()));
-        visible.filter_map(|path| path.into_os_string().into_string().ok()).collect()
+        let files = seen.into_iter().filter(|(_, seen)| *seen == Seen::File);
+        let mut paths: Vec<String> =
+            files.filter_map(|(path, _)| path.into_os_string().into_string().ok()).collect();
+        paths.sort_unstable();
+        paths
+    }
+}
+
+/// What the topmost layer that has a path has there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Seen {
+    File,
+    /// Lower layers add to it.
+    Folder,
+    /// Something that is not listed, and hides what lower layers have.
+    Closed,
+}
+
+fn add_visible(root: &Path, folder: &Path, seen: &mut HashMap<PathBuf, Seen>) {
+    for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten() {
+        let here = match entry.file_type() {
+            Ok(kind) if kind.is_file() => Seen::File,
+            Ok(kind) if kind.is_dir() => Seen::Folder,
+            _ => Seen::Closed,
+        };
+        let path = folder.join(entry.file_name());
+        if *seen.entry(path.clone()).or_insert(here) == Seen::Folder && here == Seen::Folder {
+            add_visible(root, &path, seen);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn upper_layers_hide_and_replace_what_lies_below() {
+        let [top, bottom] = [
+            &["was-folder", "was-file/new", "both/a"][..],
+            &["was-folder/old", "was-file", "both/b", "gone/c"],
+        ]
+        .map(|names| {
+            let layer = tempfile::tempdir().unwrap();
+            names.iter().for_each(|name| files::write(layer.path(), name, b"", false).unwrap());
+            layer
+        });
+        let removed = Layer::Removed(["gone", "was-file"].map(PathBuf::from).into());
+        let workspace =
+            Workspace(vec![Layer::Folder(top.path().into()), removed, Layer::Folder(bottom.path().into())]);
+        assert_eq!(workspace.list(""), ["both/a", "both/b", "was-file/new", "was-folder"]);
+        assert!(workspace.list("gone").is_empty() && workspace.read("gone/c").is_none());
     }
 }

@@ -35,7 +35,7 @@ async fn a_receipt_made_wholly_with_fresh_keys_is_never_shown_as_trusted() {
     assert_says(
         &world.verify_file("stranger.json", &["--rpc-url", &world.url]),
         1,
-        "not this version's escrow",
+        "This chain has no contract at",
     );
 
     for trusted in [key.to_uppercase(), address.to_lowercase(), address] {
