@@ -40,7 +40,7 @@ pub(super) fn open(file: &[u8]) -> Result<(Vec<u8>, IssuerKey), Refusal> {
         key.ok_or_else(|| malformed("`keyid` is not an Ed25519 public key in 64 lower-case hex digits"))?;
     let (payload, signature) = (decode(payload, "payload")?, decode(signature, "sig")?);
 
-    // With a key of small order, one signature fits any payload. AWS-LC verifies three times as fast as dalek does.
+    // With a key of small order, one signature fits any payload. The rest is left to AWS-LC, which is faster.
     let is_sound = VerifyingKey::from_bytes(&key.0).is_ok_and(|key| !key.is_weak());
     if !is_sound
         || UnparsedPublicKey::new(&ED25519, key.0).verify(&signed_bytes(&payload), &signature).is_err()
