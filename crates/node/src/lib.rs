@@ -1,0 +1,1 @@
+//! Serves jobs over HTTP.

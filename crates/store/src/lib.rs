@@ -1,0 +1,1 @@
+//! Keeps a node's rows and blobs.
