@@ -2,17 +2,23 @@
 pragma solidity 0.8.39;
 
 import {SafeERC20} from "@openzeppelin/contracts/token/ERC20/utils/SafeERC20.sol";
-import {ECDSA} from "@openzeppelin/contracts/utils/cryptography/ECDSA.sol";
 import {MessageHashUtils} from "@openzeppelin/contracts/utils/cryptography/MessageHashUtils.sol";
-import {SignatureChecker} from "@openzeppelin/contracts/utils/cryptography/SignatureChecker.sol";
+import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
+import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
+import {Administered} from "./Administered.sol";
+import {Deposits} from "./Deposits.sol";
 import {IAuthorizedToken} from "./interfaces/IAuthorizedToken.sol";
 import {Acceptance, Fees, IEscrow, Job, Payouts, State, Terms, Verdict} from "./interfaces/IEscrow.sol";
+import {IPrepaid} from "./interfaces/IPrepaid.sol";
 import {Messages} from "./Messages.sol";
+import {Prepaid} from "./Prepaid.sol";
 import {Record, Records} from "./Records.sol";
-import {Tallies, Tally} from "./Tallies.sol";
+import {Signatures} from "./Signatures.sol";
+import {Tally} from "./Tallies.sol";
 
-/// The escrow. It has no owner and no upgrade; `IEscrow` documents it.
-contract Escrow is IEscrow {
+/// The escrow. It has no upgrade, and its administrator can only refuse new jobs; `IEscrow` documents it.
+contract Escrow is IEscrow, Administered {
+    using Deposits for IAuthorizedToken;
     using SafeERC20 for IAuthorizedToken;
 
     uint256 private constant TREASURY_PER_MILLE = 25;
@@ -33,13 +39,17 @@ contract Escrow is IEscrow {
     address public immutable RESERVE;
     /// Fixed at deployment: were it to follow the chain's id, a fork would rename and so freeze every job.
     bytes32 public immutable DOMAIN_SEPARATOR;
+    /// The first contract that the escrow creates, so its address follows from the escrow's.
+    IPrepaid private immutable PREPAID;
 
     mapping(bytes32 id => Record) private records;
     mapping(bytes32 id => address) private payees;
     mapping(address verifier => Tally) private accrued;
     mapping(address account => uint256) public owed;
 
-    constructor(IAuthorizedToken token, address treasury, address judges, address reserve) {
+    constructor(IAuthorizedToken token, address treasury, address judges, address reserve, address admin)
+        Administered(admin)
+    {
         require(address(token).code.length != 0, InvalidToken(address(token)));
         TOKEN = token;
         TREASURY = treasury;
@@ -50,14 +60,15 @@ contract Escrow is IEscrow {
         require(_canSpend(reserve), InvalidPayee(reserve));
         bytes32 salt = keccak256(abi.encode(token, treasury, judges, reserve));
         DOMAIN_SEPARATOR = Messages.domain(block.chainid, address(this), salt);
+        PREPAID = new Prepaid(token, DOMAIN_SEPARATOR);
     }
 
     function fund(Terms calldata terms, bytes calldata authorization) external {
         bytes32 id = jobId(terms);
-        _admit(id, terms);
+        uint256 deposit = _admit(id, terms);
         records[id] = Records.vacant(0, 0);
         emit Funded(id);
-        _takeDeposit(id, terms, authorization);
+        _takeDeposit(id, terms, deposit, authorization);
     }
 
     function fundAndAccept(
@@ -67,9 +78,9 @@ contract Escrow is IEscrow {
         bytes calldata signature
     ) external {
         bytes32 id = jobId(terms);
-        _admit(id, terms);
+        uint256 deposit = _admit(id, terms);
         _accept(id, terms, Records.vacant(0, 0), acceptance, signature);
-        _takeDeposit(id, terms, authorization);
+        _takeDeposit(id, terms, deposit, authorization);
     }
 
     function accept(Terms calldata terms, Acceptance calldata acceptance, bytes calldata signature) external {
@@ -83,7 +94,7 @@ contract Escrow is IEscrow {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Funded);
         bytes32 message = Messages.cancellation(id, record.round());
-        _requireSigned(terms.buyer, message, signature);
+        _requireBuyer(id, terms.buyer, message, signature);
         _end(id, terms, record, false, 0, message);
     }
 
@@ -106,7 +117,7 @@ contract Escrow is IEscrow {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Accepted);
         bytes32 message = Messages.approval(id, record.provider(), record.round());
-        _requireSigned(terms.buyer, message, signature);
+        _requireBuyer(id, terms.buyer, message, signature);
         _end(id, terms, record, true, 0, message);
     }
 
@@ -122,18 +133,18 @@ contract Escrow is IEscrow {
         _requireSigned(terms.verifier, message, signature);
 
         bool passed = verdict.passed;
-        if (passed && wrappedKey.length != 0) emit KeyDelivered(id, wrappedKey);
-        if (!passed && record.attemptsUsed() < terms.attempts) {
+        if (passed) {
+            if (wrappedKey.length != 0) emit KeyDelivered(id, wrappedKey);
+        } else if (record.attemptsUsed() < terms.attempts) {
             records[id] = record;
             emit FailedWithAttemptsLeft(id, message);
-        } else if (terms.window == 0) {
-            return _end(id, terms, record, passed, terms.verifierFee, message);
-        } else {
-            records[id] =
-                record.withState(passed ? State.Passed : State.Failed).withUntil(_now() + terms.window);
-            if (passed) emit Passed(id, message);
-            else emit Failed(id, message);
+            _accrue(terms.verifier, terms.verifierFee, 0);
+            return;
         }
+        if (terms.window == 0) return _end(id, terms, record, passed, terms.verifierFee, message);
+        records[id] = record.withState(passed ? State.Passed : State.Failed).withUntil(_now() + terms.window);
+        if (passed) emit Passed(id, message);
+        else emit Failed(id, message);
         _accrue(terms.verifier, terms.verifierFee, 0);
     }
 
@@ -153,7 +164,7 @@ contract Escrow is IEscrow {
 
     function collect(address verifier) external {
         Fees memory due = fees(verifier);
-        accrued[verifier] = Tallies.EMPTIED;
+        accrued[verifier].empty();
         emit Collected(verifier, due);
         _pay(verifier, due.verifier);
         _pay(TREASURY, due.treasury);
@@ -199,39 +210,39 @@ contract Escrow is IEscrow {
     }
 
     function jobId(Terms calldata terms) public view returns (bytes32) {
-        return MessageHashUtils.toTypedDataHash(DOMAIN_SEPARATOR, Messages.hash(terms));
+        return _digest(Messages.hash(terms));
     }
 
-    function _admit(bytes32 id, Terms calldata terms) private view {
+    function _admit(bytes32 id, Terms calldata terms) private view returns (uint256 deposit) {
         _load(id, State.Unfunded);
-        uint256 price = terms.price;
-        require(price != 0 && price <= AMOUNT_MAX, InvalidTerms("price"));
-        require(terms.verifierFee <= AMOUNT_MAX, InvalidTerms("verifierFee"));
-        require(terms.attempts != 0, InvalidTerms("attempts"));
+        (uint256 price, uint256 fee, uint256 attempts) = (terms.price, terms.verifierFee, terms.attempts);
+        require(price != 0, InvalidTerms("price"));
+        require(price <= AMOUNT_MAX, InvalidTerms("price"));
+        require(fee <= AMOUNT_MAX, InvalidTerms("verifierFee"));
+        require(attempts != 0, InvalidTerms("attempts"));
         require(_canSpend(terms.verifier), InvalidTerms("verifier"));
-        require(
-            terms.payee == address(0) || (terms.provider != address(0) && _canSpend(terms.payee)),
-            InvalidTerms("payee")
-        );
+        if (terms.payee != address(0)) {
+            require(terms.provider != address(0) && _canSpend(terms.payee), InvalidTerms("payee"));
+        }
         uint64 deadline = terms.deadline;
         require(deadline <= DEADLINE_MAX, InvalidTerms("deadline"));
         require(terms.gradingTime != 0, InvalidTerms("gradingTime"));
         require(terms.window <= WINDOW_MAX, InvalidTerms("window"));
-        require(
-            terms.arbiter == address(0) && terms.disputes == address(0) && terms.stake == 0,
-            DisputesUnsupported()
-        );
+        require(uint160(terms.arbiter) | uint160(terms.disputes) | terms.stake == 0, DisputesUnsupported());
         require(_now() < deadline, DeadlinePassed(deadline));
+        unchecked {
+            deposit = price + fee * attempts;
+        }
+        _requireWithinLimits(deposit);
     }
 
-    function _takeDeposit(bytes32 id, Terms calldata terms, bytes calldata authorization) private {
+    function _takeDeposit(bytes32 id, Terms calldata terms, uint256 deposit, bytes calldata authorization)
+        private
+    {
+        uint256 held = TOKEN.held();
+        TOKEN.pull(terms.buyer, deposit, terms.deadline, id, authorization);
         unchecked {
-            uint256 deposit = terms.price + terms.verifierFee * terms.attempts;
-            uint256 held = TOKEN.balanceOf(address(this));
-            TOKEN.receiveWithAuthorization(
-                terms.buyer, address(this), deposit, 0, terms.deadline, id, authorization
-            );
-            uint256 received = TOKEN.balanceOf(address(this)) - held;
+            uint256 received = TOKEN.held() - held;
             require(received == deposit, DepositMismatch(deposit, received));
         }
     }
@@ -245,15 +256,16 @@ contract Escrow is IEscrow {
     ) private {
         (address provider, address payee) = (acceptance.provider, acceptance.payee);
         (address named, address namedPayee) = (terms.provider, terms.payee);
-        require(provider == named || named == address(0), WrongProvider(named, provider));
-        require(_canSpend(payee) && (namedPayee == address(0) || payee == namedPayee), InvalidPayee(payee));
+        if (provider != named) require(named == address(0), WrongProvider(named, provider));
+        if (namedPayee != address(0)) require(payee == namedPayee, InvalidPayee(payee));
+        require(_canSpend(payee), InvalidPayee(payee));
         if (acceptance.round != record.round()) revert WrongRound(record.round(), acceptance.round);
         if (_now() > acceptance.expiry) revert AcceptanceExpired(acceptance.expiry);
         bytes32 message = Messages.hash(id, acceptance);
         _requireSigned(provider, message, signature);
 
         uint256 due = terms.deadline;
-        if (terms.workTime != 0 && _now() + terms.workTime < due) due = _now() + terms.workTime;
+        if (terms.workTime != 0) due = Math.min(due, _now() + terms.workTime);
         bool storesPayee = payee != provider && namedPayee == address(0);
         if (storesPayee) payees[id] = payee;
         records[id] = record.withState(State.Accepted).heldBy(provider, storesPayee).withUntil(due);
@@ -290,21 +302,28 @@ contract Escrow is IEscrow {
     function _end(bytes32 id, Terms calldata terms, Record record, bool pays, uint256 fee, bytes32 message)
         private
     {
-        records[id] = record.withState(pays ? State.Paid : State.Refunded);
-        if (pays) emit Paid(id, message);
-        else emit Refunded(id, message);
-        uint256 paid = pays ? terms.price : 0;
+        uint256 paid = 0;
+        if (pays) {
+            paid = terms.price;
+            records[id] = record.withState(State.Paid);
+            emit Paid(id, message);
+        } else {
+            records[id] = record.withState(State.Refunded);
+            emit Refunded(id, message);
+        }
         uint256 earned = _accrue(terms.verifier, fee, paid);
         address payee = record.payeeStored() ? payees[id] : terms.payee;
         _pay(payee == address(0) ? record.provider() : payee, earned);
-        _pay(terms.buyer, _unspent(terms, record, paid));
+        if (!pays || record.attemptsUsed() != terms.attempts) {
+            _pay(terms.buyer, _unspent(terms, record, paid));
+        }
     }
 
     /// Sets aside a verifier's fee and the shares of a price. Returns the rest of the price, so no unit is lost.
     function _accrue(address verifier, uint256 fee, uint256 paid) private returns (uint256) {
-        if (fee == 0 && paid == 0) return 0;
+        if (fee | paid == 0) return 0;
         (uint256 treasury, uint256 judges, uint256 reserve) = _sharesRoundedDown(paid);
-        accrued[verifier] = accrued[verifier].add(fee, treasury, judges, reserve);
+        accrued[verifier].add(fee, treasury, judges, reserve);
         unchecked {
             return paid - treasury - judges - reserve;
         }
@@ -347,24 +366,36 @@ contract Escrow is IEscrow {
         if (!record.isIn(one) && !record.isIn(other)) revert WrongState(id, record.state());
     }
 
-    /// The key is tried before ERC-1271: that is cheaper, and serves a key whose account has delegated code.
     function _requireSigned(address signer, bytes32 message, bytes calldata signature) private view {
-        if (signature.length == 0 && msg.sender == signer) return;
-        bytes32 digest = MessageHashUtils.toTypedDataHash(DOMAIN_SEPARATOR, message);
-        (address recovered, ECDSA.RecoverError failure,) = ECDSA.tryRecoverCalldata(digest, signature);
-        if (failure == ECDSA.RecoverError.NoError && recovered == signer) return;
+        bytes32 digest = _digest(message);
+        if (Signatures.isByKey(signer, digest, signature)) return;
+        require(Signatures.isByAccount(signer, msg.sender, digest, signature), NotSignedBy(signer));
+    }
+
+    function _requireBuyer(bytes32 id, address buyer, bytes32 message, bytes calldata signature)
+        private
+        view
+    {
+        bytes32 digest = _digest(message);
         require(
-            SignatureChecker.isValidERC1271SignatureNowCalldata(signer, digest, signature),
-            NotSignedBy(signer)
+            Signatures.agrees(buyer, msg.sender, digest, signature)
+                || PREPAID.agreesForBuyer(id, buyer, msg.sender, digest, signature),
+            NotSignedBy(buyer)
         );
+    }
+
+    function _digest(bytes32 message) private view returns (bytes32) {
+        return MessageHashUtils.toTypedDataHash(DOMAIN_SEPARATOR, message);
     }
 
     function _requireAfter(uint64 until) private view {
         require(_now() > until, TooEarly(until));
     }
 
+    /// Every job asks twice, and `||` would cost a jump for each comparison.
     function _canSpend(address account) private view returns (bool) {
-        return account != address(0) && account != address(this) && account != address(TOKEN);
+        return SafeCast.toUint(account == address(0)) | SafeCast.toUint(account == address(this))
+                | SafeCast.toUint(account == address(TOKEN)) == 0;
     }
 
     function _now() private view returns (uint256) {

@@ -2,8 +2,9 @@
 pragma solidity 0.8.39;
 
 import {Acceptance, Terms, Verdict} from "./interfaces/IEscrow.sol";
+import {Grant, Reclaim} from "./interfaces/IPrepaid.sol";
 
-/// EIP-712 struct hashes of everything that is signed for the escrow.
+/// EIP-712 struct hashes of everything that is signed for the escrow and its prepaid balances.
 library Messages {
     bytes32 private constant DOMAIN = keccak256(
         "EIP712Domain(string name,string version,uint256 chainId,address verifyingContract,bytes32 salt)"
@@ -22,6 +23,16 @@ library Messages {
     bytes32 private constant CANCELLATION = keccak256("Cancellation(bytes32 jobId,uint32 round)");
     bytes32 private constant ABANDONMENT = keccak256("Abandonment(bytes32 jobId,uint32 round)");
     bytes32 private constant APPROVAL = keccak256("Approval(bytes32 jobId,address provider,uint32 round)");
+    bytes32 private constant SPENDING = keccak256("Spending(bytes32 jobId)");
+    bytes32 private constant GRANT = keccak256(
+        "Grant(address owner,address delegate,uint128 dailyCap,uint128 monthlyCap,uint64 nonce,uint64 expiry)"
+    );
+    bytes32 private constant RECLAIM =
+        keccak256("Reclaim(address owner,uint128 amount,uint64 nonce,uint64 expiry)");
+    bytes32 private constant PAYMENT = keccak256(
+        "ReceiveWithAuthorization(address from,address to,uint256 value,uint256 validAfter,"
+        "uint256 validBefore,bytes32 nonce)"
+    );
 
     function domain(uint256 chainId, address escrow, bytes32 salt) internal pure returns (bytes32) {
         return keccak256(abi.encode(DOMAIN, keccak256("Holdback"), keccak256("1"), chainId, escrow, salt));
@@ -80,5 +91,26 @@ library Messages {
 
     function approval(bytes32 id, address provider, uint32 round) internal pure returns (bytes32) {
         return keccak256(abi.encode(APPROVAL, id, provider, round));
+    }
+
+    function spending(bytes32 id) internal pure returns (bytes32) {
+        return keccak256(abi.encode(SPENDING, id));
+    }
+
+    function hash(Grant calldata grant) internal pure returns (bytes32) {
+        return keccak256(abi.encode(GRANT, grant));
+    }
+
+    function hash(Reclaim calldata reclaim) internal pure returns (bytes32) {
+        return keccak256(abi.encode(RECLAIM, reclaim));
+    }
+
+    /// The EIP-3009 payment that funds job `id`. It belongs to the token's domain.
+    function payment(address buyer, address escrow, uint256 deposit, uint64 deadline, bytes32 id)
+        internal
+        pure
+        returns (bytes32)
+    {
+        return keccak256(abi.encode(PAYMENT, buyer, escrow, deposit, 0, deadline, id));
     }
 }

@@ -15,4 +15,6 @@ interface IAuthorizedToken is IERC20 {
         bytes32 nonce,
         bytes calldata signature
     ) external;
+
+    function DOMAIN_SEPARATOR() external view returns (bytes32);
 }

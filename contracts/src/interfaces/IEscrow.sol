@@ -107,6 +107,7 @@ struct Fees {
 ///
 /// Where a function takes a party's `signature`, that party may instead call it with an empty one. Signatures
 /// are EIP-712, by key or by ERC-1271. The domain's salt is the hash of token, treasury, judges and reserve.
+/// For a job that is paid from a prepaid balance, `IPrepaid` says who may sign as the buyer.
 interface IEscrow {
     // A call that changes a job emits one of these eight, and a job's last is its only `Paid` or `Refunded`.
     // `message` is the EIP-712 struct hash of what was signed to cause the change, or zero if time caused it.

@@ -17,6 +17,7 @@ abstract contract Parties {
     address internal provider;
     address internal rival;
     address internal verifier;
+    address internal constant ADMIN = address(0xAD);
     address internal constant PAYEE = address(0xBEEF);
     address internal constant TREASURY = address(0x7EA5);
     address internal constant JUDGES = address(0x1D6E);
@@ -39,7 +40,7 @@ abstract contract Parties {
 
     function useNewEscrow() internal {
         bytes memory addresses = abi.encode(token, TREASURY, JUDGES, RESERVE);
-        escrow = IEscrow(VM.deployCode("Escrow.sol", addresses));
+        escrow = IEscrow(VM.deployCode("Escrow.sol", bytes.concat(addresses, abi.encode(ADMIN))));
         bytes32 kind = keccak256(
             "EIP712Domain(string name,string version,uint256 chainId,address verifyingContract,bytes32 salt)"
         );

@@ -2,18 +2,27 @@
 
 use holdback_protocol::escrow as protocol;
 
-pub use generated::{Escrow as escrow, TestToken as token};
+pub use generated::{
+    Escrow as escrow, Prepaid as prepaid, Purse as purse, SmartAccount as account, TestToken as token,
+};
 
 #[allow(clippy::too_many_arguments, reason = "EIP-3009 fixes the token's signatures")]
 mod generated {
     alloy::sol!(Escrow, "artifacts/Escrow.json");
+    alloy::sol!(Prepaid, "artifacts/Prepaid.json");
+    alloy::sol!(Purse, "artifacts/Purse.json");
+    alloy::sol!(SmartAccount, "artifacts/SmartAccount.json");
     alloy::sol!(TestToken, "artifacts/TestToken.json");
 }
 
-/// Copies fields by name, so that one which the contract adds, drops or retypes fails the build.
+/// Copies fields by name, so that one which a contract adds, drops or retypes fails the build.
 macro_rules! same_fields {
-    ($name:ident: $($field:ident),+) => {
-        impl From<&protocol::$name> for escrow::$name {
+    ($contract:ident and $other:ident, $($rest:tt)+) => {
+        same_fields!($contract, $($rest)+);
+        same_fields!($other, $($rest)+);
+    };
+    ($contract:ident, $name:ident: $($field:ident),+) => {
+        impl From<&protocol::$name> for $contract::$name {
             fn from(message: &protocol::$name) -> Self {
                 Self { $($field: message.$field),+ }
             }
@@ -21,7 +30,9 @@ macro_rules! same_fields {
     };
 }
 
-same_fields!(Terms: work, salt, buyer, provider, payee, verifier, price, verifierFee, attempts, deadline,
-    workTime, gradingTime, window, arbiter, disputes, stake);
-same_fields!(Acceptance: provider, payee, round, expiry);
-same_fields!(Verdict: round, attempt, passed, submission, submittedAt, evidence);
+same_fields!(escrow and prepaid, Terms: work, salt, buyer, provider, payee, verifier, price, verifierFee,
+    attempts, deadline, workTime, gradingTime, window, arbiter, disputes, stake);
+same_fields!(escrow and prepaid, Acceptance: provider, payee, round, expiry);
+same_fields!(escrow, Verdict: round, attempt, passed, submission, submittedAt, evidence);
+same_fields!(prepaid, Grant: owner, delegate, dailyCap, monthlyCap, nonce, expiry);
+same_fields!(prepaid, Reclaim: owner, amount, nonce, expiry);

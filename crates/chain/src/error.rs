@@ -4,8 +4,10 @@ use alloy::primitives::{Address, B256, Bytes, U256};
 use alloy::sol_types::{Revert, SolError, SolInterface};
 use alloy::transports::TransportError;
 use holdback_protocol::escrow::{State, TermsError};
+use holdback_protocol::money::Amount;
 
 use crate::bindings::escrow::EscrowErrors;
+use crate::bindings::prepaid::PrepaidErrors;
 use crate::bindings::token::TestTokenErrors;
 
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +44,7 @@ impl From<TransportError> for Error {
     }
 }
 
-/// Why the escrow or its token refuses a call. Times are Unix seconds.
+/// Why the escrow, its prepaid contract or its token refuses a call. Times are Unix seconds.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("no job can have this `{field}` in its terms")]
@@ -87,6 +89,32 @@ pub enum Refusal {
     CollectFirst,
     #[error("the escrow owes {0} nothing")]
     NothingOwed(Address),
+    #[error("the escrow's administrator has paused new jobs; those under way go on")]
+    FundingPaused,
+    #[error(
+        "the job's price and fees come to {deposit}, and the escrow's administrator allows at most {most}"
+    )]
+    DepositTooLarge { deposit: Amount, most: Amount },
+    #[error("{0} is not the escrow's administrator or, to accept that role, the proposed one")]
+    NotAdmin(Address),
+    #[error("a job that is paid from this prepaid balance must name {0} as its buyer")]
+    WrongBuyer(Address),
+    #[error("{delegate} may not spend the prepaid balance of {owner}; the owner must first grant it caps")]
+    NotDelegate { owner: Address, delegate: Address },
+    /// `period` is `day` or `month`.
+    #[error(
+        "the job needs {deposit}, and the delegate has spent {spent} of its {cap} for this {period} (UTC); \
+         wait for the next {period}, or ask the owner for a higher cap"
+    )]
+    CapExceeded { period: &'static str, cap: Amount, spent: Amount, deposit: Amount },
+    #[error("{0} cannot be a delegate; name a key other than the owner's")]
+    InvalidDelegate(Address),
+    #[error("this message was used already or a newer one has replaced it; sign one with a nonce above {0}")]
+    StaleNonce(u64),
+    #[error("the message expired at Unix time {0}; sign a new one")]
+    MessageExpired(u64),
+    #[error("there is nothing to take from the prepaid balance of {0}")]
+    NothingPrepaid(Address),
     /// The token's reason, with control characters escaped.
     #[error("the token refused: {0}")]
     Token(String),
@@ -97,7 +125,8 @@ pub enum Refusal {
 impl Refusal {
     fn decode(data: Bytes) -> Self {
         let escrow = EscrowErrors::abi_decode(&data).ok().and_then(Self::of_escrow);
-        escrow.or_else(|| token_reason(&data).map(Self::Token)).unwrap_or(Self::Unknown(data))
+        let ours = escrow.or_else(|| Self::of_prepaid(PrepaidErrors::abi_decode(&data).ok()?));
+        ours.or_else(|| token_reason(&data).map(Self::Token)).unwrap_or(Self::Unknown(data))
     }
 
     fn of_escrow(error: EscrowErrors) -> Option<Self> {
@@ -122,8 +151,40 @@ impl Refusal {
             E::NothingOwed(e) => Self::NothingOwed(e.account),
             E::SafeERC20FailedOperation(_) => Self::Token("it gave no reason".into()),
             E::CollectFirst(_) => Self::CollectFirst,
+            E::FundingPaused(_) => Self::FundingPaused,
+            E::DepositTooLarge(e) => {
+                Self::DepositTooLarge { deposit: units(e.deposit), most: units(e.depositMax) }
+            }
+            E::OwnableUnauthorizedAccount(e) => Self::NotAdmin(e.account),
+            E::OwnableInvalidOwner(_) => return None,
         })
     }
+
+    /// The errors that it shares with the escrow are read as the escrow's.
+    fn of_prepaid(error: PrepaidErrors) -> Option<Self> {
+        use PrepaidErrors as E;
+        let exceeded = |period, cap, spent, deposit| Self::CapExceeded {
+            period,
+            cap: units(cap),
+            spent: units(spent),
+            deposit: units(deposit),
+        };
+        Some(match error {
+            E::WrongBuyer(e) => Self::WrongBuyer(e.purse),
+            E::NotDelegate(e) => Self::NotDelegate { owner: e.owner, delegate: e.delegate },
+            E::DailyCapExceeded(e) => exceeded("day", e.cap, e.spent, e.deposit),
+            E::MonthlyCapExceeded(e) => exceeded("month", e.cap, e.spent, e.deposit),
+            E::InvalidDelegate(e) => Self::InvalidDelegate(e.delegate),
+            E::StaleNonce(e) => Self::StaleNonce(e.last),
+            E::MessageExpired(e) => Self::MessageExpired(e.expiry),
+            E::NothingPrepaid(e) => Self::NothingPrepaid(e.owner),
+            _ => return None,
+        })
+    }
+}
+
+fn units(count: U256) -> Amount {
+    Amount::from_units(count.saturating_to())
 }
 
 /// USDC gives its reasons as strings, the test token as typed errors. The escrow uses no strings.

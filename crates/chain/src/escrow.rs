@@ -2,13 +2,13 @@
 
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::providers::Provider;
-use alloy::sol_types::{SolCall, SolConstructor};
+use alloy::sol_types::SolCall;
 use holdback_protocol::escrow::{Acceptance, Deployment, Payouts, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
 
 use crate::bindings::{escrow as abi, token as token_abi};
-use crate::send::{self, Contract, amount};
-use crate::{Error, Fees, Mined, Refusal, mined, token};
+use crate::send::{Contract, amount};
+use crate::{Call, Error, Fees, Message, Mined, Refusal, deploy_all, message, mined, token};
 
 /// Who gets the 2.5%, 0.3% and 0.2% of each price paid. They cannot be changed after deployment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,18 +40,15 @@ pub struct Escrow<P> {
     deployment: Deployment,
 }
 
-fn contract(address: Address) -> Contract {
+pub(crate) fn contract(address: Address) -> Contract {
     Contract { address, expected: "a Holdback escrow of this version and chain" }
 }
 
 impl<P: Provider> Escrow<P> {
-    /// Deploys an escrow for `token`, which is checked first.
+    /// Deploys an escrow with no administrator, as [`deploy_all`] does.
     pub async fn deploy(provider: P, token: Address, fees: FeeRecipients) -> Result<Self, Error> {
-        let planned = describe(&provider, Address::ZERO, token, fees).await?;
-        let FeeRecipients { treasury, judges, reserve } = fees;
-        let arguments = abi::constructorCall { token, treasury, judges, reserve }.abi_encode();
-        let escrow = send::deploy(&provider, [&abi::BYTECODE[..], &arguments].concat()).await?;
-        Ok(Self { provider, deployment: Deployment { escrow, ..planned } })
+        let deployment = deploy_all(&provider, token, fees, Address::ZERO).await?.deployment;
+        Ok(Self { provider, deployment })
     }
 
     /// Reads the deployment at `address`, and checks that it expects the signatures that we make.
@@ -73,6 +70,19 @@ impl<P: Provider> Escrow<P> {
 
     pub fn deployment(&self) -> &Deployment {
         &self.deployment
+    }
+
+    /// Sends any call about a job.
+    pub async fn relay(&self, terms: &Terms, call: &Call) -> Result<Mined, Error> {
+        terms.validate()?;
+        match call {
+            Call::Fund { acceptance: Some(signed), .. } | Call::Accept(signed) => {
+                self.check_job(terms, signed.message.jobId)?;
+            }
+            Call::Settle(signed) => self.check_job(terms, signed.message.jobId)?,
+            _ => {}
+        }
+        message::send(&self.provider, &call.message(&self.deployment, terms)).await
     }
 
     /// Takes the deposit from the buyer. `authorization` signs [`Deployment::funding_hash`].
@@ -114,22 +124,22 @@ impl<P: Provider> Escrow<P> {
 
     /// The buyer ends a job that nobody holds, by signing a `Cancellation`.
     pub async fn cancel(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
-        self.send_for(terms, abi::cancelCall { terms: terms.into(), signature: bytes(signature) }).await
+        self.send(abi::cancelCall { terms: terms.into(), signature: bytes(signature) }).await
     }
 
     /// The provider gives up, by signing an `Abandonment`. An open job reopens; any other is refunded.
     pub async fn abandon(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
-        self.send_for(terms, abi::abandonCall { terms: terms.into(), signature: bytes(signature) }).await
+        self.send(abi::abandonCall { terms: terms.into(), signature: bytes(signature) }).await
     }
 
     /// As [`Self::abandon`], by anyone, once the work time and the grading time are over.
     pub async fn lapse(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.send_for(terms, abi::lapseCall { terms: terms.into() }).await
+        self.send(abi::lapseCall { terms: terms.into() }).await
     }
 
     /// The buyer pays without a verdict, by signing an `Approval`.
     pub async fn approve(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
-        self.send_for(terms, abi::approveCall { terms: terms.into(), signature: bytes(signature) }).await
+        self.send(abi::approveCall { terms: terms.into(), signature: bytes(signature) }).await
     }
 
     /// Applies the verifier's verdict on the next attempt.
@@ -141,17 +151,17 @@ impl<P: Provider> Escrow<P> {
             wrappedKey: verdict.wrappedKey.clone(),
             signature: bytes(signature),
         };
-        self.send_for(terms, call).await
+        self.send(call).await
     }
 
     /// Pays what waited, once the window is over.
     pub async fn finalize(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.send_for(terms, abi::finalizeCall { terms: terms.into() }).await
+        self.send(abi::finalizeCall { terms: terms.into() }).await
     }
 
     /// Returns what is left of an undecided job, after [`Terms::grading_end`].
     pub async fn refund(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.send_for(terms, abi::refundCall { terms: terms.into() }).await
+        self.send(abi::refundCall { terms: terms.into() }).await
     }
 
     /// Pays `verifier` its [fees](Self::fees), and treasury, judges and reserve their shares of its jobs.
@@ -176,15 +186,7 @@ impl<P: Provider> Escrow<P> {
 
     /// Who got what from a job that has ended, by the contract's own reckoning.
     pub async fn payouts(&self, terms: &Terms) -> Result<Payouts, Error> {
-        let payouts = self.read(abi::payoutsCall { terms: terms.into() }).await?;
-        Ok(Payouts {
-            provider: amount(payouts.provider)?,
-            treasury: amount(payouts.treasury)?,
-            judges: amount(payouts.judges)?,
-            reserve: amount(payouts.reserve)?,
-            verifier: amount(payouts.verifier)?,
-            buyer: amount(payouts.buyer)?,
-        })
+        payouts(&self.provider, self.deployment.escrow, terms).await
     }
 
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
@@ -214,26 +216,29 @@ impl<P: Provider> Escrow<P> {
         contract(self.deployment.escrow).read(&self.provider, call).await
     }
 
-    /// Sends a call that may end the job, and reads the payouts if it did.
-    async fn send_for(&self, terms: &Terms, call: impl SolCall) -> Result<Mined, Error> {
-        let mut mined = self.send(call).await?;
-        if matches!(mined.state(), Some(State::Paid | State::Refunded)) {
-            let unread = |error: Error| Error::Unconfirmed { tx_hash: mined.tx_hash, source: error.into() };
-            mined.payouts = Some(self.payouts(terms).await.map_err(unread)?);
-        }
-        Ok(mined)
-    }
-
     async fn send(&self, call: impl SolCall) -> Result<Mined, Error> {
-        let receipt = contract(self.deployment.escrow).send(&self.provider, call).await?;
-        Mined::read(&self.provider, self.deployment.escrow, &receipt)
-            .await
-            .map_err(|error| Error::Unconfirmed { tx_hash: receipt.transaction_hash, source: error.into() })
+        message::send(&self.provider, &Message::new(self.deployment.escrow, call)).await
     }
 }
 
+pub(crate) async fn payouts(
+    provider: &impl Provider,
+    escrow: Address,
+    terms: &Terms,
+) -> Result<Payouts, Error> {
+    let payouts = contract(escrow).read(provider, abi::payoutsCall { terms: terms.into() }).await?;
+    Ok(Payouts {
+        provider: amount(payouts.provider)?,
+        treasury: amount(payouts.treasury)?,
+        judges: amount(payouts.judges)?,
+        reserve: amount(payouts.reserve)?,
+        verifier: amount(payouts.verifier)?,
+        buyer: amount(payouts.buyer)?,
+    })
+}
+
 /// Asks the chain and the token for the rest of a deployment, and checks the token's signing domain.
-async fn describe(
+pub(crate) async fn describe(
     provider: &impl Provider,
     escrow: Address,
     token: Address,

@@ -7,7 +7,8 @@ use alloy::rpc::types::TransactionRequest;
 use alloy::sol_types::{SolCall, SolConstructor};
 use holdback_protocol::escrow::Deployment;
 
-use crate::bindings::escrow as abi;
+use crate::bindings::{prepaid, purse};
+use crate::deployed::creation_code;
 use crate::{Error, Mined};
 
 alloy::sol! {
@@ -26,29 +27,45 @@ pub async fn transaction(
     }
 }
 
-/// Whether the code at the deployment's address is, byte for byte, what our escrow would be there.
+/// Whether the escrow, its prepaid contract and the purses' code are, byte for byte, what ours would be there.
 ///
 /// Token, fee recipients and signing domain are part of that code, so they are checked with it.
 pub async fn runs_our_escrow(provider: &impl Provider, deployment: &Deployment) -> Result<bool, Error> {
-    let Deployment { token, treasury, judges, reserve, .. } = *deployment;
-    let arguments = abi::constructorCall { token, treasury, judges, reserve }.abi_encode();
-    // Nobody has this address's key, so its nonce is zero and the simulated contract's address is known.
+    // Nobody has this address's key, so its nonce is zero and the simulated contracts' addresses are known.
     let deployer = Address::from_word(keccak256("holdback: simulated deployer"));
-    let creation = TransactionRequest::default().with_from(deployer);
-    let creation = creation.with_deploy_code([&abi::BYTECODE[..], &arguments].concat());
-    let mut expected = match provider.call(creation).latest().await.map_err(Error::from) {
-        Ok(code) => code.to_vec(),
-        Err(Error::Refused(_)) => return Ok(false),
-        Err(error) => return Err(error),
-    };
-    let simulated = Deployment { escrow: deployer.create(0), ..deployment.clone() }.domain().separator();
-    let wanted = deployment.domain().separator();
-    for start in 0..expected.len().saturating_sub(31) {
-        if expected[start..start + 32] == simulated[..] {
-            expected[start..start + 32].copy_from_slice(&wanted[..]);
+    let simulated = Deployment { escrow: deployer.create(0), ..deployment.clone() };
+    let separator = deployment.domain().separator();
+    let arguments = prepaid::constructorCall { token: deployment.token, domainSeparator: separator };
+    let (escrow, prepaid, purse) = (deployment.escrow, deployment.prepaid(), deployment.purse_code());
+    // Each contract holds the address of the one that created it, of the one that it created, or of both.
+    let contracts = [
+        (escrow, creation_code(deployment, Address::ZERO), Address::ZERO, prepaid),
+        (prepaid, [&prepaid::BYTECODE[..], &arguments.abi_encode()].concat(), escrow, purse),
+        (purse, purse::BYTECODE.to_vec(), prepaid, Address::ZERO),
+    ];
+    for (address, code, creator, created) in contracts {
+        let creation = TransactionRequest::default().with_from(deployer).with_deploy_code(code);
+        let mut expected = match provider.call(creation).latest().await.map_err(Error::from) {
+            Ok(code) => code.to_vec(),
+            Err(Error::Refused(_)) => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        replace_word(&mut expected, simulated.domain().separator(), separator);
+        replace_word(&mut expected, deployer.into_word(), creator.into_word());
+        replace_word(&mut expected, simulated.escrow.create(1).into_word(), created.into_word());
+        if expected.is_empty() || provider.get_code_at(address).await? != expected {
+            return Ok(false);
         }
     }
-    Ok(!expected.is_empty() && provider.get_code_at(deployment.escrow).await? == expected)
+    Ok(true)
+}
+
+fn replace_word(code: &mut [u8], old: B256, new: B256) {
+    for start in 0..code.len().saturating_sub(31) {
+        if code[start..start + 32] == old[..] {
+            code[start..start + 32].copy_from_slice(&new[..]);
+        }
+    }
 }
 
 /// Whether `account` accepts `signature` by ERC-1271, in `block` or else in the newest one.

@@ -6,6 +6,7 @@ use alloy::rpc::types::{Log, TransactionReceipt};
 use alloy::sol_types::SolEventInterface;
 use holdback_protocol::escrow::{Payouts, State};
 use holdback_protocol::money::Amount;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::bindings::escrow::{self as abi, EscrowEvents};
@@ -24,7 +25,8 @@ pub struct Mined {
     pub payouts: Option<Payouts>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     /// A job changed. A fail with attempts left moves it to `Accepted` again.
     ///
@@ -39,10 +41,12 @@ pub enum Event {
     Collected { verifier: Address, fees: Fees },
     /// A payout that the token had refused was made.
     Withdrawn { account: Address, amount: Amount },
+    /// The administrator, its proposed successor or the limits on new jobs changed.
+    Administered,
 }
 
 /// Fees from one verifier's jobs. They stay in the escrow until somebody collects them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fees {
     pub verifier: Amount,
     pub treasury: Amount,
@@ -98,7 +102,11 @@ impl Mined {
 }
 
 impl Event {
-    fn decode(log: &Log) -> Result<Self, Error> {
+    pub(crate) fn is_the_escrows_kind(log: &Log) -> bool {
+        log.topic0().is_some_and(|kind| EscrowEvents::SELECTORS.contains(&kind.0))
+    }
+
+    pub(crate) fn decode(log: &Log) -> Result<Self, Error> {
         use EscrowEvents as E;
         let event = E::decode_log(&log.inner).map_err(|error| Error::Nonsense(error.to_string()))?;
         let moved = |job_id, state, message: B256| Self::Moved {
@@ -119,6 +127,9 @@ impl Event {
             E::Credited(e) => Self::Credited { account: e.account, amount: amount(e.amount)? },
             E::Collected(e) => Self::Collected { verifier: e.verifier, fees: Fees::decode(e.fees)? },
             E::Withdrawn(e) => Self::Withdrawn { account: e.account, amount: amount(e.amount)? },
+            E::LimitsSet(_) | E::OwnershipTransferStarted(_) | E::OwnershipTransferred(_) => {
+                Self::Administered
+            }
         })
     }
 }

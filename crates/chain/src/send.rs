@@ -9,7 +9,7 @@ use alloy::rpc::types::{TransactionReceipt, TransactionRequest};
 use alloy::sol_types::SolCall;
 use holdback_protocol::money::Amount;
 
-use crate::{Error, Refusal};
+use crate::{Error, Message, Refusal};
 
 /// Covers storage that another transaction empties between the estimate and the block. Unused gas is free.
 const GAS_MARGIN: u64 = 60_000;
@@ -24,7 +24,7 @@ pub(crate) struct Contract {
 
 impl Contract {
     pub async fn read<C: SolCall>(self, provider: &impl Provider, call: C) -> Result<C::Return, Error> {
-        match provider.call(self.request(&call)).await.map_err(Error::from) {
+        match provider.call(Message::new(self.address, call).request()).await.map_err(Error::from) {
             Ok(answer) => C::abi_decode_returns(&answer).map_err(|_| self.is_wrong()),
             Err(Error::Refused(Refusal::Unknown(_))) => Err(self.is_wrong()),
             Err(error) => Err(error),
@@ -36,25 +36,25 @@ impl Contract {
         provider: &impl Provider,
         call: impl SolCall,
     ) -> Result<TransactionReceipt, Error> {
-        send(provider, self.request(&call)).await
+        transact(provider, Message::new(self.address, call).request()).await
     }
 
     pub fn is_wrong(self) -> Error {
         Error::WrongContract { address: self.address, expected: self.expected }
     }
-
-    fn request(self, call: &impl SolCall) -> TransactionRequest {
-        TransactionRequest::default().with_to(self.address).with_input(call.abi_encode())
-    }
 }
 
-pub(crate) async fn deploy(provider: &impl Provider, code: Vec<u8>) -> Result<Address, Error> {
-    let receipt = send(provider, TransactionRequest::default().with_deploy_code(code)).await?;
+/// The new contract's address and block.
+pub(crate) async fn deploy(provider: &impl Provider, code: Vec<u8>) -> Result<(Address, u64), Error> {
+    let receipt = transact(provider, TransactionRequest::default().with_deploy_code(code)).await?;
     let missing = || Error::Nonsense(format!("deployment {} made no contract", receipt.transaction_hash));
-    receipt.contract_address.ok_or_else(missing)
+    receipt.contract_address.zip(receipt.block_number).ok_or_else(missing)
 }
 
-async fn send(provider: &impl Provider, request: TransactionRequest) -> Result<TransactionReceipt, Error> {
+pub(crate) async fn transact(
+    provider: &impl Provider,
+    request: TransactionRequest,
+) -> Result<TransactionReceipt, Error> {
     // alloy would estimate while it draws a nonce, and a refused call would leave a gap that stalls the wallet.
     let gas = provider.estimate_gas(request.clone()).await?;
     let pending = provider.send_transaction(request.with_gas_limit(gas.saturating_add(GAS_MARGIN))).await?;

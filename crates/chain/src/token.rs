@@ -1,12 +1,13 @@
-//! The token: any one's balances and signing domain, and a test token to deploy.
+//! The token: any one's balances and signing domain, and a test token and a test account to deploy.
 
 use alloy::primitives::{Address, U256};
 use alloy::providers::Provider;
+use alloy::sol_types::SolConstructor;
 use holdback_protocol::money::Amount;
 
-use crate::Error;
-use crate::bindings::token as abi;
+use crate::bindings::{account, token as abi};
 use crate::send::{self, Contract};
+use crate::{Error, Message};
 
 pub(crate) fn contract(address: Address) -> Contract {
     Contract { address, expected: "a token that signs payments as USDC does" }
@@ -15,6 +16,17 @@ pub(crate) fn contract(address: Address) -> Contract {
 /// What `account` holds of any ERC-20 token.
 pub async fn balance_of(provider: &impl Provider, token: Address, account: Address) -> Result<Amount, Error> {
     send::amount(contract(token).read(provider, abi::balanceOfCall { account }).await?)
+}
+
+/// Mints a [`TestToken`], if the wallet that deployed it sends this.
+pub fn mint_message(token: Address, to: Address, amount: Amount) -> Message {
+    Message::new(token, abi::mintCall { to, value: U256::from(amount.units()) })
+}
+
+/// Deploys an ERC-1271 account that accepts what the key of `owner` signs. It makes no calls, so it suits only tests.
+pub async fn deploy_test_account(provider: &impl Provider, owner: Address) -> Result<Address, Error> {
+    let code = [&account::BYTECODE[..], &account::constructorCall { owner }.abi_encode()].concat();
+    Ok(send::deploy(provider, code).await?.0)
 }
 
 /// Worthless money that behaves as USDC does. The wallet that deployed it mints, blocks and pauses.
@@ -26,7 +38,7 @@ pub struct TestToken<P> {
 
 impl<P: Provider> TestToken<P> {
     pub async fn deploy(provider: P) -> Result<Self, Error> {
-        let address = send::deploy(&provider, abi::BYTECODE.to_vec()).await?;
+        let (address, _) = send::deploy(&provider, abi::BYTECODE.to_vec()).await?;
         Ok(Self { provider, address })
     }
 
@@ -39,8 +51,7 @@ impl<P: Provider> TestToken<P> {
     }
 
     pub async fn mint(&self, to: Address, amount: Amount) -> Result<(), Error> {
-        let call = abi::mintCall { to, value: U256::from(amount.units()) };
-        contract(self.address).send(&self.provider, call).await.map(drop)
+        send::transact(&self.provider, mint_message(self.address, to, amount).request()).await.map(drop)
     }
 
     pub async fn set_blocked(&self, account: Address, blocked: bool) -> Result<(), Error> {

@@ -4,14 +4,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use alloy::primitives::Address;
 use alloy::providers::Provider;
-use holdback_chain::{Escrow, Mined, inspect};
+use holdback_chain::{Call, Escrow, Mined, inspect};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{self, Deployment, State, Submission, Terms};
 use holdback_protocol::evidence::Evidence;
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{
-    self, Accepted, Algorithm, Attempt, Cause, Consent, Issuer, IssuerKey, Receipt, Settlement, Signature,
-    Signed, SigningKey,
+    self, Accepted, Algorithm, Attempt, Cause, Issuer, IssuerKey, Receipt, Settlement, Signature, Signed,
+    SigningKey,
 };
 use holdback_protocol::spec::Spec;
 use holdback_protocol::task::Pay;
@@ -95,23 +95,23 @@ impl<P: Provider + Clone> Verifier<P> {
 
     /// Locks the buyer's deposit and gives the job to its provider, in one transaction.
     pub async fn fund(&self, spec: &Spec, order: Order) -> Result<Job, Error> {
-        let Order { terms, consent: Consent::Payment(payment), acceptance } = order;
+        let Order { terms, consent, acceptance } = order;
         if terms.verifier != self.address() {
             return Err(Error::WrongTerms("another verifier"));
         } else if terms.work != spec.digest().0 {
             return Err(Error::WrongTerms("another task"));
         }
+        let call = Call::Fund { consent: consent.clone(), acceptance: Some(acceptance.clone()) };
+        let mined = self.escrow.relay(&terms, &call).await?;
         let (message, signature) = (acceptance.message, acceptance.signature.bytes());
-        let mined = self.escrow.fund_and_accept(&terms, payment.bytes(), &message, signature).await?;
 
         // The escrow took these bytes whatever kind the parties called them; the receipt must have the true one.
         let deployment = self.deployment();
-        let payment = Signature::by(terms.buyer, deployment.funding_hash(&terms), payment.bytes().clone());
         let signature = Signature::by(message.provider, deployment.signing_hash(&message), signature.clone());
         Ok(Job {
             id: deployment.job_id(&terms),
             spec: spec.clone(),
-            consent: Consent::Payment(payment),
+            consent: consent.classified(deployment, &terms),
             accepted: Accepted { message, signature: Some(signature), included: inclusion(&mined) },
             state: State::Accepted,
             attempt: None,

@@ -5,6 +5,7 @@
 mod deployment;
 mod messages;
 mod payouts;
+mod prepaid;
 mod state;
 
 pub use deployment::Deployment;
@@ -12,4 +13,5 @@ pub use messages::{
     Abandonment, Acceptance, Approval, Cancellation, ReceiveWithAuthorization, Submission, Terms, Verdict,
 };
 pub use payouts::{Outcome, Payouts};
+pub use prepaid::{Grant, Reclaim, Spending, TransferWithAuthorization};
 pub use state::{State, TermsError};

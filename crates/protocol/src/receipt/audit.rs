@@ -13,6 +13,7 @@ use super::{
     Role, Signature, Verified,
 };
 use crate::digest::Digest;
+use crate::escrow::Spending;
 use crate::verdict::{Decision, Verdict, decide};
 
 /// Every changed path is held against every pattern, and most patterns are compiled first.
@@ -73,11 +74,17 @@ impl<'a> Audit<'a> {
     }
 
     fn terms(&mut self, work: Digest) {
-        let Receipt { deployment, terms, consent: Consent::Payment(signature), .. } = self.receipt;
+        let Receipt { deployment, terms, consent, .. } = self.receipt;
         if let Err(error) = terms.validate() {
             self.fault(FaultCode::Terms, format!("No escrow would hold these terms: {error}"));
         }
         self.same("The digest of the pinned task", work, "the terms name", Digest(terms.work.0));
+        let signature = match *consent {
+            Consent::Payment(ref signature) => signature,
+            Consent::Delegate { owner, delegate, ref signature } => {
+                return self.spending(owner, delegate, signature);
+            }
+        };
         let subject = "the payment of this amount, in this token, on this chain, for these terms";
         self.signed_hash(
             Role::Buyer,
@@ -86,6 +93,19 @@ impl<'a> Audit<'a> {
             signature,
             self.accepted_block(),
         );
+    }
+
+    /// That the owner had granted the delegate anything is known only to the chain.
+    fn spending(&mut self, owner: Address, delegate: Address, by: &Signature) {
+        let Receipt { deployment, terms, job_id, .. } = self.receipt;
+        self.same("The owner's purse", deployment.prepaid_buyer(owner), "the terms' buyer is", terms.buyer);
+        let subject = "the spending of a prepaid balance on these terms";
+        let hash = self.hash(&Spending { jobId: *job_id });
+        if delegate == owner {
+            self.signed_hash(Role::Buyer, subject, hash, by, self.accepted_block());
+        } else if recover(hash, by.bytes()) != Some(delegate) {
+            self.fault(FaultCode::Signature, format!("The delegate {delegate} did not sign {subject}"));
+        }
     }
 
     fn issuer(&mut self, signer: IssuerKey) {
@@ -212,7 +232,9 @@ impl<'a> Audit<'a> {
 
     fn signed_hash(&mut self, role: Role, subject: &'static str, hash: B256, by: &Signature, block: u64) {
         let account = self.address_of(role);
+        let agents = if role == Role::Buyer { self.receipt.consent.agents() } else { Vec::new() };
         match by {
+            _ if agents.iter().any(|agent| recover(hash, by.bytes()) == Some(*agent)) => {}
             Signature::Key(bytes) if recover(hash, bytes) == Some(account) => {}
             Signature::Key(_) => self.unsigned(role, subject),
             Signature::SmartAccount(bytes) => {
@@ -239,7 +261,10 @@ impl<'a> Audit<'a> {
     fn address_of(&self, role: Role) -> Address {
         let Receipt { terms, acceptance, .. } = self.receipt;
         match role {
-            Role::Buyer => terms.buyer,
+            Role::Buyer => match self.receipt.consent {
+                Consent::Payment(_) => terms.buyer,
+                Consent::Delegate { owner, .. } => owner,
+            },
             Role::Verifier => terms.verifier,
             Role::Provider => acceptance.as_ref().map_or(terms.provider, |held| held.message.provider),
         }

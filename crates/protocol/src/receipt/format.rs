@@ -47,10 +47,40 @@ pub enum Algorithm {
 
 /// How the buyer agreed to the terms.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Consent {
     /// By signing the EIP-3009 payment whose nonce is the job's id.
     Payment(Signature),
+    /// By the signature of `delegate` on [`escrow::Spending`], to pay from the prepaid balance of `owner`.
+    /// The owner may be its own delegate.
+    Delegate { owner: Address, delegate: Address, signature: Signature },
+}
+
+impl Consent {
+    /// Who, besides `terms.buyer`, acts as this job's buyer. Only the chain knows whether a delegate still may.
+    pub fn agents(&self) -> Vec<Address> {
+        match *self {
+            Self::Payment(_) => Vec::new(),
+            Self::Delegate { owner, delegate, .. } if owner == delegate => vec![owner],
+            Self::Delegate { owner, delegate, .. } => vec![delegate, owner],
+        }
+    }
+
+    /// The same consent with its signature's true kind, whatever the sender called it.
+    pub fn classified(&self, deployment: &Deployment, terms: &Terms) -> Self {
+        match self {
+            Self::Payment(signature) => Self::Payment(Signature::by(
+                terms.buyer,
+                deployment.funding_hash(terms),
+                signature.bytes().clone(),
+            )),
+            &Self::Delegate { owner, delegate, ref signature } => {
+                let signature =
+                    Signature::by(delegate, deployment.delegate_hash(terms), signature.bytes().clone());
+                Self::Delegate { owner, delegate, signature }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

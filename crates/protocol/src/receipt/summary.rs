@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::audit::utc;
 use super::settlement::shares;
-use super::{Cause, Verified};
+use super::{Cause, Consent, Verified};
 use crate::money::Amount;
 
 /// A claim that only a signature stands behind.
@@ -39,6 +39,9 @@ impl Verified {
                 format!("The work came {timing}: submitted {}, due {}", utc(submitted), utc(receipt.due())),
             ]);
         }
+        if let Consent::Delegate { owner, .. } = receipt.consent {
+            checked.push(format!("The buyer's address is the prepaid balance of {owner}"));
+        }
         checked.push(match receipt.settlement.payouts {
             Some(_) => "Every payout follows from the terms".into(),
             None => "The job's state follows from the terms".into(),
@@ -60,6 +63,10 @@ impl Verified {
         }
         if receipt.settlement.cause == Cause::Expiry {
             assumptions.push(by_issuer("No other work was submitted in time", None));
+        }
+        if matches!(receipt.consent, Consent::Delegate { owner, delegate, .. } if owner != delegate) {
+            let claim = "The owner let this delegate spend its prepaid balance, and the caps were kept";
+            assumptions.push(by_issuer(claim, Some("--rpc-url")));
         }
         assumptions
     }

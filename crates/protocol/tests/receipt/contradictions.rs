@@ -228,7 +228,7 @@ fn true_signatures_wrapped_by_a_fresh_key_fail() {
 
 #[test]
 fn a_signature_that_the_escrow_would_refuse_fails() {
-    let Consent::Payment(signature) = paid(3).consent;
+    let Consent::Payment(signature) = paid(3).consent else { panic!("the buyer pays by itself") };
     let good = signature.bytes().to_vec();
     let high_s = U256::from_be_bytes(secp256k1::constants::CURVE_ORDER) - U256::from_be_slice(&good[32..64]);
     let mirrored = [&good[..32], &high_s.to_be_bytes::<32>(), &[55 - good[64]]].concat();
