@@ -1,6 +1,7 @@
 //! The `holdback` command. Results go to standard output; progress and errors go to standard error.
 
 mod commands;
+mod options;
 mod terminal;
 
 use std::process::ExitCode;
@@ -17,6 +18,7 @@ enum Command {
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
     Doctor(commands::doctor::Arguments),
+    Wallet(commands::wallet::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
         Command::Init(arguments) => commands::init::run(&arguments),
         Command::Doctor(arguments) => commands::doctor::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),
+        Command::Wallet(arguments) => commands::wallet::run(&arguments),
         Command::Fix(arguments) => commands::fix::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),

@@ -31,6 +31,11 @@ pub fn progress(step: &str) {
     let _ = writeln!(std::io::stderr(), "{}...", printable(step));
 }
 
+/// An error that [`report_error`] shows with its hint.
+pub fn hinted(code: &'static str, problem: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Fault { code, problem: problem.into(), hint: hint.into(), log: String::new() }.into()
+}
+
 pub fn report_error(error: &anyhow::Error) {
     let text = match error.downcast_ref::<Fault>() {
         Some(fault) => {

@@ -6,6 +6,7 @@ pub mod doctor;
 pub mod fix;
 pub mod init;
 pub mod verify;
+pub mod wallet;
 
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.
 pub const REFUSED: u8 = 1;

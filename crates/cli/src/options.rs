@@ -1,0 +1,116 @@
+//! The options by which a command finds and opens a wallet. No secret is ever an argument: others can read those.
+
+use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use holdback_client::{Wallet, WalletError};
+use holdback_protocol::text::to_utf8_bytes;
+
+use crate::terminal::hinted;
+
+const SECRET_BYTES_MAX: u64 = 4096;
+const PASSWORD_HINT: &str = "Give the password with --password-file FILE or in HOLDBACK_PASSWORD";
+
+#[derive(Clone, clap::Args)]
+pub struct WalletOptions {
+    /// A wallet's name, or the path of a keystore
+    #[arg(long, env = "HOLDBACK_WALLET", default_value = "default", value_name = "NAME")]
+    #[arg(global = true, help_heading = "Wallet")]
+    pub wallet: PathBuf,
+    /// A file whose first line is the password [default: HOLDBACK_PASSWORD, or a prompt]
+    #[arg(long, env = "HOLDBACK_PASSWORD_FILE", value_name = "FILE")]
+    #[arg(global = true, help_heading = "Wallet")]
+    pub password_file: Option<PathBuf>,
+}
+
+impl WalletOptions {
+    pub fn open(&self) -> anyhow::Result<Wallet> {
+        let path = self.path()?;
+        let given = self.given_password()?;
+        let mut opened = Wallet::open(&path, given.as_deref().unwrap_or_default());
+        if let Err(WalletError::WrongPassword(_)) = opened {
+            opened = match given {
+                // A wallet that has no password opens whichever one is set for the others.
+                Some(_) => Wallet::open(&path, ""),
+                None => Wallet::open(&path, ask(&format!("Password for {}: ", self.wallet.display()))?),
+            };
+        }
+        opened.map_err(|error| self.explain(error))
+    }
+
+    /// Where the keystore is. A name has neither a slash nor a dot.
+    pub fn path(&self) -> anyhow::Result<PathBuf> {
+        Ok(match self.name() {
+            Some(name) => home()?.join("wallets").join(format!("{name}.json")),
+            None => self.wallet.clone(),
+        })
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.wallet.to_str().filter(|name| !name.is_empty() && !name.contains(['/', '.']))
+    }
+
+    /// The password from the file or the environment, if either gives one.
+    pub fn given_password(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        match &self.password_file {
+            Some(file) => read_secret(file).map(Some),
+            None => Ok(env::var_os("HOLDBACK_PASSWORD").map(OsStringExt::into_vec)),
+        }
+    }
+
+    pub fn explain(&self, error: WalletError) -> anyhow::Error {
+        let typed = self.wallet.display();
+        let (code, hint) = match &error {
+            WalletError::Missing(_) if self.name().is_some() && self.wallet.is_file() => {
+                ("wallet_missing", format!("For the file in this folder, write ./{typed}"))
+            }
+            WalletError::Missing(_) => (
+                "wallet_missing",
+                format!("Make it with `holdback wallet new {typed}`, or choose another with --wallet"),
+            ),
+            WalletError::Exists(_) => ("wallet_exists", "Choose another name".into()),
+            WalletError::WrongPassword(_) => ("wrong_password", PASSWORD_HINT.into()),
+            WalletError::Malformed { .. } => (
+                "wallet_invalid",
+                "Give a keystore of Holdback, geth or cast. `holdback wallet import` takes a plain key"
+                    .into(),
+            ),
+            _ => ("wallet_unreadable", "Check the path and its permissions".into()),
+        };
+        hinted(code, error.to_string(), hint)
+    }
+}
+
+/// The folder of the user's wallets, and of what is saved about nodes and jobs.
+pub fn home() -> anyhow::Result<PathBuf> {
+    let folder = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let config = || {
+        let standard = folder("XDG_CONFIG_HOME").filter(|folder| folder.is_absolute());
+        standard.or_else(|| Some(env::home_dir()?.join(".config")))
+    };
+    folder("HOLDBACK_HOME").or_else(|| Some(config()?.join("holdback"))).ok_or_else(|| {
+        hinted("home_missing", "This user has no home folder", "Name a folder for wallets in HOLDBACK_HOME")
+    })
+}
+
+/// The first line of a file, as geth reads a password. Spaces are part of it.
+pub fn read_secret(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file).and_then(|opened| opened.take(SECRET_BYTES_MAX).read_to_end(&mut bytes)).map_err(
+        |error| {
+            let problem = format!("Could not read {}: {error}", file.display());
+            hinted("secret_unreadable", problem, "Name a file that holds the secret on its first line")
+        },
+    )?;
+    Ok(to_utf8_bytes(&bytes).iter().copied().take_while(|byte| !b"\r\n".contains(byte)).collect())
+}
+
+/// Asks on the terminal, without showing what is typed.
+pub fn ask(prompt: &str) -> anyhow::Result<String> {
+    rpassword::prompt_password(prompt).map_err(|_| {
+        hinted("password_missing", "A password is needed, and there is no terminal to ask on", PASSWORD_HINT)
+    })
+}
