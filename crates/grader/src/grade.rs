@@ -88,6 +88,7 @@ impl Grader {
             spec: self.spec.digest(),
             submission: Digest::of(submission),
             issuer: None,
+            salt: None,
             patch_problem: None,
             changes: Vec::new(),
             runs: Vec::new(),
@@ -114,7 +115,7 @@ impl Grader {
         let ownership = Ownership::new(project, &groundwork.notes);
         submission.leave_out_buyers(project, &ownership, &groundwork.notes);
         evidence.changes = submission.changes(&project.tree)?;
-        if verdict::broken_term(&self.spec, evidence).is_some() {
+        if verdict::broken_term(&self.spec.paths, None, &evidence.changes).is_some() {
             return Ok(Feedback::default());
         }
         progress("Running the tests on the submission");

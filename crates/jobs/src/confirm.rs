@@ -1,11 +1,17 @@
 //! Holds a verified receipt against a chain.
 
-use alloy::primitives::B256;
+use alloy::primitives::{B256, keccak256};
 use alloy::providers::Provider;
+use alloy::rpc::types::Filter;
 use alloy::sol_types::SolStruct;
 use holdback_chain::{Error, Escrow, Event, Mined, inspect};
 use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, State};
-use holdback_protocol::receipt::{AccountSignature, Cause, Fault, FaultCode, Inclusion, Receipt, Verified};
+use holdback_protocol::receipt::{
+    Accepted, AccountSignature, Attempt, Cause, Fault, FaultCode, Inclusion, Receipt, Verified,
+};
+
+/// Public endpoints refuse to search much more at once.
+const LOG_BLOCKS_MAX: u64 = 2_000;
 
 /// What a chain said about a receipt.
 #[derive(Debug, Default)]
@@ -16,8 +22,9 @@ pub struct Confirmation {
     pub notes: Vec<String>,
 }
 
-/// Checks the escrow's code, the accepting and settling transactions, the job's record, and smart accounts'
-/// signatures. The endpoint is believed. An error means that it gave no answer, and says nothing about the receipt.
+/// Checks the escrow's code, the transactions of acceptance, verdict and settlement, the job's record, and smart
+/// accounts' signatures. Each transaction's event holds its message's hash, which confirms a message that was sent
+/// unsigned. The endpoint is believed. An error means that it gave no answer, and says nothing about the receipt.
 pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Confirmation, Error> {
     let receipt = &verified.receipt;
     let mut inquiry = Inquiry { provider, receipt, found: Confirmation::default() };
@@ -27,6 +34,11 @@ pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Co
     if let Some(accepted) = &receipt.acceptance {
         let message = accepted.message.eip712_hash_struct();
         inquiry.transaction("acceptance", accepted.included, Some(message), State::Accepted).await?;
+    }
+    if let Some(Attempt { verdict, included: Some(included), .. }) = &receipt.attempt {
+        let (message, state) =
+            (verdict.message.eip712_hash_struct(), receipt.terms.state_after(&verdict.message));
+        inquiry.transaction("verdict", *included, Some(message), state).await?;
     }
     let settlement = &receipt.settlement;
     inquiry
@@ -107,19 +119,50 @@ impl<P: Provider> Inquiry<'_, P> {
         let Receipt { deployment, settlement, acceptance, job_id, .. } = self.receipt;
         let escrow = Escrow::connect(self.provider, deployment.escrow).await?;
         let job = escrow.job(*job_id).await?;
-        let provider = acceptance.as_ref().map(|accepted| accepted.message.provider);
+        let held = acceptance.as_ref().map(|accepted| (accepted.message.provider, accepted.message.round));
+        // A lapse's event names no round, so a later provider's could pass for this one's.
+        if let (Cause::Lapse, State::Funded, Some(accepted)) =
+            (&settlement.cause, settlement.state, acceptance)
+            && job.round != accepted.message.round.saturating_add(1)
+            && !self.lapsed_next(accepted).await?
+        {
+            self.fault("The job had left this provider before the lapse that the receipt gives".into());
+        }
         if settlement.payouts.is_none() {
             if (job.state, job.attempts_used) != (settlement.state, settlement.attempts_used) {
                 self.found
                     .notes
                     .push(format!("The job has moved on since this receipt, and is {}", job.state));
             }
-        } else if (job.state, job.attempts_used, job.provider)
-            != (settlement.state, settlement.attempts_used, provider)
+        } else if (job.state, job.attempts_used, job.provider.map(|provider| (provider, job.round)))
+            != (settlement.state, settlement.attempts_used, held)
         {
-            self.fault("The escrow's record of the job has another state, provider or count of fees".into());
+            self.fault(
+                "The escrow's record of the job has another state, provider, round or count of fees".into(),
+            );
         }
         Ok(())
+    }
+
+    /// Whether the first reopening of the job after `accepted` is the receipt's settlement.
+    async fn lapsed_next(&self, accepted: &Accepted) -> Result<bool, Error> {
+        let Receipt { deployment, settlement, job_id, .. } = self.receipt;
+        let (took, reopened) =
+            (keccak256("Accepted(bytes32,bytes32)"), keccak256("Reopened(bytes32,bytes32)"));
+        let filter =
+            Filter::new().address(deployment.escrow).event_signature(vec![took, reopened]).topic1(*job_id);
+        let (message, last) = (accepted.message.eip712_hash_struct(), settlement.included.block);
+        let mut is_held = false;
+        for from in (accepted.included.block..=last).step_by(LOG_BLOCKS_MAX as usize) {
+            let blocks = from..=last.min(from.saturating_add(LOG_BLOCKS_MAX - 1));
+            for log in self.provider.get_logs(&filter.clone().select(blocks)).await? {
+                if is_held {
+                    return Ok(log.transaction_hash == Some(settlement.included.transaction));
+                }
+                is_held = log.data().data[..] == message[..];
+            }
+        }
+        Ok(false)
     }
 
     fn fault(&mut self, message: String) {
@@ -136,7 +179,7 @@ fn settling_message(receipt: &Receipt) -> Option<B256> {
     let job_id = receipt.job_id;
     let held = receipt.acceptance.as_ref().map(|accepted| &accepted.message);
     Some(match receipt.settlement.cause {
-        Cause::WindowEnded | Cause::Expiry => return None,
+        Cause::WindowEnded | Cause::Expiry | Cause::Lapse => return None,
         Cause::Verdict => receipt.attempt.as_ref()?.verdict.message.eip712_hash_struct(),
         Cause::Approval(_) => {
             Approval { jobId: job_id, provider: held?.provider, round: held?.round }.eip712_hash_struct()

@@ -20,8 +20,9 @@ pub fn replay(
     let Some(attempt) = &receipt.attempt else {
         return Err(other_inputs("The job ended with no graded submission", "Leave out --replay".into()));
     };
-    if Digest::of(submission) != attempt.evidence.submission {
-        let hint = format!("Give the exact bytes that were submitted, {}", attempt.evidence.submission);
+    let submitted = Digest(attempt.submission.message.content.0);
+    if Digest::of(submission) != submitted {
+        let hint = format!("Give the exact bytes that were submitted, {submitted}");
         return Err(other_inputs("This patch is not the receipt's submission", hint));
     }
     let (agreed, task) = (&receipt.spec, project.task());
@@ -44,14 +45,18 @@ pub fn replay(
     }
 
     // The pins that the buyer signed decide, whatever pinning finds on this machine.
-    let again = decide(agreed, &grader.grade(submission, progress)?.evidence);
+    let evidence = grader.grade(submission, progress)?.evidence;
+    let again = decide(agreed, &evidence);
     if again.verdict == Decision::Undecided {
         return Err(fault("undecided", again.reason.message, "Run `holdback doctor`, then try again".into()));
     }
     let message =
         format!("Grading again gave another result: {}{}", again.reason.message, caveat(here, agreed));
-    Ok((Conclusion::from(&again) != attempt.conclusion)
-        .then(|| receipt::Fault::new(FaultCode::Replay, message)))
+    let conclusion = match attempt.evidence {
+        Some(_) => Conclusion::from(&again),
+        None => Conclusion::from(&again).withholding(agreed, &evidence),
+    };
+    Ok((conclusion != attempt.conclusion).then(|| receipt::Fault::new(FaultCode::Replay, message)))
 }
 
 fn caveat(here: &Spec, agreed: &Spec) -> String {

@@ -136,8 +136,9 @@ impl<P: Provider + Clone> Verifier<P> {
         let submitted_at = self.now().await?;
         let hash = self.deployment().signing_hash(&message);
         let signature = Signature::by(message.provider, hash, signature.bytes().clone());
-        if let Signature::SmartAccount(bytes) = &signature
-            && !inspect::account_accepts(&self.provider, message.provider, hash, bytes, None).await?
+        if !matches!(signature, Signature::Key(_))
+            && !inspect::account_accepts(&self.provider, message.provider, hash, signature.bytes(), None)
+                .await?
         {
             return Err(Error::WrongSubmission);
         }
@@ -180,8 +181,8 @@ impl<P: Provider + Clone> Verifier<P> {
         let mined = self.escrow.settle(&job.terms, &signed.message, signed.signature.bytes()).await?;
 
         job.state = job.terms.state_after(&signed.message);
-        let (submission, conclusion) = (delivery.submission.clone(), (&verdict).into());
-        job.attempt = Some(Attempt { submission, evidence, conclusion, verdict: signed });
+        let (submission, included) = (delivery.submission.clone(), Some(inclusion(&mined)));
+        job.attempt = Some(Attempt::new(&job.spec, submission, evidence, signed, included));
         Ok(Settled { verdict, receipt: self.record(job, Cause::Verdict, &mined) })
     }
 

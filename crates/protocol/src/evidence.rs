@@ -18,6 +18,9 @@ pub struct Evidence {
     pub submission: Digest,
     /// The key that will issue this attempt's receipt. The verifier names it here, and so endorses it with the verdict.
     pub issuer: Option<IssuerKey>,
+    /// Random, so that one who knows the evidence's digest cannot find the evidence by guessing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub salt: Option<Digest>,
     /// Why the submission does not apply. Nothing below is filled in then.
     pub patch_problem: Option<String>,
     /// How the resulting tree differs from the base, sorted by path.

@@ -8,6 +8,7 @@ pub mod evidence;
 pub mod money;
 pub mod paths;
 pub mod receipt;
+pub mod sealed;
 pub mod spec;
 pub mod task;
 pub mod text;

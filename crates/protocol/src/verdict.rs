@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::evidence::{Change, Ending, EntryKind, Evidence, Isolation, Outcome, Run, TestResult};
-use crate::paths::{Breach, PathRules};
+use crate::paths::{Breach, PathRules, PathTerms};
 use crate::spec::{Guard, Pins, Spec};
 use crate::text::counted;
 
@@ -68,7 +68,7 @@ pub struct Verdict {
 /// Derives the verdict that `evidence` supports under `spec`.
 pub fn decide(spec: &Spec, evidence: &Evidence) -> Verdict {
     let tally = Tally::new(&spec.pins, &evidence.runs);
-    let reason = broken_term(spec, evidence)
+    let reason = broken_term(&spec.paths, evidence.patch_problem.as_deref(), &evidence.changes)
         .or_else(|| missing_run(spec, &evidence.runs))
         .or_else(|| tampering(spec, &evidence.runs))
         .or_else(|| evidence.runs.iter().find_map(|run| broken_limit(spec, run.ending)))
@@ -85,25 +85,36 @@ pub fn decide(spec: &Spec, evidence: &Evidence) -> Verdict {
     Verdict { verdict, reason, tests: tally.counts(), result_digest: Digest::of_json(&result) }
 }
 
+/// Counts the tests that the terms require, and no other: code can invent tests to spell a message in their number.
+pub fn pinned_counts(spec: &Spec, evidence: &Evidence) -> Counts {
+    if evidence.runs.is_empty() {
+        return Counts::default();
+    }
+    let (results, required) = (Tally::new(&spec.pins, &evidence.runs).results, &spec.pins.required);
+    let reported = required.iter().filter_map(|id| results.get(id.as_str()));
+    let passed = reported.filter(|test| test.outcome == Outcome::Passed).count();
+    Counts { passed, failed: required.len() - passed, skipped: 0 }
+}
+
 fn because(code: ReasonCode, message: impl Into<String>) -> Reason {
     Reason { code, message: message.into() }
 }
 
 /// The term that rules a submission out before any test runs.
-pub fn broken_term(spec: &Spec, evidence: &Evidence) -> Option<Reason> {
-    if let Some(problem) = &evidence.patch_problem {
+pub fn broken_term(paths: &PathTerms, patch_problem: Option<&str>, changes: &[Change]) -> Option<Reason> {
+    if let Some(problem) = patch_problem {
         return Some(because(ReasonCode::PatchInvalid, problem));
-    } else if evidence.changes.is_empty() {
+    } else if changes.is_empty() {
         return Some(because(ReasonCode::NoChange, "The submission changes nothing"));
     }
-    let rules = match PathRules::new(&spec.paths) {
+    let rules = match PathRules::new(paths) {
         Ok(rules) => rules,
         Err(problem) => {
             return Some(because(ReasonCode::NotGraded, format!("Unreadable path term: {problem}")));
         }
     };
     let breaches: Vec<Reason> =
-        evidence.changes.iter().filter_map(|change| breach(&rules, &spec.paths.writable, change)).collect();
+        changes.iter().filter_map(|change| breach(&rules, &paths.writable, change)).collect();
     let gravest =
         breaches.iter().find(|reason| reason.code == ReasonCode::ProtectedPath).or(breaches.first())?;
     Some(match breaches.len() - 1 {

@@ -49,7 +49,8 @@ async fn a_receipt_made_wholly_with_fresh_keys_is_never_shown_as_trusted() {
 async fn a_contradiction_under_a_trusted_key_fails_and_is_named() {
     let world = World::new().await;
     let mut forged = world.paid().await;
-    forged.attempt.as_mut().unwrap().evidence.changes[0].path = "\u{1b}[2J\nVERIFIED".into();
+    forged.attempt.as_mut().unwrap().evidence.as_mut().unwrap().changes[0].path =
+        "\u{1b}[2J\nVERIFIED".into();
     let key = forged.issuer.key.to_string();
 
     let done = world.verify(&forged, &["--trust", &key]);

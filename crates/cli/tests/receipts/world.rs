@@ -92,7 +92,7 @@ impl World {
 
     /// What a verifier would hold if the one test had ended so on `work`, whether or not it did.
     pub fn evidence(&self, work: &[u8], outcome: Outcome) -> Evidence {
-        let mut evidence = self.stranger.attempt.clone().unwrap().evidence;
+        let mut evidence = self.stranger.evidence().unwrap().clone();
         evidence.submission = Digest::of(work);
         evidence.runs[0].tests[0].outcome = outcome;
         evidence

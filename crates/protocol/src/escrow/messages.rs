@@ -70,8 +70,23 @@ sol! {
         address payee;
         uint32 round;
         uint8 attempt;
-        /// SHA-256 of what is submitted.
+        /// SHA-256 of what is submitted, before it is sealed.
         bytes32 content;
+    }
+
+    /// Signed by the verifier for each submission that it takes. It is the provider's proof of having delivered in time.
+    #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Acknowledgement {
+        #[serde(rename = "job_id")]
+        bytes32 jobId;
+        address provider;
+        uint32 round;
+        uint8 attempt;
+        /// The `content` of the provider's submission.
+        bytes32 content;
+        #[serde(rename = "submitted_at")]
+        uint64 submittedAt;
     }
 
     /// Signed by the verifier, to decide one attempt.

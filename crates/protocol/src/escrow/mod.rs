@@ -10,7 +10,8 @@ mod state;
 
 pub use deployment::Deployment;
 pub use messages::{
-    Abandonment, Acceptance, Approval, Cancellation, ReceiveWithAuthorization, Submission, Terms, Verdict,
+    Abandonment, Acceptance, Acknowledgement, Approval, Cancellation, ReceiveWithAuthorization, Submission,
+    Terms, Verdict,
 };
 pub use payouts::{Outcome, Payouts};
 pub use prepaid::{Grant, Reclaim, Spending, TransferWithAuthorization};

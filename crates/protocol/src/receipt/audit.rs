@@ -1,4 +1,4 @@
-//! Holds a receipt's parts against each other: terms, acceptance, submission, evidence and verdict.
+//! Holds a receipt's parts against each other: terms, issuer and acceptance, and each party's signature.
 
 use std::fmt::Display;
 use std::time::{Duration, UNIX_EPOCH};
@@ -9,12 +9,11 @@ use alloy_sol_types::SolStruct;
 use super::signature::recover;
 use super::statement::Statement;
 use super::{
-    Accepted, AccountSignature, Attempt, Conclusion, Consent, Fault, FaultCode, IssuerKey, Receipt, Refusal,
-    Role, Signature, Verified,
+    Accepted, AccountSignature, Consent, Fault, FaultCode, Inclusion, IssuerKey, Receipt, Refusal, Role,
+    SentMessage, Signature, Verified,
 };
 use crate::digest::Digest;
 use crate::escrow::Spending;
-use crate::verdict::{Decision, Verdict, decide};
 
 /// Every changed path is held against every pattern, and most patterns are compiled first.
 const PATH_PATTERNS_MAX: usize = 4096;
@@ -33,15 +32,15 @@ pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified,
     if let Some(accepted) = &receipt.acceptance {
         audit.acceptance(accepted);
     }
-    let verdict = receipt.attempt.as_ref().map(|attempt| audit.attempt(attempt, work));
+    let verdict = receipt.attempt.as_ref().and_then(|attempt| audit.attempt(attempt, work));
     audit.settlement();
     if !statement.names_its_subjects() {
         audit.fault(FaultCode::Binding, "The statement's subjects are not the receipt's work and submission");
     }
 
-    let Audit { faults, account_signatures, .. } = audit;
+    let Audit { faults, account_signatures, sent_messages, .. } = audit;
     if faults.is_empty() {
-        Ok(Verified { receipt: statement.predicate, verdict, account_signatures })
+        Ok(Verified { receipt: statement.predicate, verdict, account_signatures, sent_messages })
     } else {
         Err(Refusal::Failed(faults))
     }
@@ -52,12 +51,19 @@ pub(super) struct Audit<'a> {
     domain_separator: B256,
     faults: Vec<Fault>,
     account_signatures: Vec<AccountSignature>,
+    sent_messages: Vec<SentMessage>,
 }
 
 impl<'a> Audit<'a> {
     fn new(receipt: &'a Receipt) -> Self {
         let domain_separator = receipt.deployment.domain().separator();
-        Self { receipt, domain_separator, faults: Vec::new(), account_signatures: Vec::new() }
+        Self {
+            receipt,
+            domain_separator,
+            faults: Vec::new(),
+            account_signatures: Vec::new(),
+            sent_messages: Vec::new(),
+        }
     }
 
     fn job_id(&self) -> Result<(), Fault> {
@@ -138,75 +144,10 @@ impl<'a> Audit<'a> {
         let subject = "the acceptance with this payee";
         match (&accepted.signature, &self.receipt.attempt) {
             (Some(signature), _) => {
-                self.signed_hash(
-                    Role::Provider,
-                    subject,
-                    self.hash(acceptance),
-                    signature,
-                    accepted.included.block,
-                );
+                self.logged(Role::Provider, subject, acceptance, signature, accepted.included);
             }
             (None, Some(_)) => {}
             (None, None) => self.unsigned(Role::Provider, subject),
-        }
-    }
-
-    fn attempt(&mut self, attempt: &Attempt, work: Digest) -> Verdict {
-        let derived = decide(&self.receipt.spec, &attempt.evidence);
-        self.conclusion(attempt, &derived);
-
-        let (submission, verdict, evidence) =
-            (&attempt.submission.message, &attempt.verdict.message, &attempt.evidence);
-        let (job_id, content) = (self.receipt.job_id, Digest(submission.content.0));
-        self.same("The submission's job", submission.jobId, "the receipt is for", job_id);
-        self.same("The verdict's job", verdict.jobId, "the receipt is for", job_id);
-        self.same("The task that was graded", evidence.spec, "the receipt holds", work);
-        self.same("The submission that was graded", evidence.submission, "the provider signed", content);
-        self.same("The verdict's submission", Digest(verdict.submission.0), "the provider signed", content);
-        self.same(
-            "The evidence's digest",
-            evidence.digest(),
-            "the verdict names",
-            Digest(verdict.evidence.0),
-        );
-        self.same("The verdict's attempt", verdict.attempt, "the provider signed for", submission.attempt);
-        if !(1..=self.receipt.terms.attempts).contains(&verdict.attempt) {
-            self.fault(FaultCode::Binding, format!("The terms allow no attempt {}", verdict.attempt));
-        }
-        let Some(accepted) = &self.receipt.acceptance else {
-            self.fault(FaultCode::Binding, "Work was graded, but no provider accepted the job");
-            return derived;
-        };
-        let acceptance = &accepted.message;
-        self.same(
-            "The submission's provider",
-            submission.provider,
-            "the job is held by",
-            acceptance.provider,
-        );
-        self.same("The verdict's provider", verdict.provider, "the job is held by", acceptance.provider);
-        self.same("The payee", acceptance.payee, "the provider's submission names", submission.payee);
-        self.same("The submission's round", submission.round, "the acceptance is for", acceptance.round);
-        self.same("The verdict's round", verdict.round, "the acceptance is for", acceptance.round);
-        self.signed(Role::Provider, "the submission", submission, &attempt.submission.signature);
-        self.signed(Role::Verifier, "the verdict", verdict, &attempt.verdict.signature);
-        derived
-    }
-
-    fn conclusion(&mut self, attempt: &Attempt, derived: &Verdict) {
-        let signed = if attempt.verdict.message.passed { Decision::Pass } else { Decision::Fail };
-        let claimed =
-            [signed, attempt.conclusion.verdict].into_iter().find(|claim| *claim != derived.verdict);
-        let shout = |decision: Decision| format!("{decision:?}").to_uppercase();
-        let reason = &derived.reason.message;
-        if let Some(claimed) = claimed {
-            let (claimed, derived) = (shout(claimed), shout(derived.verdict));
-            let message = format!("The receipt says {claimed}, but its evidence gives {derived}: {reason}");
-            self.fault(FaultCode::Verdict, message);
-        } else if attempt.conclusion != Conclusion::from(derived) {
-            let message =
-                format!("The reason, counts or result digest are not what the evidence gives: {reason}");
-            self.fault(FaultCode::Verdict, message);
         }
     }
 
@@ -214,7 +155,7 @@ impl<'a> Audit<'a> {
         self.faults.push(Fault::new(code, message));
     }
 
-    fn same<T: PartialEq + Display>(&mut self, what: &str, found: T, source: &str, expected: T) {
+    pub(super) fn same<T: PartialEq + Display>(&mut self, what: &str, found: T, source: &str, expected: T) {
         if found != expected {
             self.fault(FaultCode::Binding, format!("{what} is {found}, but {source} {expected}"));
         }
@@ -230,6 +171,22 @@ impl<'a> Audit<'a> {
         self.signed_hash(role, subject, self.hash(message), by, self.receipt.settlement.included.block);
     }
 
+    /// As [`Self::signed`], for a message that the escrow took, and so logged, in `included`.
+    pub(super) fn logged(
+        &mut self,
+        role: Role,
+        subject: &'static str,
+        message: &impl SolStruct,
+        by: &Signature,
+        included: Inclusion,
+    ) {
+        if *by == Signature::Sent {
+            self.sent_messages.push(SentMessage { role, account: self.address_of(role), subject });
+        } else {
+            self.signed_hash(role, subject, self.hash(message), by, included.block);
+        }
+    }
+
     fn signed_hash(&mut self, role: Role, subject: &'static str, hash: B256, by: &Signature, block: u64) {
         let account = self.address_of(role);
         let agents = if role == Role::Buyer { self.receipt.consent.agents() } else { Vec::new() };
@@ -237,8 +194,9 @@ impl<'a> Audit<'a> {
             _ if agents.iter().any(|agent| recover(hash, by.bytes()) == Some(*agent)) => {}
             Signature::Key(bytes) if recover(hash, bytes) == Some(account) => {}
             Signature::Key(_) => self.unsigned(role, subject),
-            Signature::SmartAccount(bytes) => {
-                let signature = bytes.clone();
+            // No log vouches for this message, but a smart account may accept a signature of no bytes.
+            Signature::SmartAccount(_) | Signature::Sent => {
+                let signature = by.bytes().clone();
                 self.account_signatures.push(AccountSignature {
                     role,
                     account,

@@ -8,7 +8,7 @@ use crate::digest::Digest;
 use crate::escrow::{self, Acceptance, Deployment, Payouts, State, Submission, Terms};
 use crate::evidence::Evidence;
 use crate::spec::Spec;
-use crate::verdict::{Counts, Decision, ReasonCode, Verdict};
+use crate::verdict::{Counts, Decision, ReasonCode, Verdict, decide, pinned_counts};
 
 pub const RECEIPT_VERSION: u32 = 1;
 
@@ -24,7 +24,7 @@ pub struct Receipt {
     pub consent: Consent,
     /// None if no provider held the job.
     pub acceptance: Option<Accepted>,
-    /// The provider's newest graded submission, if there is one.
+    /// This provider's newest graded submission since it accepted, if there is one.
     pub attempt: Option<Attempt>,
     pub settlement: Settlement,
 }
@@ -113,9 +113,26 @@ pub struct Accepted {
 #[serde(deny_unknown_fields)]
 pub struct Attempt {
     pub submission: Signed<Submission>,
-    pub evidence: Evidence,
+    /// None in a copy that withholds it, which only a FAIL's may.
+    pub evidence: Option<Evidence>,
     pub conclusion: Conclusion,
     pub verdict: Signed<escrow::Verdict>,
+    /// Where the escrow counted the verdict, if it did. Needed once a window has ended, since that began here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub included: Option<Inclusion>,
+}
+
+impl Attempt {
+    pub fn new(
+        spec: &Spec,
+        submission: Signed<Submission>,
+        evidence: Evidence,
+        verdict: Signed<escrow::Verdict>,
+        included: Option<Inclusion>,
+    ) -> Self {
+        let conclusion = Conclusion::from(&decide(spec, &evidence));
+        Self { submission, evidence: Some(evidence), conclusion, verdict, included }
+    }
 }
 
 /// A [`Verdict`] without its prose, which may be reworded without voiding old receipts.
@@ -124,8 +141,17 @@ pub struct Attempt {
 pub struct Conclusion {
     pub verdict: Decision,
     pub reason: ReasonCode,
+    /// Of pinned tests alone where the evidence is withheld.
     pub tests: Counts,
-    pub result_digest: Digest,
+    /// None where the evidence is withheld: it has no salt, so each test's outcome could be found by guessing.
+    pub result_digest: Option<Digest>,
+}
+
+impl Conclusion {
+    /// What is left of the conclusion from `evidence` for one who may not see that.
+    pub fn withholding(self, spec: &Spec, evidence: &Evidence) -> Self {
+        Self { tests: pinned_counts(spec, evidence), result_digest: None, ..self }
+    }
 }
 
 impl From<&Verdict> for Conclusion {
@@ -134,7 +160,7 @@ impl From<&Verdict> for Conclusion {
             verdict: verdict.verdict,
             reason: verdict.reason.code,
             tests: verdict.tests,
-            result_digest: verdict.result_digest,
+            result_digest: Some(verdict.result_digest),
         }
     }
 }
@@ -162,6 +188,8 @@ pub enum Cause {
     WindowEnded,
     /// The time for work and grading ran out.
     Expiry,
+    /// The provider's own time for work and grading ran out.
+    Lapse,
     /// The buyer paid without a verdict.
     Approval(Signature),
     /// The provider gave up.
@@ -173,8 +201,13 @@ pub enum Cause {
 impl Receipt {
     /// Drops the signatures that the attempt's own make needless. Checking signatures is most of verifying.
     pub fn without_repeats(mut self) -> Self {
-        if self.is_issuer_in_evidence() {
+        // A FAIL's evidence may yet be withheld, and the key that it names with it.
+        let passed = self.attempt.as_ref().is_some_and(|attempt| attempt.verdict.message.passed);
+        if passed && self.is_issuer_in_evidence() {
             self.issuer.endorsement = None;
+        }
+        if let (Some(attempt), Cause::Verdict) = (&mut self.attempt, &self.settlement.cause) {
+            attempt.included.take_if(|included| *included == self.settlement.included);
         }
         if let (Some(accepted), Some(_)) = (&mut self.acceptance, &self.attempt) {
             accepted.signature = None;
@@ -182,8 +215,30 @@ impl Receipt {
         self
     }
 
+    /// The copy of a FAIL's receipt for one who may learn only its reason code and counts of pinned tests. Any other
+    /// receipt comes back whole.
+    pub fn withholding_evidence(mut self) -> Self {
+        if let Some(attempt) = self.attempt.as_mut().filter(|attempt| !attempt.verdict.message.passed)
+            && let Some(evidence) = attempt.evidence.take()
+        {
+            attempt.conclusion = attempt.conclusion.withholding(&self.spec, &evidence);
+        }
+        self
+    }
+
+    /// The attempt's evidence, unless there is no attempt or this copy withholds it.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.attempt.as_ref()?.evidence.as_ref()
+    }
+
+    /// Where the escrow counted the attempt's verdict, if the receipt says.
+    pub fn verdict_included(&self) -> Option<Inclusion> {
+        let settled = (self.settlement.cause == Cause::Verdict).then_some(self.settlement.included);
+        self.attempt.as_ref()?.included.or(settled)
+    }
+
     pub(super) fn is_issuer_in_evidence(&self) -> bool {
-        self.attempt.as_ref().is_some_and(|attempt| attempt.evidence.issuer == Some(self.issuer.key))
+        self.evidence().is_some_and(|evidence| evidence.issuer == Some(self.issuer.key))
     }
 
     /// Where the provider's share goes.

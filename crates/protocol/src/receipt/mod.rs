@@ -3,6 +3,7 @@
 //! [`seal`] writes one, and [`verify`] believes none of its conclusions: it derives the verdict from the
 //! evidence and the payout from the terms. `docs/receipts.md` describes the format.
 
+mod attempt;
 mod audit;
 mod envelope;
 mod format;
@@ -19,7 +20,7 @@ pub use format::{
     Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, RECEIPT_VERSION, Receipt,
     Settlement, Signed,
 };
-pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, Signature};
+pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, SentMessage, Signature};
 pub use summary::Assumption;
 
 use crate::digest::canonical_json;
@@ -47,10 +48,12 @@ pub fn verify(file: &[u8]) -> Result<Verified, Refusal> {
 #[derive(Clone, Debug)]
 pub struct Verified {
     pub receipt: Receipt,
-    /// Derived from the evidence, if the receipt holds an attempt.
+    /// Derived from the evidence, if the receipt holds an attempt and does not withhold its evidence.
     pub verdict: Option<Verdict>,
     /// Signatures that only a chain can check. Until it has, the receipt is not verified in full.
     pub account_signatures: Vec<AccountSignature>,
+    /// These too can be checked only on a chain.
+    pub sent_messages: Vec<SentMessage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! Derives where a job had to stand and who had to get what, and holds the receipt's settlement against that.
 
 use super::audit::{Audit, utc};
-use super::{Cause, FaultCode, Receipt, Role};
+use super::{Cause, FaultCode, Inclusion, Receipt, Role};
 use crate::escrow::{Abandonment, Approval, Cancellation, Outcome, Payouts, State, Verdict};
 use crate::money::Amount;
 
@@ -19,6 +19,9 @@ impl Audit<'_> {
         }
         if let Some(verdict) = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message) {
             self.attempts_used(verdict);
+            if let Some(included) = self.receipt.verdict_included() {
+                self.timely(verdict, included);
+            }
         }
         let Some((expected, event)) = self.expected_state() else {
             let message =
@@ -39,72 +42,88 @@ impl Audit<'_> {
         let acceptance = self.receipt.acceptance.as_ref().map(|accepted| &accepted.message);
         let verdict = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message);
         let time = settlement.included.time;
-        let grading_end = self.receipt.due().saturating_add(terms.gradingTime.into());
+        let released = if terms.is_open() { State::Funded } else { State::Refunded };
         let name = |verdict: &Verdict| if verdict.passed { "a timely PASS" } else { "this FAIL" };
 
         Some(match &settlement.cause {
-            Cause::Verdict => {
-                self.timely(verdict?);
-                if time > grading_end {
-                    let (time, end) = (utc(time), utc(grading_end));
-                    let message =
-                        format!("The verdict was settled at {time}, but the grading time ended at {end}");
-                    self.fault(FaultCode::Timing, message);
-                }
-                (terms.state_after(verdict?), name(verdict?))
-            }
+            Cause::Verdict => (terms.state_after(verdict?), name(verdict?)),
             Cause::WindowEnded => {
-                self.timely(verdict?);
-                let earliest_end = verdict?.submittedAt.saturating_add(terms.window.into());
-                if time.saturating_add(CLOCK_SKEW_SECONDS_MAX) <= earliest_end {
-                    self.fault(FaultCode::Timing, format!("The window was still open at {}", utc(time)));
-                }
-                match terms.state_after(verdict?) {
-                    State::Passed => (State::Paid, name(verdict?)),
-                    State::Failed => (State::Refunded, name(verdict?)),
+                let state = match terms.state_after(verdict?) {
+                    State::Passed => State::Paid,
+                    State::Failed => State::Refunded,
                     _ => return None,
+                };
+                match self.receipt.verdict_included() {
+                    None => self.fault(FaultCode::Timing, "The receipt does not say when the window began"),
+                    Some(began) if time <= began.time.saturating_add(terms.window.into()) => {
+                        self.fault(FaultCode::Timing, format!("The window was still open at {}", utc(time)));
+                    }
+                    Some(_) => {}
                 }
+                (state, name(verdict?))
             }
             Cause::Expiry => {
                 // An open job that its provider lets lapse reopens; only the deadline refunds it.
-                let end = if terms.is_open() { terms.grading_end() } else { grading_end };
-                if time <= end {
-                    let (time, end) = (utc(time), utc(end));
-                    self.fault(
-                        FaultCode::Timing,
-                        format!("The job expired at {time}, but it ran until {end}"),
-                    );
-                }
-                match verdict {
-                    Some(verdict) if verdict.passed && verdict.submittedAt <= self.receipt.due() => {
-                        let message = "A timely PASS was refunded: its verdict was never settled";
-                        self.fault(FaultCode::Settlement, message);
-                    }
-                    _ => {}
-                }
+                self.ran_out(if terms.is_open() { terms.grading_end() } else { self.grading_end() });
                 (State::Refunded, "expiry")
+            }
+            Cause::Lapse => {
+                acceptance?;
+                self.ran_out(self.grading_end());
+                (released, "a lapse")
             }
             Cause::Approval(signature) => {
                 let approval =
                     Approval { jobId: *job_id, provider: acceptance?.provider, round: acceptance?.round };
-                self.signed(Role::Buyer, "the approval", &approval, signature);
+                self.logged(Role::Buyer, "the approval", &approval, signature, settlement.included);
                 (State::Paid, "the buyer's approval")
             }
             Cause::Abandonment(signature) => {
                 let abandonment = Abandonment { jobId: *job_id, round: acceptance?.round };
-                self.signed(Role::Provider, "the abandonment", &abandonment, signature);
-                (if terms.is_open() { State::Funded } else { State::Refunded }, "giving up")
+                self.logged(Role::Provider, "the abandonment", &abandonment, signature, settlement.included);
+                (released, "giving up")
             }
             Cause::Cancellation { .. } if acceptance.is_some() => return None,
             Cause::Cancellation { round, signature } => {
                 let cancellation = Cancellation { jobId: *job_id, round: *round };
-                self.signed(Role::Buyer, "the cancellation", &cancellation, signature);
+                self.logged(Role::Buyer, "the cancellation", &cancellation, signature, settlement.included);
                 (State::Refunded, "cancelling")
             }
         })
     }
 
-    fn timely(&mut self, verdict: &Verdict) {
+    /// The last second at which a verdict on this provider's work could settle.
+    fn grading_end(&self) -> u64 {
+        self.receipt.due().saturating_add(self.receipt.terms.gradingTime.into())
+    }
+
+    fn ran_out(&mut self, end: u64) {
+        let time = self.receipt.settlement.included.time;
+        if time <= end {
+            let (time, end) = (utc(time), utc(end));
+            self.fault(FaultCode::Timing, format!("The job expired at {time}, but it ran until {end}"));
+        }
+        let verdict = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message);
+        if verdict.is_some_and(|verdict| verdict.passed && verdict.submittedAt <= self.receipt.due()) {
+            self.fault(FaultCode::Settlement, "A timely PASS was refunded: its verdict was never settled");
+        }
+    }
+
+    /// For a verdict that the escrow counted in `included`.
+    fn timely(&mut self, verdict: &Verdict, included: Inclusion) {
+        let settlement = &self.receipt.settlement;
+        if included.time > self.grading_end() {
+            let (time, end) = (utc(included.time), utc(self.grading_end()));
+            let message = format!("The verdict was settled at {time}, but the grading time ended at {end}");
+            self.fault(FaultCode::Timing, message);
+        }
+        let is_in_order = match settlement.cause {
+            Cause::Verdict => included == settlement.included,
+            _ => included.time <= settlement.included.time && included.block <= settlement.included.block,
+        };
+        if !is_in_order {
+            self.fault(FaultCode::Timing, "The verdict's transaction does not fit the settlement's");
+        }
         let (submitted, due) = (verdict.submittedAt, self.receipt.due());
         let accepted = self.receipt.acceptance.as_ref().map_or(0, |accepted| accepted.included.time);
         if submitted.saturating_add(CLOCK_SKEW_SECONDS_MAX) < accepted {
@@ -113,7 +132,7 @@ impl Audit<'_> {
             let (submitted, due) = (utc(submitted), utc(due));
             let message = format!("Late work was settled: it was submitted at {submitted}, and due at {due}");
             self.fault(FaultCode::Timing, message);
-        } else if submitted > self.receipt.settlement.included.time.saturating_add(CLOCK_SKEW_SECONDS_MAX) {
+        } else if submitted > included.time.saturating_add(CLOCK_SKEW_SECONDS_MAX) {
             self.fault(FaultCode::Timing, "The job was settled before the work was submitted");
         }
     }
@@ -125,7 +144,7 @@ impl Audit<'_> {
             Cause::Verdict | Cause::WindowEnded => used == verdict.attempt,
             // The job was still running, so this verdict counted only if it left another attempt.
             _ if used == verdict.attempt => self.receipt.terms.state_after(verdict) == State::Accepted,
-            _ => used.checked_add(1) == Some(verdict.attempt),
+            _ => used.checked_add(1) == Some(verdict.attempt) && self.receipt.verdict_included().is_none(),
         };
         if !fits {
             let message =
@@ -135,10 +154,16 @@ impl Audit<'_> {
     }
 
     fn payouts(&mut self) {
-        let Receipt { terms, settlement, attempt, .. } = self.receipt;
+        let Receipt { terms, settlement, acceptance, attempt, .. } = self.receipt;
         let attempts_used = settlement.attempts_used;
         // Only on a reopened job can verdicts have gone to another provider, and never the last, which ends it.
-        let others_max = if terms.is_open() { terms.attempts.saturating_sub(1) } else { 0 };
+        let round = match (acceptance, &settlement.cause) {
+            (Some(accepted), _) => Some(accepted.message.round),
+            (None, Cause::Cancellation { round, .. }) => Some(*round),
+            (None, _) => None,
+        };
+        let others_max =
+            if terms.is_open() && round != Some(0) { terms.attempts.saturating_sub(1) } else { 0 };
         if attempt.is_none() && attempts_used > others_max {
             self.fault(FaultCode::Settlement, "The verifier took a fee, but the receipt holds no verdict");
         }

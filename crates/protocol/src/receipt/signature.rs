@@ -26,18 +26,37 @@ pub enum Signature {
     Key(Bytes),
     /// Whatever the account's ERC-1271 code accepts.
     SmartAccount(Bytes),
+    /// No bytes: the party sent the transaction itself.
+    Sent,
 }
 
 impl Signature {
-    /// Tells the two kinds apart as the escrow does: by trying the key first.
+    /// Tells the kinds apart as the escrow does: by trying the key first.
     pub fn by(signer: Address, hash: B256, bytes: Bytes) -> Self {
-        if recover(hash, &bytes) == Some(signer) { Self::Key(bytes) } else { Self::SmartAccount(bytes) }
+        match recover(hash, &bytes) {
+            Some(recovered) if recovered == signer => Self::Key(bytes),
+            _ if bytes.is_empty() => Self::Sent,
+            _ => Self::SmartAccount(bytes),
+        }
     }
 
     pub fn bytes(&self) -> &Bytes {
-        let (Self::Key(bytes) | Self::SmartAccount(bytes)) = self;
-        bytes
+        static NONE: Bytes = Bytes::new();
+        match self {
+            Self::Key(bytes) | Self::SmartAccount(bytes) => bytes,
+            Self::Sent => &NONE,
+        }
     }
+}
+
+/// A message that its party sent to the escrow unsigned. It stands only if the escrow logged the message's hash in
+/// the transaction that the receipt gives for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SentMessage {
+    pub role: Role,
+    pub account: Address,
+    /// What was sent, for people: `the approval`.
+    pub subject: &'static str,
 }
 
 /// The address that signed `hash`, under the escrow's rules: 65 bytes, `v` of 27 or 28, and the low `s`.

@@ -52,7 +52,7 @@ impl Statement {
         match serde_json::from_slice::<Self>(payload) {
             Ok(statement) if canonical::to_vec(&statement).is_some_and(|ours| ours == payload) => {
                 let receipt = &statement.predicate;
-                let evidence = receipt.attempt.as_ref().map(|attempt| attempt.evidence.version.into());
+                let evidence = receipt.evidence().map(|evidence| evidence.version.into());
                 let (statement_type, predicate_type) = (&statement.statement_type, &statement.predicate_type);
                 check_types(statement_type, predicate_type, Some(receipt.spec.version.into()), evidence)?;
                 Ok(statement)

@@ -25,7 +25,7 @@ impl Verified {
             "The envelope is intact, and the job's id covers its terms, pinned task, chain and token"
                 .to_owned(),
         ];
-        if self.account_signatures.is_empty() {
+        if self.account_signatures.is_empty() && self.sent_messages.is_empty() {
             checked.push(
                 "Each party's signature is its own, and the verifier endorsed the receipt's key".into(),
             );
@@ -33,11 +33,16 @@ impl Verified {
         if let Some(attempt) = &receipt.attempt {
             let submitted = attempt.verdict.message.submittedAt;
             let timing = if submitted <= receipt.due() { "in time" } else { "late" };
-            checked.extend([
-                "The evidence is for this task and the submission that the provider signed".into(),
-                "The verdict follows from the evidence".into(),
-                format!("The work came {timing}: submitted {}, due {}", utc(submitted), utc(receipt.due())),
-            ]);
+            let findings: &[&str] = match attempt.evidence {
+                Some(_) => &[
+                    "The evidence is for this task and the submission that the provider signed",
+                    "The verdict follows from the evidence",
+                ],
+                None => &["The verdict is on the submission that the provider signed"],
+            };
+            checked.extend(findings.iter().map(|finding| (*finding).to_owned()));
+            let (submitted, due) = (utc(submitted), utc(receipt.due()));
+            checked.push(format!("The work came {timing}: submitted {submitted}, due {due}"));
         }
         if let Consent::Delegate { owner, .. } = receipt.consent {
             checked.push(format!("The buyer's address is the prepaid balance of {owner}"));
@@ -56,12 +61,21 @@ impl Verified {
         let by_issuer =
             |claim, checked_by| Assumption { claim, signer: receipt.issuer.key.to_string(), checked_by };
         let mut assumptions = vec![by_issuer("The chain holds this settlement", Some("--rpc-url"))];
-        if receipt.attempt.is_some() {
-            assumptions
-                .push(by_verifier("The evidence is what grading the submission gives", Some("--replay")));
+        if let Some(attempt) = &receipt.attempt {
+            let replay = Some("--replay");
+            if attempt.evidence.is_some() {
+                assumptions.push(by_verifier("The evidence is what grading the submission gives", replay));
+            } else {
+                assumptions
+                    .push(by_verifier("The work failed: this copy holds no evidence for that", replay));
+                assumptions.push(by_issuer("The reason and the counts are the evidence's", replay));
+            }
+            if !attempt.verdict.message.wrappedKey.is_empty() {
+                assumptions.push(by_verifier("The key in the verdict opens the work for the buyer", None));
+            }
             assumptions.push(by_verifier("The work was submitted when the verdict says", None));
         }
-        if receipt.settlement.cause == Cause::Expiry {
+        if matches!(receipt.settlement.cause, Cause::Expiry | Cause::Lapse) {
             assumptions.push(by_issuer("No other work was submitted in time", None));
         }
         if matches!(receipt.consent, Consent::Delegate { owner, delegate, .. } if owner != delegate) {

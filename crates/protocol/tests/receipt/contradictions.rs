@@ -9,7 +9,7 @@ use holdback_protocol::receipt::{self, Cause, Consent, IssuerKey, Receipt, Role,
 use holdback_protocol::verdict::Decision;
 
 use crate::parties::*;
-use crate::{assert_fails, check, with_attempt};
+use crate::{assert_fails, check, evidence_of, with_attempt};
 
 const STRANGER: Address = Address::repeat_byte(0x66);
 
@@ -52,13 +52,14 @@ fn an_honest_receipt_verifies_with_its_derived_verdict() {
 
 #[test]
 fn a_pass_beside_a_failed_test_fails() {
-    let forged = with_attempt(paid(3), |attempt| attempt.evidence.runs[0].tests[1].outcome = Outcome::Failed);
+    let forged =
+        with_attempt(paid(3), |attempt| evidence_of(attempt).runs[0].tests[1].outcome = Outcome::Failed);
     assert_fails(check(forged), "says PASS, but its evidence gives FAIL: 1 test failed: tests/test_bill.py");
 }
 
 #[test]
 fn a_pass_with_a_pinned_test_left_out_fails() {
-    let forged = with_attempt(paid(3), |attempt| drop(attempt.evidence.runs[0].tests.pop()));
+    let forged = with_attempt(paid(3), |attempt| drop(evidence_of(attempt).runs[0].tests.pop()));
     assert_fails(check(forged), "1 pinned test never reported");
 }
 
@@ -67,7 +68,7 @@ fn a_pass_beside_a_broken_path_term_fails() {
     for (path, term) in
         [(".github/ci.yml", "protected by `.github/**`"), ("setup.py", "outside the writable")]
     {
-        let forged = with_attempt(paid(3), |attempt| attempt.evidence.changes[0].path = path.into());
+        let forged = with_attempt(paid(3), |attempt| evidence_of(attempt).changes[0].path = path.into());
         assert_fails(check(forged), term);
     }
 }
@@ -181,10 +182,10 @@ fn another_amount_fails_even_when_the_sum_is_right() {
 fn evidence_or_terms_from_another_job_fail() {
     let other = Digest::of(b"other");
     assert_fails(
-        check(with_attempt(paid(3), |attempt| attempt.evidence.spec = other)),
+        check(with_attempt(paid(3), |attempt| evidence_of(attempt).spec = other)),
         "The task that was graded",
     );
-    let forged = with_attempt(paid(3), |attempt| attempt.evidence.submission = other);
+    let forged = with_attempt(paid(3), |attempt| evidence_of(attempt).submission = other);
     assert_fails(check(forged), "The submission that was graded");
     let forged = with_attempt(paid(3), |attempt| attempt.verdict.message.jobId = B256::ZERO);
     assert_fails(check(forged), "The verdict's job");
@@ -195,7 +196,7 @@ fn evidence_or_terms_from_another_job_fail() {
         "The digest of the pinned task",
     );
     let forged =
-        changed(|receipt| receipt.attempt.as_mut().unwrap().evidence.runs[0].confinement.seccomp = false);
+        changed(|receipt| evidence_of(receipt.attempt.as_mut().unwrap()).runs[0].confinement.seccomp = false);
     assert_fails(check(forged), "The evidence's digest");
 }
 
@@ -203,7 +204,7 @@ fn evidence_or_terms_from_another_job_fail() {
 fn a_submission_that_the_provider_never_made_fails() {
     let other = Digest::of(b"other");
     let forged = with_attempt(paid(3), |attempt| {
-        attempt.evidence.submission = other;
+        evidence_of(attempt).submission = other;
         attempt.submission.message.content = other.0.into();
         attempt.verdict.message.submission = other.0.into();
     });
@@ -265,7 +266,7 @@ fn a_signature_may_be_left_out_only_where_the_attempts_own_say_the_same() {
     let verify = |receipt: &Receipt| receipt::verify(receipt::seal(receipt.clone(), &fresh).as_bytes());
     rewrapped.issuer.key = IssuerKey::of(&fresh);
     assert_fails(verify(&rewrapped), "did not sign the endorsement");
-    rewrapped.attempt.as_mut().unwrap().evidence.issuer = Some(rewrapped.issuer.key);
+    evidence_of(rewrapped.attempt.as_mut().unwrap()).issuer = Some(rewrapped.issuer.key);
     assert_fails(verify(&rewrapped), "The evidence's digest");
 
     for unsigned in ["did not sign the endorsement", "did not sign the acceptance"] {

@@ -1,16 +1,16 @@
 //! Receipts for the other ways in which a job moves: retries, windows, expiry, approval and withdrawal.
 
-use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, Outcome, State, Terms};
+use holdback_protocol::escrow::{Abandonment, Acceptance, Approval, Cancellation, Outcome, State, Terms};
 use holdback_protocol::evidence;
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::{Cause, Receipt};
+use holdback_protocol::receipt::{Cause, Consent, Receipt, Role, Signature};
 
 use crate::parties::*;
 use crate::{assert_fails, check, with_attempt};
 
 const AFTER_GRADING: u64 = DEADLINE + GRADING_TIME as u64 + 1;
 
-fn graded(passes: bool, attempt: u8, change: impl FnOnce(&mut Terms)) -> Receipt {
+pub fn graded(passes: bool, attempt: u8, change: impl FnOnce(&mut Terms)) -> Receipt {
     let spec = spec(3);
     let (mut terms, mut evidence) = (terms(&spec), evidence(&spec));
     change(&mut terms);
@@ -20,7 +20,10 @@ fn graded(passes: bool, attempt: u8, change: impl FnOnce(&mut Terms)) -> Receipt
     receipt(spec, terms, evidence, attempt)
 }
 
-fn ended(mut receipt: Receipt, cause: Cause, outcome: Outcome, time: u64) -> Receipt {
+pub fn ended(mut receipt: Receipt, cause: Cause, outcome: Outcome, time: u64) -> Receipt {
+    if let (Some(attempt), Cause::WindowEnded) = (&mut receipt.attempt, &cause) {
+        attempt.included = Some(receipt.settlement.included);
+    }
     let settlement = &mut receipt.settlement;
     (settlement.state, settlement.attempts_used) = match outcome {
         Outcome::Paid { attempts_used } => (State::Paid, attempts_used),
@@ -33,6 +36,85 @@ fn ended(mut receipt: Receipt, cause: Cause, outcome: Outcome, time: u64) -> Rec
 
 fn ungraded() -> Receipt {
     Receipt { attempt: None, ..paid(3) }
+}
+
+/// An open job with three attempts and an hour's work time, held in `round` by a provider with no verdict yet.
+fn open_in_round(round: u32) -> Receipt {
+    let open =
+        |terms: &mut Terms| (terms.provider, terms.attempts, terms.workTime) = (Default::default(), 3, 3600);
+    let mut receipt = Receipt { attempt: None, ..graded(false, 1, open) };
+    let accepted = receipt.acceptance.as_mut().unwrap();
+    let signed = PROVIDER.sign(Acceptance { round, ..accepted.message });
+    (accepted.message, accepted.signature) = (signed.message, Some(signed.signature));
+    receipt
+}
+
+#[test]
+fn a_lapse_reopens_an_open_job_and_refunds_a_named_providers() {
+    let over = ACCEPTED_AT + 3600 + u64::from(GRADING_TIME) + 1;
+    let lapsed = |mut receipt: Receipt, attempts_used, time| {
+        let settlement = &mut receipt.settlement;
+        (settlement.cause, settlement.state) = (Cause::Lapse, State::Funded);
+        (settlement.attempts_used, settlement.included.time) = (attempts_used, time);
+        check(receipt)
+    };
+    lapsed(open_in_round(0), 0, over).unwrap();
+    assert_fails(lapsed(open_in_round(0), 0, over - 1), "it ran until");
+    assert_fails(lapsed(Receipt { acceptance: None, ..open_in_round(0) }, 0, AFTER_GRADING), "do not fit");
+
+    let refund = Outcome::Refunded { attempts_used: 0 };
+    assert_fails(check(ended(open_in_round(0), Cause::Lapse, refund, over)), "a lapse leaves it funded");
+    check(ended(ungraded(), Cause::Lapse, refund, AFTER_GRADING)).unwrap();
+    assert_fails(check(ended(paid(3), Cause::Lapse, refund, AFTER_GRADING)), "A timely PASS was refunded");
+}
+
+#[test]
+fn only_a_later_provider_can_inherit_fees_for_verdicts_on_others() {
+    let expired = |round| {
+        check(ended(
+            open_in_round(round),
+            Cause::Expiry,
+            Outcome::Refunded { attempts_used: 2 },
+            AFTER_GRADING,
+        ))
+    };
+    expired(1).unwrap();
+    assert_fails(expired(0), "holds no verdict");
+
+    let earlier = graded(false, 1, |terms| *terms = open_in_round(0).terms).attempt;
+    let mixed = Receipt { attempt: earlier, ..open_in_round(1) };
+    let refund = Outcome::Refunded { attempts_used: 1 };
+    assert_fails(check(ended(mixed, Cause::Expiry, refund, AFTER_GRADING)), "The verdict's round is 0");
+}
+
+#[test]
+fn only_a_pass_may_carry_the_key_to_the_work() {
+    let with_key = |receipt| with_attempt(receipt, |it| it.verdict.message.wrappedKey = [7; 80].into());
+    let assumed = check(with_key(paid(3))).unwrap().assumptions();
+    assert!(assumed.iter().any(|assumption| assumption.claim.contains("opens the work")));
+    assert_fails(check(with_key(graded(false, 1, |_| ()))), "A FAIL gives the buyer the key");
+}
+
+#[test]
+fn a_message_sent_unsigned_is_left_to_the_log_only_if_the_escrow_logs_it() {
+    assert_eq!(Signature::by(BUYER.address(), Default::default(), Default::default()), Signature::Sent);
+    let mut approved =
+        ended(ungraded(), Cause::Approval(Signature::Sent), Outcome::Paid { attempts_used: 0 }, DEADLINE);
+    approved.acceptance.as_mut().unwrap().signature = Some(Signature::Sent);
+    let verified = check(approved).unwrap();
+    let senders: Vec<_> = verified.sent_messages.iter().map(|sent| sent.role).collect();
+    assert_eq!(senders, [Role::Provider, Role::Buyer]);
+    assert!(!verified.checked().iter().any(|line| line.contains("signature is its own")));
+
+    let first_fail = graded(false, 1, |terms| terms.attempts = 2);
+    let mut unlogged =
+        ended(first_fail, Cause::Expiry, Outcome::Refunded { attempts_used: 1 }, AFTER_GRADING);
+    (unlogged.consent, unlogged.issuer.endorsement) =
+        (Consent::Payment(Signature::Sent), Some(Signature::Sent));
+    let attempt = unlogged.attempt.as_mut().unwrap();
+    (attempt.submission.signature, attempt.verdict.signature) = (Signature::Sent, Signature::Sent);
+    let verified = check(unlogged).unwrap();
+    assert_eq!((verified.sent_messages.len(), verified.account_signatures.len()), (0, 4));
 }
 
 #[test]
@@ -64,8 +146,12 @@ fn the_price_waits_out_a_window() {
     assert_eq!(check(passed.clone()).unwrap().receipt.settlement.state, State::Passed);
 
     let pay = Outcome::Paid { attempts_used: 1 };
-    check(ended(passed.clone(), Cause::WindowEnded, pay, ACCEPTED_AT + 87_100)).unwrap();
-    assert_fails(check(ended(passed, Cause::WindowEnded, pay, ACCEPTED_AT + 700)), "window was still open");
+    let end = passed.settlement.included.time + 86_400;
+    let mut finalized = ended(passed.clone(), Cause::WindowEnded, pay, end + 1);
+    check(finalized.clone().without_repeats()).unwrap();
+    assert_fails(check(ended(passed, Cause::WindowEnded, pay, end)), "window was still open");
+    finalized.attempt.as_mut().unwrap().included = None;
+    assert_fails(check(finalized), "when the window began");
     assert_fails(check(ended(paid(3), Cause::WindowEnded, pay, DEADLINE)), "do not fit the cause");
 }
 

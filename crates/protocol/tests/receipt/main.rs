@@ -5,7 +5,9 @@ mod encoding;
 mod endings;
 mod parties;
 mod peers;
+mod withheld;
 
+use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::{self, Attempt, Receipt, Refusal, Verified};
 
 fn check(receipt: Receipt) -> Result<Verified, Refusal> {
@@ -23,11 +25,15 @@ fn assert_fails(result: Result<Verified, Refusal>, naming: &str) {
     }
 }
 
+fn evidence_of(attempt: &mut Attempt) -> &mut Evidence {
+    attempt.evidence.as_mut().unwrap()
+}
+
 /// Changes the attempt as a verifier could that holds both its keys: the verdict is signed anew.
 fn with_attempt(mut receipt: Receipt, change: impl FnOnce(&mut Attempt)) -> Receipt {
     let attempt = receipt.attempt.as_mut().unwrap();
     change(attempt);
-    attempt.verdict.message.evidence = attempt.evidence.digest().0.into();
+    attempt.verdict.message.evidence = evidence_of(attempt).digest().0.into();
     attempt.verdict = parties::VERIFIER.sign(attempt.verdict.message.clone());
     receipt
 }

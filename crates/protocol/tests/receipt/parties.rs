@@ -126,7 +126,7 @@ pub fn receipt(spec: Spec, terms: Terms, evidence: Evidence, attempt: u8) -> Rec
     let deployment = deployment();
     let (job_id, provider, key) =
         (deployment.job_id(&terms), PROVIDER.address(), IssuerKey::of(&issuer_key()));
-    let evidence = Evidence { issuer: Some(key), ..evidence };
+    let evidence = Evidence { issuer: Some(key), salt: Some(Digest::of(b"salt")), ..evidence };
     let derived = decide(&spec, &evidence);
     let content = evidence.submission.0.into();
     let verdict = escrow::Verdict {
@@ -169,7 +169,8 @@ pub fn receipt(spec: Spec, terms: Terms, evidence: Evidence, attempt: u8) -> Rec
             }),
             conclusion: (&derived).into(),
             verdict: VERIFIER.sign(verdict),
-            evidence,
+            evidence: Some(evidence),
+            included: None,
         }),
         settlement: Settlement {
             cause: Cause::Verdict,

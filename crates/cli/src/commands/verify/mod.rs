@@ -128,13 +128,14 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
             report.cannot_check(format!("{error:#}"), "Check the URL, or try another endpoint")
         }
         None => {
-            for signature in &verified.account_signatures {
-                let (role, account, subject) = (signature.role, signature.account, signature.subject);
-                let problem = format!(
-                    "Only a chain can say whether the {role}'s smart account {account} signed {subject}"
-                );
+            let signed = verified.account_signatures.iter();
+            let signed =
+                signed.map(|it| format!("{}'s smart account {} signed {}", it.role, it.account, it.subject));
+            let sent = verified.sent_messages.iter();
+            let sent = sent.map(|it| format!("{} {} sent {} itself", it.role, it.account, it.subject));
+            for claim in signed.chain(sent) {
                 report.cannot_check(
-                    problem,
+                    format!("Only a chain can say whether the {claim}"),
                     format!("Give --rpc-url for chain {}", receipt.deployment.chain_id),
                 );
             }

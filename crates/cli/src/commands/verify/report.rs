@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use alloy::primitives::{Address, address};
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::evidence::{Isolation, Run};
-use holdback_protocol::receipt::{Assumption, Cause, Fault, Receipt, Verified};
+use holdback_protocol::receipt::{Assumption, Cause, Conclusion, Fault, Receipt, Verified};
 use holdback_protocol::text::printable;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -91,6 +91,7 @@ impl Report {
                 "title": receipt.spec.title,
                 "deployment": receipt.deployment,
                 "result": verdict,
+                "withheld": withheld(receipt),
                 "settlement": receipt.settlement,
                 "signers": {
                     "buyer": receipt.terms.buyer,
@@ -171,22 +172,34 @@ fn provider(receipt: &Receipt) -> Option<Address> {
     receipt.acceptance.as_ref().map(|accepted| accepted.message.provider)
 }
 
+/// What the receipt states in place of evidence that it withholds.
+fn withheld(receipt: &Receipt) -> Option<Conclusion> {
+    receipt.attempt.as_ref().filter(|attempt| attempt.evidence.is_none()).map(|attempt| attempt.conclusion)
+}
+
 fn job_lines(verified: &Verified) -> Vec<String> {
     let Receipt { spec, terms, deployment, settlement, attempt, job_id, .. } = &verified.receipt;
     let mut lines = vec![row("task", &spec.title), row("job", job_id)];
-    if let Some((verdict, attempt)) = verified.verdict.as_ref().zip(attempt.as_ref()) {
-        let (word, number) =
-            (format!("{:?}", verdict.verdict).to_uppercase(), attempt.verdict.message.attempt);
-        lines.push(row(
-            "verdict",
-            format!("{word} on attempt {number} of {}: {}", terms.attempts, verdict.reason.message),
-        ));
-        lines.extend(attempt.evidence.runs.iter().map(|run| row("isolation", isolation(run))));
+    if let Some(attempt) = attempt {
+        let Conclusion { verdict, reason, tests, .. } = attempt.conclusion;
+        let why =
+            verified.verdict.as_ref().map(|derived| derived.reason.message.clone()).unwrap_or_else(|| {
+                let code = json!(reason).as_str().unwrap_or_default().replace('_', " ");
+                format!("{code}; {} of {} pinned tests passed", tests.passed, spec.pins.required.len())
+            });
+        let (word, number) = (format!("{verdict:?}").to_uppercase(), attempt.verdict.message.attempt);
+        lines.push(row("verdict", format!("{word} on attempt {number} of {}: {why}", terms.attempts)));
+        match &attempt.evidence {
+            Some(evidence) => lines.extend(evidence.runs.iter().map(|run| row("isolation", isolation(run)))),
+            None => lines
+                .push(row("evidence", "withheld, so the verdict rests on the verifier's signature alone")),
+        }
     }
     let cause = match settlement.cause {
         Cause::Verdict => "on the verdict",
         Cause::WindowEnded => "when the window ended",
         Cause::Expiry => "when its time ran out",
+        Cause::Lapse => "when the provider's time ran out",
         Cause::Approval(_) => "on the buyer's approval",
         Cause::Abandonment(_) => "when the provider gave up",
         Cause::Cancellation { .. } => "when the buyer cancelled",
