@@ -10,7 +10,7 @@ use crate::fault::{During, Fault};
 use crate::files;
 
 /// What running or browsing the tests leaves behind, which must not change the terms.
-const LITTER: [&str; 5] = [".git", "__pycache__", ".pytest_cache", ".DS_Store", "Thumbs.db"];
+pub(crate) const LITTER: [&str; 5] = [".git", "__pycache__", ".pytest_cache", ".DS_Store", "Thumbs.db"];
 
 pub(crate) struct Bundle {
     /// The commitment in the terms.

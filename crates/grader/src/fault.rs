@@ -1,7 +1,11 @@
 //! Why grading could not reach a verdict. A fault is never the provider's, and moves no money.
 
+use std::path::Path;
+
 use holdback_protocol::task::TaskError;
 use holdback_sandbox::SandboxError;
+
+use crate::cache::Cache;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{problem}")]
@@ -20,12 +24,50 @@ impl Fault {
         Self { code, problem: problem.into(), hint: hint.into(), log: String::new() }
     }
 
-    pub(crate) fn in_task(file: &std::path::Path, error: TaskError) -> Self {
+    pub(crate) fn in_task(file: &Path, error: TaskError) -> Self {
         Self::new("task_invalid", format!("{}:{}: {}", file.display(), error.line, error.problem), error.hint)
     }
 
     pub(crate) fn with_log(self, log: &str) -> Self {
         Self { log: log.to_owned(), ..self }
+    }
+}
+
+/// Takes this machine's paths out of faults that a stranger will read. By default it takes out nothing.
+#[derive(Default)]
+pub(crate) struct Discretion(Vec<(String, &'static str)>);
+
+impl Discretion {
+    /// For a task that was unpacked into `folder`.
+    pub fn of(folder: &Path) -> Self {
+        let cache = Cache::open().ok().map(|cache| (cache.root().to_owned(), "(cache)"));
+        let home = std::env::home_dir().map(|home| (home, "~"));
+        let places = [(folder.to_owned(), "(package)")].into_iter().chain(cache).chain(home);
+        places.fold(Self::default(), |all, (place, name)| all.naming(&place, name))
+    }
+
+    /// Takes out the path of a package's file too.
+    pub fn hiding(self, file: &Path) -> Self {
+        if self.0.is_empty() { self } else { self.naming(file, "(package)") }
+    }
+
+    fn naming(mut self, place: &Path, name: &'static str) -> Self {
+        let spellings = place.canonicalize().into_iter().chain([place.to_owned()]);
+        let telling = spellings.filter(|path| path.components().count() > 1);
+        self.0.extend(telling.map(|path| (path.display().to_string(), name)));
+        // A path goes before the folders that hold it.
+        self.0.sort_by_key(|(path, _)| std::cmp::Reverse(path.len()));
+        self
+    }
+
+    pub fn apply(&self, fault: Fault) -> Fault {
+        let discreet = |text: String| self.0.iter().fold(text, |text, (path, name)| text.replace(path, name));
+        Fault {
+            problem: discreet(fault.problem),
+            hint: discreet(fault.hint),
+            log: discreet(fault.log),
+            ..fault
+        }
     }
 }
 

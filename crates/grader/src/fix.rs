@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use holdback_protocol::verdict::breach;
+use holdback_protocol::verdict::{Reason, breach, broken_term};
 use serde::Serialize;
 
 use crate::fault::Fault;
-use crate::git::Workshop;
-use crate::patch::{Blob, Difference, Refusal};
+use crate::patch::Refusal;
 use crate::project::Project;
 use crate::submission::Submission;
 
@@ -25,12 +24,8 @@ pub struct Dropped {
 
 impl Project {
     pub fn fix(&self, submission: &[u8]) -> Result<Fixed, Fault> {
-        let mut submission = Submission::apply(submission, self).map_err(|refusal| match refusal {
-            Refusal::Invalid(problem) => {
-                Fault::new("patch_invalid", problem, "Only a patch that applies to the base can be fixed")
-            }
-            Refusal::Fault(fault) => fault,
-        })?;
+        let mut submission = Submission::apply(submission, self)
+            .map_err(|refusal| refusal.into_fault("Only a patch that applies to the base can be fixed"))?;
         let mut dropped = Vec::new();
         // Dropping one symlink can change where another leads.
         loop {
@@ -53,13 +48,17 @@ impl Project {
                 dropped.push(Dropped { path, reason });
             }
         }
-        let side = |pick: fn(&Difference) -> Option<&Blob>| -> Vec<_> {
-            let blobs =
-                submission.differences.iter().filter_map(|(path, it)| Some((path.as_str(), pick(it)?)));
-            blobs.map(|(path, blob)| (path, blob.kind, blob.content.as_slice())).collect()
+        Ok(Fixed { patch: submission.to_patch(self, &|_| true)?, dropped })
+    }
+
+    /// The term that rules a submission out before any test would run.
+    pub fn broken_term(&self, submission: &[u8]) -> Result<Option<Reason>, Fault> {
+        let (problem, changes) = match Submission::apply(submission, self) {
+            Ok(applied) => (None, applied.changes(&self.tree)?),
+            Err(Refusal::Invalid(problem)) => (Some(problem), Vec::new()),
+            Err(Refusal::Fault(fault)) => return Err(fault),
         };
-        let (before, after) = (side(|it| it.before.as_ref()), side(|it| it.after.as_ref()));
-        Ok(Fixed { patch: Workshop::new(&self.tree, &self.cache)?.patch_between(&before, &after)?, dropped })
+        Ok(broken_term(&self.task().paths, problem.as_deref(), &changes))
     }
 }
 

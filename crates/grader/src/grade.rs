@@ -51,6 +51,18 @@ pub struct Failure {
 impl Grader {
     /// Pins the task. The first call for a base checks it out and runs its tests; later ones find that cached.
     pub fn prepare(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
+        if project.lacks_hidden_tests() {
+            let (problem, hint) = (
+                "The tests are hidden, so only the path terms can be checked here",
+                "Submit the work to have it graded",
+            );
+            return Err(Fault::new("tests_hidden", problem, hint));
+        }
+        let discretion = project.discretion();
+        Self::pin(project, progress).map_err(|fault| discretion.apply(fault))
+    }
+
+    fn pin(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
         let is_hidden = project.task().tests.hidden;
         // What a failing run printed may quote the tests.
         let discreet = |fault: Fault| if is_hidden { fault.with_log("") } else { fault };
@@ -83,6 +95,10 @@ impl Grader {
 
     /// Grades a submission's bytes. A fault means undecided.
     pub fn grade(&self, submission: &[u8], progress: Progress<'_>) -> Result<Graded, Fault> {
+        self.gather(submission, progress).map_err(|fault| self.project().discretion().apply(fault))
+    }
+
+    fn gather(&self, submission: &[u8], progress: Progress<'_>) -> Result<Graded, Fault> {
         let mut evidence = Evidence {
             version: EVIDENCE_VERSION,
             spec: self.spec.digest(),

@@ -11,8 +11,9 @@ use holdback_protocol::text::nearest;
 
 use crate::bundle::Bundle;
 use crate::cache::Cache;
-use crate::fault::{During, Fault};
+use crate::fault::{Discretion, During, Fault};
 use crate::git::{self, Repository, Tree, Workshop};
+use crate::package::{diff_of_checkout, task_of_checkout};
 use crate::patch::PATCH_BYTES_MAX;
 
 pub struct Project {
@@ -25,7 +26,10 @@ pub struct Project {
 
 struct TaskFile {
     path: PathBuf,
+    text: Vec<u8>,
     task: Task,
+    /// It came in a package, so its author has never seen this file and may not learn where it is.
+    is_strangers: bool,
 }
 
 impl Project {
@@ -53,6 +57,16 @@ impl Project {
         Self::of(TaskFile::parse(path, text)?)
     }
 
+    /// Opens an unpacked task, once `admit` has found that it names nothing outside its folder.
+    pub(crate) fn of_stranger(
+        path: &Path,
+        admit: impl FnOnce(&Task) -> Result<(), Fault>,
+    ) -> Result<Self, Fault> {
+        let file = TaskFile { is_strangers: true, ..TaskFile::read(path)? };
+        admit(&file.task)?;
+        Self::of(file)
+    }
+
     fn of(file: TaskFile) -> Result<Self, Fault> {
         let cache = Cache::open()?;
         let tree = file.base(&cache)?;
@@ -66,11 +80,28 @@ impl Project {
         &self.file.task
     }
 
-    /// A submission's bytes: from a patch file, from standard input for `-`, or from a commit or branch.
+    /// Whether the tests are hidden from whoever holds this, as in a provider's working copy.
+    pub fn lacks_hidden_tests(&self) -> bool {
+        self.task().tests.hidden && self.bundle.is_none()
+    }
+
+    pub(crate) fn task_text(&self) -> &[u8] {
+        &self.file.text
+    }
+
+    pub(crate) fn discretion(&self) -> Discretion {
+        let folder = self.file.path.parent().filter(|_| self.file.is_strangers);
+        folder.map(Discretion::of).unwrap_or_default()
+    }
+
+    /// A submission's bytes: from a patch file, from standard input for `-`, from a commit or branch, or from the
+    /// changes in a job's working copy.
     pub fn read_submission(&self, name: &OsStr) -> Result<Vec<u8>, Fault> {
         if name == "-" {
             return read_up_to(std::io::stdin(), PATCH_BYTES_MAX)
                 .during("read the patch from standard input");
+        } else if task_of_checkout(Path::new(name)).is_some() {
+            return diff_of_checkout(Path::new(name));
         }
         self.file_or_commit(Path::new(name), &name.to_string_lossy())?.ok_or_else(|| {
             let hint =
@@ -129,21 +160,34 @@ fn read_up_to(source: impl Read, bytes_max: usize) -> std::io::Result<Vec<u8>> {
 impl TaskFile {
     fn read(path: &Path) -> Result<Self, Fault> {
         let path = if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() };
+        // In a job's working copy, the base's own task may be an older one, or name files that the buyer kept.
+        let of_job = path.parent().filter(|_| path.ends_with("holdback.toml")).and_then(task_of_checkout);
+        let path = of_job.unwrap_or(path);
         let text = File::open(&path).and_then(|file| read_up_to(file, TASK_BYTES_MAX)).map_err(|error| {
             let problem = format!("Could not read the task {}: {error}", path.display());
             Fault::new("task_invalid", problem, "The task comes first, as in `holdback check holdback.toml my-branch`. `holdback init` writes one")
         })?;
-        Self::parse(&path, &text)
+        let mut file = Self::parse(&path, &text)?;
+        let root = path.parent().and_then(Path::parent);
+        if file.task.tests.hidden && root.and_then(task_of_checkout).is_some_and(|of_job| of_job == path) {
+            file.task.bundle = None;
+        }
+        Ok(file)
     }
 
     fn parse(path: &Path, text: &[u8]) -> Result<Self, Fault> {
         Ok(Self {
             path: path.to_owned(),
+            text: text.to_owned(),
+            is_strangers: false,
             task: Task::parse(text).map_err(|error| Fault::in_task(path, error))?,
         })
     }
 
     fn complain(&self, key: &str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
+        if self.is_strangers {
+            return Fault::new("task_invalid", format!("In the task's `{key}`: {}", problem.into()), hint);
+        }
         Fault::in_task(&self.path, self.task.complain(key, problem, hint))
     }
 

@@ -130,6 +130,20 @@ impl Submission {
         Ok(false)
     }
 
+    /// The changes to the paths that `keep` accepts, as git would write them.
+    pub fn to_patch(&self, project: &Project, keep: &dyn Fn(&str) -> bool) -> Result<Vec<u8>, Fault> {
+        let side = |pick: fn(&patch::Difference) -> Option<&Blob>| -> Vec<_> {
+            let kept = self.differences.iter().filter(|(path, _)| keep(path));
+            let blobs = kept.filter_map(|(path, it)| Some((path.as_str(), pick(it)?)));
+            blobs.map(|(path, blob)| (path, blob.kind, blob.content.as_slice())).collect()
+        };
+        let (before, after) = (side(|it| it.before.as_ref()), side(|it| it.after.as_ref()));
+        if before.is_empty() && after.is_empty() {
+            return Ok(Vec::new());
+        }
+        Workshop::new(&project.tree, &project.cache)?.patch_between(&before, &after)
+    }
+
     /// Writes the kept changes as `git checkout` would.
     pub fn lay_out(&self, project: &Project, ownership: &Ownership) -> Result<Work, Fault> {
         let kept = self.differences.iter().filter(|(path, _)| !self.left_out.contains(*path));

@@ -1,5 +1,7 @@
 //! Reading a git repository. Nothing here writes to it or runs a program that its settings name.
 
+mod bounded;
+mod census;
 mod tree;
 mod workshop;
 
@@ -9,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
 
+pub(crate) use self::bounded::{PACK_BYTES_MAX, bounded, discard};
+pub(crate) use self::census::{HARMLESS_FLAWS, census, is_short, too_long};
 pub(crate) use self::tree::{Kind, Node, Tree};
 pub(crate) use self::workshop::Workshop;
 use crate::cache::{Cache, Entry};
@@ -77,6 +81,11 @@ pub(crate) fn output(git: &mut Command, input: &[u8]) -> Result<Vec<u8>, Fault> 
 
 pub(crate) fn line(git: &mut Command) -> Result<String, Fault> {
     Ok(String::from_utf8_lossy(&output(git, b"")?).trim().to_owned())
+}
+
+/// Whether `text` is a full SHA-1 or SHA-256 id, as git writes one.
+pub(crate) fn is_object_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 impl Repository {

@@ -32,7 +32,7 @@ impl<'a> Workshop<'a> {
         Ok(Self { tree, folder })
     }
 
-    fn git(&self) -> Command {
+    pub fn git(&self) -> Command {
         let mut git = git(self.folder.path());
         // A name that only Windows dislikes is no reason to refuse a tree here.
         git.args(["-c", "core.protectNTFS=false"]).env("GIT_DIR", self.folder.path());
@@ -130,9 +130,13 @@ impl<'a> Workshop<'a> {
     }
 
     fn diff(&self, from: &str, to: &str) -> Result<Vec<u8>, Fault> {
-        output(
-            self.git().args(["diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", from, to]),
-            b"",
-        )
+        output(&mut self.differ(from, to), b"")
+    }
+
+    /// The command that prints the patch from one commit or tree to another.
+    pub fn differ(&self, from: &str, to: &str) -> Command {
+        let mut git = self.git();
+        git.args(["diff-tree", "-r", "-p", "--binary", "--full-index", "--no-renames", from, to]);
+        git
     }
 }

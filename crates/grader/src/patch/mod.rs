@@ -48,6 +48,16 @@ pub(crate) enum Refusal {
     Fault(Fault),
 }
 
+impl Refusal {
+    /// For a caller that gives no verdict.
+    pub fn into_fault(self, hint: &str) -> Fault {
+        match self {
+            Self::Invalid(problem) => Fault::new("patch_invalid", problem, hint),
+            Self::Fault(fault) => fault,
+        }
+    }
+}
+
 impl From<Fault> for Refusal {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)

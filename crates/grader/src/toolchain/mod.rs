@@ -132,6 +132,10 @@ impl Toolchain {
 
 /// The programs that a task's commands may start, with where PATH finds them.
 fn programs(task: &Task) -> Vec<(String, PathBuf)> {
+    locate(&program_names(task))
+}
+
+pub(crate) fn program_names(task: &Task) -> Vec<&str> {
     let split = task.tests.split.iter().flat_map(|split| split.commands.values());
     let mut names: Vec<&str> = Vec::new();
     for command in [&task.tests.command].into_iter().chain(split).chain(&task.setup) {
@@ -155,7 +159,7 @@ fn programs(task: &Task) -> Vec<(String, PathBuf)> {
     });
     let mut seen = BTreeSet::new();
     names.retain(|name| seen.insert(*name));
-    locate(&names)
+    names
 }
 
 /// Asking interpreters where they live takes longer than all the rest of a grading, so the answer is kept.

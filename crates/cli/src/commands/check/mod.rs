@@ -29,7 +29,7 @@ pub struct Arguments {
     /// The task file, or a folder with a holdback.toml
     #[arg(default_value = "holdback.toml")]
     task: PathBuf,
-    /// A patch file, `-` for standard input, or a commit or branch
+    /// A patch file, `-` for standard input, a commit or branch, or a job's working copy
     submission: Option<OsString>,
     /// Print the result as JSON
     #[arg(long)]
@@ -90,6 +90,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 fn grade(arguments: &Arguments, submission: &OsStr, progress: Progress<'_>) -> Result<Report, Fault> {
     let project = arguments.project()?;
     let submission = project.read_submission(submission)?;
+    if project.lacks_hidden_tests()
+        && let Some(reason) = project.broken_term(&submission)?
+    {
+        return Ok(Report::refused(reason, &project.task().base));
+    }
     let grader = Grader::prepare(project, progress)?;
     let graded = grader.grade(&submission, progress)?;
     Ok(Report::of(&grader, graded, arguments.reveal))

@@ -4,7 +4,7 @@ use holdback_grader::{Failure, Fault, Feedback, Graded, Grader};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::{Confinement, Isolation, Outcome, Run, TestResult};
 use holdback_protocol::text::{counted, printable};
-use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
+use holdback_protocol::verdict::{Counts, Decision, Reason, ReasonCode};
 use serde::Serialize;
 
 use crate::terminal::{log_tail, quoted};
@@ -43,6 +43,14 @@ pub struct Why {
     pub hint: String,
 }
 
+impl Why {
+    fn of(reason: Reason, base: &str, is_secret: bool) -> Self {
+        let code = serde_json::to_value(reason.code).unwrap_or_default();
+        let hint = next_step(reason.code, base, is_secret);
+        Self { code: code.as_str().unwrap_or_default().to_owned(), message: reason.message, hint }
+    }
+}
+
 impl Report {
     pub fn of(grader: &Grader, graded: Graded, reveal: bool) -> Self {
         let Graded { evidence, verdict, feedback } = graded;
@@ -50,14 +58,9 @@ impl Report {
         let Feedback { failures, passed, skipped, log } =
             if is_secret { Feedback::default() } else { feedback };
         let run = evidence.runs.first();
-        let code = serde_json::to_value(verdict.reason.code).unwrap_or_default();
         Self {
             verdict: verdict.verdict,
-            reason: Why {
-                code: code.as_str().unwrap_or_default().to_owned(),
-                message: verdict.reason.message,
-                hint: next_step(verdict.reason.code, &grader.spec().base.commit, is_secret),
-            },
+            reason: Why::of(verdict.reason, &grader.spec().base.commit, is_secret),
             tests: verdict.tests,
             result_digest: Some(verdict.result_digest),
             isolation: run.map(|run| run.isolation),
@@ -72,9 +75,19 @@ impl Report {
     }
 
     pub fn undecided(fault: Fault) -> Self {
+        let reason = Why { code: fault.code.into(), message: fault.problem, hint: fault.hint };
+        Self::untested(Decision::Undecided, reason, fault.log)
+    }
+
+    /// A FAIL on a term that needs no test.
+    pub fn refused(reason: Reason, base: &str) -> Self {
+        Self::untested(Decision::Fail, Why::of(reason, base, true), String::new())
+    }
+
+    fn untested(verdict: Decision, reason: Why, log: String) -> Self {
         Self {
-            verdict: Decision::Undecided,
-            reason: Why { code: fault.code.into(), message: fault.problem, hint: fault.hint },
+            verdict,
+            reason,
             tests: Counts::default(),
             result_digest: None,
             isolation: None,
@@ -84,7 +97,7 @@ impl Report {
             notes: Vec::new(),
             passed: Vec::new(),
             skipped: Vec::new(),
-            log: fault.log,
+            log,
         }
     }
 
