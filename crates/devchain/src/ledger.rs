@@ -1,234 +1,219 @@
-//! Blocks, and the transactions, receipts and logs in them.
+//! Takes transactions and mines them, each in a block of its own.
 
-use std::collections::{BTreeMap, HashMap};
+use alloy::consensus::transaction::SignerRecoverable;
+use alloy::consensus::{Header, Receipt, ReceiptEnvelope, Transaction as _, TxEnvelope, proofs};
+use alloy::eips::{Decodable2718, Encodable2718};
+use alloy::primitives::{Address, B256, U256};
+use revm::context::result::{ExecutionResult, InvalidTransaction};
 
-use alloy::consensus::transaction::{Recovered, SignerRecoverable};
-use alloy::consensus::{self, Receipt, ReceiptEnvelope, Transaction as _, TxEnvelope, proofs};
-use alloy::eips::{BlockId, BlockNumberOrTag, Decodable2718};
-use alloy::primitives::{Address, B256};
-use alloy::rpc::types::{
-    Block, BlockTransactions, Filter, FilterBlockOption, Header, Log, Transaction, TransactionReceipt,
-};
-use revm::context::result::ExecutionResult;
-
-use crate::clock::Clock;
+use crate::budget::Budget;
+use crate::disk::Journal;
+use crate::entry::{Block, Entry, Executed, Settings};
 use crate::error::Error;
+use crate::history::History;
 use crate::machine::Machine;
+use crate::pool::{Pool, Signed};
+use crate::state::{Change, State};
+use crate::{CHAIN_ID, OpenError};
 
-/// Blocks are never contested here, so the base fee does not move.
-pub(crate) const BASE_FEE_WEI: u64 = 1_000_000_000;
 const BLOCK_GAS_LIMIT: u64 = 30_000_000;
-const QUEUED_TRANSACTIONS_MAX: usize = 4096;
-
-struct Mined {
-    header: Header,
-    content: Option<Box<(Transaction, TransactionReceipt)>>,
-}
+/// The same as geth's.
+const TRANSACTION_BYTES_MAX: usize = 128 << 10;
 
 pub(crate) struct Ledger {
-    pub(crate) machine: Machine,
-    pub(crate) clock: Clock,
-    blocks: Vec<Mined>,
-    number_by_block_hash: HashMap<B256, usize>,
-    number_by_transaction_hash: HashMap<B256, usize>,
-    /// Transactions that arrived before those with lower nonces, as concurrent senders' do.
-    queued: BTreeMap<(Address, u64), Recovered<TxEnvelope>>,
-}
-
-impl Default for Ledger {
-    fn default() -> Self {
-        let mut ledger = Self {
-            machine: Machine::default(),
-            clock: Clock::default(),
-            blocks: Vec::new(),
-            number_by_block_hash: HashMap::new(),
-            number_by_transaction_hash: HashMap::new(),
-            queued: BTreeMap::new(),
-        };
-        ledger.mine_empty();
-        ledger
-    }
+    pub history: History,
+    pub pool: Pool,
+    pub automine: bool,
+    /// The journal's length at each snapshot, under the snapshot's id.
+    pub snapshots: Vec<(u64, u64)>,
+    pub snapshots_taken: u64,
+    /// Set once memory and disk may differ. Nothing is answered after that.
+    failure: Option<String>,
 }
 
 impl Ledger {
-    pub(crate) fn head(&self) -> &Header {
-        &self.blocks.last().expect("the genesis block is always there").header
+    pub fn load(journal: Journal) -> Result<Self, OpenError> {
+        let history = History::load(journal)?;
+        let (pool, snapshots) = (Pool::default(), Vec::new());
+        let mut ledger = Self { history, pool, automine: true, snapshots, snapshots_taken: 0, failure: None };
+        if ledger.history.tip().offsets.is_empty() {
+            ledger.mine_empty()?;
+        }
+        ledger.history.sync()?;
+        Ok(ledger)
+    }
+
+    /// Does `work`, and returns only once all that it changed is durable.
+    pub fn durably<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Result<T, Error> {
+        self.check_health()?;
+        let result = work(self);
+        if let Err(error) = self.history.sync() {
+            self.fail(error);
+        }
+        self.check_health().map(|()| result)
+    }
+
+    pub fn fail(&mut self, error: OpenError) {
+        self.failure = Some(Error::from(error).to_string());
+    }
+
+    fn check_health(&self) -> Result<(), Error> {
+        match &self.failure {
+            Some(failure) => Err(Error::Storage(format!("is closed until a restart, because {failure}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn head(&self) -> &Header {
+        &self.history.tip().head
+    }
+
+    pub fn state(&self) -> &State {
+        &self.history.tip().state
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.history.tip().settings
     }
 
     /// The header of a block mined now, before anything is in it.
-    pub(crate) fn pending(&self) -> consensus::Header {
-        let parent = self.blocks.last().map(|block| &block.header);
-        let parent_hash = parent.map(|parent| parent.hash).unwrap_or_default();
-        consensus::Header {
+    pub fn pending(&self) -> Header {
+        let tip = self.history.tip();
+        let parent_hash = if tip.offsets.is_empty() { B256::ZERO } else { tip.head.hash() };
+        Header {
             parent_hash,
-            number: self.blocks.len() as u64,
-            timestamp: self.clock.after(parent.map_or(0, |parent| parent.timestamp)),
+            number: tip.offsets.len() as u64,
+            timestamp: tip.settings.clock.after(tip.head.timestamp),
             gas_limit: BLOCK_GAS_LIMIT,
-            base_fee_per_gas: Some(BASE_FEE_WEI),
+            base_fee_per_gas: Some(tip.settings.base_fee_wei),
             mix_hash: parent_hash,
             ..Default::default()
         }
     }
 
-    pub(crate) fn mine_empty(&mut self) {
-        self.append(Mined { header: Header::new(self.pending()), content: None });
+    pub fn set_settings(&mut self, settings: Settings) -> Result<(), Error> {
+        Ok(self.history.append(Entry { settings, changes: Vec::new(), block: None })?)
     }
 
-    pub(crate) fn send(&mut self, raw: &[u8]) -> Result<B256, Error> {
-        let envelope = TxEnvelope::decode_2718_exact(raw)
-            .map_err(|error| Error::Params(format!("not a signed transaction: {error}")))?;
-        if envelope.is_eip4844() {
-            return Err(Error::Rejected("the embedded chain takes no blob transactions".into()));
-        }
-        let signed = SignerRecoverable::try_into_recovered(envelope)
-            .map_err(|_| Error::Rejected("invalid transaction signature".into()))?;
-        let (hash, sender) = (*signed.tx_hash(), signed.signer());
+    pub fn set_account(&mut self, change: Change) -> Result<(), Error> {
+        Ok(self.history.append(Entry { settings: self.settings(), changes: vec![change], block: None })?)
+    }
 
-        if signed.nonce() > self.machine.account(sender).nonce {
-            if self.queued.len() >= QUEUED_TRANSACTIONS_MAX {
-                return Err(Error::Rejected(format!(
-                    "nonce too high, and {QUEUED_TRANSACTIONS_MAX} transactions already wait for earlier ones"
-                )));
-            }
-            self.queued.insert((sender, signed.nonce()), signed);
-            return Ok(hash);
-        }
-        self.mine(signed)?;
-        while let Some(next) = self.queued.remove(&(sender, self.machine.account(sender).nonce)) {
-            // A queued transaction that turns out invalid is dropped, as a mempool drops it.
-            if self.mine(next).is_err() {
-                break;
-            }
+    pub fn set_balance(&mut self, address: Address, balance: U256) -> Result<(), Error> {
+        let mut change = self.state().unchanged(address);
+        change.balance = balance;
+        self.set_account(change)
+    }
+
+    pub fn send(&mut self, raw: &[u8], budget: &mut Budget) -> Result<B256, Error> {
+        budget.check_gas()?;
+        let signed = decode(raw, budget)?;
+        let (hash, sender) = (*signed.tx_hash(), signed.signer());
+        self.pool.check_replacement(&signed)?;
+        if self.automine && signed.nonce() <= self.state().nonce(sender) {
+            self.mine(&signed, budget)?;
+            self.pool.take(sender, signed.nonce());
+            self.mine_waiting_of(sender, budget);
+        } else {
+            self.check_can_wait(&signed)?;
+            self.pool.add(signed, budget.access)?;
         }
         Ok(hash)
     }
 
-    fn mine(&mut self, signed: Recovered<TxEnvelope>) -> Result<(), Error> {
-        let mut header = self.pending();
-        let result = self.machine.apply(&header, &signed)?;
-        let gas_used = result.tx_gas_used();
-        let status = result.is_success().into();
-        let logs = match result {
-            ExecutionResult::Success { logs, .. } => logs,
-            _ => Vec::new(),
-        };
-        let receipt = Receipt { status, cumulative_gas_used: gas_used, logs }.with_bloom();
-        header.gas_used = gas_used;
-        header.logs_bloom = receipt.logs_bloom;
-        let receipt = ReceiptEnvelope::from_typed(signed.tx_type(), receipt);
-        header.transactions_root = proofs::calculate_transaction_root(std::slice::from_ref(signed.inner()));
-        header.receipts_root = proofs::calculate_receipt_root(std::slice::from_ref(&receipt));
-        let header = Header::new(header);
-
-        let transaction_hash = *signed.tx_hash();
-        let (block_hash, block_number) = (Some(header.hash), Some(header.number));
-        let block_timestamp = Some(header.timestamp);
-        let effective_gas_price = signed.effective_gas_price(header.base_fee_per_gas);
-        let mut log_indexes = 0..;
-        let receipt = TransactionReceipt {
-            inner: receipt.map_logs(|inner| Log {
-                inner,
-                block_hash,
-                block_number,
-                block_timestamp,
-                transaction_hash: Some(transaction_hash),
-                transaction_index: Some(0),
-                log_index: log_indexes.next(),
-                removed: false,
-            }),
-            transaction_hash,
-            transaction_index: Some(0),
-            block_hash,
-            block_number,
-            gas_used,
-            effective_gas_price,
-            blob_gas_used: None,
-            blob_gas_price: None,
-            from: signed.signer(),
-            to: signed.to(),
-            contract_address: signed.is_create().then(|| signed.signer().create(signed.nonce())),
-        };
-        let transaction = Transaction {
-            inner: signed,
-            block_hash,
-            block_number,
-            block_timestamp,
-            transaction_index: Some(0),
-            effective_gas_price: Some(effective_gas_price),
-        };
-        self.number_by_transaction_hash.insert(transaction_hash, self.blocks.len());
-        self.append(Mined { header, content: Some(Box::new((transaction, receipt))) });
-        Ok(())
-    }
-
-    fn append(&mut self, block: Mined) {
-        self.clock.block_mined();
-        self.machine.remember_block(block.header.number, block.header.hash);
-        self.number_by_block_hash.insert(block.header.hash, self.blocks.len());
-        self.blocks.push(block);
-    }
-
-    /// The number that a tag stands for. Nothing is ever reorganised, so the head is final.
-    pub(crate) fn number(&self, tag: BlockNumberOrTag) -> u64 {
-        match tag {
-            BlockNumberOrTag::Number(number) => number,
-            BlockNumberOrTag::Earliest => 0,
-            _ => self.head().number,
-        }
-    }
-
-    fn find(&self, id: BlockId) -> Option<&Mined> {
-        self.blocks.get(match id {
-            BlockId::Hash(hash) => *self.number_by_block_hash.get(&hash.block_hash)?,
-            BlockId::Number(tag) => usize::try_from(self.number(tag)).ok()?,
-        })
-    }
-
-    /// The block in which a read at `id` runs. Only the newest state is kept.
-    pub(crate) fn readable(&self, id: BlockId) -> Result<consensus::Header, Error> {
-        match self.find(id) {
-            _ if id.is_pending() => Ok(self.pending()),
-            Some(block) if block.header.hash == self.head().hash => Ok(block.header.inner.clone()),
-            Some(_) => Err(Error::Params(format!(
-                "the embedded chain keeps no state for block {id}; ask for `latest`"
-            ))),
-            None => Err(Error::Params(format!("block {id} was not found"))),
-        }
-    }
-
-    pub(crate) fn block(&self, id: BlockId, full: bool) -> Option<Block> {
-        if id.is_pending() {
-            return Some(Block::empty(Header::new(self.pending())));
-        }
-        let block = self.find(id)?;
-        let content = block.content.iter();
-        let transactions = if full {
-            BlockTransactions::Full(content.map(|content| content.0.clone()).collect())
+    fn check_can_wait(&self, signed: &Signed) -> Result<(), Error> {
+        let (nonce, balance) = (self.state().nonce(signed.signer()), self.state().balance(signed.signer()));
+        let gas_cost = U256::from(signed.gas_limit()) * U256::from(signed.max_fee_per_gas());
+        let cost = gas_cost.saturating_add(signed.value());
+        let invalid = if signed.chain_id().is_some_and(|id| id != CHAIN_ID) {
+            InvalidTransaction::InvalidChainId
+        } else if signed.nonce() < nonce {
+            InvalidTransaction::NonceTooLow { tx: signed.nonce(), state: nonce }
+        } else if signed.max_fee_per_gas() < self.settings().base_fee_wei.into() {
+            InvalidTransaction::GasPriceLessThanBasefee
+        } else if cost > balance || balance.is_zero() {
+            InvalidTransaction::LackOfFundForMaxFee { fee: cost.into(), balance: balance.into() }
         } else {
-            BlockTransactions::Hashes(content.map(|content| content.1.transaction_hash).collect())
+            return Ok(());
         };
-        Some(Block::new(block.header.clone(), transactions))
+        Err(invalid.into())
     }
 
-    pub(crate) fn transaction(&self, hash: B256) -> Option<&(Transaction, TransactionReceipt)> {
-        self.blocks[*self.number_by_transaction_hash.get(&hash)?].content.as_deref()
+    /// Mines every waiting transaction that can be.
+    pub fn mine_waiting(&mut self, budget: &mut Budget) {
+        for sender in self.pool.senders() {
+            self.mine_waiting_of(sender, budget);
+        }
     }
 
-    pub(crate) fn logs(&self, filter: &Filter) -> Result<Vec<&Log>, Error> {
-        let (first, last) = match filter.block_option {
-            FilterBlockOption::AtBlockHash(hash) => {
-                let block = self.find(hash.into());
-                let block = block.ok_or_else(|| Error::Params(format!("block {hash} was not found")))?;
-                (block.header.number, block.header.number)
+    fn mine_waiting_of(&mut self, sender: Address, budget: &mut Budget) {
+        let base_fee = u128::from(self.settings().base_fee_wei);
+        loop {
+            let nonce = self.state().nonce(sender);
+            if self.pool.get(sender, nonce).is_none_or(|next| next.max_fee_per_gas() < base_fee) {
+                return;
             }
-            FilterBlockOption::Range { from_block, to_block } => {
-                (self.number(from_block.unwrap_or_default()), self.number(to_block.unwrap_or_default()))
+            // One that turns out invalid is dropped, as a mempool drops it.
+            if self.pool.take(sender, nonce).is_none_or(|next| self.mine(&next, budget).is_err()) {
+                return;
             }
-        };
-        Ok((first..=last.min(self.head().number))
-            .filter_map(|number| self.blocks[number as usize].content.as_ref())
-            .flat_map(|content| content.1.logs())
-            .filter(|log| filter.matches(&log.inner))
-            .collect())
+        }
     }
+
+    pub fn mine_empty(&mut self) -> Result<(), OpenError> {
+        self.append(self.pending(), Vec::new(), None)
+    }
+
+    fn mine(&mut self, signed: &Signed, budget: &mut Budget) -> Result<(), Error> {
+        let machine = Machine { state: self.state(), block: self.pending() };
+        let outcome = machine.execute(signed)?;
+        let mut header = machine.block;
+        budget.spend_gas(outcome.result.gas().total_gas_spent());
+        header.gas_used = outcome.result.tx_gas_used();
+        let (succeeded, logs) = match outcome.result {
+            ExecutionResult::Success { logs, .. } => (true, logs),
+            _ => (false, Vec::new()),
+        };
+        let receipt =
+            Receipt { status: succeeded.into(), cumulative_gas_used: header.gas_used, logs: logs.clone() };
+        let receipt = receipt.with_bloom();
+        header.logs_bloom = receipt.logs_bloom;
+        header.receipts_root =
+            proofs::calculate_receipt_root(&[ReceiptEnvelope::from_typed(signed.tx_type(), receipt)]);
+        header.transactions_root = proofs::calculate_transaction_root(std::slice::from_ref(signed.inner()));
+
+        let (hash, raw) = (*signed.tx_hash(), signed.encoded_2718().into());
+        let executed = Executed { hash, raw, sender: signed.signer(), succeeded, logs };
+        Ok(self.append(header, self.state().changes(outcome.state), Some(executed))?)
+    }
+
+    fn append(
+        &mut self,
+        header: Header,
+        changes: Vec<Change>,
+        transaction: Option<Executed>,
+    ) -> Result<(), OpenError> {
+        let settings = Settings { clock: self.settings().clock.after_a_block(), ..self.settings() };
+        let block = Some(Block { hash: header.hash_slow(), header, transaction });
+        self.history.append(Entry { settings, changes, block })
+    }
+}
+
+fn decode(raw: &[u8], budget: &Budget) -> Result<Signed, Error> {
+    if raw.len() > TRANSACTION_BYTES_MAX {
+        return Err(Error::Rejected(format!(
+            "oversized data: a transaction has at most {TRANSACTION_BYTES_MAX} bytes"
+        )));
+    }
+    let envelope = TxEnvelope::decode_2718_exact(raw)
+        .map_err(|error| Error::Params(format!("not a signed transaction: {error}")))?;
+    if envelope.is_eip4844() {
+        return Err(Error::Rejected("the embedded chain takes no blob transactions".into()));
+    }
+    let gas_max = budget.gas_ceiling(None);
+    if envelope.gas_limit() > gas_max {
+        return Err(Error::Rejected(format!("gas limit too high: a transaction may ask for {gas_max} gas")));
+    }
+    SignerRecoverable::try_into_recovered(envelope)
+        .map_err(|_| Error::Rejected("invalid transaction signature".into()))
 }

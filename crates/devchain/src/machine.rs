@@ -1,64 +1,34 @@
-//! Accounts and their code, and the EVM that runs transactions over them.
+//! The EVM that runs transactions and calls.
 
 use alloy::consensus::{Header, Transaction, TxEnvelope, Typed2718, transaction::Recovered};
-use alloy::primitives::{Address, B256, Bytes, TxKind, U256};
+use alloy::primitives::{Bytes, TxKind, U256};
 use alloy::rpc::types::TransactionRequest;
 use revm::context::result::{EVMError, ExecutionResult, ResultAndState};
 use revm::context::{BlockEnv, CfgEnv, TxEnv};
-use revm::database::{InMemoryDB, WrapDatabaseRef};
-use revm::primitives::{eip7825::TX_GAS_LIMIT_CAP, hardfork::SpecId};
-use revm::state::{AccountInfo, Bytecode};
-use revm::{Context, DatabaseCommit, DatabaseRef, ExecuteEvm, MainBuilder, MainContext};
+use revm::database::WrapDatabaseRef;
+use revm::primitives::hardfork::SpecId;
+use revm::{Context, ExecuteEvm, MainBuilder, MainContext};
 
 use crate::CHAIN_ID;
+use crate::budget::Budget;
 use crate::error::Error;
+use crate::state::State;
 
 /// The fork that anvil 1.7 runs by default, so that both chains charge the same gas.
 const HARDFORK: SpecId = SpecId::OSAKA;
 
-#[derive(Default)]
-pub(crate) struct Machine {
-    state: InMemoryDB,
+/// The gas that a call with value hands to its receiver, and that a write to storage must find left.
+const STIPEND_GAS: u64 = 2_300;
+
+/// The EVM in one block, over a state that it does not change.
+pub(crate) struct Machine<'a> {
+    pub state: &'a State,
+    pub block: Header,
 }
 
-impl Machine {
-    pub(crate) fn account(&self, address: Address) -> AccountInfo {
-        let Ok(account) = self.state.basic_ref(address);
-        account.unwrap_or_default()
-    }
-
-    pub(crate) fn code(&self, address: Address) -> Bytes {
-        let Ok(code) = self.state.code_by_hash_ref(self.account(address).code_hash);
-        code.original_bytes()
-    }
-
-    pub(crate) fn storage(&self, address: Address, slot: U256) -> B256 {
-        let Ok(value) = self.state.storage_ref(address, slot);
-        value.into()
-    }
-
-    pub(crate) fn set_balance(&mut self, address: Address, balance: U256) {
-        let account = self.account(address).with_balance(balance);
-        self.state.insert_account_info(address, account);
-    }
-
-    pub(crate) fn set_code(&mut self, address: Address, code: Bytes) -> Result<(), Error> {
-        let code = Bytecode::new_raw_checked(code).map_err(|error| Error::Params(error.to_string()))?;
-        let account = self.account(address).with_code(code);
-        self.state.insert_account_info(address, account);
-        Ok(())
-    }
-
-    pub(crate) fn remember_block(&mut self, number: u64, hash: B256) {
-        self.state.cache.block_hashes.insert(U256::from(number), hash);
-    }
-
-    /// Runs a signed transaction and keeps its effects. A revert is a result, and costs gas.
-    pub(crate) fn apply(
-        &mut self,
-        block: &Header,
-        signed: &Recovered<TxEnvelope>,
-    ) -> Result<ExecutionResult, Error> {
+impl Machine<'_> {
+    /// Runs a signed transaction. A revert is a result, and costs gas.
+    pub(crate) fn execute(&self, signed: &Recovered<TxEnvelope>) -> Result<ResultAndState, Error> {
         let mut transaction = TxEnv {
             tx_type: signed.ty(),
             caller: signed.signer(),
@@ -74,40 +44,51 @@ impl Machine {
             ..TxEnv::default()
         };
         transaction.set_signed_authorization(signed.authorization_list().unwrap_or_default().to_vec());
-        let outcome = self.run(rules(), block, transaction)?;
-        self.state.commit(outcome.state);
-        Ok(outcome.result)
+        self.run(rules(), transaction)
     }
 
-    /// What `request` would return, changing nothing.
-    pub(crate) fn call(&self, block: &Header, request: &TransactionRequest) -> Result<Bytes, Error> {
-        let result = self.simulate(block, request, gas_ceiling(request))?;
+    /// What `request` would return.
+    pub(crate) fn call(&self, request: &TransactionRequest, budget: &mut Budget) -> Result<Bytes, Error> {
+        let result = self.simulate(request, budget.gas_ceiling(request.gas), budget)?;
         Ok(result.into_output().unwrap_or_default())
     }
 
-    /// The least gas limit with which `request` succeeds. That can be well above the gas it uses,
-    /// because of refunds and the 1/64 that every call holds back.
-    pub(crate) fn estimate_gas(&self, block: &Header, request: &TransactionRequest) -> Result<u64, Error> {
-        let mut enough = gas_ceiling(request);
-        let used = self.simulate(block, request, enough)?.tx_gas_used();
-        let mut too_little = used.saturating_sub(1);
-        let mut attempt = used;
-        while too_little + 1 < enough {
-            match self.simulate(block, request, attempt) {
+    /// A gas limit with which `request` succeeds, at most about an eighth above the least.
+    ///
+    /// It needs more than it uses, because of refunds and the 1/64 that each call holds back. The first
+    /// guess allows for both, so that most estimates take two runs.
+    pub(crate) fn estimate_gas(
+        &self,
+        request: &TransactionRequest,
+        budget: &mut Budget,
+    ) -> Result<u64, Error> {
+        let mut enough = budget.gas_ceiling(request.gas);
+        let result = self.simulate(request, enough, budget)?;
+        let mut too_little = result.gas().total_gas_spent().max(result.tx_gas_used());
+        let runs_no_code =
+            request.to.and_then(TxKind::into_to).is_some_and(|to| self.state.code(to).is_empty());
+        let mut attempt = if runs_no_code { too_little } else { too_little + too_little / 16 + STIPEND_GAS };
+        while attempt < enough {
+            match self.simulate(request, attempt, budget) {
                 Ok(_) => enough = attempt,
+                Err(error @ Error::Limit(_)) => return Err(error),
                 Err(_) => too_little = attempt,
             }
-            attempt = too_little.midpoint(enough).min(too_little + too_little / 8);
+            if enough <= too_little + too_little / 8 + STIPEND_GAS {
+                break;
+            }
+            attempt = too_little.midpoint(enough).min(too_little + too_little / 2);
         }
         Ok(enough)
     }
 
     fn simulate(
         &self,
-        block: &Header,
         request: &TransactionRequest,
         gas_limit: u64,
+        budget: &mut Budget,
     ) -> Result<ExecutionResult, Error> {
+        budget.check_gas()?;
         let mut rules = rules();
         rules.disable_nonce_check = true;
         rules.disable_base_fee = true;
@@ -121,20 +102,23 @@ impl Machine {
             kind: request.to.unwrap_or(TxKind::Create),
             value: request.value.unwrap_or_default(),
             data: request.input.input().cloned().unwrap_or_default(),
-            nonce: self.account(caller).nonce,
+            nonce: self.state.nonce(caller),
             chain_id: Some(CHAIN_ID),
             access_list: request.access_list.clone().unwrap_or_default(),
             ..TxEnv::default()
         };
         transaction.set_signed_authorization(request.authorization_list.clone().unwrap_or_default());
-        match self.run(rules, block, transaction)?.result {
+        let result = self.run(rules, transaction)?.result;
+        budget.spend_gas(result.gas().total_gas_spent());
+        match result {
             ExecutionResult::Revert { output, .. } => Err(Error::Reverted(output)),
             ExecutionResult::Halt { reason, .. } => Err(Error::Halted(format!("{reason:?}"))),
             success => Ok(success),
         }
     }
 
-    fn run(&self, rules: CfgEnv, block: &Header, transaction: TxEnv) -> Result<ResultAndState, Error> {
+    fn run(&self, rules: CfgEnv, transaction: TxEnv) -> Result<ResultAndState, Error> {
+        let block = &self.block;
         let block = BlockEnv {
             number: U256::from(block.number),
             timestamp: U256::from(block.timestamp),
@@ -143,7 +127,7 @@ impl Machine {
             prevrandao: Some(block.mix_hash),
             ..BlockEnv::default()
         };
-        let context = Context::mainnet().with_db(WrapDatabaseRef(&self.state));
+        let context = Context::mainnet().with_db(WrapDatabaseRef(self.state));
         let mut evm = context.with_cfg(rules).with_block(block).build_mainnet();
         evm.transact(transaction).map_err(|error| match error {
             EVMError::Transaction(invalid) => invalid.into(),
@@ -154,8 +138,4 @@ impl Machine {
 
 fn rules() -> CfgEnv {
     CfgEnv::new_with_spec(HARDFORK).with_chain_id(CHAIN_ID)
-}
-
-fn gas_ceiling(request: &TransactionRequest) -> u64 {
-    request.gas.unwrap_or(TX_GAS_LIMIT_CAP).min(TX_GAS_LIMIT_CAP)
 }
