@@ -9,12 +9,15 @@ mod admin;
 mod bindings;
 mod call;
 mod deployed;
+mod endpoint;
 mod errand;
 mod error;
 mod escrow;
+pub mod index;
 pub mod inspect;
 mod message;
 mod mined;
+pub mod relay;
 mod send;
 mod token;
 

@@ -12,7 +12,7 @@ use holdback_protocol::money::Amount;
 use crate::{Error, Message, Refusal};
 
 /// Covers storage that another transaction empties between the estimate and the block. Unused gas is free.
-const GAS_MARGIN: u64 = 60_000;
+pub(crate) const GAS_MARGIN: u64 = 60_000;
 const RECEIPT_WAIT_MAX: Duration = Duration::from_secs(120);
 
 /// A contract's address, with what it should be for the error when it is not.

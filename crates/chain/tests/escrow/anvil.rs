@@ -11,7 +11,7 @@ const PROGRAM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contracts/node
 
 pub struct Anvil {
     process: Child,
-    address: String,
+    pub address: String,
 }
 
 impl Anvil {
