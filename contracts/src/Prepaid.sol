@@ -21,7 +21,7 @@ contract Prepaid is IPrepaid {
     bytes32 private immutable DOMAIN_SEPARATOR;
 
     mapping(address owner => mapping(address delegate => Allowance)) private allowances;
-    mapping(address owner => uint64) private reclaimNonces;
+    mapping(address owner => mapping(uint64 nonce => bool)) private reclaimed;
     mapping(address purse => address) private owners;
     mapping(bytes32 id => address) public delegateOf;
     /// The token's digest of the one payment that a purse lets pass. It names that purse, the escrow and the job.
@@ -51,8 +51,8 @@ contract Prepaid is IPrepaid {
         address owner = message.owner;
         require(_now() <= message.expiry, MessageExpired(message.expiry));
         _requireSigned(owner, Messages.hash(message), signature);
-        require(message.nonce > reclaimNonces[owner], StaleNonce(reclaimNonces[owner]));
-        reclaimNonces[owner] = message.nonce;
+        require(!reclaimed[owner][message.nonce], StaleNonce(message.nonce));
+        reclaimed[owner][message.nonce] = true;
 
         address purse = _open(owner);
         // With an exact amount, a delegate could foil this by spending one unit first.

@@ -20,7 +20,7 @@ struct Grant {
 struct Reclaim {
     address owner;
     uint128 amount;
-    /// Greater than in the owner's last reclaim.
+    /// Any that the owner has not used here. Were they ordered, one that is too large would lock the money in.
     uint64 nonce;
     /// The last second at which this may be used.
     uint64 expiry;
@@ -64,6 +64,7 @@ interface IPrepaid {
     error MonthlyCapExceeded(uint256 cap, uint256 spent, uint256 deposit);
     /// The delegate is zero or the owner.
     error InvalidDelegate(address delegate);
+    /// The nonce is used up, or not above that of the last grant.
     error StaleNonce(uint64 last);
     error MessageExpired(uint64 expiry);
     error NothingPrepaid(address owner);

@@ -10,7 +10,7 @@ abstract contract EscrowTest is Parties {
     /// What the next step should revert with. Empty when it should succeed.
     bytes private refusal;
 
-    function setUp() public {
+    function setUp() public virtual {
         deploy();
     }
 
@@ -30,9 +30,13 @@ abstract contract EscrowTest is Parties {
         refusal = abi.encodeWithSelector(selector, account);
     }
 
-    /// Calls the escrow, and checks that it succeeds or reverts as announced.
     function send(bytes memory call) internal {
-        (bool succeeded, bytes memory reason) = address(escrow).call(call);
+        sendTo(address(escrow), call);
+    }
+
+    /// Makes the call, and checks that it succeeds or reverts as announced.
+    function sendTo(address callee, bytes memory call) internal {
+        (bool succeeded, bytes memory reason) = callee.call(call);
         VM.assertEq(reason, refusal);
         VM.assertTrue(succeeded == (refusal.length == 0), "reverted without a reason");
         delete refusal;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.39;
 
+import {Ownable} from "@openzeppelin/contracts/access/Ownable.sol";
+import {Ownable2Step} from "@openzeppelin/contracts/access/Ownable2Step.sol";
+import {Administered} from "../../src/Administered.sol";
 import {Acceptance, Fees, IEscrow, State, Terms, Verdict} from "../../src/interfaces/IEscrow.sol";
 import {Parties} from "./Parties.sol";
 import {VM, Vm} from "./Vm.sol";
@@ -29,12 +32,17 @@ contract Market is Parties {
     /// What each account should have in its balance, its credit and uncollected fees together.
     mapping(address account => uint256) private worth;
     uint256 private locked;
+    /// Only `post` reads these limits, so any other call that they hinder is an allowed call that reverts.
+    bool private fundingPaused;
+    uint128 private depositMax = type(uint128).max;
+    address private admin = ADMIN;
+    address private proposedAdmin;
 
     constructor() {
         deploy();
         token.mint(rival, FUNDS);
         (worth[buyer], worth[rival]) = (FUNDS, FUNDS);
-        accounts = [buyer, provider, rival, verifier, PAYEE, TREASURY, JUDGES, RESERVE];
+        accounts = [buyer, provider, rival, verifier, PAYEE, TREASURY, JUDGES, RESERVE, ADMIN];
         post(0, 0, 0);
     }
 
@@ -53,7 +61,7 @@ contract Market is Parties {
         if (dice & 0x2000 != 0) terms.window = 3 hours;
         terms.deadline = time() + 8 hours;
 
-        bool allowed = canReceive(terms.buyer);
+        bool allowed = canReceive(terms.buyer) && !fundingPaused && depositOf(terms) <= depositMax;
         Acceptance memory acceptance = acceptanceFor(terms, 0, dice >> 16);
         bool accepted = dice & 0x4000 != 0;
         bytes memory signature = signAcceptance(acceptance.provider, terms, acceptance);
@@ -156,6 +164,36 @@ contract Market is Parties {
         token.setPaused(dice % 4 == 3);
     }
 
+    /// Any party may come to hold the role, and anyone may try to use it.
+    function administer(uint256 seed, uint64 most) external {
+        uint256 dice = uint256(keccak256(abi.encode(seed)));
+        address someone = accounts[(dice >> 8) % accounts.length];
+        address caller = dice & 0x30 == 0 || admin == address(0) ? someone : admin;
+        uint256 action = dice % 16;
+        if (action < 6) {
+            bool pauses = action < 2;
+            if (attemptAs(caller, admin, abi.encodeCall(Administered.setPaused, (pauses)))) {
+                fundingPaused = pauses;
+            }
+        } else if (action < 11) {
+            uint128 cap = action < 8 ? most % 1e15 : type(uint128).max;
+            if (attemptAs(caller, admin, abi.encodeCall(Administered.setDepositMax, (cap)))) {
+                depositMax = cap;
+            }
+        } else if (action < 13) {
+            if (attemptAs(caller, admin, abi.encodeCall(Ownable2Step.transferOwnership, (someone)))) {
+                proposedAdmin = someone;
+            }
+        } else if (action < 15) {
+            if (proposedAdmin != address(0) && dice & 0x40 != 0) caller = proposedAdmin;
+            if (attemptAs(caller, proposedAdmin, abi.encodeCall(Ownable2Step.acceptOwnership, ()))) {
+                (admin, proposedAdmin) = (caller, address(0));
+            }
+        } else if (attemptAs(caller, admin, abi.encodeCall(Ownable.renounceOwnership, ()))) {
+            (admin, proposedAdmin) = (address(0), address(0));
+        }
+    }
+
     function checkBalanceCoversWhatIsOwed() external view {
         uint256 debts = locked;
         for (uint256 i = 0; i < accounts.length; i++) {
@@ -179,8 +217,13 @@ contract Market is Parties {
         }
     }
 
-    /// With no signature from anybody, time alone ends every job and empties the escrow.
+    /// With no signature from anybody, time alone ends every job and empties the escrow, though the
+    /// administrator refuses all that it can.
     function checkEveryJobCanEnd() external {
+        if (admin != address(0)) {
+            attemptAs(admin, admin, abi.encodeCall(Administered.setPaused, (true)));
+            attemptAs(admin, admin, abi.encodeCall(Administered.setDepositMax, (0)));
+        }
         VM.warp(time() + 1 days);
         for (uint256 i = 0; i < entries.length; i++) {
             expire(entries[i]);
@@ -205,6 +248,11 @@ contract Market is Parties {
         }
         bool overdue = entry.state <= State.Accepted && time() > terms.deadline + terms.gradingTime;
         if (attempt(overdue, abi.encodeCall(IEscrow.refund, (terms)))) end(entry, false);
+    }
+
+    function attemptAs(address caller, address entitled, bytes memory call) private returns (bool) {
+        VM.prank(caller);
+        return attempt(caller == entitled, call);
     }
 
     function attempt(bool allowed, bytes memory call) private returns (bool succeeded) {

@@ -26,7 +26,7 @@ abstract contract Parties {
     TestToken internal token;
     IEscrow internal escrow;
     mapping(address account => uint256) internal keys;
-    bytes32 private escrowDomain;
+    bytes32 internal escrowDomain;
     bytes32 private tokenDomain;
 
     function deploy() internal {
@@ -171,11 +171,11 @@ abstract contract Parties {
         (verdict.submission, verdict.evidence) = (keccak256("patch"), keccak256("evidence"));
     }
 
-    function digest(bytes32 domain, bytes memory message) private pure returns (bytes32) {
+    function digest(bytes32 domain, bytes memory message) internal pure returns (bytes32) {
         return keccak256(abi.encodePacked("\x19\x01", domain, keccak256(message)));
     }
 
-    function sign(address signer, bytes32 hash) private view returns (bytes memory) {
+    function sign(address signer, bytes32 hash) internal view returns (bytes memory) {
         (uint8 v, bytes32 r, bytes32 s) = VM.sign(keys[signer], hash);
         return abi.encodePacked(r, s, v);
     }

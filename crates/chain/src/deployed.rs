@@ -6,7 +6,8 @@ use alloy::sol_types::SolConstructor;
 use holdback_protocol::escrow::Deployment;
 use serde::{Deserialize, Serialize};
 
-use crate::bindings::escrow as abi;
+use crate::bindings::{escrow as abi, token as token_abi};
+use crate::send::Contract;
 use crate::{Error, FeeRecipients, escrow, send};
 
 const VERSION: u32 = 1;
@@ -57,6 +58,11 @@ pub async fn deploy_all(
     fees: FeeRecipients,
     admin: Address,
 ) -> Result<Deployed, Error> {
+    // Every amount that people type or read assumes them.
+    let usdc_like = Contract { address: token, expected: "a token with 6 decimals" };
+    if usdc_like.read(provider, token_abi::decimalsCall).await? != 6 {
+        return Err(usdc_like.is_wrong());
+    }
     let planned = escrow::describe(provider, Address::ZERO, token, fees).await?;
     let (escrow, block) = send::deploy(provider, creation_code(&planned, admin)).await?;
     Ok(Deployed { version: VERSION, deployment: Deployment { escrow, ..planned }, block, confirmations: 1 })

@@ -12,8 +12,8 @@ use crate::bindings::{escrow, prepaid, token};
 /// `signature` is the owner's, on [`Errand::signing_hash`]. In `Delegate` and `Reclaim` it may be empty when the
 /// owner sends the transaction.
 ///
-/// `nonce` must be greater than in the owner's last errand of that kind; the Unix time in milliseconds serves.
-/// `expiry` is the last Unix second at which the errand works.
+/// `nonce` must be new, and in `Delegate` also greater than the last for that delegate. The Unix time in
+/// milliseconds serves. `expiry` is the last Unix second at which the errand works.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Errand {

@@ -4,10 +4,10 @@ use alloy::primitives::{B256, keccak256};
 use alloy::providers::Provider;
 use alloy::rpc::types::Filter;
 use alloy::sol_types::SolStruct;
-use holdback_chain::{Error, Escrow, Event, Mined, inspect};
+use holdback_chain::{Error, Escrow, Event, Mined, delegate_of, inspect};
 use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, State};
 use holdback_protocol::receipt::{
-    Accepted, AccountSignature, Attempt, Cause, Fault, FaultCode, Inclusion, Receipt, Verified,
+    Accepted, AccountSignature, Attempt, Cause, Consent, Fault, FaultCode, Inclusion, Receipt, Verified,
 };
 
 /// Public endpoints refuse to search much more at once.
@@ -46,6 +46,7 @@ pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Co
         .await?;
     if inquiry.found.faults.is_empty() {
         inquiry.record().await?;
+        inquiry.delegate().await?;
     }
     for signature in &verified.account_signatures {
         if !was_accepted(provider, signature).await? {
@@ -163,6 +164,17 @@ impl<P: Provider> Inquiry<'_, P> {
             }
         }
         Ok(false)
+    }
+
+    /// The prepaid contract records a delegate only for a job that kept within its grant.
+    async fn delegate(&mut self) -> Result<(), Error> {
+        let Receipt { deployment, consent, job_id, .. } = self.receipt;
+        if let Consent::Delegate { delegate, .. } = *consent
+            && delegate_of(self.provider, deployment, *job_id).await? != Some(delegate)
+        {
+            self.fault(format!("The delegate {delegate} did not fund this job"));
+        }
+        Ok(())
     }
 
     fn fault(&mut self, message: String) {

@@ -16,8 +16,12 @@ pub struct Anvil {
 
 impl Anvil {
     pub fn start() -> Self {
+        Self::with_chain_id(31337)
+    }
+
+    pub fn with_chain_id(id: u64) -> Self {
         let process = Command::new(PROGRAM)
-            .args(["--host", "127.0.0.1", "--port", "0", "--accounts", "1"])
+            .args(["--host", "127.0.0.1", "--port", "0", "--accounts", "1", "--chain-id", &id.to_string()])
             .stdout(Stdio::piped())
             .spawn()
             .unwrap_or_else(|error| {

@@ -18,7 +18,10 @@ macro_rules! on_both_chains {
 }
 
 mod anvil;
+mod calls;
+mod deploying;
 mod gas;
 mod life;
+mod prepaid;
 mod refusals;
 mod world;

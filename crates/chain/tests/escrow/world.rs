@@ -12,6 +12,7 @@ use holdback_chain::{Error, Escrow, FeeRecipients, Mined, Refusal, TestToken};
 use holdback_devchain::DevChain;
 use holdback_protocol::escrow::{Acceptance, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
+use holdback_protocol::receipt::{Signature, Signed};
 use serde_json::{Value, json};
 
 use crate::anvil::Anvil;
@@ -98,6 +99,10 @@ impl World {
         signer.sign_hash_sync(&self.escrow.deployment().signing_hash(message)).unwrap().as_bytes()
     }
 
+    pub fn signed<M: SolStruct>(&self, signer: &PrivateKeySigner, message: M) -> Signed<M> {
+        Signed { signature: Signature::Key(self.sign(signer, &message).into()), message }
+    }
+
     pub fn authorization(&self, terms: &Terms) -> [u8; 65] {
         self.buyer.sign_hash_sync(&self.escrow.deployment().funding_hash(terms)).unwrap().as_bytes()
     }
@@ -150,12 +155,16 @@ impl World {
         self.token.balance_of(account).await.unwrap().units()
     }
 
+    pub async fn give_gas(&self, account: Address) {
+        rpc(&self.chain, "anvil_setBalance", json!([account, U256::from(u128::MAX)])).await;
+    }
+
     pub async fn move_time_to(&self, time: u64) {
         rpc(&self.chain, "evm_setNextBlockTimestamp", json!([time])).await;
         rpc(&self.chain, "evm_mine", json!([])).await;
     }
 }
 
-async fn rpc(chain: &DynProvider, method: &'static str, params: Value) {
+pub async fn rpc(chain: &DynProvider, method: &'static str, params: Value) {
     chain.raw_request::<_, Value>(method.into(), params).await.unwrap();
 }

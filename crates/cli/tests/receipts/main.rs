@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod greeting;
+mod prepaid;
 #[path = "../support/mod.rs"]
 mod support;
 mod verifying;

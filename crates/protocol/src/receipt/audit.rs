@@ -97,7 +97,7 @@ impl<'a> Audit<'a> {
             subject,
             deployment.funding_of(terms, self.receipt.job_id).eip712_signing_hash(&deployment.token_domain()),
             signature,
-            self.accepted_block(),
+            self.first_inclusion().block,
         );
     }
 
@@ -106,10 +106,10 @@ impl<'a> Audit<'a> {
         let Receipt { deployment, terms, job_id, .. } = self.receipt;
         self.same("The owner's purse", deployment.prepaid_buyer(owner), "the terms' buyer is", terms.buyer);
         let subject = "the spending of a prepaid balance on these terms";
-        let hash = self.hash(&Spending { jobId: *job_id });
+        let spending = Spending { jobId: *job_id };
         if delegate == owner {
-            self.signed_hash(Role::Buyer, subject, hash, by, self.accepted_block());
-        } else if recover(hash, by.bytes()) != Some(delegate) {
+            self.logged(Role::Buyer, subject, &spending, by, self.first_inclusion());
+        } else if recover(self.hash(&spending), by.bytes()) != Some(delegate) {
             self.fault(FaultCode::Signature, format!("The delegate {delegate} did not sign {subject}"));
         }
     }
@@ -228,8 +228,8 @@ impl<'a> Audit<'a> {
         }
     }
 
-    fn accepted_block(&self) -> u64 {
-        self.receipt.acceptance.as_ref().map_or(self.receipt.settlement.included, |held| held.included).block
+    fn first_inclusion(&self) -> Inclusion {
+        self.receipt.acceptance.as_ref().map_or(self.receipt.settlement.included, |held| held.included)
     }
 
     /// As `Deployment::signing_hash`, without hashing the domain again for every message.

@@ -5,6 +5,7 @@ mod encoding;
 mod endings;
 mod parties;
 mod peers;
+mod prepaid;
 mod withheld;
 
 use holdback_protocol::evidence::Evidence;
