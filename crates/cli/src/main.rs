@@ -17,6 +17,8 @@ enum Command {
     Fix(commands::fix::Arguments),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
+    Deploy(commands::deploy::Arguments),
+    Admin(commands::admin::Arguments),
     Doctor(commands::doctor::Arguments),
     Wallet(commands::wallet::Arguments),
 }
@@ -26,6 +28,8 @@ fn main() -> ExitCode {
         return code;
     }
     let result = match Command::parse() {
+        Command::Deploy(arguments) => commands::deploy::run(&arguments),
+        Command::Admin(arguments) => commands::admin::run(&arguments),
         Command::Init(arguments) => commands::init::run(&arguments),
         Command::Doctor(arguments) => commands::doctor::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),

@@ -1,7 +1,9 @@
 //! One module for each subcommand.
 
+pub mod admin;
 pub mod check;
 pub mod demo;
+pub mod deploy;
 pub mod doctor;
 pub mod fix;
 pub mod init;

@@ -73,7 +73,7 @@ impl FromStr for Signer {
     }
 }
 
-fn http_url(typed: &str) -> Result<Url, &'static str> {
+pub(super) fn http_url(typed: &str) -> Result<Url, &'static str> {
     let url = Url::parse(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("give a URL that starts with http:// or https://")
 }

@@ -2,17 +2,18 @@
 
 use std::process::ExitCode;
 
-use alloy::primitives::{Address, address};
+use alloy::primitives::Address;
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::evidence::{Isolation, Run};
-use holdback_protocol::receipt::{Assumption, Cause, Conclusion, Fault, Receipt, Verified};
+use holdback_protocol::receipt::{Assumption, Cause, Conclusion, Consent, Fault, Receipt, Verified};
 use holdback_protocol::text::printable;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::commands::deploy::networks::Network;
 use crate::commands::{REFUSED, UNUSABLE};
 
-const BASE_USDC: (u64, Address) = (8453, address!("0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913"));
+const BASE_USDC: (u64, Address) = (Network::Base.chain_id(), Network::Base.usdc());
 const LINE_CHARACTERS_MAX: usize = 600;
 
 #[derive(Default)]
@@ -231,8 +232,14 @@ fn token(deployment: &Deployment) -> String {
 }
 
 fn signer_lines(receipt: &Receipt) -> Vec<String> {
+    let (owner, delegate) = match receipt.consent {
+        Consent::Payment(_) => (None, None),
+        Consent::Delegate { owner, delegate, .. } => (Some(owner), Some(delegate)),
+    };
     let rows = [
         Some(row("buyer", receipt.terms.buyer)),
+        owner.map(|owner| row("  owner", owner)),
+        delegate.map(|delegate| row("  delegate", delegate)),
         provider(receipt).map(|provider| row("provider", provider)),
         receipt
             .payee()

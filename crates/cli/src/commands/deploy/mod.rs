@@ -1,0 +1,164 @@
+//! `holdback deploy`: put the contracts on a chain, and write the file that describes them.
+
+pub mod endpoint;
+pub mod networks;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use alloy::primitives::Address;
+use alloy::transports::http::reqwest::Url;
+use anyhow::Context;
+use holdback_chain::{Deployed, FeeRecipients, TestToken, deploy_all};
+
+use self::endpoint::{Endpoint, address, address_or_none, block_on};
+use self::networks::Network;
+use super::verify::http_url;
+use crate::options::WalletOptions;
+use crate::terminal::{self, hinted};
+
+/// Deploy the escrow and its prepaid balances on an EVM chain
+///
+/// The wallet pays the gas. The token and the fee recipients can never be changed afterwards. On Base, the fee
+/// recipients and the administrator have no default.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback deploy --rpc-url http://127.0.0.1:8545 --test-token
+  holdback deploy --rpc-url URL --network base-sepolia
+  holdback deploy --rpc-url URL --network base --treasury 0x.. --judges 0x.. --reserve 0x.. --admin 0x..")]
+#[command(group = clap::ArgGroup::new("money").args(["network", "token", "test_token"]).required(true).multiple(true))]
+pub struct Arguments {
+    /// The chain's JSON-RPC endpoint
+    #[arg(long, env = "HOLDBACK_RPC_URL", hide_env_values = true, value_name = "URL", value_parser = http_url)]
+    rpc_url: Url,
+    /// Use this chain's USDC, and refuse an endpoint that serves another chain
+    #[arg(long)]
+    network: Option<Network>,
+    /// Refuse an endpoint that serves another chain than this
+    #[arg(long, value_name = "ID", conflicts_with = "network")]
+    chain_id: Option<u64>,
+    /// A token with 6 decimals that signs payments as USDC does
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    token: Option<Address>,
+    /// Also deploy a worthless token, which this wallet mints with `holdback admin mint`
+    #[arg(long, conflicts_with = "token")]
+    test_token: bool,
+    /// Gets 2.5% of each price paid [default: the wallet]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    treasury: Option<Address>,
+    /// Gets 0.3% [default: the wallet]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    judges: Option<Address>,
+    /// Gets 0.2% [default: the wallet]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
+    reserve: Option<Address>,
+    /// May pause new jobs and cap their size: a key, a multisig, or `none` [default: the wallet]
+    #[arg(long, value_name = "ADDRESS", value_parser = address_or_none)]
+    admin: Option<Address>,
+    /// How deep a block must lie to count [default: 10 on Base, 3 on Base Sepolia, 1 on a local chain, else 12]
+    #[arg(long, value_name = "BLOCKS", value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    confirmations: Option<u64>,
+    /// Where to describe the deployment. It must not exist
+    #[arg(long, value_name = "FILE", default_value = "deployment.json")]
+    out: PathBuf,
+    /// Print that file's content
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    wallet: WalletOptions,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let out = &arguments.out;
+    // Taken first, so that no gas is spent on contracts whose addresses could not be kept.
+    let mut file = claim(out)?;
+    let (deployed, admin) = block_on(deploy(arguments)).inspect_err(|_| drop(fs::remove_file(out)))?;
+    let json = serde_json::to_string_pretty(&deployed)?;
+    writeln!(file, "{json}")
+        .and_then(|()| file.sync_all())
+        .with_context(|| format!("Could not write {}. Save this there yourself:\n{json}\n", out.display()))?;
+    terminal::print(&if arguments.json { json } else { summary(&deployed, admin, out) });
+    Ok(ExitCode::SUCCESS)
+}
+
+fn claim(out: &Path) -> anyhow::Result<File> {
+    let unwritable = || format!("Could not write {}", out.display());
+    out.parent().map_or(Ok(()), fs::create_dir_all).with_context(unwritable)?;
+    match File::create_new(out) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(hinted(
+            "deployment_exists",
+            format!("{} exists, and may be the only record of contracts that hold money", out.display()),
+            "Name another file with --out",
+        )),
+        created => created.with_context(unwritable),
+    }
+}
+
+async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
+    let expected = arguments.network.map(Network::chain_id).or(arguments.chain_id);
+    let endpoint = Endpoint::connect(&arguments.rpc_url, expected).await?;
+    if Network::of(endpoint.chain_id) == Some(Network::Base) {
+        check_for_real_money(arguments)?;
+    }
+    let wallet = arguments.wallet.open()?;
+    let provider = endpoint.paying_with(&wallet).await?;
+    let [treasury, judges, reserve, admin] =
+        roles(arguments).map(|(_, given)| given.unwrap_or(wallet.address()));
+
+    let token = match arguments.token.or(arguments.network.map(Network::usdc)) {
+        Some(token) if !arguments.test_token => token,
+        _ => {
+            terminal::progress("Deploying a test token");
+            TestToken::deploy(&provider).await.map_err(|error| endpoint.explain(error))?.address()
+        }
+    };
+    terminal::progress("Deploying the escrow");
+    let deployed = deploy_all(&provider, token, FeeRecipients { treasury, judges, reserve }, admin).await;
+    let confirmations = arguments.confirmations.unwrap_or(networks::confirmations(endpoint.chain_id));
+    Ok((Deployed { confirmations, ..deployed.map_err(|error| endpoint.explain(error))? }, admin))
+}
+
+fn roles(arguments: &Arguments) -> [(&'static str, Option<Address>); 4] {
+    let &Arguments { treasury, judges, reserve, admin, .. } = arguments;
+    [("--treasury", treasury), ("--judges", judges), ("--reserve", reserve), ("--admin", admin)]
+}
+
+fn check_for_real_money(arguments: &Arguments) -> anyhow::Result<()> {
+    if arguments.test_token {
+        let problem = "This chain is Base, where a test token that calls itself USDC could pass for money";
+        return Err(hinted(
+            "test_token_on_base",
+            problem,
+            "Use --network base, or try things out on Base Sepolia",
+        ));
+    }
+    let missing: Vec<_> =
+        roles(arguments).iter().filter(|(_, given)| given.is_none()).map(|(option, _)| *option).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let problem = "On Base, the fee recipients and the administrator have no default";
+    Err(hinted("roles_missing", problem, format!("Give {}", missing.join(", "))))
+}
+
+fn summary(deployed: &Deployed, admin: Address, out: &Path) -> String {
+    let Deployed { deployment, block, confirmations, .. } = deployed;
+    let admin = if admin.is_zero() { "none".into() } else { admin.to_string() };
+    format!(
+        "Deployed on chain {} in block {block}.\n\n\
+         escrow         {}\nprepaid        {}\ntoken          {}\n\
+         treasury       {}\njudges         {}\nreserve        {}\n\
+         administrator  {admin}\nconfirmations  {confirmations}\n\n\
+         Wrote {}. Nodes and clients need it, and it holds no secret.",
+        deployment.chain_id,
+        deployment.escrow,
+        deployment.prepaid(),
+        deployment.token,
+        deployment.treasury,
+        deployment.judges,
+        deployment.reserve,
+        out.display(),
+    )
+}
