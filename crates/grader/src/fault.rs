@@ -61,7 +61,8 @@ impl Discretion {
     }
 
     pub fn apply(&self, fault: Fault) -> Fault {
-        let discreet = |text: String| self.0.iter().fold(text, |text, (path, name)| text.replace(path, name));
+        let discreet =
+            |text: String| self.0.iter().fold(text, |text, (path, name)| with_path_named(&text, path, name));
         Fault {
             problem: discreet(fault.problem),
             hint: discreet(fault.hint),
@@ -69,6 +70,19 @@ impl Discretion {
             ..fault
         }
     }
+}
+
+/// Replaces `path` where it is a whole path or the start of one, so that `/root` leaves `src/root.py` alone.
+fn with_path_named(text: &str, path: &str, name: &str) -> String {
+    let continues = |character: char| character.is_alphanumeric() || "_-".contains(character);
+    let (mut named, mut done) = (String::new(), 0);
+    for (at, _) in text.match_indices(path) {
+        if !text[..at].ends_with(continues) && !text[at + path.len()..].starts_with(continues) {
+            named.extend([&text[done..at], name]);
+            done = at + path.len();
+        }
+    }
+    named + &text[done..]
 }
 
 impl From<SandboxError> for Fault {
@@ -93,5 +107,16 @@ impl<T, E: std::error::Error> During<T> for Result<T, E> {
                 "Check permissions and free space, then try again. HOLDBACK_CACHE moves Holdback's own files";
             Fault::new("machine_failed", format!("Could not {step}: {cause}"), hint)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_paths_are_taken_out() {
+        let text = "/data/a: `/data/a/b`, not src/data/a or /data/ab";
+        assert_eq!(with_path_named(text, "/data/a", "X"), "X: `X/b`, not src/data/a or /data/ab");
     }
 }

@@ -64,6 +64,10 @@ impl Grader {
 
     /// Judges the task, running the base `repeats` more times, and the reference solution as often.
     pub fn fitness(&self, repeats: usize, progress: Progress<'_>) -> Result<Fitness, Fault> {
+        self.judge(repeats, progress).map_err(|fault| self.project().discretion().apply(fault))
+    }
+
+    fn judge(&self, repeats: usize, progress: Progress<'_>) -> Result<Fitness, Fault> {
         let (pins, base) = (&self.pinned.pins, &self.pinned.base);
         let mut fitness =
             Fitness { failing_on_base: self.failing_on_base().cloned().collect(), ..Fitness::default() };

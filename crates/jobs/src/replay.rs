@@ -52,10 +52,14 @@ pub fn replay(
     }
     let message =
         format!("Grading again gave another result: {}{}", again.reason.message, caveat(here, agreed));
-    let conclusion = match attempt.evidence {
+    let mut conclusion = match attempt.evidence {
         Some(_) => Conclusion::from(&again),
         None => Conclusion::from(&again).withholding(agreed, &evidence),
     };
+    // How many tests had ended when the sandbox stopped the run is a matter of timing.
+    if evidence.runs.iter().any(|run| run.ending.was_cut_short()) {
+        conclusion.tests = attempt.conclusion.tests;
+    }
     Ok((conclusion != attempt.conclusion).then(|| receipt::Fault::new(FaultCode::Replay, message)))
 }
 

@@ -32,14 +32,19 @@ env = { VERSION = 1.10, "odd name" = 'C:\x' }
 "#;
 const TEST: &str = "test \"$VERSION\" = 1.10 && grep -qx hello greeting # THE-TEST\n";
 
-/// A task with a bundle and a reference, whose base has a commit before it and one after.
-fn greeting() -> Stage {
+/// Keeps what the tests open in this process out of the user's own cache.
+fn use_own_cache() {
     static CACHE: Once = Once::new();
     CACHE.call_once(|| {
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("packages-cache");
         // SAFETY: every test starts here, so none reads the environment until this has returned.
         unsafe { std::env::set_var("HOLDBACK_CACHE", cache) };
     });
+}
+
+/// A task with a bundle and a reference, whose base has a commit before it and one after.
+fn greeting() -> Stage {
+    use_own_cache();
     let stage = Stage::with(&[("repo/earlier", "EARLIER-SECRET\n"), ("holdback.toml", TASK)]);
     std::fs::remove_file(stage.path("repo/earlier")).unwrap();
     for (path, content) in

@@ -3,12 +3,12 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use holdback_grader::{Grader, Needs, package};
+use holdback_grader::{Grader, Needs, Project, package};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::spec::Spec;
 
 use crate::support::Stage;
-use crate::{TEST, assert_fault, greeting, on_node, open, pack};
+use crate::{TEST, assert_fault, greeting, on_node, open, pack, use_own_cache};
 
 fn pinned(stage: &Stage, task: &str) -> Spec {
     let result = stage.holdback(&["check", task, "--json", "--repeats", "0"]).json();
@@ -38,6 +38,19 @@ fn the_node_pins_the_spec_that_the_buyer_does() {
     assert_eq!((unpacked.differs_from(&ours), open(&stage).differs_from(&ours)), (None, None));
     assert_eq!(package::reopen(&stage.path("node")).unwrap().needs(), Needs::default());
     assert_fault(package::unpack(&stage.path("task.tar"), &stage.path("node")), "folder_not_empty", "empty");
+}
+
+#[test]
+fn tasks_for_real_runners_pin_alike_on_the_node() {
+    use_own_cache();
+    for (case, task) in [("node", "holdback.toml"), ("pytest", "holdback.toml"), ("pytest", "split.toml")] {
+        let stage = Stage::case(case);
+        package::pack(&Project::open(&stage.path(task)).unwrap(), &stage.path("task.tar")).unwrap();
+        package::unpack(&stage.path("task.tar"), &stage.path("unpacked")).unwrap();
+        let ours = pinned(&stage, task);
+        fs::remove_dir_all(stage.path("cache")).unwrap();
+        assert_eq!(pinned(&stage, "unpacked"), ours, "{case}/{task}");
+    }
 }
 
 #[test]

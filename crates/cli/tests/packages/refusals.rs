@@ -203,14 +203,18 @@ fn a_base_that_git_finds_unsound_is_refused() {
 #[test]
 fn a_small_pack_that_holds_a_huge_tree_is_refused() {
     let forge = Forge(greeting());
-    for (file_bytes, levels, naming) in [(0, 9, "more than 500000 files"), (1 << 20, 4, "more than 2 GiB")] {
+    for (file_bytes, levels, naming) in [
+        (0, 9, "more than 500000 files"),
+        (1 << 20, 4, "more than 2 GiB"),
+        (129 << 20, 1, "larger than 128 MiB"),
+    ] {
         let mut objects = vec![forge.object("blob", &vec![0; file_bytes])];
         for level in 0..levels {
             let (mode, below) = (if level == 0 { "100644" } else { "40000" }, objects[level].clone());
             objects.push(forge.tree((0..10).map(|name| (format!("{mode} {name}"), below.clone()))));
         }
         let package = forge.package(&objects);
-        assert!(package.len() < 20_000);
+        assert!(package.len() < 1 << 20);
         assert_refused(&forge.0, &package, naming);
     }
 }

@@ -22,6 +22,8 @@ pub struct World {
     pub stage: Stage,
     pub url: String,
     pub chain: DynProvider,
+    /// Whose wallet sends the transactions.
+    pub sender: Party,
     pub token: TestToken<DynProvider>,
     pub verifier: Verifier<DynProvider>,
     pub buyer: Party,
@@ -41,10 +43,8 @@ impl World {
         stage.write("stranger.json", &sealed);
 
         let devchain = DevChain::new();
-        let chain = ProviderBuilder::new()
-            .wallet(devchain.funded_account())
-            .connect_client(devchain.client())
-            .erased();
+        let sender = devchain.funded_account();
+        let chain = ProviderBuilder::new().wallet(sender.clone()).connect_client(devchain.client()).erased();
         let token = TestToken::deploy(chain.clone()).await.unwrap();
         let [treasury, judges, reserve] = [0xa1, 0xa2, 0xa3].map(Address::repeat_byte);
         let escrow =
@@ -56,7 +56,19 @@ impl World {
         let (buyer, provider) = (Party::random(), Party::random());
         token.mint(buyer.address(), Amount::from_units(PURSE)).await.unwrap();
         let (url, patch, stranger) = (endpoint::serve(devchain), stage.read(patch).into(), opened(&sealed));
-        Self { stage, url, chain, token, verifier, buyer, provider, patch, stranger, issuer_key }
+        Self {
+            stage,
+            url,
+            chain,
+            sender: sender.into(),
+            token,
+            verifier,
+            buyer,
+            provider,
+            patch,
+            stranger,
+            issuer_key,
+        }
     }
 
     /// One USDC, a cent for each of `attempts`, and a day.

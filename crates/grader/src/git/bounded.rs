@@ -27,6 +27,15 @@ pub(crate) fn bounded<T>(
     refuse: impl FnOnce(String) -> Fault,
     read: impl FnOnce(&mut dyn BufRead) -> Result<T, Fault>,
 ) -> Result<T, Fault> {
+    bounded_to(SECONDS_MAX, git, refuse, read)
+}
+
+fn bounded_to<T>(
+    seconds: u64,
+    git: &mut Command,
+    refuse: impl FnOnce(String) -> Fault,
+    read: impl FnOnce(&mut dyn BufRead) -> Result<T, Fault>,
+) -> Result<T, Fault> {
     let mut complaints = tempfile::tempfile().during("run git")?;
     git.process_group(0).stdout(Stdio::piped()).stderr(complaints.try_clone().during("run git")?);
     // SAFETY: the closure makes only system calls, which is safe between fork and exec.
@@ -37,7 +46,7 @@ pub(crate) fn bounded<T>(
     let (result, timed_out) = std::thread::scope(|scope| {
         let watchdog = scope.spawn(move || {
             let timed_out =
-                waiting.recv_timeout(Duration::from_secs(SECONDS_MAX)) == Err(RecvTimeoutError::Timeout);
+                waiting.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout);
             // Also ends helpers that git left behind. It is reaped only after this, so the id is still its own.
             let _ = kill_process_group(group, Signal::KILL);
             timed_out
@@ -53,7 +62,7 @@ pub(crate) fn bounded<T>(
     });
     let status = child.wait().during("run git")?;
     if timed_out {
-        return Err(refuse(format!("git needed more than {SECONDS_MAX} s")));
+        return Err(refuse(format!("git needed more than {seconds} s")));
     } else if status.success() || result.is_err() {
         return result;
     }
@@ -88,4 +97,31 @@ fn limit() -> io::Result<()> {
         let most = Some(getrlimit(resource).current.map_or(most, |already| already.min(most)));
         Ok(setrlimit(resource, Rlimit { current: most, maximum: most })?)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(seconds: u64, script: &str) -> Result<String, String> {
+        let refuse = |problem| Fault::new("refused", problem, "");
+        let read = |printed: &mut dyn BufRead| io::read_to_string(printed).during("read");
+        bounded_to(seconds, Command::new("sh").args(["-c", script]), refuse, read).map_err(|it| it.problem)
+    }
+
+    #[test]
+    fn a_command_that_stalls_is_ended_with_the_helpers_that_hold_its_output() {
+        for script in ["sleep 3600 & sleep 3600", "sleep 3600 &", "exec >&-; sleep 3600"] {
+            assert_eq!(run(1, script), Err("git needed more than 1 s".into()));
+        }
+    }
+
+    #[test]
+    fn the_limits_are_in_force_and_a_failure_gives_its_cause() {
+        assert_eq!(
+            run(60, "ulimit -d; ulimit -t"),
+            Ok(format!("{}\n{SECONDS_MAX}\n", MEMORY_BYTES_MAX >> 10))
+        );
+        assert_eq!(run(60, "echo 'hint: no' >&2; echo 'fatal: why' >&2; exit 1"), Err("why".into()));
+    }
 }

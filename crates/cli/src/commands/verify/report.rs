@@ -96,6 +96,8 @@ impl Report {
                 "settlement": receipt.settlement,
                 "signers": {
                     "buyer": receipt.terms.buyer,
+                    "owner": prepaid_by(receipt).map(|(owner, _)| owner),
+                    "delegate": prepaid_by(receipt).map(|(_, delegate)| delegate),
                     "provider": provider(receipt),
                     "verifier": receipt.terms.verifier,
                     "receipt_key": receipt.issuer.key,
@@ -173,6 +175,14 @@ fn provider(receipt: &Receipt) -> Option<Address> {
     receipt.acceptance.as_ref().map(|accepted| accepted.message.provider)
 }
 
+/// The owner of the prepaid balance that paid, and the key that spent it.
+fn prepaid_by(receipt: &Receipt) -> Option<(Address, Address)> {
+    match receipt.consent {
+        Consent::Payment(_) => None,
+        Consent::Delegate { owner, delegate, .. } => Some((owner, delegate)),
+    }
+}
+
 /// What the receipt states in place of evidence that it withholds.
 fn withheld(receipt: &Receipt) -> Option<Conclusion> {
     receipt.attempt.as_ref().filter(|attempt| attempt.evidence.is_none()).map(|attempt| attempt.conclusion)
@@ -232,14 +242,11 @@ fn token(deployment: &Deployment) -> String {
 }
 
 fn signer_lines(receipt: &Receipt) -> Vec<String> {
-    let (owner, delegate) = match receipt.consent {
-        Consent::Payment(_) => (None, None),
-        Consent::Delegate { owner, delegate, .. } => (Some(owner), Some(delegate)),
-    };
+    let (owner, delegate) = prepaid_by(receipt).unzip();
     let rows = [
         Some(row("buyer", receipt.terms.buyer)),
         owner.map(|owner| row("  owner", owner)),
-        delegate.map(|delegate| row("  delegate", delegate)),
+        delegate.filter(|delegate| Some(*delegate) != owner).map(|delegate| row("  delegate", delegate)),
         provider(receipt).map(|provider| row("provider", provider)),
         receipt
             .payee()
