@@ -1,1 +1,32 @@
-//! What a node and its clients say to each other.
+//! What a node and its clients say to each other: the JSON of each route, and how a request is signed.
+//!
+//! Readers ignore fields that they do not know in answers, so a node may add some. A node refuses unknown fields in
+//! requests, since a misspelt one could change who is paid.
+
+mod accounts;
+mod events;
+mod jobs;
+mod problem;
+pub mod schema;
+mod signing;
+mod tasks;
+mod tenders;
+
+pub use accounts::{Account, Allowance, Errand, ErrandState, Node};
+pub use events::{Event, EventKind, NewWebhook, Webhook};
+pub use jobs::{
+    Authority, Failure, Feedback, Job, Link, LinkRequest, Outcome, Pending, Posting, Role, Step, Submitted,
+    SubmittedState, Work,
+};
+pub use problem::Problem;
+pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};
+pub use tasks::{Finding, Summary, Task, TaskState};
+pub use tenders::{NewTender, Quote, Tender};
+
+/// Part of a list, newest first.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `after` for the next part. Null at the end.
+    pub next: Option<String>,
+}

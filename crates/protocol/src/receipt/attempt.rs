@@ -3,6 +3,7 @@
 use super::audit::Audit;
 use super::{Attempt, Conclusion, FaultCode, Role};
 use crate::digest::Digest;
+use crate::escrow::{Mandate, Submission};
 use crate::evidence::Evidence;
 use crate::verdict::{Counts, Decision, ReasonCode, Verdict, decide};
 
@@ -87,7 +88,15 @@ impl Audit<'_> {
         self.same("The payee", acceptance.payee, "the provider's submission names", submission.payee);
         self.same("The submission's round", submission.round, "the acceptance is for", acceptance.round);
         self.same("The verdict's round", verdict.round, "the acceptance is for", acceptance.round);
-        self.signed(Role::Provider, "the submission", submission, &attempt.submission.signature);
+        let signature = &attempt.submission.signature;
+        match attempt.source.clone() {
+            None => self.signed(Role::Provider, "the submission", submission, signature),
+            Some(source) => {
+                let Submission { provider, payee, round, .. } = *submission;
+                let mandate = Mandate { jobId: job_id, provider, payee, round, source };
+                self.signed(Role::Provider, "the mandate for this branch", &mandate, signature);
+            }
+        }
         let signature = &attempt.verdict.signature;
         match self.receipt.verdict_included() {
             Some(included) => self.logged(Role::Verifier, "the verdict", verdict, signature, included),

@@ -113,6 +113,9 @@ pub struct Accepted {
 #[serde(deny_unknown_fields)]
 pub struct Attempt {
     pub submission: Signed<Submission>,
+    /// The git branch that the verifier took the work from. The submission's signature is then on the `Mandate` for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// None in a copy that withholds it, which only a FAIL's may.
     pub evidence: Option<Evidence>,
     pub conclusion: Conclusion,
@@ -131,7 +134,7 @@ impl Attempt {
         included: Option<Inclusion>,
     ) -> Self {
         let conclusion = Conclusion::from(&decide(spec, &evidence));
-        Self { submission, evidence: Some(evidence), conclusion, verdict, included }
+        Self { submission, source: None, evidence: Some(evidence), conclusion, verdict, included }
     }
 }
 

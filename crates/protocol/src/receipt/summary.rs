@@ -34,6 +34,11 @@ impl Verified {
             let submitted = attempt.verdict.message.submittedAt;
             let timing = if submitted <= receipt.due() { "in time" } else { "late" };
             let findings: &[&str] = match attempt.evidence {
+                Some(_) if attempt.source.is_some() => &[
+                    "The evidence is for this task, and the provider signed for the branch that the work is from",
+                    "The verdict follows from the evidence",
+                ],
+                None if attempt.source.is_some() => &["The provider signed for the branch that the work is from"],
                 Some(_) => &[
                     "The evidence is for this task and the submission that the provider signed",
                     "The verdict follows from the evidence",
@@ -69,6 +74,9 @@ impl Verified {
                 assumptions
                     .push(by_verifier("The work failed: this copy holds no evidence for that", replay));
                 assumptions.push(by_issuer("The reason and the counts are the evidence's", replay));
+            }
+            if attempt.source.is_some() {
+                assumptions.push(by_verifier("The work is what the provider pushed to its branch", None));
             }
             if !attempt.verdict.message.wrappedKey.is_empty() {
                 assumptions.push(by_verifier("The key in the verdict opens the work for the buyer", None));

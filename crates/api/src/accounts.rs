@@ -1,0 +1,84 @@
+//! The node itself, and money that belongs to no job.
+
+use alloy_primitives::{Address, B256};
+use holdback_protocol::escrow::Deployment;
+use holdback_protocol::money::Amount;
+use holdback_protocol::receipt::IssuerKey;
+use holdback_protocol::sealed::SealingKey;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::schema;
+
+/// All that a client needs to sign for this node.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Node {
+    pub version: String,
+    #[schema(value_type = schema::Deployment)]
+    pub deployment: Deployment,
+    /// No event of the escrow is older.
+    pub first_block: u64,
+    pub confirmations: u64,
+    #[schema(value_type = schema::Address)]
+    pub verifier: Address,
+    /// Submissions are encrypted to it.
+    #[schema(value_type = schema::Hash)]
+    pub sealing_key: SealingKey,
+    #[schema(value_type = schema::Hash)]
+    pub receipt_key: IssuerKey,
+    /// The least fee for each attempt.
+    #[schema(value_type = schema::Amount)]
+    pub fee: Amount,
+    /// The chain lives inside the node, answers JSON-RPC at `/rpc`, and has a faucet.
+    pub embedded: bool,
+    /// The clock that deadlines are held against.
+    pub time: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Account {
+    #[schema(value_type = schema::Address)]
+    pub address: Address,
+    #[schema(value_type = schema::Amount)]
+    pub wallet: Amount,
+    /// Payouts that the token refused, which wait to be withdrawn.
+    #[schema(value_type = schema::Amount)]
+    pub owed: Amount,
+    /// What its delegates spend from.
+    #[schema(value_type = schema::Amount)]
+    pub prepaid: Amount,
+}
+
+/// What a delegate may spend of its owner's prepaid balance.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Allowance {
+    #[schema(value_type = schema::Amount)]
+    pub daily_cap: Amount,
+    #[schema(value_type = schema::Amount)]
+    pub monthly_cap: Amount,
+    #[schema(value_type = schema::Amount)]
+    pub spent_today: Amount,
+    #[schema(value_type = schema::Amount)]
+    pub spent_this_month: Amount,
+    /// A new grant must have a higher one.
+    pub nonce: u64,
+}
+
+/// A transaction that the node sends for the caller.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Errand {
+    #[schema(value_type = schema::Hash)]
+    pub id: B256,
+    pub state: ErrandState,
+    #[schema(value_type = Option<schema::Hash>)]
+    pub transaction: Option<B256>,
+    pub refusal: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrandState {
+    Pending,
+    Done,
+    Refused,
+}

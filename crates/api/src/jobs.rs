@@ -1,0 +1,208 @@
+//! A job, as one caller may see it. Times are Unix seconds.
+
+use alloy_primitives::{Address, B256, Bytes};
+use holdback_protocol::escrow::{Acceptance, Acknowledgement, Payouts, State, Terms};
+use holdback_protocol::receipt::{Consent, Signed};
+use holdback_protocol::sealed::SealingKey;
+use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{EventKind, Summary, schema};
+
+/// Posts a job. Sending the same one again changes nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Posting {
+    #[schema(value_type = schema::Hash)]
+    pub task: B256,
+    #[schema(value_type = schema::Terms)]
+    pub terms: Terms,
+    #[schema(value_type = schema::Consent)]
+    pub consent: Consent,
+    /// A pass carries the key to the work, encrypted to this X25519 key.
+    #[schema(value_type = schema::Hash)]
+    pub delivery_key: SealingKey,
+    /// With it, the job is funded and accepted at once.
+    #[schema(value_type = Option<schema::SignedAcceptance>)]
+    pub acceptance: Option<Signed<Acceptance>>,
+    /// The tender whose quote this takes. A tender is awarded once.
+    #[schema(value_type = Option<schema::Hash>)]
+    pub tender: Option<B256>,
+    /// Anyone may read the job and its base, and the work once it is paid for.
+    #[serde(default)]
+    pub public: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    #[schema(value_type = schema::Hash)]
+    pub id: B256,
+    /// As the chain has confirmed it.
+    #[schema(value_type = schema::State)]
+    pub state: State,
+    /// What the node is doing about it. Null while it waits for a party or the clock, and at the end.
+    pub pending: Option<Pending>,
+    /// The newest transaction that was sent for what is pending.
+    #[schema(value_type = Option<schema::Hash>)]
+    pub transaction: Option<B256>,
+    /// Why the chain refused the last thing that the caller asked for.
+    pub refusal: Option<String>,
+    /// What the caller is to this job.
+    pub roles: Vec<Role>,
+    #[schema(value_type = schema::Terms)]
+    pub terms: Terms,
+    /// Null for a job that was funded on the chain and never posted here.
+    pub task: Option<Summary>,
+    pub public: bool,
+    #[schema(value_type = Option<schema::Address>)]
+    pub provider: Option<Address>,
+    #[schema(value_type = Option<schema::Address>)]
+    pub payee: Option<Address>,
+    /// How often the job has been reopened. Signatures name it.
+    pub round: u32,
+    pub attempts_used: u8,
+    /// Accepted: when the work is due. Passed or failed: when the window ends.
+    pub until: Option<u64>,
+    /// A buyer sees all, a provider its own.
+    pub submissions: Vec<Submitted>,
+    /// What the chain recorded, oldest first.
+    pub steps: Vec<Step>,
+    /// Null until the job ends.
+    #[schema(value_type = Option<schema::Payouts>)]
+    pub payouts: Option<Payouts>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Buyer,
+    Provider,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pending {
+    Funding,
+    Accepting,
+    Grading,
+    Settling,
+    Cancelling,
+    Abandoning,
+    Approving,
+    /// Time has run out, or the window has ended.
+    Closing,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    pub kind: EventKind,
+    #[schema(value_type = schema::Hash)]
+    pub transaction: B256,
+    pub block: u64,
+    pub time: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Submitted {
+    /// Counts the job's submissions from 1, also those that spent no attempt.
+    pub number: u32,
+    pub state: SubmittedState,
+    #[schema(value_type = schema::Address)]
+    pub provider: Address,
+    pub submitted_at: u64,
+    /// The pushed commit, if the work came so.
+    pub commit: Option<String>,
+    /// Proof that the work came in time. Null until a pushed commit is fetched.
+    #[schema(value_type = Option<schema::SignedAcknowledgement>)]
+    pub acknowledgement: Option<Signed<Acknowledgement>>,
+    /// Null until the verdict is settled.
+    pub outcome: Option<Outcome>,
+    /// Why it was dropped, or why grading is held up.
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SubmittedState {
+    Grading,
+    Settling,
+    Settled,
+    /// A newer push took its place. It spent no attempt.
+    Superseded,
+    /// It got no verdict, and spent no attempt.
+    Dropped,
+}
+
+/// A settled verdict, in the words that the caller may see.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Outcome {
+    #[schema(value_type = String)]
+    pub verdict: Decision,
+    #[schema(value_type = String)]
+    pub reason: ReasonCode,
+    /// Of the pinned tests.
+    #[schema(value_type = schema::Counts)]
+    pub tests: Counts,
+}
+
+/// What helps a provider to mend its work. With hidden tests it holds a broken term or nothing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Feedback {
+    pub message: String,
+    pub failures: Vec<Failure>,
+    /// Paths whose changes were not graded, since they steer the tests.
+    pub left_out: Vec<String>,
+    pub log: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub id: String,
+    pub message: String,
+}
+
+/// Work that was paid for, as patches for `git apply` on the base.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Work {
+    /// The submission's number.
+    pub submission: u32,
+    /// What was graded.
+    #[schema(value_type = schema::Hex)]
+    pub patch: Bytes,
+    /// The provider's changes to files that steer the tests. No test ran on them.
+    #[schema(value_type = schema::Hex)]
+    pub left_out: Bytes,
+}
+
+/// A party's signature on the job's `Cancellation`, `Abandonment` or `Approval` in its present round.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Authority {
+    #[schema(value_type = schema::Hex)]
+    pub signature: Bytes,
+}
+
+/// Lets pushes to a branch submit work.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LinkRequest {
+    /// The HTTPS URL to fetch from.
+    #[schema(max_length = 2000)]
+    pub repository: String,
+    #[schema(max_length = 250)]
+    pub branch: String,
+    /// The provider's, on the `Mandate` whose source is `repository#branch`.
+    #[schema(value_type = schema::Hex)]
+    pub signature: Bytes,
+}
+
+/// What to enter in the repository's webhook settings.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Link {
+    /// Below the node's URL.
+    pub path: String,
+    pub secret: String,
+}

@@ -1,0 +1,158 @@
+//! OpenAPI descriptions of the protocol's types. They hold no data.
+
+use std::borrow::Cow;
+
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+use utoipa::{PartialSchema, ToSchema};
+
+macro_rules! text {
+    ($($name:ident, $pattern:literal, $description:literal;)+) => {$(
+        #[doc = $description]
+        pub struct $name;
+
+        impl PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                let text = ObjectBuilder::new().schema_type(Type::String);
+                text.pattern(Some($pattern)).description(Some($description)).into()
+            }
+        }
+
+        impl ToSchema for $name {
+            fn name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+        }
+    )+};
+}
+
+text! {
+    Address, "^(0x)?[0-9a-fA-F]{40}$", "An account on the chain, in hex";
+    Hash, "^(0x)?[0-9a-fA-F]{64}$", "32 bytes, in hex";
+    Hex, "^(0x)?([0-9a-fA-F]{2})*$", "Bytes, in hex";
+    Amount, "^(0|[1-9][0-9]{0,38})$", "A count of the token's smallest unit, a millionth of a USDC";
+}
+
+#[derive(ToSchema)]
+#[schema(rename_all = "snake_case")]
+pub enum State {
+    Unfunded,
+    Funded,
+    Accepted,
+    Passed,
+    Failed,
+    Challenged,
+    Paid,
+    Refunded,
+}
+
+/// What buyer and provider agree to. Its EIP-712 hash is the job's id. Times are in seconds.
+#[derive(ToSchema)]
+pub struct Terms {
+    /// The task's `work`.
+    pub work: Hash,
+    pub salt: Hash,
+    pub buyer: Address,
+    /// Zero makes the job open to any provider.
+    pub provider: Address,
+    /// Zero leaves it to the acceptance.
+    pub payee: Address,
+    pub verifier: Address,
+    pub price: Amount,
+    pub verifier_fee: Amount,
+    #[schema(maximum = 255)]
+    pub attempts: u8,
+    pub deadline: u64,
+    /// Zero means until the deadline.
+    #[schema(format = Int64, maximum = 4294967295_u32)]
+    pub work_time: u32,
+    #[schema(format = Int64, maximum = 4294967295_u32)]
+    pub grading_time: u32,
+    #[schema(format = Int64, maximum = 4294967295_u32)]
+    pub window: u32,
+    pub arbiter: Address,
+    pub disputes: Address,
+    pub stake: Amount,
+}
+
+/// Where an escrow lives and whom it pays. It fixes the domain of every signature.
+#[derive(ToSchema)]
+pub struct Deployment {
+    pub chain_id: u64,
+    pub escrow: Address,
+    pub token: Address,
+    pub token_name: String,
+    pub token_version: String,
+    pub treasury: Address,
+    pub judges: Address,
+    pub reserve: Address,
+}
+
+/// An EIP-712 signature. A node finds out the kind for itself.
+#[derive(ToSchema)]
+#[schema(rename_all = "snake_case")]
+pub enum Signature {
+    Key(Hex),
+    SmartAccount(Hex),
+    Sent,
+}
+
+/// How the buyer pays and agrees.
+#[derive(ToSchema)]
+#[schema(rename_all = "snake_case")]
+pub enum Consent {
+    /// EIP-3009's `ReceiveWithAuthorization`, with the job's id as its nonce.
+    Payment(Signature),
+    /// A delegate spends from its owner's prepaid balance.
+    Delegate { owner: Address, delegate: Address, signature: Signature },
+}
+
+#[derive(ToSchema)]
+pub struct Acceptance {
+    pub job_id: Hash,
+    pub provider: Address,
+    pub payee: Address,
+    #[schema(format = Int64, maximum = 4294967295_u32)]
+    pub round: u32,
+    pub expiry: u64,
+}
+
+#[derive(ToSchema)]
+pub struct SignedAcceptance {
+    pub message: Acceptance,
+    pub signature: Signature,
+}
+
+/// The verifier's word that it has this work, and when it came.
+#[derive(ToSchema)]
+pub struct Acknowledgement {
+    pub job_id: Hash,
+    pub provider: Address,
+    pub round: u32,
+    pub attempt: u8,
+    pub content: Hash,
+    pub submitted_at: u64,
+}
+
+#[derive(ToSchema)]
+pub struct SignedAcknowledgement {
+    pub message: Acknowledgement,
+    pub signature: Signature,
+}
+
+/// Who got what over a job's whole life. The sum is the deposit.
+#[derive(ToSchema)]
+pub struct Payouts {
+    pub provider: Amount,
+    pub treasury: Amount,
+    pub judges: Amount,
+    pub reserve: Amount,
+    pub verifier: Amount,
+    pub buyer: Amount,
+}
+
+#[derive(ToSchema)]
+pub struct Counts {
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+}

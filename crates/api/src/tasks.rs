@@ -1,0 +1,75 @@
+//! A task that a buyer has uploaded.
+
+use alloy_primitives::B256;
+use holdback_protocol::spec::Spec;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::schema;
+
+/// Only the account that uploaded a task can read it or post jobs for it.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Task {
+    #[schema(value_type = schema::Hash)]
+    pub id: B256,
+    pub state: TaskState,
+    /// The digest of `spec`, for the terms. Null unless the task is fit.
+    #[schema(value_type = Option<schema::Hash>)]
+    pub work: Option<B256>,
+    /// The task with everything pinned. Hold it against your own files before you sign.
+    #[schema(value_type = Option<Object>)]
+    pub spec: Option<Spec>,
+    /// The least `grading_time` that this node accepts for it.
+    pub grading_time_min: Option<u32>,
+    pub problems: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskState {
+    /// The node is running its tests.
+    Pinning,
+    Fit,
+    /// See `problems`. Uploading it again tries again.
+    Unfit,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Finding {
+    pub code: String,
+    pub message: String,
+    pub mend: String,
+}
+
+/// What a provider sees of a task before it accepts. The text is the buyer's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Summary {
+    pub title: String,
+    pub commit: String,
+    pub writable: Vec<String>,
+    pub protected: Vec<String>,
+    pub command: Vec<String>,
+    /// Such as `python 3.11.7`.
+    pub tools: Vec<String>,
+    /// How many tests must pass.
+    pub tests: usize,
+    pub hidden: bool,
+    pub split: bool,
+}
+
+impl From<&Spec> for Summary {
+    fn from(spec: &Spec) -> Self {
+        Self {
+            title: spec.title.clone(),
+            commit: spec.base.commit.clone(),
+            writable: spec.paths.writable.clone(),
+            protected: spec.paths.protected.clone(),
+            command: spec.tests.command.clone(),
+            tools: spec.environment.tools.iter().map(|(tool, version)| format!("{tool} {version}")).collect(),
+            tests: spec.pins.required.len(),
+            hidden: spec.tests.hidden,
+            split: spec.tests.split.is_some(),
+        }
+    }
+}
