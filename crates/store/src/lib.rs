@@ -1,1 +1,62 @@
-//! Keeps a node's rows and blobs.
+//! Keeps a node's rows, in SQLite or PostgreSQL, and its blobs, encrypted in a folder. It knows nothing of jobs.
+//!
+//! Every write is atomic, and survives power loss once it returns `Ok`. After `Err` it may still be stored: read
+//! again, or repeat it.
+
+mod batch;
+mod blobs;
+mod database;
+mod events;
+mod outbox;
+mod records;
+mod requests;
+
+use std::sync::Arc;
+
+pub use batch::{Batch, Row};
+pub use blobs::Blobs;
+pub use database::Store;
+pub use events::{StoredEvent, StoredWebhook};
+pub use outbox::{Queued, Stage};
+pub use records::Record;
+pub use requests::Reply;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Nothing was stored.
+    #[error("somebody else changed the record first")]
+    Conflict,
+    /// Nothing was stored.
+    #[error("another process has taken over the lease")]
+    LeaseLost,
+    #[error("the database has version {found}, and this program knows up to {known}; run a newer Holdback")]
+    Newer { found: i64, known: i64 },
+    #[error("the database failed: {0}")]
+    Database(sqlx::Error),
+    #[error("the blob folder failed: {0}")]
+    Blob(#[from] std::io::Error),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        const POSTGRES_DEADLOCK: &str = "40P01";
+        match error.as_database_error().and_then(|error| error.code()) {
+            Some(code) if code == POSTGRES_DEADLOCK => Self::Conflict,
+            _ => Self::Database(error),
+        }
+    }
+}
+
+/// Told just before and just after each write, with what it writes. A test fails or kills the process there.
+pub type Tap = Arc<dyn Fn(Moment, &str) -> std::io::Result<()> + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    Before,
+    After,
+}
+
+/// SQL has no unsigned integers. Later than this is never.
+fn signed(number: u64) -> i64 {
+    i64::try_from(number).unwrap_or(i64::MAX)
+}

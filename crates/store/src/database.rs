@@ -1,0 +1,124 @@
+//! Opens the database, brings its tables up to date, and hands out leases.
+
+use std::path::Path;
+use std::time::Duration;
+
+use sqlx::any::{AnyArguments, AnyPoolOptions};
+use sqlx::query::Query;
+use sqlx::{Any, AnyPool, Executor};
+
+use crate::{Error, Moment, Tap, signed};
+
+const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
+const SQLITE_READERS: u32 = 2;
+const POSTGRES_CONNECTIONS: u32 = 10;
+
+/// Clones share their connections.
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) reader: AnyPool,
+    /// For SQLite it is one connection, so writers queue here instead of polling for the file's lock.
+    pub(crate) writer: AnyPool,
+    tap: Option<Tap>,
+}
+
+impl Store {
+    /// Makes the file if it is missing.
+    pub async fn sqlite(file: &Path) -> Result<Self, Error> {
+        let escaped: String = file.as_os_str().as_encoded_bytes().iter().map(escape_in_url).collect();
+        let url = format!("sqlite://{escaped}?mode=rwc");
+        let pool = |connections| {
+            options(connections).after_connect(|connection, _| {
+                let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+                Box::pin(async move { connection.execute(settings).await.map(drop) })
+            })
+        };
+        let writer = pool(1).connect(&url).await?;
+        migrate(&writer, "BEGIN IMMEDIATE").await?;
+        Ok(Self { writer, reader: pool(SQLITE_READERS).connect(&url).await?, tap: None })
+    }
+
+    pub async fn postgres(url: &str) -> Result<Self, Error> {
+        let pool = options(POSTGRES_CONNECTIONS).test_before_acquire(true).connect(url).await?;
+        migrate(&pool, "BEGIN; SELECT pg_advisory_xact_lock(8402)").await?;
+        Ok(Self { reader: pool.clone(), writer: pool, tap: None })
+    }
+
+    pub fn with_tap(self, tap: Tap) -> Self {
+        Self { tap: Some(tap), ..self }
+    }
+
+    /// Waits for running statements. SQLite then folds its log into the database file.
+    pub async fn close(&self) {
+        self.reader.close().await;
+        self.writer.close().await;
+    }
+
+    /// Takes or extends a lease that is free, expired or `holder`'s own. Returns whether `holder` has it.
+    pub async fn lease(&self, name: &str, holder: &str, now: u64, until: u64) -> Result<bool, Error> {
+        let take = sqlx::query(
+            "INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET holder = $2, held_until = $3
+             WHERE leases.holder = $2 OR leases.held_until <= $4",
+        );
+        Ok(self.write("lease", take.bind(name).bind(holder).bind(signed(until)).bind(signed(now))).await?
+            == 1)
+    }
+
+    /// Frees all that `holder` has leased or claimed, when it stops or starts again.
+    pub async fn release_all(&self, holder: &str) -> Result<(), Error> {
+        for statement in [
+            "UPDATE leases SET held_until = 0 WHERE holder = $1",
+            "UPDATE records SET held_until = 0 WHERE holder = $1 AND held_until > 0",
+        ] {
+            self.write("release", sqlx::query(statement).bind(holder)).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the number of rows that changed.
+    pub(crate) async fn write(&self, what: &str, query: Query<'_, Any, AnyArguments>) -> Result<u64, Error> {
+        self.tapped(what, async { Ok(query.execute(&self.writer).await?.rows_affected()) }).await
+    }
+
+    pub(crate) async fn tapped<T>(
+        &self,
+        what: &str,
+        write: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let Some(tap) = &self.tap else { return write.await };
+        tap(Moment::Before, what).map_err(sqlx::Error::Io)?;
+        let written = write.await?;
+        tap(Moment::After, what).map_err(sqlx::Error::Io)?;
+        Ok(written)
+    }
+}
+
+fn options(connections: u32) -> AnyPoolOptions {
+    sqlx::any::install_default_drivers();
+    let options = AnyPoolOptions::new().max_connections(connections).test_before_acquire(false);
+    options.acquire_timeout(Duration::from_secs(20))
+}
+
+fn escape_in_url(byte: &u8) -> String {
+    match byte {
+        b'/' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(*byte).into(),
+        _ => format!("%{byte:02X}"),
+    }
+}
+
+/// `begin` must keep other processes out until the transaction ends.
+async fn migrate(pool: &AnyPool, begin: &'static str) -> Result<(), Error> {
+    let mut transaction = pool.begin_with(begin).await?;
+    transaction.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT NOT NULL)").await?;
+    let applied: Vec<i64> =
+        sqlx::query_scalar("SELECT version FROM migrations").fetch_all(&mut *transaction).await?;
+    let (found, known) = (applied.into_iter().max().unwrap_or(0), MIGRATIONS.len() as i64);
+    if found > known {
+        return Err(Error::Newer { found, known });
+    }
+    for (version, script) in (1_i64..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
+        transaction.execute(script).await?;
+        transaction.execute(sqlx::query("INSERT INTO migrations VALUES ($1)").bind(version)).await?;
+    }
+    Ok(transaction.commit().await?)
+}

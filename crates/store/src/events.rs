@@ -1,0 +1,105 @@
+//! Each account's events, and the webhooks that they are posted to.
+
+use sqlx::{query, query_as};
+
+use crate::{Error, Store, signed};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredEvent {
+    /// No event ever appears below one that has been read.
+    pub sequence: u64,
+    pub subject: String,
+    pub kind: String,
+    pub time: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredWebhook {
+    pub id: String,
+    pub account: String,
+    pub url: String,
+    /// The last event that it has received.
+    pub delivered: u64,
+    pub failures: u32,
+}
+
+type WebhookRow = (String, String, String, i64, i64);
+
+impl From<WebhookRow> for StoredWebhook {
+    fn from((id, account, url, delivered, failures): WebhookRow) -> Self {
+        Self { id, account, url, delivered: delivered as u64, failures: failures as u32 }
+    }
+}
+
+impl Store {
+    pub async fn events(
+        &self,
+        account: &str,
+        subject: Option<&str>,
+        after: u64,
+        limit: u32,
+    ) -> Result<Vec<StoredEvent>, Error> {
+        let list = query_as(match subject {
+            None => {
+                "SELECT sequence, subject, kind, time FROM events
+                 WHERE account = $1 AND sequence > $2 ORDER BY sequence LIMIT $3"
+            }
+            Some(_) => {
+                "SELECT sequence, subject, kind, time FROM events
+                 WHERE subject = $4 AND account || '' = $1 AND sequence > $2 ORDER BY sequence LIMIT $3"
+            }
+        });
+        let list = list.bind(account).bind(signed(after)).bind(i64::from(limit));
+        let list = if let Some(subject) = subject { list.bind(subject) } else { list };
+        let rows: Vec<(i64, String, String, i64)> = list.fetch_all(&self.reader).await?;
+        let event = |(sequence, subject, kind, time): (i64, _, _, i64)| StoredEvent {
+            sequence: sequence as u64,
+            subject,
+            kind,
+            time: time as u64,
+        };
+        Ok(rows.into_iter().map(event).collect())
+    }
+
+    /// Adds a webhook that gets the events from now on, unless it exists or the account has `count_max`.
+    pub async fn add_webhook(&self, id: &str, account: &str, url: &str, count_max: u32) -> Result<(), Error> {
+        let add = query(
+            "INSERT INTO webhooks SELECT $1, $2, $3, value, 0, 0 FROM event_counter
+             WHERE (SELECT COUNT(*) FROM webhooks WHERE account = $2) < $4 ON CONFLICT DO NOTHING",
+        );
+        self.write("webhook", add.bind(id).bind(account).bind(url).bind(i64::from(count_max))).await.map(drop)
+    }
+
+    /// Returns whether the account had it.
+    pub async fn remove_webhook(&self, id: &str, account: &str) -> Result<bool, Error> {
+        let remove = query("DELETE FROM webhooks WHERE id = $1 AND account = $2");
+        Ok(self.write("webhook", remove.bind(id).bind(account)).await? == 1)
+    }
+
+    pub async fn webhooks(&self, account: &str) -> Result<Vec<StoredWebhook>, Error> {
+        let list = query_as(
+            "SELECT id, account, url, delivered, failures FROM webhooks WHERE account = $1 ORDER BY id",
+        );
+        let rows: Vec<WebhookRow> = list.bind(account).fetch_all(&self.reader).await?;
+        Ok(rows.into_iter().map(StoredWebhook::from).collect())
+    }
+
+    /// Webhooks that have an event to receive and are not waiting to be tried again, longest waiting first.
+    pub async fn webhooks_behind(&self, now: u64, limit: u32) -> Result<Vec<StoredWebhook>, Error> {
+        let list = query_as(
+            "SELECT id, account, url, delivered, failures FROM webhooks WHERE retry_at <= $1
+             AND EXISTS (SELECT 1 FROM events WHERE events.account = webhooks.account AND sequence > delivered)
+             ORDER BY retry_at LIMIT $2",
+        );
+        let rows: Vec<WebhookRow> =
+            list.bind(signed(now)).bind(i64::from(limit)).fetch_all(&self.reader).await?;
+        Ok(rows.into_iter().map(StoredWebhook::from).collect())
+    }
+
+    pub async fn update_webhook(&self, webhook: &StoredWebhook, retry_at: u64) -> Result<(), Error> {
+        let update = query("UPDATE webhooks SET delivered = $2, failures = $3, retry_at = $4 WHERE id = $1");
+        let update =
+            update.bind(&webhook.id).bind(signed(webhook.delivered)).bind(i64::from(webhook.failures));
+        self.write("webhook", update.bind(signed(retry_at))).await.map(drop)
+    }
+}

@@ -1,0 +1,90 @@
+//! Finds records, and claims those that have slow work due.
+
+use sqlx::{query, query_as, query_scalar};
+
+use crate::{Error, Store, signed};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub version: u64,
+    pub body: String,
+}
+
+impl Store {
+    pub async fn record(&self, kind: &str, id: &str) -> Result<Option<Record>, Error> {
+        let find = query_as("SELECT version, body FROM records WHERE kind = $1 AND id = $2");
+        let row: Option<(i64, String)> = find.bind(kind).bind(id).fetch_optional(&self.reader).await?;
+        Ok(row.map(|(version, body)| Record { version: version as u64, body }))
+    }
+
+    /// The places and bodies on a shelf that lie below `before`, highest first.
+    pub async fn shelf(
+        &self,
+        shelf: &str,
+        state: Option<&str>,
+        before: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<(String, String)>, Error> {
+        let list = query_as(
+            "SELECT place, body FROM shelves JOIN records USING (kind, id)
+             WHERE shelf = $1 AND ($2 = '' OR state = $2) AND ($3 = '' OR place < $3) ORDER BY place DESC LIMIT $4",
+        );
+        let list = list.bind(shelf).bind(state.unwrap_or_default()).bind(before.unwrap_or_default());
+        Ok(list.bind(i64::from(limit)).fetch_all(&self.reader).await?)
+    }
+
+    /// The ids of records whose quick step is due, longest due first.
+    pub async fn due(&self, kind: &str, now: u64, limit: u32) -> Result<Vec<String>, Error> {
+        let list =
+            query_scalar("SELECT id FROM records WHERE kind = $1 AND due_at <= $2 ORDER BY due_at LIMIT $3");
+        Ok(list.bind(kind).bind(signed(now)).bind(i64::from(limit)).fetch_all(&self.reader).await?)
+    }
+
+    /// The ids of records that rest on a block above `block`.
+    pub async fn resting_above(&self, kind: &str, block: u64) -> Result<Vec<String>, Error> {
+        let list = query_scalar("SELECT id FROM records WHERE kind = $1 AND block > $2");
+        Ok(list.bind(kind).bind(signed(block)).fetch_all(&self.reader).await?)
+    }
+
+    pub async fn count_by_state(&self, kind: &str) -> Result<Vec<(String, i64)>, Error> {
+        let count = query_as("SELECT state, COUNT(*) FROM records WHERE kind = $1 GROUP BY state");
+        Ok(count.bind(kind).fetch_all(&self.reader).await?)
+    }
+
+    /// How many records have slow work ahead.
+    pub async fn backlog(&self, kind: &str) -> Result<i64, Error> {
+        let count = query_scalar("SELECT COUNT(*) FROM records WHERE kind = $1 AND work_at < $2");
+        Ok(count.bind(kind).bind(i64::MAX).fetch_one(&self.reader).await?)
+    }
+
+    /// Holds the record whose slow work has been due longest until `until`, and returns its id.
+    pub async fn claim(
+        &self,
+        kind: &str,
+        holder: &str,
+        now: u64,
+        until: u64,
+    ) -> Result<Option<String>, Error> {
+        loop {
+            let next = query_scalar(
+                "SELECT id FROM records WHERE kind = $1 AND work_at <= $2 AND held_until <= $2 ORDER BY work_at LIMIT 1",
+            );
+            let next: Option<String> = next.bind(kind).bind(signed(now)).fetch_optional(&self.reader).await?;
+            let Some(id) = next else { return Ok(None) };
+            let take = query(
+                "UPDATE records SET holder = $3, held_until = $4
+                 WHERE kind = $1 AND id = $2 AND work_at <= $5 AND held_until <= $5",
+            );
+            let take = take.bind(kind).bind(&id).bind(holder).bind(signed(until)).bind(signed(now));
+            if self.write("claim", take).await? == 1 {
+                return Ok(Some(id));
+            }
+        }
+    }
+
+    /// Moves the end of a claim; 0 gives it up. Returns whether `holder` still had it.
+    pub async fn hold(&self, kind: &str, id: &str, holder: &str, until: u64) -> Result<bool, Error> {
+        let hold = query("UPDATE records SET held_until = $4 WHERE kind = $1 AND id = $2 AND holder = $3");
+        Ok(self.write("hold", hold.bind(kind).bind(id).bind(holder).bind(signed(until))).await? == 1)
+    }
+}

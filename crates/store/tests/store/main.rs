@@ -1,0 +1,40 @@
+//! The same laws on SQLite and on PostgreSQL, and the blob folder's own.
+
+mod blobs;
+mod laws;
+mod postgres;
+
+use holdback_store::{Error, Store};
+use sqlx::Connection;
+
+async fn holds_every_law(open: impl AsyncFn() -> Result<Store, Error>, url: &str) {
+    let (one, other) = tokio::join!(open(), open());
+    let (one, other) = (one.unwrap(), other.unwrap());
+    laws::a_stale_write_stores_nothing_of_its_batch(&one, &other).await;
+    laws::racing_writers_lose_no_update_and_no_event(&one, &other).await;
+    laws::a_shelf_pages_without_gaps(&one).await;
+    laws::slow_work_has_one_holder(&one, &other).await;
+    laws::a_lost_lease_fences_its_old_holder(&one, &other).await;
+    laws::a_message_is_queued_once(&one).await;
+    laws::nonces_and_replies_last_until_they_expire(&one, &other).await;
+    laws::a_webhook_is_behind_until_it_has_every_new_event(&one).await;
+
+    let mut connection = sqlx::AnyConnection::connect(url).await.unwrap();
+    sqlx::query("INSERT INTO migrations VALUES (99)").execute(&mut connection).await.unwrap();
+    assert!(matches!(open().await, Err(Error::Newer { found: 99, .. })));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sqlite_holds_every_law() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("a b?#é.db");
+    Store::sqlite(&file).await.unwrap().close().await;
+    let url = format!("sqlite://{}/a%20b%3F%23é.db", folder.path().display());
+    holds_every_law(async || Store::sqlite(&file).await, &url).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn postgres_holds_every_law() {
+    let server = postgres::Postgres::start();
+    holds_every_law(async || Store::postgres(&server.url()).await, &server.url()).await;
+}
