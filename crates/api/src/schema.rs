@@ -8,6 +8,7 @@ use utoipa::{PartialSchema, ToSchema};
 macro_rules! text {
     ($($name:ident, $pattern:literal, $description:literal;)+) => {$(
         #[doc = $description]
+        #[derive(serde::Serialize)]
         pub struct $name;
 
         impl PartialSchema for $name {
@@ -155,4 +156,28 @@ pub struct Counts {
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
+}
+
+/// A call for the caller's own account. The last three are signed by the owner; `docs/escrow.md` gives the messages.
+#[derive(serde::Serialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum NewErrand {
+    /// Pays what the token had refused to.
+    Withdraw { account: Address },
+    /// Pays a verifier's fees.
+    Collect { verifier: Address },
+    /// From the wallet to the prepaid balance.
+    Deposit { owner: Address, amount: Amount, nonce: u64, expiry: u64, signature: Hex },
+    /// Sets a delegate's caps. Zero revokes it.
+    Delegate {
+        owner: Address,
+        delegate: Address,
+        daily_cap: Amount,
+        monthly_cap: Amount,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
+    /// From the prepaid balance to the wallet.
+    Reclaim { owner: Address, amount: Amount, nonce: u64, expiry: u64, signature: Hex },
 }

@@ -1,22 +1,39 @@
 //! Takes a job from funding through grading to a settled receipt, on any chain that alloy reaches, and holds a
 //! receipt against that chain and against a fresh grading.
 //!
-//! A job starts from a [`FitTask`]. Its [`Verifier`] proposes terms, funds them once each [`Party`] has signed,
-//! receives the work, and settles the evidence from the task's grader.
+//! A [`Desk`] takes the parties' requests, and [`Desk::serve`] carries them out. The chain is the authority: a job's
+//! state is what its confirmed events say, and every step can be repeated, by any process that shares the store.
 
+mod clock;
 mod confirm;
+mod denial;
+mod desk;
+mod duties;
 mod error;
+pub mod examiner;
+mod file;
 mod fit;
 mod job;
+mod keys;
+mod outbound;
 mod party;
+mod policy;
 mod replay;
+mod stored;
 mod verifier;
 
+pub use clock::{Clock, system_time};
 pub use confirm::{Confirmation, confirm};
+pub use denial::{Denial, DenialKind, DeskError};
+pub use desk::{Changed, Counters, Decision, Desk, JobView, Paging, Parts, Pushed};
+pub use duties::causes;
 pub use error::Error;
 pub use fit::FitTask;
 pub use job::{Delivery, Job, Order};
+pub use keys::Keys;
+pub use outbound::Outbound;
 pub use party::Party;
+pub use policy::Policy;
 pub use replay::replay;
 pub use verifier::{Settled, Verifier};
 

@@ -38,7 +38,9 @@ impl Verified {
                     "The evidence is for this task, and the provider signed for the branch that the work is from",
                     "The verdict follows from the evidence",
                 ],
-                None if attempt.source.is_some() => &["The provider signed for the branch that the work is from"],
+                None if attempt.source.is_some() => {
+                    &["The provider signed for the branch that the work is from"]
+                }
                 Some(_) => &[
                     "The evidence is for this task and the submission that the provider signed",
                     "The verdict follows from the evidence",

@@ -159,7 +159,7 @@ pub fn receipt(spec: Spec, terms: Terms, evidence: Evidence, attempt: u8) -> Rec
             included: included(7, ACCEPTED_AT),
         }),
         attempt: Some(Attempt {
-source: None,
+            source: None,
             submission: PROVIDER.sign(Submission {
                 jobId: job_id,
                 provider,

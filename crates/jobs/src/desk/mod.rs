@@ -1,0 +1,193 @@
+//! The desk: all that parties can ask of a node. Each request is checked, stored and answered at once; the duties
+//! then carry it to the chain.
+
+mod disclosing;
+mod errands;
+mod keeping;
+mod listing;
+mod posting;
+mod pushes;
+mod receipts;
+mod requests;
+mod submitting;
+mod tasks;
+mod tenders;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use alloy::primitives::{Address, B256};
+use alloy::providers::DynProvider;
+use holdback_chain::{Deployed, Message};
+use holdback_protocol::escrow::Deployment;
+use holdback_protocol::receipt::IssuerKey;
+use holdback_store::{Blobs, Store};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, broadcast};
+
+pub(crate) use keeping::Writing;
+pub use listing::{JobView, Paging};
+pub(crate) use posting::PostingBlob;
+pub use pushes::Pushed;
+pub use requests::Decision;
+pub(crate) use tasks::{Fit, TaskFile};
+
+use crate::denial::{DenialKind, DeskError, Result};
+use crate::examiner::Examiner;
+use crate::stored::{self, NODE};
+use crate::{Clock, Keys, Policy};
+
+/// What a desk is made of. Any number of desks may share a store and its blobs.
+pub struct Parts {
+    pub store: Store,
+    pub blobs: Blobs,
+    pub chain: DynProvider,
+    pub deployed: Deployed,
+    pub keys: Keys,
+    pub examiner: Arc<dyn Examiner>,
+    pub policy: Policy,
+    pub clock: Clock,
+    /// For files in use. They are not encrypted.
+    pub scratch: PathBuf,
+    /// Names this process in leases. Keep it across restarts, and no other running process may have it.
+    pub name: String,
+}
+
+pub struct Desk {
+    pub(crate) parts: Parts,
+    pub(crate) signals: Signals,
+    pub counters: Counters,
+}
+
+/// Shortens waits within this process. Work that another process stores is found by polling.
+pub(crate) struct Signals {
+    pub outbox: Notify,
+    pub due: Notify,
+    pub grading: Notify,
+    pub pinning: Notify,
+    pub changes: broadcast::Sender<Changed>,
+}
+
+/// A job, tender or errand has changed.
+#[derive(Clone, Debug)]
+pub struct Changed {
+    pub subject: B256,
+    /// Those who have a new event.
+    pub accounts: Arc<[Address]>,
+}
+
+/// Since this process started. Times are Unix seconds.
+#[derive(Default)]
+pub struct Counters {
+    pub passes: AtomicU64,
+    pub fails: AtomicU64,
+    pub undecided: AtomicU64,
+    pub rewinds: AtomicU64,
+    pub head_block: AtomicU64,
+    pub indexed_block: AtomicU64,
+    /// When the chain's endpoint last answered.
+    pub chain_seen_at: AtomicU64,
+    pub relay_errors: AtomicU64,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Identity {
+    verifier: Address,
+    deployment: Deployment,
+}
+
+impl Desk {
+    /// Refuses a store that belongs to another key or escrow.
+    pub async fn open(parts: Parts) -> Result<Arc<Self>> {
+        let signals = Signals {
+            outbox: Notify::new(),
+            due: Notify::new(),
+            grading: Notify::new(),
+            pinning: Notify::new(),
+            changes: broadcast::Sender::new(1024),
+        };
+        let desk = Self { parts, signals, counters: Counters::default() };
+        desk.claim_store().await?;
+        desk.parts.store.release_all(&desk.parts.name).await?;
+        Ok(Arc::new(desk))
+    }
+
+    async fn claim_store(&self) -> Result<()> {
+        let ours = Identity { verifier: self.verifier(), deployment: self.deployment().clone() };
+        loop {
+            match self.document::<Identity>(NODE, "identity").await? {
+                Some((_, found)) if found == ours => return Ok(()),
+                Some((_, Identity { verifier, deployment: Deployment { escrow, chain_id, .. } })) => {
+                    let detail = format!(
+                        "This database is that of verifier {verifier}, for escrow {escrow} on chain {chain_id}"
+                    );
+                    let hint = "Start with that wallet and deployment, or with another --data folder";
+                    return Err(DenialKind::Conflict.because("other_node", detail, hint));
+                }
+                None => {
+                    let mut writing = Writing::default();
+                    writing.batch.put(keeping::row(NODE, "identity", 0, stored::encode(&ours)));
+                    self.commit("identity", writing).await?;
+                }
+            }
+        }
+    }
+
+    pub fn parts(&self) -> &Parts {
+        &self.parts
+    }
+
+    pub fn deployment(&self) -> &Deployment {
+        &self.parts.deployed.deployment
+    }
+
+    pub fn verifier(&self) -> Address {
+        self.parts.keys.verifier()
+    }
+
+    pub fn describe(&self, embedded: bool) -> holdback_api::Node {
+        let Parts { deployed, keys, policy, clock, .. } = &self.parts;
+        holdback_api::Node {
+            version: env!("CARGO_PKG_VERSION").into(),
+            deployment: deployed.deployment.clone(),
+            first_block: deployed.block,
+            confirmations: deployed.confirmations,
+            verifier: keys.verifier(),
+            sealing_key: keys.sealing.public(),
+            receipt_key: IssuerKey::of(&keys.receipts),
+            fee: policy.fee,
+            embedded,
+            time: clock.now(),
+        }
+    }
+
+    pub fn changes(&self) -> broadcast::Receiver<Changed> {
+        self.signals.changes.subscribe()
+    }
+
+    pub(crate) fn now(&self) -> u64 {
+        self.parts.clock.now()
+    }
+
+    /// Tries a call before it is stored, so that the caller hears at once why the chain would refuse it.
+    pub(crate) async fn rehearse(&self, message: &Message) -> Result<()> {
+        use holdback_chain::{Error, Refusal, simulate};
+        let refused = |kind: DenialKind, code, detail: String| {
+            kind.because(code, detail, "Mend that, and send it again")
+        };
+        match simulate(&self.parts.chain, self.verifier(), message).await {
+            Ok(gas) if gas <= self.parts.policy.relay.gas_max / 2 => Ok(()),
+            Ok(gas) => Err(refused(DenialKind::Invalid, "too_much_gas", format!("The call needs {gas} gas"))),
+            Err(Error::Refused(refusal)) => {
+                let code = if matches!(refusal, Refusal::WrongState { .. }) {
+                    "wrong_state"
+                } else {
+                    "chain_refused"
+                };
+                Err(refused(DenialKind::Conflict, code, format!("The chain refuses: {refusal}")))
+            }
+            Err(error) => Err(DeskError::Chain(error)),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Takes a buyer's signed terms, to be funded.
+
+use alloy::primitives::{Address, B256};
+use holdback_api::{Job, Posting};
+use holdback_chain::Call;
+use holdback_protocol::escrow::{State, Terms};
+use holdback_protocol::receipt::Consent;
+use serde::{Deserialize, Serialize};
+
+use super::{Desk, TaskFile, Writing};
+use crate::denial::{DenialKind, DeskError, Result, only};
+use crate::file::{JobFile, Posted, Request};
+use crate::stored::blob;
+
+/// What the chain does not say of a job. With it, a lost file is rebuilt whole.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PostingBlob {
+    pub terms: Terms,
+    pub consent: Consent,
+    pub posted: Posted,
+}
+
+impl Desk {
+    /// Posts a job. The same terms are the same job, however often they are sent.
+    pub async fn post(&self, caller: Address, posting: Posting) -> Result<Job> {
+        let (id, terms) = (self.deployment().job_id(&posting.terms), &posting.terms);
+        let consent = self.checked_consent(caller, &posting)?;
+        let acceptance =
+            posting.acceptance.clone().map(|signed| self.checked_acceptance(id, signed)).transpose()?;
+        let funding = Call::Fund { consent: consent.clone(), acceptance };
+        loop {
+            let before = self.file(id).await?;
+            if let Some(file) = &before
+                && is_posted(file, caller, &posting)?
+            {
+                return Ok(file.view(caller, self.now()));
+            }
+            let (task_version, task, summary) = self.admit(caller, posting.task, terms).await?;
+            if posting.public && summary.hidden {
+                let detail = "A public job shows its tests to everyone, and this task's are hidden";
+                return Err(DenialKind::Invalid.because("terms_invalid", detail, "Choose one of the two"));
+            }
+            let Posting { delivery_key, public, .. } = posting;
+            let posted = Posted { author: caller, task: task.id, summary, delivery_key, public };
+            let mut file =
+                before.clone().unwrap_or_else(|| JobFile::new(id, terms.clone(), consent.clone(), None));
+            file.posted = Some(posted.clone());
+            if file.standing().state == State::Unfunded {
+                if !self.can_fund(&funding, terms, id).await? {
+                    continue;
+                }
+                (file.consent, file.refusal) = (consent.clone(), None);
+                file.requests = vec![Request { call: funding.clone(), by: caller, round: 0, at: self.now() }];
+            }
+
+            let mut writing = Writing::default();
+            if let Some(tender) = posting.tender {
+                self.award(&mut writing, caller, tender, &file).await?;
+            }
+            if !task.is_used {
+                writing.batch.put(TaskFile { is_used: true, ..task }.row(task_version));
+            }
+            let record = PostingBlob { terms: terms.clone(), consent: file.consent.clone(), posted };
+            self.keep(blob::posting(id), &record).await?;
+            self.stage(&mut writing, before.as_ref(), &mut file);
+            if self.commit("post", writing).await? {
+                return Ok(file.view(caller, self.now()));
+            }
+        }
+    }
+
+    /// The consent with its true kind of signature. The chain checks the signature itself.
+    fn checked_consent(&self, caller: Address, posting: &Posting) -> Result<Consent> {
+        let (deployment, terms) = (self.deployment(), &posting.terms);
+        if !posting.delivery_key.is_usable() {
+            let detail = "Nothing can be encrypted to this delivery key";
+            return Err(DenialKind::Invalid.because("key_invalid", detail, "Give an X25519 public key"));
+        }
+        let may_post = match posting.consent {
+            Consent::Payment(_) => caller == terms.buyer,
+            Consent::Delegate { owner, delegate, .. } => {
+                [owner, delegate].contains(&caller) && terms.buyer == deployment.prepaid_buyer(owner)
+            }
+        };
+        let refusal = || only("the terms' buyer, or the delegate that spends for it,", "post this job");
+        may_post.then(|| posting.consent.classified(deployment, terms)).ok_or_else(refusal)
+    }
+
+    /// False if a twin of this request has funded the job meanwhile.
+    async fn can_fund(&self, funding: &Call, terms: &Terms, id: B256) -> Result<bool> {
+        let Err(error) = self.rehearse(&funding.message(self.deployment(), terms)).await else {
+            return Ok(true);
+        };
+        let is_under_way = |file: JobFile| !file.requests.is_empty() || !file.moves.is_empty();
+        match error {
+            _ if self.file(id).await?.is_some_and(is_under_way) => Ok(false),
+            DeskError::Denied(denial) if denial.code == "wrong_state" => {
+                let detail = "The chain has this job, and the node has not confirmed that yet";
+                Err(DenialKind::Busy.because(
+                    "unconfirmed",
+                    detail,
+                    "Send the same request again in a moment",
+                ))
+            }
+            error => Err(error),
+        }
+    }
+}
+
+/// Whether there is nothing left to do for this posting.
+fn is_posted(file: &JobFile, caller: Address, posting: &Posting) -> Result<bool> {
+    if file.moves.is_empty() && file.requests.is_empty() {
+        // The chain refused it. Anyone whose consent the chain now takes may try again.
+        return Ok(false);
+    } else if !file.buyers().contains(&caller) {
+        return Err(only("its buyer", "post a job that is funded already"));
+    }
+    let Some(posted) = &file.posted else { return Ok(false) };
+    let fields = [
+        ("task", posted.task == posting.task),
+        ("delivery_key", posted.delivery_key == posting.delivery_key),
+        ("public", posted.public == posting.public),
+    ];
+    match fields.into_iter().find(|(_, is_same)| !is_same) {
+        None => Ok(true),
+        Some((field, _)) => {
+            let detail = format!("This job was posted before, with another `{field}`");
+            Err(DenialKind::Conflict.because(
+                "already_posted",
+                detail,
+                "For a second job, choose another salt",
+            ))
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Grades a job's next submission and signs the verdict that the evidence gives.
+
+use std::fs;
+use std::io::Cursor;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use alloy::primitives::B256;
+use holdback_api::{Feedback, Finding, Outcome};
+use holdback_protocol::digest::Digest;
+use holdback_protocol::escrow::Verdict;
+use holdback_protocol::evidence::Evidence;
+use holdback_protocol::receipt::IssuerKey;
+use holdback_protocol::sealed::{SealError, WorkKey, seal};
+use holdback_protocol::spec::Spec;
+use holdback_protocol::verdict::{Decision, decide, pinned_counts};
+use tokio::time::Instant;
+
+use crate::clock::{backoff_seconds, system_time};
+use crate::denial::{DeskError, Result};
+use crate::desk::Desk;
+use crate::examiner::{Answer, Question, files, machine_failed};
+use crate::file::{Ended, Entry, Grading, JobFile, Posted, Push};
+use crate::random_bytes;
+use crate::stored::blob;
+
+/// About half a minute of tries. The provider can then push or submit again.
+const FETCH_TRIES_MAX: u32 = 5;
+
+/// Why a submission has no verdict yet. It has spent no attempt.
+enum Delay {
+    Unfetched(String),
+    Undecided(Finding),
+    Desk(DeskError),
+}
+
+impl<E: Into<DeskError>> From<E> for Delay {
+    fn from(error: E) -> Self {
+        Self::Desk(error.into())
+    }
+}
+
+impl Desk {
+    pub(super) async fn grade(&self, id: B256) -> Result<()> {
+        let Some(file) = self.file(id).await? else { return Ok(()) };
+        let (Some(index), Some(posted)) = (file.to_grade(&file.standing()), &file.posted) else {
+            return Ok(());
+        };
+        let mut entry = file.entries[index].clone();
+        let result = tokio::select! {
+            result = self.decide_entry(&file, posted, &mut entry) => result,
+            () = self.until_overtaken(id, index) => return Ok(()),
+        };
+        if let Err(delay) = result {
+            entry = self.delayed(id, file.entries[index].clone(), delay);
+        }
+        // Whoever stores a verdict first has decided. Another is never sent.
+        let store = |file: &mut JobFile| {
+            if file.to_grade(&file.standing()) == Some(index) {
+                file.entries[index] = entry.clone();
+                file.start_afresh();
+            }
+            Ok(())
+        };
+        self.change("verdict", file, store).await.map(drop)
+    }
+
+    /// Returns once a newer push or the job's end has made this grading pointless.
+    async fn until_overtaken(&self, id: B256, index: usize) {
+        let mut changes = self.changes();
+        loop {
+            let end = Instant::now() + self.parts.policy.poll;
+            self.wait_for(&mut changes, end, |changed| changed.subject == id).await;
+            if let Ok(Some(file)) = self.file(id).await
+                && file.to_grade(&file.standing()) != Some(index)
+            {
+                return;
+            }
+        }
+    }
+
+    fn delayed(&self, id: B256, mut entry: Entry, delay: Delay) -> Entry {
+        entry.tries += 1;
+        entry.retry_at = system_time() + backoff_seconds(entry.tries);
+        let (code, detail) = match delay {
+            Delay::Unfetched(problem) => {
+                entry.ended = (entry.tries >= FETCH_TRIES_MAX).then_some(Ended::Dropped);
+                return Entry { note: Some(format!("The commit could not be fetched: {problem}")), ..entry };
+            }
+            Delay::Undecided(Finding { code, message, .. }) => (code, message),
+            Delay::Desk(error) => ("machine_failed".into(), super::causes(&error)),
+        };
+        self.counters.undecided.fetch_add(1, Relaxed);
+        tracing::error!(subject = %id, code, detail, "grading is undecided, and will be tried again");
+        // The detail may quote the tests or the work, so only the operator reads it.
+        Entry {
+            note: Some(format!("The node could not grade this yet ({code}), and will try again")),
+            ..entry
+        }
+    }
+
+    async fn decide_entry(&self, file: &JobFile, posted: &Posted, entry: &mut Entry) -> Result<(), Delay> {
+        let folder = self.lay_out(posted.task).await?;
+        if let Some(push) = entry.push().cloned() {
+            self.fetch(file.id, entry, push, folder.path()).await?;
+        }
+        let (key, work) = self.open_entry(file.id, entry).await?;
+        fs::write(folder.path().join(files::WORK), work)?;
+        match self.parts.examiner.ask(folder.path(), Question::Grade(self.permissions(posted.author))).await {
+            Answer::Graded { evidence, feedback } => {
+                self.sign(file, posted, entry, key, *evidence, feedback).await
+            }
+            other => Err(Delay::Undecided(other.into_problems().remove(0))),
+        }
+    }
+
+    /// Seals a pushed commit as its provider would have.
+    async fn fetch(&self, id: B256, entry: &mut Entry, push: Push, folder: &Path) -> Result<(), Delay> {
+        let (outbound, unfetched) =
+            (self.parts.policy.outbound, |error: DeskError| Delay::Unfetched(error.to_string()));
+        let url = outbound.admit(&push.link.repository).map_err(unfetched)?;
+        let (host, port) =
+            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let addresses = outbound.resolve(host, port).await.map_err(unfetched)?;
+        let address = addresses[entry.tries as usize % addresses.len()];
+        let question = Question::Fetch { url: url.into(), commit: push.commit, address };
+        // A question unpacks the task, so each needs a folder of its own.
+        let own = tempfile::TempDir::new_in(&self.parts.scratch)?;
+        fs::hard_link(folder.join(files::PACKAGE), own.path().join(files::PACKAGE))?;
+        let work = match self.parts.examiner.ask(own.path(), question).await {
+            Answer::Written => fs::read(own.path().join(files::WORK))?,
+            other => return Err(Delay::Unfetched(other.into_problems().remove(0).message)),
+        };
+        let envelope = seal(&work, id, &[self.parts.keys.sealing.public()], random_bytes());
+        let envelope = envelope.map_err(|error| Delay::Unfetched(error.to_string()))?;
+        entry.content = Some(Digest::of(&work).0.into());
+        entry.acknowledgement =
+            entry.acknowledged(id).map(|it| self.parts.keys.sign(self.deployment(), it).signature);
+        if let Some(submission) = entry.submission(id) {
+            self.parts.blobs.put(blob::envelope(&submission), Cursor::new(envelope.to_bytes())).await?;
+        }
+        Ok(())
+    }
+
+    async fn sign(
+        &self,
+        file: &JobFile,
+        posted: &Posted,
+        entry: &mut Entry,
+        key: WorkKey,
+        evidence: Evidence,
+        feedback: Feedback,
+    ) -> Result<(), Delay> {
+        let undecided = |code: &str, message: String| {
+            Delay::Undecided(Finding { code: code.into(), ..machine_failed(message) })
+        };
+        let content = B256::from(evidence.submission.0);
+        if evidence.spec.0 != file.terms.work || entry.content != Some(content) {
+            let message = "The task no longer pins as it did: this machine's tools have changed";
+            return Err(undecided("environment_changed", message.into()));
+        }
+        let issuer = Some(IssuerKey::of(&self.parts.keys.receipts));
+        let evidence = Evidence { issuer, salt: Some(Digest(random_bytes())), ..evidence };
+        let spec: Spec = self.require(blob::spec(file.terms.work)).await?;
+        let verdict = decide(&spec, &evidence);
+        let (passed, counter) = match verdict.verdict {
+            Decision::Pass => (true, &self.counters.passes),
+            Decision::Fail => (false, &self.counters.fails),
+            Decision::Undecided => return Err(undecided("undecided", verdict.reason.message)),
+        };
+        let wrapped =
+            if passed { key.wrap(file.id, &posted.delivery_key, random_bytes()) } else { Ok(Vec::new()) };
+        let message = Verdict {
+            jobId: file.id,
+            provider: entry.provider,
+            round: entry.round,
+            attempt: entry.attempt,
+            passed,
+            submission: content,
+            submittedAt: entry.submitted_at,
+            evidence: evidence.digest().0.into(),
+            wrappedKey: wrapped
+                .map_err(|error: SealError| undecided("key_invalid", error.to_string()))?
+                .into(),
+        };
+        let tests = pinned_counts(&spec, &evidence);
+        (entry.outcome, entry.note) =
+            (Some(Outcome { verdict: verdict.verdict, reason: verdict.reason.code, tests }), None);
+        self.keep(blob::grading(message.evidence), &Grading { entry: entry.clone(), evidence, feedback })
+            .await?;
+        entry.verdict = Some(self.parts.keys.sign(self.deployment(), message));
+        counter.fetch_add(1, Relaxed);
+        Ok(())
+    }
+}

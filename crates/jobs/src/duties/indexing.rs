@@ -1,0 +1,128 @@
+//! Brings jobs' files up to the chain. The events of a range and the cursor past it are stored together.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::atomic::Ordering::Relaxed;
+
+use alloy::eips::BlockNumberOrTag;
+use alloy::primitives::B256;
+use alloy::providers::{DynProvider, Provider};
+use holdback_chain::Event;
+use holdback_chain::index::{Cursor, Head, Indexer, Logged, Reading};
+use holdback_protocol::receipt::Inclusion;
+use holdback_store::Row;
+
+use super::reading::Sighting;
+use super::relaying::{LEASE, subject};
+use crate::clock::system_time;
+use crate::denial::Result;
+use crate::desk::{Desk, Writing};
+use crate::file::JobFile;
+use crate::stored::{self, JOB, NODE};
+
+const CURSOR: &str = "cursor";
+
+/// Each job's file as it is stored, and as it will be.
+type Changes = BTreeMap<B256, (Option<JobFile>, JobFile)>;
+
+impl Desk {
+    /// Has the whole chain read again. Events that a file has are skipped, and files that were lost are rebuilt.
+    pub async fn reconcile(&self) -> Result<()> {
+        loop {
+            let mut writing = Writing::default();
+            writing.batch.put(cursor_row(self.cursor().await?.0, &Cursor::before(self.parts.deployed.block)));
+            if self.commit("reconcile", writing).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    pub(super) async fn cursor(&self) -> Result<(u64, Cursor)> {
+        Ok(self
+            .document(NODE, CURSOR)
+            .await?
+            .unwrap_or_else(|| (0, Cursor::before(self.parts.deployed.block))))
+    }
+
+    /// Returns whether there may be more to read.
+    pub(super) async fn index(&self, indexer: &Indexer<DynProvider>) -> Result<bool> {
+        let (version, cursor) = self.cursor().await?;
+        let (head, reading) = indexer.read(&cursor).await?;
+        self.see(head);
+        self.counters.indexed_block.store(cursor.block(), Relaxed);
+        let (cursor, changes) = match reading {
+            Reading::Idle => return Ok(false),
+            Reading::Advanced { cursor, events } => (cursor, self.advance(indexer, events).await?),
+            Reading::Rewound { cursor } => {
+                tracing::warn!(
+                    block = cursor.block(),
+                    "the chain has undone confirmed blocks above this one"
+                );
+                self.counters.rewinds.fetch_add(1, Relaxed);
+                let changes = self.rewind(cursor.block()).await?;
+                (cursor, changes)
+            }
+        };
+        let mut writing = Writing::default();
+        writing.batch.require_lease(LEASE, &self.parts.name);
+        writing.batch.put(cursor_row(version, &cursor));
+        for (before, mut file) in changes.into_values().filter(|(before, file)| before.as_ref() != Some(file))
+        {
+            self.stage(&mut writing, before.as_ref(), &mut file);
+        }
+        self.commit("index", writing).await?;
+        Ok(true)
+    }
+
+    /// For a process that does not lead, and at the start.
+    pub async fn watch_clock(&self) -> Result<()> {
+        let newest = self.parts.chain.get_block_by_number(BlockNumberOrTag::Latest).await;
+        if let Some(block) = newest.map_err(holdback_chain::Error::from)? {
+            self.see(Head { block: block.header.number, time: block.header.timestamp });
+        }
+        Ok(())
+    }
+
+    fn see(&self, head: Head) {
+        self.counters.chain_seen_at.store(system_time(), Relaxed);
+        if self.counters.head_block.swap(head.block, Relaxed) != head.block {
+            self.parts.clock.observe(head.time);
+        }
+    }
+
+    async fn advance(&self, indexer: &Indexer<DynProvider>, events: Vec<Logged>) -> Result<Changes> {
+        let mut changes = Changes::new();
+        for Logged { block, time, transaction, log_index, event } in events {
+            let Event::Moved { job_id, state, message } = event else { continue };
+            let included = Inclusion { transaction, block, time };
+            let sighting = Sighting { desk: self, indexer, job_id, state, message, included, log_index };
+            let (_, file) = match changes.entry(job_id) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => match self.file(job_id).await? {
+                    Some(file) => place.insert((Some(file.clone()), file)),
+                    None => match sighting.rebuild().await? {
+                        Some(file) => place.insert((None, file)),
+                        None => continue,
+                    },
+                },
+            };
+            sighting.record(file).await?;
+        }
+        Ok(changes)
+    }
+
+    async fn rewind(&self, block: u64) -> Result<Changes> {
+        let mut changes = Changes::new();
+        for id in self.parts.store.resting_above(JOB, block).await? {
+            let Some(before) = self.file(subject(&id)).await? else { continue };
+            let mut file = before.clone();
+            file.rewind(block, self.now());
+            changes.insert(file.id, (Some(before), file));
+        }
+        Ok(changes)
+    }
+}
+
+fn cursor_row(version: u64, cursor: &Cursor) -> Row {
+    Row { kind: NODE, id: CURSOR.into(), version, body: stored::encode(cursor), ..Row::default() }
+}

@@ -1,0 +1,117 @@
+//! What a desk does unasked: send, follow the chain, keep time, grade and pin.
+//!
+//! Each duty reads what is due from the store and writes its result there, so it can stop at any point and be taken
+//! up by any process.
+
+mod grading;
+mod indexing;
+mod pinning;
+mod reading;
+mod relaying;
+mod tending;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use alloy::primitives::B256;
+use futures_util::future::join_all;
+use tokio::sync::Notify;
+
+pub(crate) use relaying::Fate;
+
+use crate::Desk;
+use crate::clock::system_time;
+use crate::denial::Result;
+use crate::stored::{JOB, TASK};
+
+/// How long others wait for a process that has gone silent.
+const LEASE_SECONDS: u64 = 30;
+const RENEWAL: Duration = Duration::from_secs(LEASE_SECONDS / 3);
+
+impl Desk {
+    /// Runs until it is dropped. Call [`Desk::hand_over`] then, or others wait for the leases to expire.
+    pub async fn serve(self: Arc<Self>) {
+        let mut duties = tokio::task::JoinSet::new();
+        let desk = self.clone();
+        duties.spawn(async move { desk.lead().await });
+        let desk = self.clone();
+        duties.spawn(async move { desk.repeat("tending", &desk.signals.due, || desk.tend_all()).await });
+        let desk = self.clone();
+        duties.spawn(async move {
+            let pin = || desk.take_turn(TASK, |task| desk.pin(task));
+            desk.repeat("pinning", &desk.signals.pinning, pin).await;
+        });
+        duties.spawn(async move {
+            let grade = || self.take_turn(JOB, |job| self.grade(job));
+            join_all(
+                (0..self.parts.policy.graders).map(|_| self.repeat("grading", &self.signals.grading, grade)),
+            )
+            .await;
+        });
+        // None ends but by a panic, and a node that lacks one duty must not look alive.
+        duties.join_next().await;
+    }
+
+    pub async fn hand_over(&self) -> Result<()> {
+        Ok(self.parts.store.release_all(&self.parts.name).await?)
+    }
+
+    /// Runs `step` at once while it finds work, and otherwise at each signal or poll.
+    async fn repeat<F: Future<Output = Result<bool>>>(
+        &self,
+        duty: &str,
+        signal: &Notify,
+        step: impl Fn() -> F,
+    ) {
+        loop {
+            match step().await {
+                Ok(true) => tokio::task::yield_now().await,
+                Ok(false) => drop(tokio::time::timeout(self.parts.policy.poll, signal.notified()).await),
+                Err(error) => {
+                    tracing::warn!(duty, error = causes(&error), "will try again");
+                    tokio::time::sleep(self.parts.policy.poll).await;
+                }
+            }
+        }
+    }
+
+    /// Claims a record's slow work and does it, for as long as the claim holds. Returns whether there was any.
+    async fn take_turn<F: Future<Output = Result<()>>>(
+        &self,
+        kind: &str,
+        work: impl Fn(B256) -> F,
+    ) -> Result<bool> {
+        let (store, name) = (&self.parts.store, &self.parts.name);
+        let Some(id) = store.claim(kind, name, system_time(), system_time() + LEASE_SECONDS).await? else {
+            return Ok(false);
+        };
+        let keep_claim = async {
+            loop {
+                tokio::time::sleep(RENEWAL).await;
+                if let Ok(false) = store.hold(kind, &id, name, system_time() + LEASE_SECONDS).await {
+                    return;
+                }
+            }
+        };
+        // After an error the claim is left to expire, so that one bad record does not hold up the others.
+        tokio::select! {
+            done = work(relaying::subject(&id)) => done?,
+            () = keep_claim => {}
+        }
+        store.hold(kind, &id, name, 0).await?;
+        Ok(true)
+    }
+}
+
+/// An error with all its sources, for the log. Endpoints' URLs often hold a key, so URLs are cut to their host.
+pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
+    let discreet = |word: &str| match word.split_once("://") {
+        Some((scheme, rest)) => {
+            let authority = rest.split(['/', '?']).next().unwrap_or_default();
+            format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default())
+        }
+        None => word.to_owned(),
+    };
+    chain.collect::<Vec<_>>().join(": ").split(' ').map(discreet).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,128 @@
+//! Answers a question with the real grader, in the process that the node started for it.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{fs, io};
+
+use holdback_api::{Failure, Feedback, Finding};
+use holdback_grader::{Fault, Graded, Grader, Problem, Project, package};
+use holdback_protocol::spec::Limits;
+use rustix::process::{Signal, kill_current_process_group};
+
+use super::subprocess::{ANSWER, ARGUMENT, QUESTION};
+use super::{Answer, Permissions, Question, files};
+use crate::fault;
+
+/// Further runs of the tests, to find those that pass by chance.
+const FITNESS_REPEATS: usize = 2;
+const FAILURES_KEPT: usize = 200;
+
+/// If this process was started to grade, or as a sandbox's helper, does that. `main` must then return the code at once.
+pub fn serve_if_helper() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next().is_none_or(|first| first != ARGUMENT) {
+        return holdback_grader::serve_if_helper();
+    }
+    // The node holds our input open for as long as it lives.
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        let _ = kill_current_process_group(Signal::KILL);
+    });
+    Some(if reply(&PathBuf::from(arguments.next()?)).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn reply(folder: &Path) -> io::Result<()> {
+    let question = serde_json::from_slice(&fs::read(folder.join(QUESTION))?)?;
+    let answer = answer(folder, question).unwrap_or_else(|fault| {
+        let log = fault.log.trim_end();
+        let message = if log.is_empty() { fault.problem } else { format!("{}\n{log}", fault.problem) };
+        Answer::Problems(vec![finding(Problem { code: fault.code, message, mend: fault.hint }, folder)])
+    });
+    fs::write(folder.join(ANSWER), serde_json::to_vec(&answer)?)
+}
+
+fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
+    let failed = |error: io::Error| {
+        fault("machine_failed", format!("The scratch folder failed: {error}"), String::new())
+    };
+    let read = |name: &str| fs::read(folder.join(name)).map_err(failed);
+    let write = |name: &str, bytes: &[u8]| fs::write(folder.join(name), bytes).map_err(failed);
+    let unpacked = folder.join("task");
+    fs::create_dir(&unpacked).map_err(failed)?;
+    let project = package::unpack(&folder.join(files::PACKAGE), &unpacked)?;
+    match question {
+        Question::Pin(permissions) => pin(&prepare(project, permissions)?, folder),
+        Question::Grade(permissions) => {
+            Ok(graded(prepare(project, permissions)?.grade(&read(files::WORK)?, &|_| ())?))
+        }
+        Question::Fetch { url, commit, address } => {
+            write(files::WORK, &project.fetch_commit(&url, &commit, Some(address))?).map(|()| Answer::Written)
+        }
+        Question::Deliver { left_out } => {
+            let delivered = project.deliver(&read(files::WORK)?, &left_out)?;
+            write(files::PATCH, &delivered.patch)?;
+            write(files::LEFT_OUT, &delivered.left_out).map(|()| Answer::Written)
+        }
+    }
+}
+
+fn prepare(project: Project, permissions: Permissions) -> Result<Grader, Fault> {
+    let (needs, task, usual) = (project.needs(), project.task(), Limits::default());
+    let Permissions { test_seconds_max, test_bytes_max, .. } = permissions;
+    let refuse = |problem: String, hint: &str| Err(fault("not_allowed", problem, hint.into()));
+    let ask_for_trust = "Ask the node's operator to name your address in --trust-buyer, or do without it";
+    let limits = task.limits;
+    if needs.setup && !permissions.setup {
+        refuse("The task has a `setup`, which would use this node's network".into(), ask_for_trust)
+    } else if needs.image && !permissions.image {
+        refuse("The task has an `image`, which names files on this node".into(), ask_for_trust)
+    } else if task.tests.timeout_seconds > test_seconds_max {
+        refuse(format!("This node lets tests run for at most {test_seconds_max} s"), "Lower `tests.timeout`")
+    } else if limits.memory_bytes.max(limits.disk_bytes).max(limits.output_bytes) > test_bytes_max {
+        refuse(
+            format!("This node gives tests at most {} MiB", test_bytes_max >> 20),
+            "Lower the task's limits",
+        )
+    } else if limits.processes > 4 * usual.processes {
+        refuse(
+            format!("This node gives tests at most {} processes", 4 * usual.processes),
+            "Lower the task's limits",
+        )
+    } else {
+        Grader::prepare(project, &|_| ())
+    }
+}
+
+fn pin(grader: &Grader, folder: &Path) -> Result<Answer, Fault> {
+    let fitness = grader.fitness(FITNESS_REPEATS, &|_| ())?;
+    let findings =
+        |problems: Vec<Problem>| problems.into_iter().map(|problem| finding(problem, folder)).collect();
+    if !fitness.problems.is_empty() {
+        return Ok(Answer::Problems(findings(fitness.problems)));
+    }
+    package::pack_for_provider(grader.project(), &folder.join(files::BASE))?;
+    Ok(Answer::Pinned { spec: Box::new(grader.spec().clone()), warnings: findings(fitness.warnings) })
+}
+
+fn graded(Graded { evidence, verdict, feedback }: Graded) -> Answer {
+    let left_out = evidence.changes.iter().filter(|change| change.left_out).map(|change| change.path.clone());
+    let failures = feedback.failures.into_iter().take(FAILURES_KEPT);
+    let feedback = Feedback {
+        message: verdict.reason.message,
+        failures: failures.map(|failure| Failure { id: failure.id, message: failure.message }).collect(),
+        left_out: left_out.collect(),
+        log: feedback.log,
+    };
+    Answer::Graded { evidence: Box::new(evidence), feedback }
+}
+
+/// A stranger will read it, so it names none of the node's folders.
+fn finding(problem: Problem, folder: &Path) -> Finding {
+    let folders = [folder.as_os_str().to_owned(), std::env::var_os("HOLDBACK_CACHE").unwrap_or_default()];
+    let scrub = |text: String| {
+        let folders =
+            folders.iter().map(|folder| folder.to_string_lossy()).filter(|folder| !folder.is_empty());
+        folders.fold(text, |text, folder| text.replace(&*folder, "..."))
+    };
+    Finding { code: problem.code.into(), message: scrub(problem.message), mend: scrub(problem.mend) }
+}

@@ -1,0 +1,85 @@
+//! Everything that the node asks of the grader. It all touches strangers' files, so it happens in another process.
+
+mod answering;
+mod subprocess;
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use futures_util::future::BoxFuture;
+use holdback_api::{Feedback, Finding};
+use holdback_protocol::evidence::Evidence;
+use holdback_protocol::spec::Spec;
+use serde::{Deserialize, Serialize};
+
+pub use answering::serve_if_helper;
+pub use subprocess::Subprocess;
+
+/// The files in the folder of a question.
+pub mod files {
+    /// The task's package. Every question has it.
+    pub const PACKAGE: &str = "package";
+    pub const BASE: &str = "base";
+    pub const WORK: &str = "work";
+    pub const PATCH: &str = "patch";
+    pub const LEFT_OUT: &str = "left-out";
+}
+
+pub trait Examiner: Send + Sync {
+    /// Dropping the future stops the work.
+    fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// Is the task fit to fund? If so, write [`files::BASE`].
+    Pin(Permissions),
+    /// Grade [`files::WORK`].
+    Grade(Permissions),
+    /// Write the patch from the base to a remote commit as [`files::WORK`].
+    Fetch { url: String, commit: String, address: SocketAddr },
+    /// Divide [`files::WORK`] into [`files::PATCH`] and [`files::LEFT_OUT`].
+    Deliver { left_out: Vec<String> },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Pinned {
+        spec: Box<Spec>,
+        warnings: Vec<Finding>,
+    },
+    Graded {
+        evidence: Box<Evidence>,
+        feedback: Feedback,
+    },
+    Written,
+    /// There is at least one.
+    Problems(Vec<Finding>),
+}
+
+/// What this task may ask of the machine.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Permissions {
+    pub setup: bool,
+    pub image: bool,
+    pub test_seconds_max: u32,
+    pub test_bytes_max: u64,
+}
+
+impl Answer {
+    /// For an answer that is not the one hoped for.
+    pub(crate) fn into_problems(self) -> Vec<Finding> {
+        match self {
+            Self::Problems(problems) if !problems.is_empty() => problems,
+            _ => vec![machine_failed("The grader answered another question")],
+        }
+    }
+}
+
+pub(crate) fn machine_failed(message: impl Into<String>) -> Finding {
+    Finding {
+        code: "machine_failed".into(),
+        message: message.into(),
+        mend: "Try again, and tell the node's operator if it stays".into(),
+    }
+}

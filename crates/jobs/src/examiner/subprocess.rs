@@ -1,0 +1,78 @@
+//! Puts a question to a copy of this program. Whatever a task does to that process, the node keeps running.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::{Answer, Examiner, Question, machine_failed};
+
+pub(super) const ARGUMENT: &str = "--examine-for-the-node";
+pub(super) const QUESTION: &str = "question.json";
+pub(super) const ANSWER: &str = "answer.json";
+const POLL: Duration = Duration::from_millis(10);
+/// Our other variables may hold the node's password or its database's.
+const VARIABLES_KEPT: [&str; 3] = ["HOLDBACK_CACHE", "HOLDBACK_CACHE_MIB", "HOLDBACK_RUNSC"];
+
+/// The program must call [`super::serve_if_helper`] first thing in `main`.
+pub struct Subprocess {
+    /// The grader's cache, unless `HOLDBACK_CACHE` names one.
+    pub cache: PathBuf,
+}
+
+impl Examiner for Subprocess {
+    fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            self.run(folder, &question).await.unwrap_or_else(|error| {
+                tracing::error!(%error, "the grader's process failed");
+                Answer::Problems(vec![machine_failed("The grader stopped before it had an answer")])
+            })
+        })
+    }
+}
+
+impl Subprocess {
+    async fn run(&self, folder: &Path, question: &Question) -> io::Result<Answer> {
+        tokio::fs::write(folder.join(QUESTION), serde_json::to_vec(question)?).await?;
+        let mut command = Command::new("/proc/self/exe");
+        command.arg(ARGUMENT).arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0);
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"HOLDBACK_")
+                && !VARIABLES_KEPT.iter().any(|kept| name == *kept)
+            {
+                command.env_remove(name);
+            }
+        }
+        if std::env::var_os("HOLDBACK_CACHE").is_none() {
+            command.env("HOLDBACK_CACHE", &self.cache);
+        }
+        let mut child = Running(command.spawn()?);
+        let status = loop {
+            match child.0.try_wait()? {
+                Some(status) => break status,
+                None => tokio::time::sleep(POLL).await,
+            }
+        };
+        if !status.success() {
+            return Err(io::Error::other(status.to_string()));
+        }
+        Ok(serde_json::from_slice(&tokio::fs::read(folder.join(ANSWER)).await?)?)
+    }
+}
+
+/// Ends the process and all that it started when it is dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Once it has been waited for, its id may be another process's.
+        if let Ok(None) = self.0.try_wait() {
+            let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+            let _ = self.0.wait();
+        }
+    }
+}

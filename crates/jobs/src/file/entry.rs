@@ -1,0 +1,165 @@
+//! One submission's way from its arrival to a settled verdict.
+
+use alloy::primitives::{Address, B256};
+use holdback_api::{Feedback, Outcome, SubmittedState};
+use holdback_protocol::escrow::{Acknowledgement, State, Submission, Verdict};
+use holdback_protocol::evidence::Evidence;
+use holdback_protocol::receipt::{Signature, Signed};
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, JobFile, Link, Standing};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub provider: Address,
+    pub payee: Address,
+    pub round: u32,
+    pub attempt: u8,
+    pub submitted_at: u64,
+    pub origin: Origin,
+    /// The work's digest. A push has none until it is graded.
+    pub content: Option<B256>,
+    pub acknowledgement: Option<Signature>,
+    /// Once set it never changes, so that an attempt has one verdict.
+    pub verdict: Option<Signed<Verdict>>,
+    pub outcome: Option<Outcome>,
+    pub ended: Option<Ended>,
+    pub note: Option<String>,
+    /// Gradings that were undecided, and when to try again.
+    pub tries: u32,
+    pub retry_at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Origin {
+    Signed(Signature),
+    Pushed(Push),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Push {
+    pub link: Link,
+    pub commit: String,
+    /// By the forge's clock. Its webhooks may arrive out of order.
+    pub pushed_at: u64,
+    /// The digest of the webhook's body, by which a repeat is known.
+    pub delivery: B256,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ended {
+    Superseded,
+    Dropped,
+}
+
+/// The blob that a verdict's evidence digest leads to.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Grading {
+    /// As it was just before its verdict was signed.
+    pub entry: Entry,
+    pub evidence: Evidence,
+    pub feedback: Feedback,
+}
+
+impl Entry {
+    pub fn new(standing: &Standing, attempt: u8, origin: Origin, now: u64) -> Option<Self> {
+        let acceptance = standing.acceptance()?;
+        Some(Self {
+            provider: acceptance.provider,
+            payee: acceptance.payee,
+            round: standing.round,
+            attempt,
+            submitted_at: now,
+            origin,
+            content: None,
+            acknowledgement: None,
+            verdict: None,
+            outcome: None,
+            ended: None,
+            note: None,
+            tries: 0,
+            retry_at: 0,
+        })
+    }
+
+    pub fn submission(&self, job: B256) -> Option<Submission> {
+        let Self { provider, payee, round, attempt, .. } = *self;
+        Some(Submission { jobId: job, provider, payee, round, attempt, content: self.content? })
+    }
+
+    pub fn acknowledged(&self, job: B256) -> Option<Acknowledgement> {
+        let Self { provider, round, attempt, submitted_at, .. } = *self;
+        Some(Acknowledgement {
+            jobId: job,
+            provider,
+            round,
+            attempt,
+            content: self.content?,
+            submittedAt: submitted_at,
+        })
+    }
+
+    pub fn push(&self) -> Option<&Push> {
+        match &self.origin {
+            Origin::Pushed(push) => Some(push),
+            Origin::Signed(_) => None,
+        }
+    }
+
+    /// Whether the chain would count a verdict on it next.
+    pub fn is_next(&self, standing: &Standing) -> bool {
+        self.ended.is_none()
+            && standing.state == State::Accepted
+            && (standing.round, standing.provider()) == (self.round, Some(self.provider))
+            && standing.attempts_used.checked_add(1) == Some(self.attempt)
+    }
+
+    /// Whether it can still be counted: next, after an earlier one, or once undone steps are mined again.
+    pub fn is_live(&self, standing: &Standing) -> bool {
+        let may_hold = standing.round < self.round
+            || (standing.round == self.round
+                && standing.provider().is_none_or(|holder| holder == self.provider));
+        self.ended.is_none() && standing.is_undecided() && may_hold && standing.attempts_used < self.attempt
+    }
+}
+
+impl JobFile {
+    pub fn state_of(&self, entry: &Entry, standing: &Standing) -> SubmittedState {
+        let is_its_verdict =
+            |cause: &Cause| matches!(cause, Cause::Verdict(signed @ Some(_)) if *signed == entry.verdict);
+        if self.moves.iter().any(|step| is_its_verdict(&step.cause)) {
+            SubmittedState::Settled
+        } else if entry.ended == Some(Ended::Superseded) {
+            SubmittedState::Superseded
+        } else if !entry.is_live(standing) {
+            SubmittedState::Dropped
+        } else if entry.verdict.is_some() {
+            SubmittedState::Settling
+        } else {
+            SubmittedState::Grading
+        }
+    }
+
+    /// The index of the submission that waits for a grader.
+    pub fn to_grade(&self, standing: &Standing) -> Option<usize> {
+        let next = self.entries.iter().position(|entry| entry.is_next(standing))?;
+        self.entries[next].verdict.is_none().then_some(next)
+    }
+
+    /// The index of the submission that a passed or paid job bought: the holder's newest.
+    pub fn bought(&self, standing: &Standing) -> Option<usize> {
+        if !matches!(standing.state, State::Passed | State::Paid) {
+            return None;
+        }
+        let passed = standing.verdict.as_ref().filter(|verdict| verdict.message.passed);
+        self.entries.iter().rposition(|entry| match passed {
+            Some(verdict) => entry.verdict.as_ref() == Some(verdict),
+            None => {
+                (entry.round, Some(entry.provider)) == (standing.round, standing.provider())
+                    && entry.content.is_some()
+            }
+        })
+    }
+}

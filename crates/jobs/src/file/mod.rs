@@ -1,0 +1,148 @@
+//! A job's file: what its parties signed and what the chain confirmed. All else about the job is derived from it,
+//! with no I/O.
+
+mod entry;
+mod news;
+mod plan;
+mod standing;
+mod view;
+
+use alloy::primitives::{Address, B256};
+use holdback_api::Summary;
+use holdback_chain::Call;
+use holdback_protocol::escrow::Terms;
+use holdback_protocol::receipt::{Consent, Signature};
+use holdback_protocol::sealed::SealingKey;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use entry::{Ended, Entry, Grading, Origin, Push};
+pub(crate) use news::shelf;
+pub(crate) use plan::Setback;
+pub(crate) use standing::{Cause, Holder, Move, Standing};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct JobFile {
+    /// The store's version of the record, or 0 before it is first written.
+    #[serde(skip)]
+    pub revision: u64,
+    pub id: B256,
+    pub place: String,
+    pub terms: Terms,
+    pub consent: Consent,
+    /// None for a job that was funded on the chain and never posted here.
+    pub posted: Option<Posted>,
+    /// In the chain's order.
+    pub moves: Vec<Move>,
+    /// What parties asked for and the chain has not yet confirmed, oldest first.
+    pub requests: Vec<Request>,
+    pub entries: Vec<Entry>,
+    pub link: Option<Link>,
+    pub sending: Option<Sending>,
+    pub refusal: Option<Refusal>,
+    /// Sends that came to nothing since the job last moved, and when to try again.
+    pub setbacks: u32,
+    pub retry_at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Posted {
+    /// The buyer, or its delegate.
+    pub author: Address,
+    pub task: B256,
+    pub summary: Summary,
+    pub delivery_key: SealingKey,
+    pub public: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub call: Call,
+    pub by: Address,
+    pub round: u32,
+    pub at: u64,
+}
+
+/// The call that was last put in the outbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sending {
+    pub id: String,
+    pub call: Call,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub of: Address,
+    pub reason: String,
+}
+
+/// The branch that a provider's work is taken from, and its mandate for that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Link {
+    pub provider: Address,
+    pub round: u32,
+    pub repository: String,
+    pub branch: String,
+    pub mandate: Signature,
+}
+
+impl Link {
+    pub fn source(&self) -> String {
+        format!("{}#{}", self.repository, self.branch)
+    }
+}
+
+impl JobFile {
+    pub fn new(id: B256, terms: Terms, consent: Consent, posted: Option<Posted>) -> Self {
+        Self {
+            revision: 0,
+            id,
+            place: crate::stored::place(id),
+            terms,
+            consent,
+            posted,
+            moves: Vec::new(),
+            requests: Vec::new(),
+            entries: Vec::new(),
+            link: None,
+            sending: None,
+            refusal: None,
+            setbacks: 0,
+            retry_at: 0,
+        }
+    }
+
+    pub fn standing(&self) -> Standing {
+        Standing::after(&self.terms, &self.moves)
+    }
+
+    /// Everyone who acts as the buyer.
+    pub fn buyers(&self) -> Vec<Address> {
+        let mut buyers = vec![self.terms.buyer];
+        buyers.extend(self.posted.as_ref().map(|posted| posted.author));
+        if let Consent::Delegate { owner, .. } = self.consent {
+            buyers.push(owner);
+        }
+        buyers.dedup();
+        buyers
+    }
+
+    /// The named provider, and everyone who has held the job.
+    pub fn providers(&self) -> Vec<Address> {
+        let holders = self.moves.iter().filter_map(|step| match step.cause {
+            Cause::Acceptance { provider, .. } => Some(provider),
+            _ => None,
+        });
+        let mut providers: Vec<Address> = holders.chain([self.terms.provider]).collect();
+        providers.retain(|provider| !provider.is_zero());
+        providers.dedup();
+        providers
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.posted.as_ref().is_some_and(|posted| posted.public)
+    }
+
+    pub fn has_hidden_tests(&self) -> bool {
+        self.posted.as_ref().is_none_or(|posted| posted.summary.hidden)
+    }
+}

@@ -1,0 +1,46 @@
+//! What an operator decides.
+
+use std::time::Duration;
+
+use alloy::primitives::Address;
+use holdback_chain::relay::RelayPolicy;
+use holdback_protocol::money::Amount;
+
+use crate::Outbound;
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// The least fee for each attempt.
+    pub fee: Amount,
+    /// The longest `tests.timeout` of a task.
+    pub test_seconds_max: u32,
+    /// The most that a task may ask for, of memory and of disk.
+    pub test_bytes_max: u64,
+    /// Buyers whose `setup` may use this machine's network, and whose `image` its files.
+    pub trusted_buyers: Vec<Address>,
+    /// Anybody's `setup` may use the network. Nothing keeps it from private addresses.
+    pub setup_for_everyone: bool,
+    pub outbound: Outbound,
+    /// Gradings at once. One task is pinned beside them.
+    pub graders: usize,
+    /// How often the chain and the store are read while nothing happens.
+    pub poll: Duration,
+    /// Its `confirmations` give way to the deployment's.
+    pub relay: RelayPolicy,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            fee: Amount::from_units(10_000),
+            test_seconds_max: 30 * 60,
+            test_bytes_max: 8 << 30,
+            trusted_buyers: Vec::new(),
+            setup_for_everyone: false,
+            outbound: Outbound::Closed,
+            graders: 2,
+            poll: Duration::from_secs(1),
+            relay: RelayPolicy::default(),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! How the desk's documents are written to the store, and the names of its blobs.
+
+use alloy::primitives::B256;
+use holdback_protocol::escrow::Submission;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::denial::{DeskError, Result};
+
+const VERSION: u32 = 1;
+
+pub(crate) const JOB: &str = "job";
+pub(crate) const TASK: &str = "task";
+pub(crate) const TENDER: &str = "tender";
+/// Records of which there is one: the cursor, and whose store this is.
+pub(crate) const NODE: &str = "node";
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    data: T,
+}
+
+pub(crate) fn encode(data: &impl Serialize) -> String {
+    serde_json::to_string(&Versioned { version: VERSION, data }).expect("our documents have string keys")
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(text: impl AsRef<[u8]>) -> Result<T> {
+    let damaged = |problem: &dyn std::fmt::Display| {
+        DeskError::Damaged(format!("{}: {problem}", std::any::type_name::<T>()))
+    };
+    match serde_json::from_slice::<Versioned<T>>(text.as_ref()) {
+        Ok(Versioned { version: VERSION, data }) => Ok(data),
+        Ok(Versioned { version, .. }) => Err(damaged(&format!("version {version} needs a newer Holdback"))),
+        Err(error) => Err(damaged(&error)),
+    }
+}
+
+/// A unit variant's name in JSON.
+pub(crate) fn name_of(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(str::to_owned)).unwrap_or_default()
+}
+
+/// Sorts by age, and is unique.
+pub(crate) fn place(id: B256) -> String {
+    let age = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    format!("{:014x}{}", age.as_micros(), alloy::hex::encode(&id[..8]))
+}
+
+/// Whatever a job needs is found by what the chain records of it, so lost rows can be rebuilt.
+pub(crate) mod blob {
+    use super::{B256, Submission};
+
+    pub fn package(task: B256) -> String {
+        format!("package/{task}")
+    }
+
+    /// The provider's copy of the package.
+    pub fn base(task: B256) -> String {
+        format!("base/{task}")
+    }
+
+    pub fn spec(work: B256) -> String {
+        format!("spec/{work}")
+    }
+
+    pub fn posting(job: B256) -> String {
+        format!("posting/{job}")
+    }
+
+    pub fn envelope(submission: &Submission) -> String {
+        let Submission { jobId: job, round, attempt, content, .. } = submission;
+        format!("envelope/{job}/{round}/{attempt}/{content}")
+    }
+
+    pub fn grading(evidence: B256) -> String {
+        format!("grading/{evidence}")
+    }
+}
