@@ -17,6 +17,7 @@ enum Command {
     Fix(commands::fix::Arguments),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
+    Serve(commands::serve::Arguments),
     Deploy(commands::deploy::Arguments),
     Admin(commands::admin::Arguments),
     Doctor(commands::doctor::Arguments),
@@ -24,12 +25,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    if let Some(code) = holdback_grader::serve_if_helper() {
+    if let Some(code) = holdback_node::serve_if_helper() {
         return code;
     }
     let result = match Command::parse() {
         Command::Deploy(arguments) => commands::deploy::run(&arguments),
         Command::Admin(arguments) => commands::admin::run(&arguments),
+        Command::Serve(arguments) => commands::serve::run(&arguments),
         Command::Init(arguments) => commands::init::run(&arguments),
         Command::Doctor(arguments) => commands::doctor::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),

@@ -1,1 +1,38 @@
-//! Serves jobs over HTTP.
+//! Serves a desk of jobs over HTTP: wiring, routes, limits, metrics and webhooks. What a job may do is decided in
+//! `holdback-jobs`.
+//!
+//! A program that runs a [`Node`] must call [`serve_if_helper`] first thing in `main`.
+
+mod gate;
+mod metrics;
+mod problem;
+mod routes;
+mod server;
+mod setup;
+mod webhooks;
+
+use std::sync::Arc;
+
+use holdback_devchain::DevChain;
+use holdback_jobs::Desk;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+pub use gate::Rates;
+pub use holdback_jobs::examiner::serve_if_helper;
+pub use setup::{Chain, Node, Settings, StartError};
+
+/// What every route shares.
+struct App {
+    desk: Arc<Desk>,
+    embedded: Option<DevChain>,
+    limits: gate::Limits,
+    metrics: metrics::Metrics,
+    /// Bounds the packages that are on their way in or out.
+    transfers: Semaphore,
+    /// Bounds the kibibytes of submissions that are in memory.
+    memory: Semaphore,
+    stopping: CancellationToken,
+}
+
+type Shared = axum::extract::State<Arc<App>>;

@@ -7,6 +7,7 @@ pub mod deploy;
 pub mod doctor;
 pub mod fix;
 pub mod init;
+pub mod serve;
 pub mod verify;
 pub mod wallet;
 

@@ -1,0 +1,96 @@
+//! Reads a body within its limits of size and time, and holds it against the digest that was signed.
+
+use std::fs::File;
+use std::io::Seek;
+use std::time::Duration;
+
+use axum::body::{Bytes, HttpBody};
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::time::{Instant, timeout_at};
+
+use super::Caller;
+use crate::problem::{Answer, Refusal};
+
+/// Far above any JSON that a route takes; a smart account's signature is the largest part.
+const JSON_BYTES_MAX: u64 = 64 << 10;
+/// A body has this long, and a second more for every [`BYTES_PER_SECOND_MIN`] that have come.
+const GRACE: Duration = Duration::from_secs(30);
+const BYTES_PER_SECOND_MIN: u64 = 32 << 10;
+
+/// The JSON of a signed request.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        let bytes = collect(request, JSON_BYTES_MAX).await?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        // serde would also read a struct from a list of its fields.
+        if json.trim_ascii_start().first() != Some(&b'{') {
+            return Err(Refusal::malformed("The body is not a JSON object"));
+        }
+        serde_json::from_slice(json)
+            .map(Self)
+            .map_err(|error| Refusal::malformed(format!("The body is wrong: {error}")))
+    }
+}
+
+pub async fn collect(request: Request, bytes_max: u64) -> Answer<Bytes> {
+    let mut bytes = Vec::new();
+    receive(request, bytes_max, &mut bytes).await?;
+    Ok(bytes.into())
+}
+
+/// Into a file with no name in `folder`, which is returned at its start, with its length.
+pub async fn spool(request: Request, bytes_max: u64, folder: &std::path::Path) -> Answer<(File, u64)> {
+    let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(folder)?);
+    let length = receive(request, bytes_max, &mut file).await?;
+    let mut file = file.into_std().await;
+    file.rewind()?;
+    Ok((file, length))
+}
+
+async fn receive(request: Request, bytes_max: u64, sink: &mut (impl AsyncWrite + Unpin)) -> Answer<u64> {
+    let too_large = || {
+        let detail = format!("This route takes a body of at most {bytes_max} bytes");
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail, "Send less")
+    };
+    let signed = request.extensions().get::<Caller>().map(|caller| caller.body);
+    if request.body().size_hint().lower() > bytes_max {
+        return Err(too_large());
+    }
+    let (mut chunks, start) = (request.into_body().into_data_stream(), Instant::now());
+    let (mut length, mut digest) = (0, Sha256::new());
+    loop {
+        let end = start + GRACE + Duration::from_secs(length / BYTES_PER_SECOND_MIN);
+        let Ok(chunk) = timeout_at(end, chunks.next()).await else {
+            return Err(Refusal::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "too_slow",
+                "The body came too slowly",
+                "Send it again",
+            ));
+        };
+        let Some(chunk) = chunk else { break };
+        let chunk = chunk.map_err(|_| Refusal::malformed("The body was cut short"))?;
+        length += chunk.len() as u64;
+        if length > bytes_max {
+            return Err(too_large());
+        }
+        digest.update(&chunk);
+        sink.write_all(&chunk).await?;
+    }
+    sink.flush().await?;
+    if signed.is_some_and(|signed| signed[..] != digest.finalize()[..]) {
+        let (detail, hint) =
+            ("The body is not the one that was signed", "Sign the SHA-256 of the bytes that you send");
+        return Err(Refusal::new(StatusCode::UNAUTHORIZED, "body_changed", detail, hint));
+    }
+    Ok(length)
+}

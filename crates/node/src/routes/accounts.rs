@@ -1,0 +1,106 @@
+//! Money that belongs to no job: balances, caps, gasless transfers and the faucet.
+
+use alloy::primitives::Address;
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use holdback_api::{Account, Allowance, Errand, schema};
+use holdback_chain::{Balances, allowance, balances, mint_message};
+use holdback_protocol::money::Amount;
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::parameters::{Id, Wait};
+use super::{Routes, Signer};
+use crate::Shared;
+use crate::gate::{Body, Path, Query};
+use crate::problem::{Answer, Refusal};
+
+const FAUCET_AMOUNT: Amount = Amount::from_units(100_000_000);
+
+pub fn all() -> Routes {
+    let routes = Routes::new().routes(routes!(get_account)).routes(routes!(get_allowance));
+    routes.routes(routes!(run_errand)).routes(routes!(get_errand)).routes(routes!(faucet))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Holder {
+    #[param(value_type = schema::Address)]
+    address: Address,
+}
+
+/// Read an account's balances
+#[utoipa::path(get, path = "/v1/accounts/{address}", tag = "accounts", params(Holder),
+    responses((status = 200, description = "As the chain has them", body = Account))
+)]
+async fn get_account(State(app): Shared, Path(Holder { address }): Path<Holder>) -> Answer<Json<Account>> {
+    let Balances { wallet, owed, prepaid } =
+        balances(&app.desk.parts().chain, app.desk.deployment(), address).await?;
+    Ok(Json(Account { address, wallet, owed, prepaid }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Grant {
+    /// The owner.
+    #[param(value_type = schema::Address)]
+    address: Address,
+    #[param(value_type = schema::Address)]
+    delegate: Address,
+}
+
+/// Read a delegate's caps
+#[utoipa::path(get, path = "/v1/accounts/{address}/delegates/{delegate}", tag = "accounts", params(Grant),
+    responses((status = 200, description = "Zero for a key that was never granted any", body = Allowance))
+)]
+async fn get_allowance(State(app): Shared, Path(grant): Path<Grant>) -> Answer<Json<Allowance>> {
+    let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } =
+        allowance(&app.desk.parts().chain, app.desk.deployment(), grant.address, grant.delegate).await?;
+    Ok(Json(Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }))
+}
+
+/// Move money without gas
+#[utoipa::path(post, path = "/v1/errands", tag = "accounts", request_body = schema::NewErrand,
+    responses((status = 202, description = "It is being sent", body = Errand))
+)]
+async fn run_errand(
+    State(app): Shared,
+    caller: Signer,
+    Body(errand): Body<holdback_chain::Errand>,
+) -> Answer<(StatusCode, Json<Errand>)> {
+    Ok((StatusCode::ACCEPTED, Json(app.desk.run_errand(caller.account, caller.request, &errand).await?)))
+}
+
+/// Read an errand
+///
+/// It is kept for a week.
+#[utoipa::path(get, path = "/v1/errands/{id}", tag = "accounts", params(Id, Wait),
+    responses((status = 200, description = "The errand", body = Errand))
+)]
+async fn get_errand(
+    State(app): Shared,
+    caller: Signer,
+    Path(Id { id }): Path<Id>,
+    Query(wait): Query<Wait>,
+) -> Answer<Json<Errand>> {
+    Ok(Json(wait.run(&app, |patience| app.desk.errand(caller.account, id, patience)).await??))
+}
+
+/// Get 100 test USDC, and gas
+///
+/// Only on the embedded chain.
+#[utoipa::path(post, path = "/v1/faucet", tag = "accounts",
+    responses((status = 202, description = "It is being sent", body = Errand))
+)]
+async fn faucet(State(app): Shared, caller: Signer) -> Answer<(StatusCode, Json<Errand>)> {
+    let (detail, hint) = ("Only the embedded chain has a faucet", "Send the wallet some of the node's token");
+    let chain = app
+        .embedded
+        .as_ref()
+        .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no_faucet", detail, hint))?;
+    chain.fund_gas(caller.account);
+    let mint = mint_message(app.desk.deployment().token, caller.account, FAUCET_AMOUNT);
+    Ok((StatusCode::ACCEPTED, Json(app.desk.send_for(caller.account, caller.request, mint).await?)))
+}
