@@ -213,6 +213,7 @@ contract Escrow is IEscrow, Administered {
         return _digest(Messages.hash(terms));
     }
 
+    /// Here and in `_accept`, checks stand apart because `&&` and `||` cost every job a jump more.
     function _admit(bytes32 id, Terms calldata terms) private view returns (uint256 deposit) {
         _load(id, State.Unfunded);
         (uint256 price, uint256 fee, uint256 attempts) = (terms.price, terms.verifierFee, terms.attempts);
