@@ -2,7 +2,9 @@
 
 mod commands;
 mod options;
+mod remote;
 mod terminal;
+mod typed;
 
 use std::process::ExitCode;
 
@@ -22,6 +24,8 @@ enum Command {
     Admin(commands::admin::Arguments),
     Doctor(commands::doctor::Arguments),
     Wallet(commands::wallet::Arguments),
+    Job(commands::job::Arguments),
+    Webhook(commands::webhook::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +40,8 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => commands::doctor::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),
         Command::Wallet(arguments) => commands::wallet::run(&arguments),
+        Command::Job(arguments) => commands::job::run(&arguments),
+        Command::Webhook(arguments) => commands::webhook::run(&arguments),
         Command::Fix(arguments) => commands::fix::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),

@@ -1,4 +1,4 @@
-//! The options by which a command finds and opens a wallet. No secret is ever an argument: others can read those.
+//! The options by which a command finds its wallet and its deployment. No secret is ever an argument: others can read those.
 
 use std::env;
 use std::fs::File;
@@ -6,12 +6,14 @@ use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use holdback_chain::Deployed;
 use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
 
 use crate::terminal::hinted;
 
 const SECRET_BYTES_MAX: u64 = 4096;
+const DEPLOYMENT_BYTES_MAX: u64 = 64 << 10;
 const PASSWORD_HINT: &str = "Give the password with --password-file FILE or in HOLDBACK_PASSWORD";
 
 #[derive(Clone, clap::Args)]
@@ -106,6 +108,18 @@ pub fn read_secret(file: &Path) -> anyhow::Result<Vec<u8>> {
         },
     )?;
     Ok(to_utf8_bytes(&bytes).iter().copied().take_while(|byte| !b"\r\n".contains(byte)).collect())
+}
+
+/// The file that `holdback deploy` wrote.
+pub fn read_deployment(path: &Path) -> anyhow::Result<Deployed> {
+    let unusable = |cause: String| {
+        let hint = "Name the file that `holdback deploy` wrote with --deployment";
+        hinted("deployment_unusable", format!("Could not use {}: {cause}", path.display()), hint)
+    };
+    let mut json = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(DEPLOYMENT_BYTES_MAX).read_to_end(&mut json));
+    read.map_err(|error| unusable(error.to_string()))?;
+    Deployed::parse(&to_utf8_bytes(&json)).map_err(|error| unusable(error.to_string()))
 }
 
 /// Asks on the terminal, without showing what is typed.

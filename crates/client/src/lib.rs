@@ -1,9 +1,63 @@
 //! The Rust SDK for a Holdback node, and the wallets that sign for it.
+//!
+//! A [`Client`] signs each request, and repeats it under the same idempotency key while the node is busy or its
+//! answer is lost. It makes terms itself, and checks jobs, acknowledgements and receipts. [`Chain`] holds the ways
+//! out that need no node.
+//!
+//! ```no_run
+//! use holdback_client::{Client, Offer, Wallet};
+//! use holdback_protocol::money::Amount;
+//!
+//! # async fn hire(package: &std::path::Path, patch: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+//! let buyer = Client::connect("http://127.0.0.1:8402", Wallet::open("buyer.json", "password")?).await?;
+//! let task = buyer.pin(package).await?;
+//! let terms = buyer.terms(&task, &Offer::new(Amount::parse("5 USDC")?))?;
+//! let job = buyer.post(&buyer.posting(task.id, terms).await?).await?;
+//!
+//! let provider = buyer.with_signer(Wallet::open("provider.json", "password")?);
+//! let job = provider.accept(&job, None).await?;
+//! let submitted = provider.submit(&job, patch).await?;
+//! let (job, _) = provider.verdict(job.id, submitted.number).await?;
+//!
+//! let receipt = buyer.receipt(job.id, None).await?;
+//! println!("{}: {:?}", job.state, receipt.verified.payments());
+//! # Ok(())
+//! # }
+//! ```
 
+mod buying;
+mod chain;
+mod client;
+mod error;
+mod events;
+mod following;
+mod funds;
+mod http;
 mod keystore;
+mod providing;
+mod request;
+mod routes;
 mod signer;
 mod wallet;
 
+pub use buying::{Offer, open_with_key};
+pub use chain::Chain;
+pub use client::Client;
+pub use error::{Error, ProblemKind};
+pub use events::{EventFilter, Events};
+pub use following::CheckedReceipt;
+pub use funds::Instruction;
 pub use keystore::WalletError;
+pub use providing::SealedWork;
+pub use routes::{JobView, TenderView};
 pub use signer::{Signer, Signing};
 pub use wallet::Wallet;
+
+/// The id of the embedded chain and of anvil, where money is worth nothing.
+pub const TEST_CHAIN_ID: u64 = 31337;
+
+fn random_bytes() -> [u8; 32] {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the kernel gives random bytes");
+    bytes
+}

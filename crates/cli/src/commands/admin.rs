@@ -1,25 +1,21 @@
 //! `holdback admin`: the escrow's administrator's calls, sent with a wallet or written out for a multisig.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use holdback_chain::{
-    AdminCall, Administration, Deployed, Error, Escrow, Message, administration, inspect, mint_message,
+    AdminCall, Administration, Error, Escrow, Message, administration, inspect, mint_message,
 };
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use super::deploy::endpoint::{Endpoint, address, address_or_none, block_on};
-use super::verify::http_url;
-use crate::options::WalletOptions;
+use super::deploy::endpoint::{Endpoint, block_on};
+use crate::options::{WalletOptions, read_deployment};
 use crate::terminal::{self, hinted};
-
-const DEPLOYMENT_BYTES_MAX: u64 = 64 << 10;
+use crate::typed::{address, address_or_none, amount, http_url};
 
 /// Pause new jobs, cap their size, or pass on the right to do so
 ///
@@ -91,10 +87,6 @@ enum Action {
 #[derive(Clone, Copy)]
 struct Cap(Option<Amount>);
 
-fn amount(typed: &str) -> Result<Amount, String> {
-    Amount::parse(typed).map_err(|error| format!("{error}. {}", error.hint))
-}
-
 fn cap(typed: &str) -> Result<Cap, String> {
     if typed.eq_ignore_ascii_case("none") {
         return Ok(Cap(None));
@@ -124,7 +116,7 @@ impl Action {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let deployment = read(&arguments.deployment)?.deployment;
+    let deployment = read_deployment(&arguments.deployment)?.deployment;
     let (json, text) = match (arguments.action.message(&deployment), arguments.calldata) {
         (Some(Message { to, data }), true) => {
             let chain_id = deployment.chain_id;
@@ -143,17 +135,6 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         terminal::print(&text);
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn read(path: &Path) -> anyhow::Result<Deployed> {
-    let unusable = |cause: String| {
-        let hint = "Name the file that `holdback deploy` wrote with --deployment";
-        hinted("deployment_unusable", format!("Could not use {}: {cause}", path.display()), hint)
-    };
-    let mut json = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(DEPLOYMENT_BYTES_MAX).read_to_end(&mut json));
-    read.map_err(|error| unusable(error.to_string()))?;
-    Deployed::parse(&json).map_err(|error| unusable(error.to_string()))
 }
 
 /// A call to an address with no code would succeed and do nothing, so the escrow is looked for first.

@@ -7,9 +7,11 @@ pub mod deploy;
 pub mod doctor;
 pub mod fix;
 pub mod init;
+pub mod job;
 pub mod serve;
 pub mod verify;
 pub mod wallet;
+pub mod webhook;
 
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.
 pub const REFUSED: u8 = 1;

@@ -1,8 +1,7 @@
-//! An operator's connection to a chain, and the addresses that it types.
+//! An operator's connection to a chain.
 
 use std::time::Duration;
 
-use alloy::primitives::Address;
 use alloy::providers::{DynProvider, Provider, ProviderBuilder};
 use alloy::transports::http::reqwest::{Client, Url};
 use anyhow::Context;
@@ -73,21 +72,4 @@ fn explain(url: &Url, error: Error) -> anyhow::Error {
 
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
-}
-
-/// Mixed case carries a checksum, which catches a slip before money is bound to it.
-pub fn address(typed: &str) -> Result<Address, &'static str> {
-    let typed = typed.trim();
-    let address: Address = typed.parse().map_err(|_| "an address is 0x and 40 hex digits")?;
-    let digits = &typed[typed.len() - 40..];
-    let is_mixed = digits != digits.to_lowercase() && digits != digits.to_uppercase();
-    if is_mixed && digits != &address.to_checksum(None)[2..] {
-        return Err("its checksum is wrong; copy the address again");
-    }
-    if address.is_zero() { Err("nobody holds the zero address") } else { Ok(address) }
-}
-
-/// Zero for `none`.
-pub fn address_or_none(typed: &str) -> Result<Address, &'static str> {
-    if typed.eq_ignore_ascii_case("none") { Ok(Address::ZERO) } else { address(typed) }
 }

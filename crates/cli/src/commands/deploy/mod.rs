@@ -13,11 +13,11 @@ use alloy::transports::http::reqwest::Url;
 use anyhow::Context;
 use holdback_chain::{Deployed, FeeRecipients, TestToken, deploy_all};
 
-use self::endpoint::{Endpoint, address, address_or_none, block_on};
+use self::endpoint::{Endpoint, block_on};
 use self::networks::Network;
-use super::verify::http_url;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
+use crate::typed::{address, address_or_none, http_url};
 
 /// Deploy the escrow and its prepaid balances on an EVM chain
 ///

@@ -22,6 +22,7 @@ use holdback_protocol::receipt::{
 
 use self::report::Report;
 use crate::terminal;
+use crate::typed::http_url;
 
 const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
@@ -71,11 +72,6 @@ impl FromStr for Signer {
         let signer = digits.parse().map(Self::Key).ok().or_else(|| digits.parse().map(Self::Address).ok());
         signer.ok_or("give a verifier's address (40 hex digits) or its receipt key (64 hex digits)")
     }
-}
-
-pub(super) fn http_url(typed: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("give a URL that starts with http:// or https://")
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {

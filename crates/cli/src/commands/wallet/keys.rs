@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use alloy::primitives::Address;
 use alloy::signers::local::PrivateKeySigner;
@@ -9,6 +10,7 @@ use holdback_client::{Wallet, WalletError};
 use serde_json::json;
 
 use crate::options::{WalletOptions, ask, read_secret};
+use crate::remote::Access;
 use crate::terminal::{self, hinted};
 
 #[derive(clap::Args)]
@@ -44,16 +46,16 @@ pub struct Import {
     key_file: Option<PathBuf>,
 }
 
-pub fn new(arguments: &New, options: &WalletOptions, json: bool) -> anyhow::Result<()> {
-    let options = vacant(&arguments.named, options)?;
-    save(&options, &new_password(arguments, &options)?, PrivateKeySigner::random(), json)
+pub fn new(arguments: &New, access: &Access) -> anyhow::Result<ExitCode> {
+    let options = vacant(&arguments.named, &access.wallet)?;
+    save(&options, &new_password(arguments, &options)?, PrivateKeySigner::random(), access)
 }
 
-pub fn import(arguments: &Import, options: &WalletOptions, json: bool) -> anyhow::Result<()> {
-    let options = vacant(&arguments.new.named, options)?;
+pub fn import(arguments: &Import, access: &Access) -> anyhow::Result<ExitCode> {
+    let options = vacant(&arguments.new.named, &access.wallet)?;
     let Some(keystore) = &arguments.keystore else {
         let key = plain_key(arguments.key_file.as_deref())?;
-        return save(&options, &new_password(&arguments.new, &options)?, key, json);
+        return save(&options, &new_password(&arguments.new, &options)?, key, access);
     };
     let password = match (options.given_password()?, Wallet::open(keystore, "")) {
         (_, Ok(_)) => Vec::new(),
@@ -69,13 +71,12 @@ pub fn import(arguments: &Import, options: &WalletOptions, json: bool) -> anyhow
         (_, Err(error)) => return Err(options.explain(error)),
     };
     let key = Wallet::open(keystore, &password).map_err(|error| options.explain(error))?.signer();
-    save(&options, if arguments.new.no_password { &[] } else { &password }, key, json)
+    save(&options, if arguments.new.no_password { &[] } else { &password }, key, access)
 }
 
-pub fn address(named: &Named, options: &WalletOptions, json: bool) -> anyhow::Result<()> {
-    let address = address_of(&named.among(options))?;
-    terminal::print(&if json { format!("{:#}", json!({ "address": address })) } else { address.to_string() });
-    Ok(())
+pub fn address(named: &Named, access: &Access) -> anyhow::Result<ExitCode> {
+    let address = address_of(&named.among(&access.wallet))?;
+    access.report(&json!({ "address": address }), &address.to_string())
 }
 
 /// Asks for no password if the keystore states its address.
@@ -131,13 +132,16 @@ fn plain_key(file: Option<&Path>) -> anyhow::Result<PrivateKeySigner> {
     })
 }
 
-fn save(options: &WalletOptions, password: &[u8], key: PrivateKeySigner, json: bool) -> anyhow::Result<()> {
+fn save(
+    options: &WalletOptions,
+    password: &[u8],
+    key: PrivateKeySigner,
+    access: &Access,
+) -> anyhow::Result<ExitCode> {
     let path = options.path()?;
     let address = Wallet::import(&path, password, key).map_err(|error| options.explain(error))?.address();
-    if json {
-        return terminal::print_json(&json!({ "address": address, "keystore": path.to_string_lossy() }));
+    if !access.json {
+        terminal::note(&format!("Back up {}: nothing else holds this key", path.display()));
     }
-    terminal::print(&address.to_string());
-    eprintln!("Saved in {}. Back it up: nothing else holds this key", path.display());
-    Ok(())
+    access.report(&json!({ "address": address, "keystore": path.to_string_lossy() }), &address.to_string())
 }

@@ -1,0 +1,211 @@
+//! `holdback job collect` and `receipt`: what is left to take when a job is decided.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use alloy::primitives::B256;
+use holdback_api::{Job, Role};
+use holdback_client::{CheckedReceipt, Client, Error, open_with_key};
+use holdback_grader::Project;
+use holdback_protocol::escrow::State;
+use holdback_protocol::receipt;
+use holdback_protocol::sealed::{Envelope, SealError};
+use serde_json::json;
+
+use super::describe::{self, row};
+use super::find;
+use crate::remote::ids::{Prefix, short};
+use crate::remote::saved::{self, SavedJob};
+use crate::remote::{Access, Direct};
+use crate::terminal::{self, hinted};
+
+/// Save the work that you paid for, and its receipt
+///
+/// Writes graded.patch, for `git apply` on the base; left-out.patch, if the provider also changed files that steer the
+/// tests; submitted.patch, as the provider sent it; and receipt.json. With --rpc-url it writes submitted.patch, from
+/// a ciphertext that `watch` or `show` saved and the key on the chain.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback job collect 7c1e --out work
+  holdback job collect 7c1e --rpc-url https://mainnet.base.org")]
+pub struct Collect {
+    /// The job's id
+    job: Prefix,
+    /// The folder to write to [default: work-ID]
+    #[arg(long, short, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    direct: Direct,
+}
+
+/// Fetch a job's receipt, verify it, and save it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  holdback job receipt 7c1e --out job.receipt.json")]
+pub struct Receipt {
+    /// The job's id
+    job: Prefix,
+    /// Which of the job's steps, counted from 1 [default: the newest that has a receipt]
+    #[arg(long, value_name = "NUMBER")]
+    step: Option<u32>,
+    /// The file to write, or `-` for standard output [default: ID.receipt.json]
+    #[arg(long, short, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+/// A file of the collected work. One without content is not written.
+struct Part {
+    key: &'static str,
+    name: &'static str,
+    about: &'static str,
+    content: Vec<u8>,
+}
+
+pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<ExitCode> {
+    let (id, parts) = match arguments.direct.is_chosen() {
+        true => from_chain(arguments, access).await?,
+        false => from_node(arguments, access).await?,
+    };
+    let folder = arguments.out.clone().unwrap_or_else(|| format!("work-{}", short(id)).into());
+    // Another job's file, left beside these, could be taken for this one's.
+    let differs =
+        |part: &&Part| std::fs::read(folder.join(part.name)).is_ok_and(|there| there != part.content);
+    if let Some(part) = parts.iter().filter(|part| part.key != "receipt").find(differs) {
+        let problem = format!("{} holds other work", folder.join(part.name).display());
+        return Err(hinted("folder_not_empty", problem, "Name another folder with --out"));
+    }
+    let (mut value, mut text) = (json!({ "job": id }), String::new());
+    for Part { key, name, about, content } in parts {
+        let file = Some(folder.join(name)).filter(|_| !content.is_empty());
+        if let Some(file) = &file {
+            terminal::write_file(file, &content)?;
+            text += &format!("{}\n  {about}\n", file.display());
+        }
+        value[key] = json!(file.as_deref().map(Path::to_string_lossy));
+    }
+    access.report(&value, &text)
+}
+
+async fn from_node(arguments: &Collect, access: &Access) -> anyhow::Result<(B256, Vec<Part>)> {
+    let client = access.connect().await?;
+    let job = find::job(&client, &arguments.job).await?;
+    if !matches!(job.state, State::Passed | State::Paid) {
+        return Err(Error::WrongState { state: job.state, consequence: "it has bought no work" }.into());
+    }
+    let (work, CheckedReceipt { file, verified }) =
+        (client.work(job.id).await?, client.receipt(job.id, None).await?);
+    let submitted = decrypt(&client, &job, work.submission, &verified.receipt).await?;
+    let (graded, left_out) = derive(job.id, &submitted, &verified.receipt).unwrap_or_else(|| {
+        terminal::note(
+            "The patches rest on the node's word: only a pass, with its task and wallet here, can be checked",
+        );
+        (work.patch.to_vec(), work.left_out.to_vec())
+    });
+    let has_passed = verified.receipt.attempt.as_ref().is_some_and(|attempt| attempt.verdict.message.passed);
+    let about = if has_passed {
+        "What passed. Apply it to the base with `git apply`"
+    } else {
+        "What you approved. It has not passed"
+    };
+    let parts = vec![
+        Part { key: "patch", name: "graded.patch", about, content: graded },
+        Part {
+            key: "left_out",
+            name: "left-out.patch",
+            about: "Changes to files that steer the tests. No test ran on them",
+            content: left_out,
+        },
+        Part {
+            key: "submitted",
+            name: "submitted.patch",
+            about: "The work as the provider sent it",
+            content: submitted,
+        },
+        Part {
+            key: "receipt",
+            name: "receipt.json",
+            about: "Check it with `holdback verify`",
+            content: file,
+        },
+    ];
+    Ok((job.id, parts))
+}
+
+/// The bytes that passed. Empty if no key came to this wallet: after an approval, or if another posted the job.
+async fn decrypt(
+    client: &Client,
+    job: &Job,
+    number: u32,
+    receipt: &receipt::Receipt,
+) -> anyhow::Result<Vec<u8>> {
+    let pass =
+        receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message).filter(|verdict| verdict.passed);
+    let poster = receipt.consent.agents().first().copied().unwrap_or(job.terms.buyer);
+    let Some(pass) = pass.filter(|_| job.roles.contains(&Role::Buyer) && poster == client.address()) else {
+        return Ok(Vec::new());
+    };
+    match client.open_paid_work(&client.envelope(job.id, number).await?, pass) {
+        // Another program may have posted the job, with a delivery key of its own.
+        Err(Error::Seal(SealError::WrappedKey)) => Ok(Vec::new()),
+        opened => Ok(opened?),
+    }
+}
+
+/// The graded and the left-out changes, made here from the signed work, its evidence and the buyer's own base.
+fn derive(id: B256, submitted: &[u8], receipt: &receipt::Receipt) -> Option<(Vec<u8>, Vec<u8>)> {
+    let task = SavedJob::load(id).ok()??.task.filter(|_| !submitted.is_empty())?;
+    let project = Project::open_at(Path::new(&task), &receipt.spec.base.commit).ok()?;
+    let left_out = receipt.evidence()?.changes.iter().filter(|change| change.left_out);
+    let delivered =
+        project.deliver(submitted, &left_out.map(|change| change.path.clone()).collect::<Vec<_>>()).ok()?;
+    Some((delivered.patch, delivered.left_out))
+}
+
+async fn from_chain(arguments: &Collect, access: &Access) -> anyhow::Result<(B256, Vec<Part>)> {
+    let wallet = access.open_wallet()?;
+    let (id, chain) = arguments.direct.connect_for(access, &arguments.job, None).await?;
+    let state = chain.job(id).await?.state;
+    if !matches!(state, State::Passed | State::Paid) {
+        return Err(Error::WrongState { state, consequence: "it has bought no work" }.into());
+    }
+    let key = chain.delivered_key(id).await?;
+    for file in saved::ciphertexts(id)? {
+        let Ok(envelope) = Envelope::from_bytes(&std::fs::read(file)?) else { continue };
+        match open_with_key(&wallet, id, &envelope, &key) {
+            // The key is for one attempt alone.
+            Err(Error::Seal(SealError::WrongKey)) => {}
+            opened => {
+                let about =
+                    "The work as the provider sent it. `holdback check TASK` on it lists what was not graded";
+                return Ok((
+                    id,
+                    vec![Part { key: "submitted", name: "submitted.patch", about, content: opened? }],
+                ));
+            }
+        }
+    }
+    let hint = "`holdback job watch` and `show` save it while the node runs. The provider has the work too";
+    Err(hinted(
+        "ciphertext_missing",
+        "The chain has the key, but the work that it opens was not saved here",
+        hint,
+    ))
+}
+
+pub async fn receipt(arguments: &Receipt, access: &Access) -> anyhow::Result<ExitCode> {
+    let client = access.connect().await?;
+    let job = find::job(&client, &arguments.job).await?;
+    let CheckedReceipt { file, verified } = client.receipt(job.id, arguments.step).await?;
+    let out = arguments.out.clone().unwrap_or_else(|| format!("{}.receipt.json", short(job.id)).into());
+    if out == Path::new("-") {
+        terminal::print(&String::from_utf8_lossy(&file));
+        return Ok(ExitCode::SUCCESS);
+    }
+    terminal::write_file(&out, &file)?;
+    let receipt::Settlement { state, payouts, .. } = verified.receipt.settlement;
+    let mut text = row("Receipt", out.display()) + &row("State", state);
+    text.extend(payouts.map(describe::payouts));
+    access.report(
+        &json!({ "job": job.id, "receipt": out.to_string_lossy(), "state": state, "payouts": payouts }),
+        &(text + "\n`holdback verify` says what it proves, and what rests on whose word"),
+    )
+}

@@ -1,0 +1,168 @@
+//! Jobs and tenders, for people.
+
+use holdback_api::{Job, Outcome, Role, Submitted, Summary, Tender};
+use holdback_protocol::escrow::{Payouts, State, Terms};
+use holdback_protocol::money::Amount;
+use holdback_protocol::text::{counted, printable};
+use holdback_protocol::verdict::{Counts, Decision};
+use serde::Serialize;
+
+use crate::remote::ids::short;
+use crate::typed::{span, utc};
+
+const TITLE_CHARACTERS_LISTED: usize = 60;
+
+/// A labelled line. Its value may be a stranger's.
+pub fn row(label: &str, value: impl ToString) -> String {
+    format!("{label:<13}{}\n", printable(&value.to_string()))
+}
+
+/// A name of the API's, such as `attempt_failed`, in words.
+pub fn words(name: impl Serialize) -> String {
+    serde_json::json!(name).as_str().unwrap_or_default().replace('_', " ")
+}
+
+pub fn job_line(job: &Job) -> String {
+    let state = job.pending.map_or(job.state.to_string(), words);
+    line(job.id, &state, &job.terms, job.task.as_ref())
+}
+
+pub fn tender_line(tender: &Tender) -> String {
+    line(tender.id, tender_state(tender), &tender.terms, Some(&tender.task))
+}
+
+fn line(id: alloy::primitives::B256, state: &str, terms: &Terms, task: Option<&Summary>) -> String {
+    let title: String =
+        task.iter().flat_map(|task| task.title.chars()).take(TITLE_CHARACTERS_LISTED).collect();
+    let price = Amount::from_units(terms.price);
+    format!("{}  {state:<10}  {price:>12}  {}  {}\n", short(id), utc(terms.deadline), printable(&title))
+}
+
+fn tender_state(tender: &Tender) -> &'static str {
+    match (tender.open, tender.job) {
+        (true, _) => "quoting",
+        (false, Some(_)) => "awarded",
+        (false, None) => "closed",
+    }
+}
+
+/// What funding takes, and why.
+pub fn deposit(terms: &Terms) -> String {
+    let [price, fee] = [terms.price, terms.verifierFee].map(Amount::from_units);
+    let attempts = counted(terms.attempts.into(), "attempt");
+    format!("{}: the price of {price}, and {attempts} at a fee of {fee}", terms.deposit())
+}
+
+pub fn job(job: &Job) -> String {
+    let pending = job.pending.map(|pending| format!(", and {}", words(pending))).unwrap_or_default();
+    let mut text = row("Job", job.id) + &row("State", format!("{}{pending}", job.state));
+    text.extend(job.refusal.iter().map(|refusal| row("Refused", refusal)));
+    text.extend(job.task.iter().map(task));
+    text += &row("Buyer", job.terms.buyer);
+    let provider = job.provider.or(Some(job.terms.provider).filter(|named| !named.is_zero()));
+    text += &row("Provider", provider.map_or("anyone".into(), |provider| provider.to_string()));
+    text.extend(job.payee.filter(|payee| Some(*payee) != provider).map(|payee| row("Payee", payee)));
+    text += &row("Deposit", deposit(&job.terms));
+    text += &times(&job.terms);
+    match (job.state, job.until) {
+        (State::Accepted, Some(due)) if due != job.terms.deadline => text += &row("Work is due", utc(due)),
+        (State::Passed | State::Failed, Some(end)) => text += &row("Window ends", utc(end)),
+        _ => {}
+    }
+    text.extend(job.submissions.iter().map(|it| row(&format!("Submission {}", it.number), submission(it))));
+    text.extend(job.payouts.map(payouts));
+    text + &next_step(job).map(|step| format!("\nNext: {step}")).unwrap_or_default()
+}
+
+pub fn tender(tender: &Tender) -> String {
+    let mut text = row("Tender", tender.id) + &row("State", tender_state(tender)) + &task(&tender.task);
+    text += &(row("Buyer", tender.terms.buyer) + &row("Budget", Amount::from_units(tender.terms.price)));
+    text += &(row("Attempts", tender.terms.attempts) + &times(&tender.terms));
+    for quote in &tender.quotes {
+        let offered = &quote.acceptance.message;
+        text += &row(
+            "Quote",
+            format!("{} from {}, until {}", quote.price, offered.provider, utc(offered.expiry)),
+        );
+    }
+    text.extend(tender.job.map(|job| row("Job", job)));
+    let id = short(tender.id);
+    text + &match (tender.open, tender.task_id.is_some(), tender.quotes.is_empty()) {
+        (false, ..) => String::new(),
+        (_, true, false) => format!("\nNext: holdback job award {id}"),
+        (_, false, true) => format!("\nNext: holdback job quote {id} PRICE"),
+        _ => format!("\nNext: holdback job watch {id}"),
+    }
+}
+
+fn task(task: &Summary) -> String {
+    let hidden = if task.hidden { ", hidden" } else { "" };
+    let isolation = if task.split { "split" } else { "shared" };
+    let tests = format!("{}{hidden}, under {isolation} isolation", counted(task.tests, "test"));
+    let lists = [("Tools", &task.tools), ("Writable", &task.writable), ("Protected", &task.protected)];
+    let lists = lists
+        .into_iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(label, list)| row(label, list.join(", ")));
+    let head = [row("Title", &task.title), row("Tests", tests), row("Command", task.command.join(" "))];
+    head.into_iter().chain(lists).collect()
+}
+
+pub fn times(terms: &Terms) -> String {
+    let spans = [("Work time", terms.workTime), ("Window", terms.window)];
+    let spans = spans
+        .into_iter()
+        .filter(|(_, seconds)| *seconds > 0)
+        .map(|(label, seconds)| row(label, span(seconds)));
+    let deadline = format!("{}, then {} for grading", utc(terms.deadline), span(terms.gradingTime));
+    std::iter::once(row("Deadline", deadline)).chain(spans).collect()
+}
+
+fn submission(submitted: &Submitted) -> String {
+    let stand = submitted.outcome.as_ref().map_or(words(submitted.state), |outcome| {
+        format!("{}, {}: {}", headline(outcome), words(outcome.reason), tally(outcome.tests))
+    });
+    stand + &submitted.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default()
+}
+
+pub fn headline(outcome: &Outcome) -> &'static str {
+    match outcome.verdict {
+        Decision::Pass => "PASS",
+        Decision::Fail => "FAIL",
+        Decision::Undecided => "UNDECIDED",
+    }
+}
+
+pub fn tally(Counts { passed, failed, skipped }: Counts) -> String {
+    format!("{passed} passed, {failed} failed, {skipped} skipped")
+}
+
+pub fn payouts(Payouts { provider, treasury, judges, reserve, verifier, buyer }: Payouts) -> String {
+    let shares = [
+        (provider, "to the provider"),
+        (buyer, "back to the buyer"),
+        (verifier, "to the verifier"),
+        (treasury, "to the treasury"),
+        (judges, "to the judges"),
+        (reserve, "to the reserve"),
+    ];
+    let shares = shares.into_iter().filter(|(amount, _)| *amount != Amount::ZERO).enumerate();
+    shares
+        .map(|(at, (amount, whom))| row(if at == 0 { "Payouts" } else { "" }, format!("{amount} {whom}")))
+        .collect()
+}
+
+fn next_step(job: &Job) -> Option<String> {
+    let (id, is_buyer) = (short(job.id), job.roles.contains(&Role::Buyer));
+    Some(match (job.state, is_buyer) {
+        (State::Unfunded | State::Funded | State::Accepted, true) if job.refusal.is_none() => {
+            format!("holdback job watch {id}")
+        }
+        (State::Passed | State::Paid, true) => format!("holdback job collect {id}"),
+        (State::Funded, false) => format!("holdback job accept {id}"),
+        (State::Accepted, false) if job.roles.contains(&Role::Provider) && job.submissions.is_empty() => {
+            format!("holdback job base {id}")
+        }
+        _ => return None,
+    })
+}

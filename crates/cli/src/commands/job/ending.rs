@@ -1,0 +1,121 @@
+//! The ways in which a party or the clock ends a job, through the node or straight on the chain.
+
+use std::process::ExitCode;
+
+use alloy::primitives::B256;
+use holdback_client::{Chain, Error};
+use holdback_protocol::escrow::{State, Terms};
+use serde_json::json;
+
+use super::describe::{self, row};
+use super::find::{self, Subject};
+use crate::remote::ids::{Prefix, short};
+use crate::remote::saved::SavedJob;
+use crate::remote::{Access, Sending};
+
+#[derive(clap::Args)]
+pub struct Ending {
+    /// The job's id
+    id: Prefix,
+    #[command(flatten)]
+    sending: Sending,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exit {
+    Approve,
+    Cancel,
+    Abandon,
+    Refund,
+    Finalize,
+}
+
+impl Exit {
+    /// A second run, as after a lost answer, is no error.
+    fn is_taken(self, state: State) -> bool {
+        match self {
+            Self::Approve => state == State::Paid,
+            Self::Cancel | Self::Abandon | Self::Refund => state == State::Refunded,
+            Self::Finalize => matches!(state, State::Paid | State::Refunded),
+        }
+    }
+}
+
+pub async fn run(exit: Exit, arguments: &Ending, access: &Access) -> anyhow::Result<ExitCode> {
+    if arguments.sending.direct.is_chosen() {
+        return on_chain(exit, arguments, access).await;
+    }
+    let client = access.connect().await?;
+    let job = match find::subject(&client, &arguments.id).await? {
+        Subject::Tender(tender) if exit == Exit::Cancel && tender.job.is_none() => {
+            client.delete_tender(tender.id).await?;
+            let text = format!("Tender {} is withdrawn", short(tender.id));
+            return access.report(&json!({ "id": tender.id, "open": false }), &text);
+        }
+        subject => subject.into_job()?,
+    };
+    access.progress("Waiting for the chain");
+    let job = match exit {
+        _ if exit.is_taken(job.state) => job,
+        Exit::Approve => client.approve(&job).await?,
+        Exit::Cancel => client.cancel(&job).await?,
+        Exit::Finalize if !matches!(job.state, State::Passed | State::Failed) => {
+            return Err(
+                Error::WrongState { state: job.state, consequence: "nothing waits out a window" }.into()
+            );
+        }
+        Exit::Refund if matches!(job.state, State::Passed | State::Paid) => {
+            return Err(
+                Error::WrongState { state: job.state, consequence: "its price is the provider's" }.into()
+            );
+        }
+        Exit::Refund | Exit::Finalize => client.refund(job.id).await?,
+        Exit::Abandon => {
+            client.abandon(&job).await?;
+            let text = format!("You have given up job {}", short(job.id));
+            return access.report(&json!({ "id": job.id, "abandoned": true }), &text);
+        }
+    };
+    access.report(&job, &describe::job(&job))
+}
+
+async fn on_chain(exit: Exit, Ending { id, sending }: &Ending, access: &Access) -> anyhow::Result<ExitCode> {
+    let gas = sending.gas_wallet()?;
+    let party = match &gas {
+        Some(gas) if matches!(exit, Exit::Refund | Exit::Finalize) => gas.clone(),
+        _ => access.open_wallet()?,
+    };
+    let (id, chain) = sending.direct.connect_for(access, id, Some(gas.as_ref().unwrap_or(&party))).await?;
+    let state = chain.job(id).await?.state;
+    if exit.is_taken(state) {
+        return access
+            .report(&json!({ "id": id, "state": state }), &format!("Job {} is {state} already", short(id)));
+    }
+    let terms = terms(&chain, id).await?;
+    access.progress("Sending the transaction");
+    let mined = match exit {
+        Exit::Approve => chain.approve(&terms, &party).await,
+        Exit::Cancel => chain.cancel(&terms, &party).await,
+        Exit::Abandon => chain.abandon(&terms, &party).await,
+        Exit::Refund => chain.refund(&terms).await,
+        Exit::Finalize => chain.finalize(&terms).await,
+    }?;
+    let state = mined.state().unwrap_or(state);
+    let mut text = row("Job", id) + &row("State", state) + &row("Done in", mined.tx_hash);
+    text.extend(mined.payouts.map(describe::payouts));
+    if state == State::Funded {
+        text += "\nThe job is open again. Its buyer can now cancel it";
+    }
+    access.report(
+        &json!({ "id": id, "state": state, "transaction": mined.tx_hash, "payouts": mined.payouts }),
+        &text,
+    )
+}
+
+/// As they were saved, or else as the chain has them.
+pub async fn terms(chain: &Chain, id: B256) -> anyhow::Result<Terms> {
+    match SavedJob::load(id)? {
+        Some(saved) if saved.deployed.deployment == *chain.deployment() => Ok(saved.terms),
+        _ => Ok(chain.terms(id).await?),
+    }
+}

@@ -1,0 +1,226 @@
+//! `holdback job post`: from a task file to a funded job or a tender, and never to two by accident.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use alloy::primitives::{Address, B256, Keccak256};
+use holdback_api::{Finding, Job, NewTender, Posting, Task, TaskState};
+use holdback_client::{Client, Error, Offer};
+use holdback_grader::{Project, package};
+use holdback_protocol::digest::Digest;
+use holdback_protocol::escrow::{State, Terms};
+use holdback_protocol::money::Amount;
+use holdback_protocol::task::Pay;
+use holdback_protocol::text::printable;
+use serde_json::json;
+
+use super::describe::{self, row};
+use super::find::if_found;
+use crate::commands::REFUSED;
+use crate::remote::Access;
+use crate::remote::ids::short;
+use crate::remote::saved::{self, PostingSlot, SavedJob, SavedTender};
+use crate::terminal::{self, hinted};
+use crate::typed;
+
+/// Have the node pin a task's tests, then lock the price and the fees
+///
+/// The same command again gives the same job, so it is safe after a lost answer or Ctrl-C. Exits 1 if the task is
+/// not fit to fund.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback job post holdback.toml --provider 0xPROVIDER
+  holdback job post holdback.toml --open --price '$5' --deadline 2d --work-time 2h
+  holdback job post holdback.toml --quotes --budget 20")]
+#[command(group = clap::ArgGroup::new("taker").required(true))]
+pub struct Arguments {
+    /// The task file, or a folder with a holdback.toml
+    #[arg(default_value = "holdback.toml")]
+    task: PathBuf,
+    /// Only this provider may accept
+    #[arg(long, group = "taker", value_name = "ADDRESS", value_parser = typed::address)]
+    provider: Option<Address>,
+    /// The first provider to accept gets the job, and sees the code
+    #[arg(long, group = "taker")]
+    open: bool,
+    /// Ask for quotes under a budget. Nothing is locked until you award one
+    #[arg(long, group = "taker")]
+    quotes: bool,
+    /// The price, or the budget for quotes [default: the task's]
+    #[arg(long, visible_alias = "budget", value_name = "AMOUNT", value_parser = typed::positive_amount)]
+    price: Option<Amount>,
+    /// How long from now work may be submitted [default: the task's, or 24h]
+    #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
+    deadline: Option<u32>,
+    /// How many verdicts to pay for [default: the task's, or 1]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=100))]
+    attempts: Option<u8>,
+    /// The most that the node may charge for each attempt [default: the task's, or 0.05 USDC]
+    #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
+    fee: Option<Amount>,
+    /// How long a provider may hold the job before it loses it [default: until the deadline]
+    #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
+    work_time: Option<u32>,
+    /// How long the price waits in the escrow after the deciding verdict [default: not at all]
+    #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
+    window: Option<u32>,
+    /// Let anyone read the job, its base, and the work once it is paid for
+    #[arg(long)]
+    public: bool,
+    /// Pin the task and show the terms, but sign none
+    #[arg(long)]
+    dry_run: bool,
+    /// Fund another job, although the same command has funded one
+    #[arg(long)]
+    again: bool,
+}
+
+impl Arguments {
+    fn offer(&self, pay: Option<Pay>) -> anyhow::Result<Offer> {
+        let price = self.price.or(pay.map(|pay| pay.price)).ok_or_else(|| {
+            hinted(
+                "price_missing",
+                "The task names no price",
+                "Give --price, or `price` under [pay] in the task",
+            )
+        })?;
+        let usual = Offer::new(price);
+        Ok(Offer {
+            provider: self.provider,
+            price,
+            fee_max: self.fee.or(pay.and_then(|pay| pay.fee)).unwrap_or(usual.fee_max),
+            attempts: self.attempts.or(pay.map(|pay| pay.attempts)).unwrap_or(usual.attempts),
+            deadline: self.deadline.or(pay.map(|pay| pay.deadline_seconds)).unwrap_or(usual.deadline),
+            work_time: self.work_time.unwrap_or(usual.work_time),
+            window: self.window.unwrap_or(usual.window),
+        })
+    }
+}
+
+pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
+    let project = Project::open(&arguments.task)?;
+    let offer = arguments.offer(project.task().pay)?;
+    let client = access.connect().await?;
+    let scratch = tempfile::tempdir()?;
+    let package = scratch.path().join("package");
+    access.progress("Packing the task");
+    package::pack(&project, &package)?;
+
+    let slot = PostingSlot::take(order(&client, &package, &offer, arguments.public)?)?;
+    let locks_money = !arguments.quotes && !arguments.dry_run;
+    if let Some(earlier) = slot.load()?.filter(|_| locks_money && !arguments.again)
+        && let Some(job) = resume(&client, &earlier, &offer).await?
+    {
+        terminal::note(&format!("This was posted before, as job {}. --again funds another", short(job.id)));
+        return report(access, &client, &job).await;
+    }
+    let fee = client.fee_for(&offer)?;
+    if locks_money {
+        check_money(&client, offer.price.units() + fee.units() * u128::from(offer.attempts)).await?;
+    }
+
+    access.progress("Waiting for the node to run the task's tests");
+    let task = client.pin(&package).await?;
+    task.warnings.iter().for_each(|warning| eprint!("{}", finding("warning", warning)));
+    if task.state == TaskState::Unfit {
+        let problems: String = task.problems.iter().map(|problem| finding("problem", problem)).collect();
+        access.report(&task, &format!("{problems}The task is not fit to fund, so no money moved"))?;
+        return Ok(ExitCode::from(REFUSED));
+    }
+    if let Some(difference) = task.spec.as_ref().and_then(|spec| project.differs_from(spec)) {
+        return Err(Error::Untrusted(format!("it pinned another task than yours: {difference}")).into());
+    }
+    let terms = client.terms(&task, &offer)?;
+    let file = arguments.task.canonicalize().ok().and_then(|file| file.to_str().map(String::from));
+    if arguments.dry_run {
+        return report_terms(access, &task, &terms);
+    } else if arguments.quotes {
+        let tender = client.post_tender(&NewTender { task: task.id, terms: terms.clone() }).await?;
+        let (owner, public) = (access.owner, arguments.public);
+        SavedTender { terms, task_id: task.id, task: file, owner, public, awarded: None }.save(tender.id)?;
+        return access.report(&tender, &describe::tender(&tender));
+    }
+    let posting = Posting { public: arguments.public, ..client.posting(task.id, terms).await? };
+    slot.save(&posting)?;
+    fund(access, &client, &posting, file).await
+}
+
+/// Saves the terms, sends the posting, and shows the job.
+pub async fn fund(
+    access: &Access,
+    client: &Client,
+    posting: &Posting,
+    task: Option<String>,
+) -> anyhow::Result<ExitCode> {
+    SavedJob::save(client, &posting.terms, task)?;
+    access.progress(&format!("Locking {}", describe::deposit(&posting.terms)));
+    report(access, client, &client.post(posting).await?).await
+}
+
+async fn report(access: &Access, client: &Client, job: &Job) -> anyhow::Result<ExitCode> {
+    saved::keep(client, job).await?;
+    access.report(job, &describe::job(job))
+}
+
+fn report_terms(access: &Access, task: &Task, terms: &Terms) -> anyhow::Result<ExitCode> {
+    let pinned = task.spec.iter().flat_map(|spec| &spec.pins.required).count();
+    let text = row("Tests", format!("{pinned} must pass")) + &row("Would lock", describe::deposit(terms));
+    let value = json!({ "task": task, "terms": terms, "deposit": terms.deposit() });
+    access.report(&value, &(text + &describe::times(terms)))
+}
+
+/// The same for two commands that ask for the same job.
+fn order(client: &Client, package: &Path, offer: &Offer, public: bool) -> anyhow::Result<Digest> {
+    let (mut file, mut hasher, mut chunk) = (File::open(package)?, Keccak256::new(), vec![0; 1 << 16]);
+    while let length @ 1.. = file.read(&mut chunk)? {
+        hasher.update(&chunk[..length]);
+    }
+    let package: B256 = hasher.finalize();
+    // A higher ceiling on the fee asks for no other job.
+    let offer = Offer { fee_max: Amount::ZERO, ..*offer };
+    let parties = (client.node().verifier, client.address(), client.buyer());
+    Ok(Digest::of_json(&(client.deployment(), parties, package, offer, public)))
+}
+
+/// The job that an earlier run posted, unless it is certain that it holds no money and has bought nothing.
+async fn resume(client: &Client, earlier: &Posting, offer: &Offer) -> anyhow::Result<Option<Job>> {
+    let id = client.deployment().job_id(&earlier.terms);
+    let is_worth_sending = match if_found(client.job(id).await)? {
+        Some(job) if job.state == State::Refunded => false,
+        Some(job) if job.state != State::Unfunded => return Ok(Some(job)),
+        Some(job) => job.pending.is_some(),
+        // It may be on its way still. Once half of its time has gone, it is lost.
+        None => {
+            earlier.terms.deadline.saturating_sub(client.now()) > u64::from(offer.deadline / 2)
+                && (client.node().fee..=offer.fee_max)
+                    .contains(&Amount::from_units(earlier.terms.verifierFee))
+        }
+    };
+    Ok(if is_worth_sending { Some(client.post(earlier).await?) } else { None })
+}
+
+/// Spares the buyer an upload and a run of the tests. The chain has the last word, also on a delegate's caps.
+async fn check_money(client: &Client, deposit_units: u128) -> anyhow::Result<()> {
+    let (needed, address) = (Amount::from_units(deposit_units), client.address());
+    if client.buyer() != address {
+        return Ok(());
+    }
+    let held = client.account(address).await?.wallet;
+    if held >= needed {
+        return Ok(());
+    }
+    let hint = match client.node().embedded {
+        true => "Get test money with `holdback wallet faucet`".into(),
+        false => format!(
+            "Send it USDC on chain {}, or spend a prepaid balance with --for",
+            client.deployment().chain_id
+        ),
+    };
+    Err(hinted("insufficient_funds", format!("The job locks {needed}, and {address} holds {held}"), hint))
+}
+
+fn finding(kind: &str, Finding { message, mend, .. }: &Finding) -> String {
+    format!("{kind}: {}\n  {}\n\n", printable(message), printable(mend))
+}

@@ -1,0 +1,159 @@
+//! `holdback job submit`: send work, and hear its verdict.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use holdback_api::{Failure, Feedback, Job, Outcome};
+use holdback_grader::{Project, package};
+use holdback_protocol::escrow::State;
+use holdback_protocol::sealed::WORK_BYTES_MAX;
+use holdback_protocol::text::{counted, printable};
+use holdback_protocol::verdict::{Decision, ReasonCode};
+use serde_json::json;
+
+use super::{describe, find};
+use crate::commands::REFUSED;
+use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, saved};
+use crate::terminal::{self, hinted, log_tail, quoted};
+
+const FAILURES_SHOWN: usize = 10;
+const MESSAGE_LINES_SHOWN: usize = 12;
+
+/// Send work, encrypted to the verifier, and wait for its verdict
+///
+/// Exits 0 on a pass and 1 on a fail. The same work again spends no second attempt.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback job submit 7c1e copy
+  holdback job submit 7c1e fix.patch
+  git diff base | holdback job submit 7c1e -")]
+pub struct Arguments {
+    /// The job's id
+    job: Prefix,
+    /// The folder that `holdback job base` made, a patch file, or `-` for standard input
+    #[arg(default_value = ".")]
+    work: PathBuf,
+    /// Exit once the verifier has acknowledged the work
+    #[arg(long)]
+    no_wait: bool,
+}
+
+pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
+    let work = read(&arguments.work)?;
+    let client = access.connect().await?;
+    let job = find::job(&client, &arguments.job).await?;
+    check_base(&arguments.work, &job)?;
+    let submitted = client.submit(&job, &work).await?;
+    let kept = saved::keep_acknowledgement(job.id, &submitted)?;
+    let (id, number) = (short(job.id), submitted.number);
+    if job.submissions.iter().any(|earlier| earlier.number == number) {
+        terminal::note(&format!("This work is submission {number} already, so no attempt is spent"));
+    }
+    if arguments.no_wait {
+        let text = format!(
+            "Submission {number} is acknowledged in {}\n\nNext: holdback job watch {id}",
+            kept.display()
+        );
+        return access.report(&json!({ "submission": submitted, "job": job }), &text);
+    }
+    access.progress(&format!("Waiting for the verdict on submission {number}"));
+    let (job, submitted) = client.verdict(job.id, number).await?;
+    let Some(outcome) = &submitted.outcome else {
+        let why = submitted.note.unwrap_or(describe::words(submitted.state));
+        let problem = format!("Submission {number} got no verdict, and spent no attempt: {why}");
+        return Err(hinted("undecided", problem, format!("See `holdback job show {id}`")));
+    };
+    let feedback = client.feedback(job.id, number).await?;
+    let value = json!({
+        "verdict": outcome.verdict,
+        "reason": { "code": outcome.reason, "message": feedback.message },
+        "tests": outcome.tests,
+        "failures": feedback.failures,
+        "left_out": feedback.left_out,
+        "log": feedback.log,
+        "submission": submitted,
+        "job": job,
+    });
+    access.report(&value, &(for_people(outcome, &feedback) + &consequence(&job)))?;
+    Ok(ExitCode::from(if outcome.verdict == Decision::Pass { 0 } else { REFUSED }))
+}
+
+/// Refuses here what could only waste an attempt.
+fn read(work: &Path) -> anyhow::Result<Vec<u8>> {
+    let hint = "Give the folder that `holdback job base` made, a patch file, or `-` for standard input";
+    let mut bytes = Vec::new();
+    let mut take =
+        |source: &mut dyn Read| source.take(WORK_BYTES_MAX as u64 + 1).read_to_end(&mut bytes).map(drop);
+    let read = if work == "-" {
+        take(&mut std::io::stdin())
+    } else if work.is_dir() {
+        take(&mut package::diff_of_checkout(work)?.as_slice())
+    } else {
+        File::open(work).and_then(|mut file| take(&mut file))
+    };
+    read.map_err(|error| {
+        hinted("submission_missing", format!("Could not read {}: {error}", work.display()), hint)
+    })?;
+    if bytes.trim_ascii().is_empty() {
+        Err(hinted("no_change", "The work changes nothing, so it was not sent", hint))
+    } else if bytes.len() > WORK_BYTES_MAX {
+        let problem = format!("The work is over {} MiB as a patch", WORK_BYTES_MAX >> 20);
+        Err(hinted("submission_too_large", problem, "Remove built files, or have git ignore them"))
+    } else {
+        Ok(bytes)
+    }
+}
+
+fn check_base(work: &Path, job: &Job) -> anyhow::Result<()> {
+    let copy = work.is_dir().then(|| Project::open_without_bundle(work).ok()).flatten();
+    match copy.zip(job.task.as_ref()) {
+        Some((copy, task)) if copy.task().base != task.commit => {
+            let hint = format!("Get this job's with `holdback job base {}`", short(job.id));
+            Err(hinted("wrong_base", format!("{} is a working copy of another base", work.display()), hint))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log }: &Feedback) -> String {
+    let reason = if message.is_empty() { describe::words(outcome.reason) } else { printable(message) };
+    let mut text =
+        format!("{}  {reason}\n      {}\n\n", describe::headline(outcome), describe::tally(outcome.tests));
+    for Failure { id, message } in failures.iter().take(FAILURES_SHOWN) {
+        text +=
+            &(quoted([id.as_str()], "  - ") + &quoted(message.lines().take(MESSAGE_LINES_SHOWN), "    | "));
+    }
+    if failures.len() > FAILURES_SHOWN {
+        text += &format!("  and {} more; --json lists them all\n", failures.len() - FAILURES_SHOWN);
+    }
+    if !failures.is_empty() {
+        text += "\n";
+    }
+    if !matches!(outcome.reason, ReasonCode::TestsPassed | ReasonCode::TestsFailed | ReasonCode::Tampering) {
+        text += &log_tail(log);
+    }
+    if !left_out.is_empty() {
+        text += &format!(
+            "Not graded, since they steer the tests:\n{}\n",
+            quoted(left_out.iter().map(String::as_str), "  - ")
+        );
+    }
+    text
+}
+
+fn consequence(job: &Job) -> String {
+    let left = counted(job.terms.attempts.saturating_sub(job.attempts_used).into(), "attempt");
+    match (job.state, job.payouts) {
+        (State::Accepted, _) => format!("The job has {left} left"),
+        (State::Paid, Some(payouts)) => {
+            format!("Paid {} to {}", payouts.provider, job.payee.unwrap_or_default())
+        }
+        (State::Passed, _) => {
+            format!("The price waits until {}", crate::typed::utc(job.until.unwrap_or(0)))
+        }
+        (state, _) => format!("The job is {state}"),
+    }
+}

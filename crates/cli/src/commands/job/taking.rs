@@ -1,0 +1,92 @@
+//! `holdback job accept`, `base` and `link`: what a provider does before it has work to submit.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use alloy::primitives::Address;
+use holdback_grader::package;
+use holdback_protocol::text::printable;
+use serde_json::json;
+
+use super::describe::{self, row};
+use super::find;
+use crate::remote::Access;
+use crate::remote::ids::{Prefix, short};
+use crate::remote::saved::SavedJob;
+use crate::typed;
+
+/// Take a funded job
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  holdback job accept 7c1e --payee 0xSAVINGS")]
+pub struct Accept {
+    /// The job's id
+    job: Prefix,
+    /// Be paid at another address
+    #[arg(long, value_name = "ADDRESS", value_parser = typed::address)]
+    payee: Option<Address>,
+}
+
+/// Get the code to work on, as a git repository with one commit
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  holdback job base 7c1e --out copy")]
+pub struct Base {
+    /// The job's id
+    job: Prefix,
+    /// A new or empty folder [default: job-ID]
+    #[arg(long, short, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+}
+
+/// Let each push to a GitHub branch submit its head
+///
+/// Prints what to enter in the repository's webhook settings. A push that is graded spends an attempt.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  holdback job link 7c1e https://github.com/me/fork.git --branch work")]
+pub struct Link {
+    /// The job's id
+    job: Prefix,
+    /// The HTTPS URL that the node fetches from
+    repository: String,
+    /// The branch whose pushes count
+    #[arg(long, default_value = "work")]
+    branch: String,
+}
+
+pub async fn accept(arguments: &Accept, access: &Access) -> anyhow::Result<ExitCode> {
+    let client = access.connect().await?;
+    let job = find::job(&client, &arguments.job).await?;
+    SavedJob::save(&client, &job.terms, None)?;
+    access.progress("Waiting for the chain");
+    let job = client.accept(&job, arguments.payee).await?;
+    access.report(&job, &describe::job(&job))
+}
+
+pub async fn base(arguments: &Base, access: &Access) -> anyhow::Result<ExitCode> {
+    let client = access.connect().await?;
+    let job = find::job(&client, &arguments.job).await?;
+    let id = short(job.id);
+    let folder = arguments.out.clone().unwrap_or_else(|| format!("job-{id}").into());
+    let download = tempfile::NamedTempFile::new()?;
+    access.progress("Fetching the base");
+    client.base(job.id, download.path()).await?;
+    package::check_out(download.path(), &folder)?;
+    let name = folder.to_string_lossy();
+    let typed = shlex::try_quote(&name).unwrap_or_default();
+    access.report(
+        &json!({ "job": job.id, "folder": name, "commit": job.task.map(|task| task.commit) }),
+        &format!("The base is in {name}. It is a stranger's code, so run it with care\n\nNext: change it, then holdback job submit {id} {typed}"),
+    )
+}
+
+pub async fn link(arguments: &Link, access: &Access) -> anyhow::Result<ExitCode> {
+    let client = access.connect().await?;
+    let job = find::job(&client, &arguments.job).await?;
+    let link = client.link(&job, &arguments.repository, &arguments.branch).await?;
+    let url = format!("{}{}", client.url(), link.path);
+    let settings =
+        row("Payload URL", &url) + &row("Content type", "application/json") + &row("Secret", &link.secret);
+    access.report(
+        &json!({ "job": job.id, "url": url, "secret": link.secret }),
+        &format!("Add a webhook for pushes to {}:\n{settings}", printable(&arguments.repository)),
+    )
+}

@@ -1,0 +1,66 @@
+//! The next step after each of the SDK's errors.
+
+use std::fmt;
+
+use holdback_chain::Refusal;
+use holdback_client::Error;
+
+use crate::terminal::hinted;
+use crate::typed::utc;
+
+/// An error's code for programs, where it is not one of ours but the node's.
+#[derive(Debug)]
+pub struct Code(pub String);
+
+impl fmt::Display for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+pub fn explain(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<Error>() {
+        Some(known) => hinted("failed", problem(known), hint(known)).context(Code(known.code().into())),
+        None => error,
+    }
+}
+
+fn problem(error: &Error) -> String {
+    match error {
+        Error::Chain(holdback_chain::Error::Refused(Refusal::TooEarly(time))) => {
+            format!("The chain allows this only after {}", utc(*time))
+        }
+        Error::Chain(holdback_chain::Error::Refused(refusal)) => format!("The chain refused: {refusal}"),
+        // The causes between repeat the URL, which may hold an API key.
+        Error::Chain(holdback_chain::Error::Rpc(cause)) => {
+            let innermost = anyhow::Chain::new(cause).last().map(ToString::to_string).unwrap_or_default();
+            format!("The chain's endpoint failed: {innermost}")
+        }
+        other => other.to_string(),
+    }
+}
+
+fn hint(error: &Error) -> &str {
+    match error {
+        Error::Node { problem, .. } => &problem.hint,
+        Error::Url(_) => "Give --node as https://HOST, with no query or password",
+        Error::Unreachable { .. } => {
+            "Start one with `holdback serve`, or name one with --node. If it is gone for good, --rpc-url gets money and paid work out"
+        }
+        Error::Untrusted(_) => "Check --node, and that this program is as new as the node. Tell its operator",
+        Error::FeeTooHigh { .. } => "Allow it with --fee, or with `fee` under [pay] in the task",
+        Error::Terms(_) => "Change the task's [pay], or the options",
+        Error::Seal(_) => "Paid work opens only with the wallet that posted the job",
+        Error::File(_) => "Check permissions and free space",
+        Error::WrongChain { .. } => "Give the --rpc-url of the deployment's chain, or the right --deployment",
+        Error::NotOnChain { .. } => {
+            "Check the job's id, and that the endpoint keeps old logs and transactions"
+        }
+        Error::Chain(holdback_chain::Error::Refused(Refusal::TooEarly(_))) => "Run this again then",
+        Error::Chain(holdback_chain::Error::Refused(Refusal::NotSignedBy(_))) => "Use that party's --wallet",
+        Error::Chain(holdback_chain::Error::Rpc(_)) => {
+            "Check --rpc-url, and that the wallet holds ether for gas. --gas-wallet lets another pay"
+        }
+        _ => "See where things stand with `holdback job show` or `holdback wallet balance`",
+    }
+}

@@ -1,0 +1,127 @@
+//! What the commands that talk to a node, or past it to the chain, have in common.
+
+mod direct;
+mod errors;
+pub mod ids;
+pub mod saved;
+
+use std::process::ExitCode;
+
+use alloy::primitives::Address;
+use holdback_chain::Deployed;
+use holdback_client::{Client, TEST_CHAIN_ID, Wallet};
+use holdback_grader::Fault;
+use serde_json::json;
+
+pub use self::direct::{Direct, Sending};
+use self::saved::PinnedNode;
+use crate::options::WalletOptions;
+use crate::terminal::{self, hinted};
+use crate::typed;
+
+#[derive(clap::Args)]
+pub struct Access {
+    /// Print the result, or the error, as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub wallet: WalletOptions,
+    /// Act for this ERC-1271 smart account, which the wallet owns
+    #[arg(long, env = "HOLDBACK_ACCOUNT", value_name = "ADDRESS", value_parser = typed::address)]
+    #[arg(global = true, help_heading = "Wallet")]
+    pub account: Option<Address>,
+    /// Spend this owner's prepaid balance, as its delegate
+    #[arg(long = "for", env = "HOLDBACK_FOR", value_name = "OWNER", value_parser = typed::address)]
+    #[arg(global = true, help_heading = "Wallet")]
+    pub owner: Option<Address>,
+    /// The node's URL
+    #[arg(long, env = "HOLDBACK_NODE", default_value = "http://127.0.0.1:8402", value_name = "URL")]
+    #[arg(global = true, help_heading = "Node")]
+    pub node: String,
+    /// Accept that the node has another escrow or verifier than when you first used it
+    #[arg(long, global = true, help_heading = "Node")]
+    repin: bool,
+}
+
+impl Access {
+    /// Runs a command, and gives its error a hint.
+    pub fn run(&self, command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(command).map_err(errors::explain).inspect_err(|error| {
+            let error = match error.downcast_ref::<Fault>() {
+                Some(Fault { code, problem, hint, .. }) => {
+                    let code = error.downcast_ref::<errors::Code>().map_or(*code, |code| &code.0);
+                    json!({ "code": code, "message": problem, "hint": hint })
+                }
+                None => json!({ "code": "failed", "message": format!("{error:#}"), "hint": "" }),
+            };
+            if self.json {
+                terminal::print(&json!({ "error": error }).to_string());
+            }
+        })
+    }
+
+    pub fn open_wallet(&self) -> anyhow::Result<Wallet> {
+        let wallet = self.wallet.open()?;
+        let account = self.account.unwrap_or(wallet.address());
+        Ok(wallet.acting_for(account))
+    }
+
+    /// A client of the node, which is the node that it was at first use.
+    pub async fn connect(&self) -> anyhow::Result<Client> {
+        let client = Client::connect(&self.node, self.open_wallet()?).await?;
+        self.hold_to_pin(&client)?;
+        Ok(self.owner.map(|owner| client.spending_for(owner)).unwrap_or(client))
+    }
+
+    fn hold_to_pin(&self, client: &Client) -> anyhow::Result<()> {
+        let (url, node) = (client.url(), client.node());
+        let found = PinnedNode { url: url.into(), deployed: deployed(client), verifier: node.verifier };
+        let Some(pinned) = PinnedNode::load(url)? else { return found.save() };
+        let (was, is) = (&pinned.deployed.deployment, &node.deployment);
+        let change = if was != is {
+            let token = is.token;
+            format!(
+                "has another deployment: escrow {} with token {token} on chain {}, where it had {} on chain {}",
+                is.escrow, is.chain_id, was.escrow, was.chain_id
+            )
+        } else if pinned.verifier != node.verifier {
+            format!("has the verifier {}, where it had {}", node.verifier, pinned.verifier)
+        } else {
+            return Ok(());
+        };
+        let holds_test_money = [was.chain_id, is.chain_id] == [TEST_CHAIN_ID; 2];
+        if client.is_local() && node.embedded && holds_test_money {
+            terminal::note(&format!(
+                "The node at {url} has started afresh: its earlier jobs and test money are gone"
+            ));
+        } else if !self.repin {
+            let hint = "Nothing was signed. If its operator confirms the change, run this again with --repin";
+            return Err(hinted("node_changed", format!("The node at {url} {change}"), hint));
+        }
+        found.save()
+    }
+
+    pub fn progress(&self, step: &str) {
+        if !self.json {
+            terminal::progress(step);
+        }
+    }
+
+    /// Prints a command's result. Strangers' words in `text` must be printable already.
+    pub fn report(&self, value: &impl serde::Serialize, text: &str) -> anyhow::Result<ExitCode> {
+        if self.json {
+            terminal::print_json(value)?;
+        } else {
+            terminal::print(text);
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The node's deployment, as `holdback deploy` writes it.
+fn deployed(client: &Client) -> Deployed {
+    let node = client.node();
+    let deployment = node.deployment.clone();
+    Deployed { version: 1, deployment, block: node.first_block, confirmations: node.confirmations }
+}

@@ -1,0 +1,69 @@
+//! Addresses, amounts and times, as people type and read them.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use alloy::primitives::Address;
+use alloy::transports::http::reqwest::Url;
+use holdback_client::Wallet;
+use holdback_protocol::money::Amount;
+
+use crate::options::WalletOptions;
+
+const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+const YEAR_10000: u64 = 253_402_300_800;
+
+/// An address, or the name of one of the user's wallets.
+pub fn address(typed: &str) -> Result<Address, String> {
+    let digits = typed.trim().trim_start_matches("0x").trim_start_matches("0X");
+    let Ok(address) = digits.parse::<Address>() else {
+        let path = WalletOptions { wallet: typed.into(), password_file: None }.path().ok();
+        let stated = path.and_then(|path| Wallet::stated_address(path).ok().flatten());
+        return stated.ok_or("an address is 0x and 40 hex digits, or the name of one of your wallets".into());
+    };
+    let has_checksum = digits != digits.to_lowercase() && digits != digits.to_uppercase();
+    if has_checksum && address.to_checksum(None)[2..] != *digits {
+        Err("its checksum is wrong; copy the address again".into())
+    } else if address.is_zero() {
+        Err("nobody holds the zero address".into())
+    } else {
+        Ok(address)
+    }
+}
+
+/// Zero for `none`.
+pub fn address_or_none(typed: &str) -> Result<Address, String> {
+    if typed.eq_ignore_ascii_case("none") { Ok(Address::ZERO) } else { address(typed) }
+}
+
+pub fn amount(typed: &str) -> Result<Amount, String> {
+    Amount::parse(typed).map_err(|error| format!("{}. {}", error.problem, error.hint))
+}
+
+pub fn positive_amount(typed: &str) -> Result<Amount, String> {
+    Some(amount(typed)?).filter(|amount| *amount != Amount::ZERO).ok_or("it must be more than zero".into())
+}
+
+pub fn seconds(typed: &str) -> Result<u32, &'static str> {
+    let duration = humantime::parse_duration(&typed.to_lowercase()).ok();
+    let duration = duration.filter(|duration| (Duration::from_secs(1)..=YEAR).contains(duration));
+    let duration = duration.ok_or("give from a second to a year, with its unit: 90s, 30m, 24h or 7d")?;
+    Ok(duration.as_secs_f64().ceil() as u32)
+}
+
+pub fn http_url(typed: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("give a URL that starts with http:// or https://")
+}
+
+/// `2027-01-31 14:00:00 UTC`.
+pub fn utc(seconds: u64) -> String {
+    if seconds >= YEAR_10000 {
+        return format!("Unix time {seconds}");
+    }
+    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds));
+    time.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+pub fn span(seconds: u32) -> String {
+    humantime::format_duration(Duration::from_secs(seconds.into())).to_string()
+}

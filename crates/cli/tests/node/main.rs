@@ -1,0 +1,10 @@
+//! A node, buyers and providers as separate processes of the real binary.
+
+mod delegates;
+mod posting;
+mod quotes;
+#[path = "../support/mod.rs"]
+mod support;
+mod walkthrough;
+mod ways_out;
+mod world;

@@ -1,0 +1,219 @@
+//! A running node with its chain, a staged task, and users who each have a home folder.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::support::{Done, Stage, run};
+
+const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contracts/node_modules/.native");
+const WAIT_MAX: Duration = Duration::from_secs(180);
+pub const PASSING: &str = "pass/honest.patch";
+pub const FAILING: &str = "fail/tests_failed--wrong-fix.patch";
+/// What the faucet gives, and the node's fee, in millionths.
+pub const PURSE: u64 = 100_000_000;
+pub const FEE: u64 = 10_000;
+
+/// Ended when it is dropped.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+impl Process {
+    /// Starts a server, and returns what `ready` finds in the first line of its output that has it.
+    fn serving(command: &mut Command, ready: impl Fn(&str) -> Option<String>) -> (Self, Option<String>) {
+        let child =
+            command.stdout(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let mut process = Self(child);
+        let mut output = BufReader::new(process.0.stdout.take().unwrap());
+        let found = (&mut output).lines().find_map(|line| ready(&line.unwrap()));
+        // A server would stall on a full pipe.
+        std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
+        (process, found)
+    }
+}
+
+pub struct World {
+    node: Option<Process>,
+    anvil: Option<Process>,
+    pub stage: Stage,
+    pub node_url: String,
+    pub rpc_url: String,
+}
+
+impl World {
+    fn staged() -> Self {
+        let (node_url, rpc_url) = ("http://127.0.0.1:0".into(), String::new());
+        Self { node: None, anvil: None, stage: Stage::case("pytest"), node_url, rpc_url }
+    }
+
+    pub fn embedded() -> Self {
+        let mut world = Self::staged();
+        world.start_node("");
+        world.rpc_url = format!("{}/rpc", world.node_url);
+        world
+    }
+
+    pub fn on_anvil() -> Self {
+        let mut world = Self::staged();
+        let mut anvil = Command::new(format!("{TOOLS}/anvil"));
+        let (anvil, address) = Process::serving(anvil.args(["--host", "127.0.0.1", "--port", "0"]), |line| {
+            line.strip_prefix("Listening on ").map(String::from)
+        });
+        (world.anvil, world.rpc_url) = (Some(anvil), format!("http://{}", address.unwrap()));
+        world.join_with_gas("operator");
+        world.ok("operator", "deploy --rpc-url RPC --test-token --out deployment.json");
+        world.start_node("--rpc-url RPC --deployment deployment.json");
+        world
+    }
+
+    /// Listens where the last node did, if there was one.
+    pub fn start_node(&mut self, options: &str) {
+        let address = self.node_url.trim_start_matches("http://");
+        let mut serve =
+            self.command("operator", &format!("serve --json --data data --listen {address} {options}"));
+        serve.stderr(File::create(self.stage.path("node.log")).unwrap());
+        let (node, url) = Process::serving(&mut serve, |line| {
+            Some(serde_json::from_str::<Value>(line).ok()?["url"].as_str()?.trim_end_matches('/').into())
+        });
+        self.node = Some(node);
+        self.node_url = url.unwrap_or_else(|| panic!("the node ended: {}", self.stage.read("node.log")));
+    }
+
+    pub fn stop_node(&mut self) {
+        self.node = None;
+    }
+
+    /// Gives a process the surroundings of this user, whose wallet has the same name.
+    pub fn as_user<'a>(&self, user: &str, command: &'a mut Command) -> &'a mut Command {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HOLDBACK_"))
+        {
+            command.env_remove(name);
+        }
+        command
+            .env("HOLDBACK_HOME", self.stage.path(&format!("homes/{user}")))
+            .env("HOLDBACK_CACHE", self.stage.path(&format!("caches/{user}")))
+            .envs([("HOLDBACK_WALLET", user), ("HOLDBACK_NODE", &self.node_url), ("NO_PROXY", "127.0.0.1")])
+    }
+
+    /// `RPC` in the line stands for the chain's URL.
+    pub fn command(&self, user: &str, line: &str) -> Command {
+        let mut command = self.stage.command();
+        self.as_user(user, &mut command).args(line.replace("RPC", &self.rpc_url).split_whitespace());
+        command
+    }
+
+    pub fn run(&self, user: &str, line: &str) -> Done {
+        self.command(user, line).output().unwrap().into()
+    }
+
+    /// The JSON of a command that must succeed.
+    #[track_caller]
+    pub fn ok(&self, user: &str, line: &str) -> Value {
+        let done = self.run(user, &format!("{line} --json"));
+        assert_eq!(done.code, Some(0), "{line}: {done:?}");
+        done.json()
+    }
+
+    /// Asserts that a command ends in an error with these words and a hint.
+    #[track_caller]
+    pub fn refused(&self, user: &str, line: &str, words: &str) {
+        let done = self.run(user, &format!("{line} --json"));
+        assert_eq!(done.code, Some(2), "{line}: {done:?}");
+        let error = &done.json()["error"];
+        assert!(error.to_string().contains(words) && error["hint"] != "", "{line}: {error}");
+    }
+
+    /// Makes a user's wallet, and returns its address.
+    pub fn join(&self, user: &str) -> String {
+        text(&self.ok(user, "wallet new --no-password")["address"])
+    }
+
+    /// [`World::join`], with [`PURSE`] in the wallet.
+    pub fn join_with_money(&self, user: &str) -> String {
+        let address = self.join(user);
+        match self.anvil {
+            Some(_) => self.ok("operator", &format!("admin mint {address} 100 --rpc-url RPC")),
+            None => self.ok(user, "wallet faucet"),
+        };
+        address
+    }
+
+    /// Posts the staged task, and returns the id.
+    #[track_caller]
+    pub fn post(&self, user: &str, options: &str) -> String {
+        text(&self.ok(user, &format!("job post holdback.toml {options}"))["id"])
+    }
+
+    pub fn cast(&self, line: &str) -> String {
+        let mut cast = Command::new(format!("{TOOLS}/cast"));
+        run(cast.env("NO_PROXY", "127.0.0.1").env("ETH_RPC_URL", &self.rpc_url).args(line.split(' ')))
+    }
+
+    pub fn join_with_gas(&self, user: &str) {
+        let address = self.join(user);
+        match self.anvil {
+            Some(_) => drop(self.cast(&format!("rpc anvil_setBalance {address} 0xde0b6b3a7640000"))),
+            None => drop(self.ok(user, "wallet faucet")),
+        }
+    }
+
+    pub fn pass_time(&self, seconds: u64) {
+        self.cast(&format!("rpc evm_increaseTime {seconds}"));
+        self.cast("rpc evm_mine");
+    }
+
+    pub fn deployment_file(&self) -> &str {
+        if self.anvil.is_some() { "deployment.json" } else { "data/deployment.json" }
+    }
+
+    /// One of the deployment's addresses.
+    pub fn deployed(&self, name: &str) -> String {
+        let file = self.deployment_file();
+        text(&serde_json::from_str::<Value>(&self.stage.read(file)).unwrap()["deployment"][name])
+    }
+
+    /// By the token's own word, and through another program than ours.
+    pub fn units_of(&self, address: &str) -> u64 {
+        let answer =
+            self.cast(&format!("call {} balanceOf(address)(uint256) {address}", self.deployed("token")));
+        answer.split_whitespace().next().unwrap().parse().unwrap()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "The node's log:\n{}",
+                std::fs::read_to_string(self.stage.path("node.log")).unwrap_or_default()
+            );
+        }
+    }
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_else(|| panic!("{value} is no string")).into()
+}
+
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < WAIT_MAX, "it did not happen");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
