@@ -51,7 +51,7 @@ impl Obstacle {
             "containers" => ("share a container with the code", "Check what the code returns"),
             "objects" => (
                 "pass an object whose attributes stay on the tests' side",
-                "Pass plain data, a dataclass or a function",
+                "Pass data that the code only reads, and name a `reference` to show that",
             ),
             "operators" => (
                 "leave an operator to the provider's object",
@@ -71,6 +71,7 @@ impl Obstacle {
                 "run code that the provider could choose",
                 "Have the provider's side run it, through `commands`",
             ),
+            "codecs" => ("use a codec that the code named", "Spell out its name in the test"),
             "errors" => ("let the code swallow an error", "Catch the error in the test"),
             "paths" => ("open a file of the tests that the code named", "Spell out the path in the test"),
             "processes" => {

@@ -11,15 +11,25 @@ import warnings
 from _socket import AF_UNIX, socket
 from dis import opname
 from os import getcwd, getpid
-from types import CoroutineType, FunctionType
 from typing import Any, NoReturn
 
 from . import link, names, plain
-from .mirrors import COMPARISONS, CONVERSIONS, OPERATORS, Holder, Mirror, is_handle, mro, own, registry
+from .loans import Loan, Loans, is_lent
+from .mirrors import (
+    COMPARISONS,
+    CONVERSIONS,
+    OPERATORS,
+    SPECIAL,
+    Holder,
+    is_handle,
+    own,
+    registry,
+)
 from .modules import Modules, ProxyModule
-from .offers import Offers, is_test_class
+from .offers import Offers, is_collected
 from .operators import PREDICATES, Operators
-from .peer import Peer, signature
+from .peer import Peer, is_awaitable, signature
+from .records import Records
 from .terms import Terms
 from .transfers import Transfers
 from .wire import Broken, Line
@@ -41,13 +51,15 @@ class Client(Peer):
         self.terms = terms
         self.process = getpid()
         self.offers = Offers(terms.is_buyers)
+        self.records = Records(self.offers)
+        self.loans = Loans()
         self.operators = Operators(self)
         self.transfers = Transfers(terms)
         self.modules = Modules(self)
         self.main = Line(provider)
         self.local = threading.local()
         self.local.line = self.main
-        self.address = f"\0holdback-split-{os.urandom(8).hex()}"
+        self.address = f"{terms.address}-{os.urandom(8).hex()}"
         self.is_listening = False
         self.pending: list[Any] = []
         self.seen: dict[str, Any] = {"directory": getcwd(), "arguments": list(sys.argv)}
@@ -62,10 +74,13 @@ class Client(Peer):
         self.failure: BaseException | None = None
         self.is_decided = False
         self.calls = 0
+        self.codecs: set[str] = set()
         self.fetched: list[tuple[Any, Any, str]] = []
 
     def begin_test(self) -> None:
+        self.pending += self.changes(is_last=True)
         self.limits, self.failure, self.is_decided, self.calls, self.fetched = [], None, False, 0, []
+        self.codecs = set()
         self.transfers.begin_test()
         if ["test", None] not in self.pending:
             self.pending.append(["test", None])
@@ -135,8 +150,15 @@ class Client(Peer):
         self.transfers.is_open = False
         line.send(kind, encoded, [self.encode(event, line, 0) for event in self.events()])
 
+    def changes(self, is_last: bool = False) -> list[Any]:
+        events = self.loans.settle(is_last) if self.loans.open else []
+        for came in [event[3] for event in events if event[0] == "change"]:
+            self.transfers.hand_over_among(came)
+        return events
+
     def events(self) -> list[Any]:
         events, self.pending = self.pending, []
+        events += self.changes()
         if not self.is_listening and threading.active_count() > 1:
             self.is_listening = True
             events.append(["listen", self.address])
@@ -194,6 +216,8 @@ class Client(Peer):
     def encode_object(self, value: Any, line: Line, depth: int) -> Any:
         if type(value) is ProxyModule:
             return ["module", value.__name__]
+        if names.is_library(value):
+            return ["module", value.__name__]
         data = super().encode_object(value, line, depth)
         if names.name_of(value) is not None:
             # The provider's side has its own `open`, and must not get to call ours.
@@ -220,10 +244,13 @@ class Client(Peer):
             return signature(self.ask("parameters", handle))
         if name in INTROSPECTION and self.terms.is_buyers(sys._getframe(2).f_code.co_filename):
             self.note("introspection", f"the test reads `{name}`")
-        found = super().attribute(handle, name)
+        number = next(self.loans.numbers)
+        found = self.ask("getattr", handle, name, number)
         if is_handle(found) and not isinstance(handle, (type, ProxyModule)):
             self.methods.add(id(found))
-        if (
+        if is_lent(found):
+            self.loans.open[number] = Loan(found)
+        elif (
             self.terms.pinning
             and plain.is_mutable(found)
             and hasattr(found, "__len__")
@@ -283,21 +310,12 @@ class Client(Peer):
         return self.leave(await swallows, error)
 
     def subclassed(self, made: type, keywords: dict[str, Any]) -> None:
-        if is_test_class(made) or {"__getattribute__", "__setattr__", "__delattr__"} & set(own(made)):
+        if is_collected(made) or {"__getattribute__", "__setattr__", "__delattr__"} & set(own(made)):
             self.refuse("subclasses", f"`{made.__name__}` derives from a class of the provider's")
-        members: dict[str, Any] = {}
-        # Mixins of the tests have no twin, so what they give goes into this one.
-        for base in reversed(mro(made)):
-            if base is made or (type(base) is not Mirror and self.offers.is_written_by_buyer(base)):
-                members.update((name, as_member(value)) for name, value in own(base).items())
-            elif type(base) is Mirror:
-                members = {name: value for name, value in members.items() if name not in own(base)}
-        for name in ("__dict__", "__weakref__", "__module__", "__orig_bases__"):
-            members.pop(name, None)
         bases = [registry.numbers.get(id(base), base) for base in made.__bases__]
         bases = [base for base in bases if type(base) is int or names.name_of(base)]
         naming = [made.__name__, made.__qualname__, made.__module__]
-        number = self.ask("subclass", naming, bases, members, keywords)
+        number = self.ask("subclass", naming, bases, self.offers.to_twin(made), keywords)
         registry.numbers[id(made)] = number
         self.classes[number] = made
 
@@ -322,6 +340,9 @@ class Client(Peer):
             return self.finish(self.exports[details[0]])
         if deed in ("special", "member"):
             _, name, target, *rest = details
+            if deed == "special" and name not in SPECIAL:
+                # An attribute that holds our `open` crosses by name, and must not be called here.
+                raise TypeError("The tests' object has no such operator")
             method = self.offered("getattr", target, name)
             return method(*rest[0], **rest[1]) if deed == "special" else method
         target = details[1] if deed == "apply" else details[0]
@@ -332,12 +353,17 @@ class Client(Peer):
         if deed == "parameters":
             found = inspect.signature(target).parameters.values()
             return [(it.name, int(it.kind), [] if it.default is it.empty else [None]) for it in found]
-        name = details[1] if deed == "getattr" else deed
+        if deed == "apply":
+            for result in self.records.apply(*details):
+                return result
+        name = details[1] if deed == "getattr" else details[0] if deed == "apply" else deed
         if deed == "getattr" and type(name) is str:
             if name == "__dict__" and callable(target):
                 return {}
             if name in self.offers.of(type(target)) and type(target) is not Holder:
                 return getattr(target, name)
+            for value in self.records.read(target, name):
+                return value
             if inspect.getattr_static(target, name, self) is self and not hasattr(
                 type(target), "__getattr__"
             ):
@@ -346,8 +372,8 @@ class Client(Peer):
             self.note("objects", f"the code wants `{name}` of a `{type(target).__name__}`")
         raise AttributeError(f"Under split isolation, a test's `{type(target).__name__}` offers no `{name}`")
 
-    def finish(self, coroutine: object) -> Any:
-        if type(coroutine) is CoroutineType:
+    def finish(self, coroutine: Any) -> Any:
+        if is_awaitable(type(coroutine)):
             try:
                 coroutine.send(None)
             except StopIteration as stop:
@@ -360,15 +386,6 @@ def is_verdict(error: BaseException) -> bool:
     is_outcome = type(error).__module__ in ("builtins", "_pytest.outcomes") and hasattr(error, "pytrace")
     is_ours = id(error) not in registry.numbers
     return is_ours and (is_outcome or isinstance(error, (AssertionError, Unsplittable)))
-
-
-def as_member(value: Any) -> tuple[Any, ...]:
-    kind = type(value)
-    if kind is property:
-        return "property", value.fget, value.fset, value.fdel
-    if kind in (classmethod, staticmethod):
-        return kind.__name__, value.__func__
-    return "function" if kind is FunctionType else "value", value
 
 
 def show(stream: Any, data: bytes) -> None:

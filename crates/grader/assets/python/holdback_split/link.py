@@ -35,7 +35,7 @@ def connect(connection: socket, address: str) -> None:
 def start_provider(terms: Terms) -> int:
     """Has this interpreter started on the other side, and gives the connection to it without waiting."""
     connection = socket(AF_UNIX)
-    connect(connection, "\0" + terms.address)
+    connect(connection, terms.address)
     order = {
         "command": [sys.executable, "-c", BOOT, "pin" if terms.pinning else "grade", *terms.modules],
         "directory": os.getcwd(),

@@ -64,6 +64,10 @@ def mro(kind: type) -> tuple[type, ...]:
     return tuple(type.__getattribute__(kind, "__mro__"))
 
 
+def is_enum(mirror: type) -> bool:
+    return any(registry.titles.get(id(base)) == "enum.Enum" for base in mro(mirror))
+
+
 def own(kind: type) -> Any:
     return type.__getattribute__(kind, "__dict__")
 

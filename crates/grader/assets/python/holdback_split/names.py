@@ -46,6 +46,14 @@ def is_standard(name: object) -> bool:
     return bool(file.startswith(STDLIB)) and "-packages/" not in file
 
 
+def is_library(value: object) -> bool:
+    """Whether it is an installed module, of which the other side has its own copy."""
+    if type(value) is not ModuleType or sys.modules.get(value.__name__) is not value:
+        return False
+    file = vars(value).get("__file__") or ""
+    return "/site-packages/" in file or "/dist-packages/" in file
+
+
 def find(module: str, path: str) -> Any:
     if module == "builtins" and path in UNLISTED:
         return UNLISTED[path]

@@ -8,11 +8,12 @@ import random
 import sys
 import threading
 from collections import abc
+from datetime import tzinfo
 from enum import Enum
-from types import BuiltinFunctionType, FunctionType, GeneratorType, MethodType
-from typing import Callable
+from types import AsyncGeneratorType, BuiltinFunctionType, FunctionType, GeneratorType, MethodType
+from typing import Any, Callable
 
-from .mirrors import COMPARISONS, OPERATORS, SPECIAL, dunders, mro, own
+from .mirrors import COMPARISONS, OPERATORS, SPECIAL, Mirror, dunders, is_handle, mro, own
 
 ALWAYS = COMPARISONS | dunders("call iter next len bool str repr format hash fspath index int float")
 NAMING = dunders("name qualname module doc")
@@ -36,6 +37,8 @@ METHODS: list[tuple[type | tuple[type, ...], set[str]]] = [
     (abc.MutableSequence, dunders("setitem delitem") | words("append extend insert pop remove")),
     (abc.Set, LOOKING | OPERATORS | words("isdisjoint")),
     (GeneratorType, words("send close")),
+    (AsyncGeneratorType, dunders("aiter anext") | words("asend aclose")),
+    (tzinfo, words("utcoffset dst tzname fromutc")),
     (Enum, words("name value")),
     (BaseException, words("args")),
     (
@@ -88,17 +91,53 @@ class Offers:
                     found.add(name)
         return found
 
+    def to_twin(self, made: type) -> dict[str, Any]:
+        """The members of a test's subclass, for the class that stands for it on the other side."""
+        members: dict[str, Any] = {}
+        # Mixins of the tests have no twin, so what they give goes into this one.
+        for base in reversed(mro(made)):
+            if base is made or (type(base) is not Mirror and self.is_written_by_buyer(base)):
+                members.update((name, as_member(value)) for name, value in own(base).items())
+            elif type(base) is Mirror:
+                members = {name: value for name, value in members.items() if name not in own(base)}
+        for name in ("__dict__", "__weakref__", "__module__", "__orig_bases__"):
+            members.pop(name, None)
+        # Called with a `self` of the provider's, a test would show what it expects.
+        return {
+            name: member
+            for name, member in members.items()
+            if not name.startswith("test_") or is_handle(member[1])
+        }
+
     def withheld(self, value: object) -> str | None:
-        """Something of `value` that honest code may well want, and cannot have."""
+        """Something of `value` that honest code may well want to read or change, and cannot."""
         kind = type(value)
         if any(base.__module__ == "unittest.mock" for base in mro(kind)):
             return None if callable(value) else "a mock"
-        if callable(value) or isinstance(value, (BaseException, abc.Iterator, io.IOBase)):
+        if callable(value) or isinstance(value, (BaseException, abc.Iterator, io.IOBase, tzinfo)):
             return None
         hidden = [name for name in getattr(value, "__dict__", ()) if name not in self.of(kind)]
         return next((f"`{kind.__name__}.{name}`" for name in hidden if not name.startswith("_")), None)
 
 
-def is_test_class(kind: type) -> bool:
+def as_member(value: Any) -> tuple[Any, ...]:
+    kind = type(value)
+    if kind is property:
+        return "property", value.fget, value.fset, value.fdel
+    if kind in (classmethod, staticmethod):
+        return kind.__name__, value.__func__
+    return "function" if kind is FunctionType else "value", value
+
+
+def is_collected(kind: type) -> bool:
+    """Whether pytest would by default. The plugin refuses a test of any other class when it comes to it."""
     is_case = any((base.__module__, base.__name__) == ("unittest.case", "TestCase") for base in mro(kind))
-    return is_case or any(name.startswith("test_") for base in mro(kind) for name in own(base))
+    return is_case or (kind.__name__.startswith("Test") and has_member(kind, "test"))
+
+
+def is_test_class(kind: type) -> bool:
+    return is_collected(kind) or has_member(kind, "test_")
+
+
+def has_member(kind: type, start: str) -> bool:
+    return any(name.startswith(start) for base in mro(kind) for name in own(base))

@@ -11,6 +11,7 @@ from .mirrors import ANCHORS, Holder, make_handle, make_mirror, mro, own, regist
 from .wire import NESTING_MAX, Broken, Line, TooLarge
 
 JSON_INTEGER_MAX = 1 << 63
+STEPS = ("async_generator_asend", "async_generator_athrow")
 ERROR_FIELDS = ("filename", "filename2", "name", "path")
 
 
@@ -154,7 +155,7 @@ class Peer:
         kind = type(value)
         if issubclass(kind, type):
             return ["class", self.describe(value, line), names.name_of(value)]
-        if kind is CoroutineType:
+        if is_awaitable(kind):
             return ["coroutine", id(value)]
         content: Any = None
         if issubclass(kind, BaseException):
@@ -258,6 +259,11 @@ class Peer:
         if name:
             registry.titles[id(made)] = ".".join(name)
         return made
+
+
+def is_awaitable(kind: type) -> bool:
+    """The steps of an asynchronous generator have types that no module names."""
+    return kind is CoroutineType or (kind.__module__ == "builtins" and kind.__name__ in STEPS)
 
 
 def rebuild(kind: Any, arguments: tuple[Any, ...], fields: dict[str, Any]) -> Any:

@@ -16,8 +16,9 @@ from holdback_pytest import canaries
 from holdback_pytest.instrument import Compiler
 
 from .client import OURS, Client
+from .codec import Codecs
 from .fence import Fence
-from .mirrors import is_handle, mro, registry
+from .mirrors import is_enum, is_handle
 from .terms import Terms
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Split:
         Compiler(self.reporter.settings, self.reporter.origins, early_config, probes=False)
         sys.meta_path.insert(0, self.client.modules)
         self.fence.install()
+        Codecs(self.fence).install()
         if self.survey:
             self.survey.install()
         seed = random.seed
@@ -93,8 +95,7 @@ class Split:
         self.report_limits(self.reporter.file_of(collector))
 
     def pytest_make_parametrize_id(self, val: object) -> str | None:
-        is_enum = is_handle(val) and any(registry.titles.get(id(it)) == "enum.Enum" for it in mro(type(val)))
-        return str(val) if is_enum else None
+        return str(val) if is_handle(val) and is_enum(type(val)) else None
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import importlib.util
 import io
 import os
@@ -11,8 +12,8 @@ from _socket import AF_UNIX, socket
 from _thread import get_ident, start_new_thread
 from typing import Any, NoReturn
 
-from . import names, plain, views
-from .mirrors import is_handle, registry
+from . import loans, names, plain, views
+from .mirrors import is_enum, is_handle
 from .peer import Peer, signature
 from .surroundings import Surroundings
 from .wire import Broken, Line, TooLarge
@@ -34,7 +35,8 @@ class Provider(Peer):
         self.surroundings = Surroundings(lambda: self.ask("stdin"))
         self.originals: dict[tuple[int, str], Any] = {}
         # Attributes that the code set on the tests' objects.
-        self.shadows: dict[tuple[int, str], Any] = {}
+        self.shadows: dict[int, dict[str, Any]] = {}
+        self.lent: dict[int, Any] = {}
         self.watched: list[tuple[Any, Any]] = []
         self.twins: set[int] = set()
         self.loop: Any = None
@@ -98,6 +100,10 @@ class Provider(Peer):
     def happen(self, event: list[Any]) -> None:
         if event[0] == "listen":
             self.listen(event[1])
+        elif event[0] == "change":
+            loans.apply_change(self.lent[event[1]], *event[2:])
+        elif event[0] == "return":
+            self.lent.pop(event[1], None)
         else:
             self.surroundings.follow(*event)
             self.watched = [] if event[0] == "test" else self.watched
@@ -123,15 +129,20 @@ class Provider(Peer):
         return importlib.import_module(name)
 
     def attribute(self, handle: object, name: str) -> Any:
-        found = self.shadows.get((id(handle), name), ABSENT)
+        found = self.shadows.get(id(handle), {}).get(name, ABSENT)
         if found is not ABSENT:
             return found
         if name == "__signature__":
             return signature(self.ask("parameters", handle))
+        if name == "__dict__" and not callable(handle):
+            return {**self.ask("apply", "vars", handle), **self.shadows.get(id(handle), {})}
+        if name == "__members__" and isinstance(handle, type) and is_enum(handle):
+            fields = self.ask("apply", "vars", handle)
+            return {key: value for key, value in fields.items() if type(value) is handle}
         return super().attribute(handle, name)
 
     def assign(self, handle: object, name: str, value: object) -> None:
-        self.shadows[id(handle), name] = value
+        self.shadows.setdefault(id(handle), {})[name] = value
         self.surroundings.pending.append(["limit", "objects", f"the code sets `{name}`"])
 
     def do_find(self, name: str) -> Any:
@@ -152,8 +163,18 @@ class Provider(Peer):
         listed = getattr(module, "__all__", None)
         return [name for name in vars(module) if not name.startswith("_")] if listed is None else list(listed)
 
-    def do_getattr(self, target: object, name: str) -> Any:
-        return getattr(target, name)
+    def do_getattr(self, target: object, name: str, loan: int | None = None) -> Any:
+        found = getattr(target, name)
+        if loan is not None and loans.is_lent(found):
+            self.lent[loan] = found
+        return found
+
+    def do_codec(self, name: str, parts: list[str]) -> list[Any] | None:
+        try:
+            found = codecs.lookup(name)
+        except LookupError:
+            return None
+        return [getattr(found, part, None) for part in parts]
 
     def do_setattr(self, target: object, name: str, value: object) -> None:
         if isinstance(target, type):
@@ -229,7 +250,7 @@ class Provider(Peer):
 
     def do_subclass(self, naming: list[str], bases: Any, members: Any, keywords: Any) -> Any:
         """Makes the twin of a class that the tests derived from one of ours. Its methods call theirs."""
-        scope = {name: twin(*member) for name, member in members.items()}
+        scope = {name: self.twin(*member) for name, member in members.items()}
         scope["__qualname__"], scope["__module__"] = naming[1:]
         parents = tuple(self.exports[base] if type(base) is int else base for base in bases)
 
@@ -242,24 +263,23 @@ class Provider(Peer):
         self.twins.add(id(made))
         return id(made)
 
+    def twin(self, kind: str, *parts: Any) -> Any:
+        if kind == "value":
+            return parts[0]
+        functions = list(map(self.as_function, parts))
+        return functions[0] if kind == "function" else names.find("builtins", kind)(*functions)
 
-def as_function(callback: Any) -> Any:
-    if not is_handle(callback):
-        return callback
+    def as_function(self, callback: Any) -> Any:
+        if not is_handle(callback):
+            return callback
 
-    def method(*arguments: object, **keywords: object) -> Any:
-        return registry.peer.call(callback, arguments, keywords)
+        def method(*arguments: object, **keywords: object) -> Any:
+            return self.call(callback, arguments, keywords)
 
-    method.__name__, method.__doc__ = callback.__name__, callback.__doc__
-    method.__wrapped__ = callback  # type: ignore[attr-defined]
-    return method
-
-
-def twin(kind: str, *parts: Any) -> Any:
-    if kind == "value":
-        return parts[0]
-    functions = list(map(as_function, parts))
-    return functions[0] if kind == "function" else names.find("builtins", kind)(*functions)
+        method.__name__, method.__doc__ = callback.__name__, callback.__doc__
+        # The marks that a decorator of ours left on it.
+        vars(method).update(self.shadows.get(id(callback), {}), __wrapped__=callback)
+        return method
 
 
 def main() -> None:

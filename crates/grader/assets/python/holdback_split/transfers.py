@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from os import F_OK, access, posix_spawn, stat, waitpid
+from pathlib import PosixPath
 from posixpath import basename, isdir, normpath, realpath
 from typing import Iterable
 
@@ -40,12 +41,19 @@ class Transfers:
         return path if path.startswith("/holdback/") and path != self.terms.repo else None
 
     def sending(self, value: object) -> None:
-        if not self.is_open:
-            return
+        if self.is_open:
+            self.offer(value)
+
+    def offer(self, value: object) -> None:
         if type(value) is not str:
             self.hand_over([f"./{value}" if "/" not in str(value) else str(value)])
         elif "/" in value or "." in value:
             self.hand_over([value])
+
+    def hand_over_among(self, values: Iterable[object]) -> None:
+        for value in values:
+            if type(value) in (str, PosixPath):
+                self.offer(value)
 
     def hand_over(self, texts: Iterable[str]) -> None:
         for text in texts:

@@ -36,8 +36,9 @@ impl Runner for Pytest {
             "__init__" "canaries" "channel" "decoys" "equality" "findings" "guards" "handover" "impostors"
             "instrument" "introspection" "matchers" "origins" "plugin" "reporter" "settings" "snapshot"
             "sources" "startup" "texts" "waivers" "watch";
-            "__init__" "client" "fence" "link" "mirrors" "modules" "names" "offers" "operators" "peer" "plain"
-            "plugin" "provider" "surroundings" "survey" "terms" "transfers" "views" "wire"
+            "__init__" "client" "codec" "fence" "link" "loans" "mirrors" "modules" "names" "offers" "operators"
+            "peer" "plain" "plugin" "provider" "records" "surroundings" "survey" "terms" "transfers" "views"
+            "wire"
         )
     }
 
