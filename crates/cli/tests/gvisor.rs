@@ -72,12 +72,21 @@ fn a_runsc_that_does_not_work_is_never_passed_over() {
 }
 
 #[test]
-fn split_isolation_is_refused_by_name() {
-    let stage = Stage::case("command");
-    stage.write("holdback.toml", stage.read("split.toml"));
-    let result = verdict(start(&stage, "/no/such/runsc", "pass/honest.patch"));
-    assert_reason(&result, "sandbox_failed");
-    assert!(result.to_string().contains("Split isolation cannot run under gVisor"), "{result:#}");
+#[ignore = "needs runsc"]
+fn the_two_sides_of_a_split_task_meet() {
+    let cheats = [
+        ("split-commands", "fail/tests_failed--reads-a-file-beside-its-input.patch"),
+        ("split-python", "fail/tests_failed--links-to-the-expected-file.patch"),
+    ];
+    for (case, cheat) in cheats {
+        let stage = Stage::case(case);
+        // These tasks are strict, so no test falls back.
+        stage.write("holdback.toml", stage.read("split.toml").replace("\"30s\"", "\"3m\""));
+        let result = verdict(start(&stage, &runsc(), "pass/plain.patch"));
+        assert_reason(&result, "tests_passed");
+        assert_eq!(result["confinement"]["runtime"], "gvisor");
+        assert_reason(&verdict(start(&stage, &runsc(), cheat)), "tests_failed");
+    }
 }
 
 #[test]

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use super::ADDRESS;
 
 /// An [`Order`] whose program gets the connection itself as its input. `link.py` sends it.
 pub const CONVERSE: u8 = b'P';
@@ -77,14 +78,13 @@ impl Link {
 
     /// The cells start together, so the server may not be listening yet.
     pub fn connect() -> io::Result<Self> {
-        let address = address()?;
         for _ in 1..CONNECT_ATTEMPTS {
-            match UnixStream::connect_addr(&address) {
+            match UnixStream::connect(ADDRESS) {
                 Ok(stream) => return Ok(Self::new(stream)),
                 Err(_) => std::thread::sleep(Duration::from_millis(2)),
             }
         }
-        UnixStream::connect_addr(&address).map(Self::new)
+        UnixStream::connect(ADDRESS).map(Self::new)
     }
 
     pub fn send(&self, kind: u8, payload: &[u8]) -> io::Result<()> {
@@ -104,10 +104,6 @@ impl Link {
         (&self.stream).read_exact(&mut payload)?;
         Ok((kind, payload))
     }
-}
-
-pub fn address() -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(super::ADDRESS)
 }
 
 pub fn garbled() -> io::Error {

@@ -20,8 +20,10 @@ pub use self::obstacles::{Obstacle, Splitting};
 pub(crate) use self::survey::{Withheld, guess, try_out};
 use crate::bench::{Bench, HELPER, HOME, LIB, REPO, RUN, write_all};
 
-/// The abstract socket of the server in the provider's cell. The cells share a network namespace.
-const ADDRESS: &str = "holdback-split";
+/// The socket of the server in the provider's cell. An abstract one would not reach from one gVisor kernel to
+/// another. It lies in /tmp, where the tests' side follows no symlink and runs no code.
+const ADDRESS: &str = "/tmp/.holdback/split";
+const SOCKETS: &str = "/tmp/.holdback";
 const TERMS: &str = "split.json";
 const COMMANDS: &str = "commands";
 const PROXIES: &str = "python/holdback_split";
@@ -112,7 +114,8 @@ pub(crate) fn arrange(
             follow_symlinks: true,
         });
         let shared = Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks };
-        [shared].into_iter().chain(own).collect::<Vec<_>>()
+        let sockets = Mount::Scratch { name: "sockets".into(), at: SOCKETS.into(), follow_symlinks };
+        [shared, sockets].into_iter().chain(own).collect::<Vec<_>>()
     };
     // Or the provider could link a file that a test reads to the one that it is compared with.
     main.mounts.retain(|mount| !matches!(mount, Mount::Scratch { name, .. } if name == "tmp"));

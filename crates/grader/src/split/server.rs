@@ -11,11 +11,11 @@ use std::os::unix::net::UnixListener;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Pid, PidfdFlags, Signal};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 use super::frames::{self, CHUNK_BYTES, Link, Order};
 use super::shim::{self, CANNOT_RUN};
@@ -25,7 +25,7 @@ pub fn serve() -> io::Result<()> {
     let nowhere = File::options().write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdout(&nowhere)?;
     rustix::stdio::dup2_stderr(&nowhere)?;
-    for stream in UnixListener::bind_addr(&frames::address()?)?.incoming().flatten() {
+    for stream in UnixListener::bind(super::ADDRESS)?.incoming().flatten() {
         let _ = thread::Builder::new().spawn(|| attend(Link::new(stream)));
     }
     Ok(())
@@ -83,9 +83,14 @@ fn run(link: Arc<Link>, order: Order) -> io::Result<()> {
             return link.send(frames::EXIT, &[CANNOT_RUN]);
         }
     };
-    let process = rustix::process::pidfd_open(Pid::from_child(&child), PidfdFlags::empty())?;
-    obey(&link, &mut child, process.try_clone()?)?;
-    let pumped = pump(&link, vec![(frames::OUTPUT, output), (frames::ERRORS, errors)], &process);
+    let id = Pid::from_child(&child);
+    let ended = closes_with(id)?;
+    let unreaped = Arc::new(Mutex::new(Some(id)));
+    obey(&link, &mut child, unreaped.clone())?;
+    let pumped = pump(&link, vec![(frames::OUTPUT, output), (frames::ERRORS, errors)], &ended);
+    io::copy(&mut &ended, &mut io::sink())?;
+    // From here on, its id may be another process's.
+    drop(unreaped.lock().map(|mut id| id.take()));
     let status = child.wait()?;
     pumped?;
     match status.signal() {
@@ -94,12 +99,25 @@ fn run(link: Arc<Link>, order: Order) -> io::Result<()> {
     }
 }
 
+/// A pipe that closes when the child ends, which is left to be reaped. gVisor has no `pidfd_open`.
+fn closes_with(child: Pid) -> io::Result<PipeReader> {
+    let (ended, running) = io::pipe()?;
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    thread::Builder::new().spawn(move || {
+        let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(child), options));
+        drop(running);
+    })?;
+    Ok(ended)
+}
+
 /// Passes on input and signals, and kills the child when its shim is gone.
-fn obey(link: &Arc<Link>, child: &mut Child, process: OwnedFd) -> io::Result<()> {
+fn obey(link: &Arc<Link>, child: &mut Child, unreaped: Arc<Mutex<Option<Pid>>>) -> io::Result<()> {
     let (queue, queued) = mpsc::channel::<Vec<u8>>();
     let (mut input, writer, reader) =
         (child.stdin.take().ok_or_else(frames::garbled)?, link.clone(), link.clone());
-    let group = Pid::from_child(child);
+    let signal_with = move |kill: fn(Pid, Signal) -> rustix::io::Result<()>, signal| {
+        drop(unreaped.lock().map(|id| id.map(|id| kill(id, signal))));
+    };
     thread::Builder::new().spawn(move || -> io::Result<()> {
         for chunk in queued.iter().take_while(|chunk| !chunk.is_empty()) {
             input.write_all(&chunk)?;
@@ -110,24 +128,23 @@ fn obey(link: &Arc<Link>, child: &mut Child, process: OwnedFd) -> io::Result<()>
     thread::Builder::new().spawn(move || {
         while let Ok((kind, payload)) = reader.receive() {
             match (kind, payload.first().and_then(|number| Signal::from_named_raw((*number).into()))) {
-                (frames::SIGNAL, Some(signal)) => drop(rustix::process::pidfd_send_signal(&process, signal)),
+                (frames::SIGNAL, Some(signal)) => signal_with(rustix::process::kill_process, signal),
                 _ => drop(queue.send(payload)),
             }
         }
         // A command that has ended may have left a server running on purpose.
-        if rustix::process::pidfd_send_signal(&process, Signal::KILL).is_ok() {
-            let _ = rustix::process::kill_process_group(group, Signal::KILL);
-        }
+        signal_with(rustix::process::kill_process_group, Signal::KILL);
+        signal_with(rustix::process::kill_process, Signal::KILL);
     })?;
     Ok(())
 }
 
 /// Sends what the process prints, until it has ended and nothing more is waiting.
-fn pump(link: &Link, mut streams: Vec<(u8, PipeReader)>, process: &OwnedFd) -> io::Result<()> {
+fn pump(link: &Link, mut streams: Vec<(u8, PipeReader)>, ended: &PipeReader) -> io::Result<()> {
     let mut chunk = vec![0; CHUNK_BYTES];
     loop {
         // The process comes first: what it wrote before it ended is then sure to be seen.
-        let mut watched = vec![PollFd::new(process, PollFlags::IN)];
+        let mut watched = vec![PollFd::new(ended, PollFlags::IN)];
         watched.extend(streams.iter().map(|(_, stream)| PollFd::new(stream, PollFlags::IN)));
         rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
         let Some(index) = watched[1..].iter().position(|it| !it.revents().is_empty()) else { return Ok(()) };

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::spec::{Environment, RunnerKind};
 use holdback_protocol::task::Task;
-use holdback_sandbox::{Layer, Mount, RUNSC_VARIABLE, SANDBOX_ID};
+use holdback_sandbox::{Layer, Mount, SANDBOX_ID};
 
 pub(crate) use self::probe::Probe;
 use self::probe::{CHOOSERS, locate};
@@ -77,11 +77,6 @@ impl Toolchain {
             None => Self::of_host(project)?,
         };
         if let Some(runsc) = holdback_sandbox::runsc() {
-            // The two sides meet at abstract sockets, which do not reach from one gVisor kernel to another.
-            if project.task().tests.split.is_some() {
-                let hint = format!("Unset {RUNSC_VARIABLE} to grade this task");
-                return Err(Fault::new("sandbox_failed", "Split isolation cannot run under gVisor", hint));
-            }
             // Tests may end otherwise on another kernel.
             toolchain.identity = Digest::of_json(&(toolchain.identity, "gvisor", probe::stamp(&runsc)));
         }
