@@ -7,7 +7,7 @@ use holdback_protocol::paths::{Globs, folders_above};
 use crate::project::Project;
 use crate::runners::Notes;
 
-const TEST_FOLDERS: [&str; 6] = ["test", "tests", "testing", "__tests__", "spec", "specs"];
+pub(crate) const TEST_FOLDERS: [&str; 6] = ["test", "tests", "testing", "__tests__", "spec", "specs"];
 const INTERPRETERS: [&str; 6] = ["sh", "bash", "python", "python3", "node", "env"];
 
 pub(crate) struct Ownership {

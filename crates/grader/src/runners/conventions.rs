@@ -1,22 +1,26 @@
 //! What steers a runner that we know only by its report or its exit code: files named as tests and runners'
 //! settings usually are. A task adds its own with `tests.files`.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use holdback_protocol::paths::Globs;
+use holdback_protocol::paths::{Globs, folders_above};
+use holdback_protocol::spec::RunnerKind;
 
 use super::Edit;
-use crate::ownership::test_folder_of;
+use crate::ownership::TEST_FOLDERS;
 
 const STEERING: [&str; 7] = [
     "**/{test_*.py,*_test.py,conftest.py,sitecustomize.py,usercustomize.py,*.pyc,*.pth,pytest.ini,tox.ini}",
     "**/{*.test.*,*.spec.*,*.snap,jest.config.*,jest.setup.*,vitest.*,vite.config.*,.mocharc*,babel.config.*,.babelrc,.npmrc}",
-    "**/{node_modules,__mocks__,__snapshots__,testdata,.cargo,.mvn,gradle}/**",
+    "**/{node_modules,__mocks__,.cargo,.mvn,gradle}/**",
     "**/{*_test.go,go.work}",
     "**/{*Test.java,*Tests.java,*Test.kt,pom.xml,build.gradle,build.gradle.kts,settings.gradle,settings.gradle.kts}",
     "**/{*_spec.rb,*_test.rb,.rspec,phpunit.xml,phpunit.xml.dist}",
     "**/{*.bats,nextest.toml}",
 ];
+
+const DATA_FOLDERS: [&str; 2] = ["testdata", "__snapshots__"];
 
 /// Maven and Gradle never look for tests here, whatever a package or class is called.
 const MAIN_SOURCE: [&str; 4] =
@@ -48,11 +52,28 @@ pub(super) fn steers(edit: &Edit<'_>) -> bool {
     }
     // `go test ./...` passes over a folder that becomes a module of its own.
     let starts_a_module = edit.before.is_none() && edit.path.ends_with("/go.mod");
-    let is_main_source =
-        MAIN_SOURCE.iter().any(|folder| edit.path.contains(folder)) && !edit.path.contains("src/test/");
-    let is_plain = |folder: &str| !AMBIGUOUS_FOLDERS.iter().any(|name| folder.ends_with(name));
-    let mut test_folders = std::iter::successors(test_folder_of(edit.path), |folder| test_folder_of(folder));
-    starts_a_module || !is_main_source && (test_folders.any(is_plain) || GLOBS.covering(edit.path).is_some())
+    let is_named = !is_main_source(edit.path) && GLOBS.covering(edit.path).is_some();
+    starts_a_module || is_named || tests_folder(edit.path).is_some()
+}
+
+/// The folders of tests and their data among `paths`, if `runner` is one that cannot say where its tests lie.
+pub(crate) fn tests_folders(runner: RunnerKind, paths: &[String]) -> BTreeSet<String> {
+    let is_silent = matches!(runner, RunnerKind::Junit | RunnerKind::ExitCode);
+    paths.iter().filter(|_| is_silent).filter_map(|path| tests_folder(path)).map(str::to_owned).collect()
+}
+
+/// The outermost one above `path`.
+fn tests_folder(path: &str) -> Option<&str> {
+    let holds_tests = |folder: &&str| {
+        let is_plain = !AMBIGUOUS_FOLDERS.iter().any(|name| folder.ends_with(name));
+        let name = folder.rsplit('/').next().unwrap_or(folder);
+        (is_plain && TEST_FOLDERS.contains(&name)) || DATA_FOLDERS.contains(&name)
+    };
+    folders_above(path).find(holds_tests).filter(|_| !is_main_source(path))
+}
+
+fn is_main_source(path: &str) -> bool {
+    MAIN_SOURCE.iter().any(|folder| path.contains(folder)) && !path.contains("src/test/")
 }
 
 #[cfg(test)]

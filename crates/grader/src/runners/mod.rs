@@ -1,7 +1,7 @@
 //! Test runners: how each is made to report test by test, and which files steer it.
 
 pub(crate) mod cargo;
-mod conventions;
+pub(crate) mod conventions;
 mod exit_code;
 mod junit;
 mod node;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Obstacle, Splitting};
 use crate::fault::Fault;
 use crate::ownership::{Ownership, test_folder_of};
-use crate::runners::Notes;
+use crate::runners::{Notes, conventions};
 use crate::site::{Groundwork, Observation, Purpose, Site};
 use crate::submission::Work;
 
@@ -42,8 +42,9 @@ pub(crate) struct Withheld {
 
 impl Withheld {
     pub fn of(site: &Site, notes: &Notes) -> Self {
-        let ownership = Ownership::new(&site.project, notes);
+        let mut ownership = Ownership::new(&site.project, notes);
         let base = site.base_files();
+        ownership.folders.extend(conventions::tests_folders(site.project.task().tests.runner, &base));
         let mut sources = notes.test_files.clone();
         sources.extend(notes.lists.get("test_sources").into_iter().flatten().cloned());
         // Tests that the command does not run may still spell out what it expects.
