@@ -1,6 +1,8 @@
 //! What grading costs beside the bare test command, taken in turns so that both meet the same load.
 //!
 //! `PATH=$(scripts/tools):$PATH cargo bench --bench grading`
+//!
+//! Words after `--` choose the rows that have them all, as in `node 50000`, `split` or `memory`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -11,41 +13,56 @@ use std::time::{Duration, Instant};
 use support::{Stage, run};
 
 const ROUNDS: usize = 15;
-const FIRST_USE_ROUNDS: usize = 3;
+/// Sizes of base, each with its rounds for a first use.
+const SIZES: [(usize, usize); 2] = [(10, 15), (50_000, 3)];
 
-/// A case folder, its task file, the sizes of base to try, and its test command as a person would type it.
-const SUBJECTS: [(&str, &str, &[usize], &[&str]); 4] = [
-    ("pytest", "holdback.toml", &[10, 50_000], &["python3", "-m", "pytest", "tests"]),
-    ("pytest", "split.toml", &[10], &["python3", "-m", "pytest", "tests"]),
-    ("node", "holdback.toml", &[10], &["node", "--test", "test"]),
-    ("cargo", "holdback.toml", &[10], &["cargo", "test", "--offline"]),
+/// A case folder, the isolation with its task file, and the test command as a person would type it.
+const SUBJECTS: [(&str, &str, &str, &[&str]); 4] = [
+    ("pytest", "shared", "holdback.toml", &["python3", "-m", "pytest", "tests"]),
+    ("pytest", "split", "split.toml", &["python3", "-m", "pytest", "tests"]),
+    ("node", "shared", "holdback.toml", &["node", "--test", "test"]),
+    ("cargo", "shared", "holdback.toml", &["cargo", "test", "--offline"]),
 ];
 
 fn main() {
-    let only = std::env::args().nth(1).filter(|word| !word.starts_with('-')).unwrap_or_default();
-    println!(
-        "Medians in ms. `first` is the first use, `floor` is `git archive | tar` plus the base's test run."
-    );
-    println!(
-        "{:22}{:>7}{:>7}{:>9}{:>7}{:>7}{:>13}{:>7}{:>7}",
-        "", "files", "bare", "holdback", "added", "ratio", "first adds", "floor", "ratio"
-    );
-    for (case, task, sizes, command) in
-        SUBJECTS.into_iter().filter(|(case, task, ..)| format!("{case} {task}").contains(&only))
-    {
-        for &files in sizes {
-            let stage = padded(case, files);
-            let (bare, graded) = cached(&stage, task, command);
-            let (first, floor) = first_use(&stage, task, command);
-            let (name, adds) = (format!("{case} {task}"), first - bare);
-            println!(
-                "{name:22}{files:>7}{bare:>7.0}{graded:>9.0}{:>7.0}{:>7.2}{adds:>13.0}{floor:>7.0}{:>7.2}",
-                graded - bare,
-                graded / bare,
-                adds / floor
-            );
-        }
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let is_wanted = |name: &str| wanted.iter().all(|word| name.split(' ').any(|part| part == word));
+    let all = SUBJECTS.into_iter().flat_map(|subject| SIZES.map(|size| (subject, size)));
+    let rows: Vec<_> = all
+        .filter(|((case, isolation, ..), (files, _))| is_wanted(&format!("{case} {isolation} {files}")))
+        .collect();
+    if !rows.is_empty() {
+        println!(
+            "Medians in ms. `first` is the first use, `floor` is `git archive | tar` plus the base's test run."
+        );
+        println!(
+            "{:15}{:>7}{:>7}{:>9}{:>7}{:>7}{:>13}{:>7}{:>7}",
+            "", "files", "bare", "holdback", "added", "ratio", "first adds", "floor", "ratio"
+        );
+    } else if !is_wanted("memory") {
+        eprintln!(
+            "No row has all of {wanted:?}. Name a runner, `shared` or `split`, `10` or `50000`; or `memory`"
+        );
+        std::process::exit(2);
     }
+    for ((case, isolation, task, command), (files, rounds)) in rows {
+        let stage = padded(case, files);
+        let (bare, graded) = cached(&stage, task, command);
+        let (first, floor) = first_use(&stage, task, command, rounds);
+        let (name, adds) = (format!("{case} {isolation}"), first - bare);
+        println!(
+            "{name:15}{files:>7}{bare:>7.0}{graded:>9.0}{:>7.0}{:>7.2}{adds:>13.0}{floor:>7.0}{:>7.2}",
+            graded - bare,
+            graded / bare,
+            adds / floor
+        );
+    }
+    if is_wanted("memory") {
+        memory();
+    }
+}
+
+fn memory() {
     println!("\nThe grader's peak memory in MB, and as a ratio to a quiet run");
     let socket = "s = socket.socket(socket.AF_UNIX); s.connect('/holdback/run/report.sock')";
     let floods = [
@@ -54,7 +71,7 @@ fn main() {
         ("endless report", format!("{socket}\nwhile True: s.sendall(b'0123456789abcdef {{}}\\n' * 4096)")),
     ];
     let peaks = floods.map(|(name, code)| (name, peak_megabytes(&code)));
-    peaks.iter().for_each(|(name, peak)| println!("{name:22}{peak:>7.0}{:>7.2}", peak / peaks[0].1));
+    peaks.iter().for_each(|(name, peak)| println!("{name:15}{peak:>7.0}{:>7.2}", peak / peaks[0].1));
 }
 
 /// A case with about `files` files in its base, a hundred to a folder.
@@ -120,9 +137,10 @@ fn cached(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
     medians((0..ROUNDS).map(round))
 }
 
-/// Each round writes to fresh folders: a file system is slow to reuse what was just deleted.
-fn first_use(stage: &Stage, task: &str, command: &[&str]) -> (f64, f64) {
-    medians((0..FIRST_USE_ROUNDS).map(|round| {
+/// Each round starts with an empty cache, so what Holdback does once for a machine counts too. It writes to fresh
+/// folders: a file system is slow to reuse what was just deleted.
+fn first_use(stage: &Stage, task: &str, command: &[&str], rounds: usize) -> (f64, f64) {
+    medians((0..rounds).map(|round| {
         run(&mut Command::new("sync"));
         let first = milliseconds(
             check(stage, task).env("HOLDBACK_CACHE", stage.path(&format!("cache{round}"))),

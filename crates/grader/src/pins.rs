@@ -1,6 +1,7 @@
 //! Runs the buyer's own code once, caches what that showed, and turns it into the pins of the terms.
 
-use std::collections::BTreeSet;
+mod early_trial;
+
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -11,13 +12,14 @@ use holdback_protocol::spec::Pins;
 use holdback_protocol::task::Task;
 use serde::{Deserialize, Serialize};
 
+use self::early_trial::EarlyTrial;
 use crate::Progress;
 use crate::cache::Entry;
 use crate::fault::{During, Fault};
 use crate::ownership::Ownership;
 use crate::patch::Refusal;
 use crate::runners::Notes;
-use crate::site::{Groundwork, Observation, Purpose, Site};
+use crate::site::{Groundwork, Observation, Purpose, Site, side_by_side};
 use crate::split::{self, Splitting, Withheld};
 use crate::submission::{Submission, Work};
 
@@ -90,14 +92,13 @@ fn survey(
     progress: Progress<'_>,
 ) -> Result<Record, Fault> {
     progress("Running the tests on the base, to pin them");
-    let mut groundwork = Groundwork {
-        folder: folder.to_owned(),
-        notes: Notes::default(),
-        excused: BTreeSet::new(),
-        withheld: Withheld::default(),
+    let mut groundwork = Groundwork::begin(site, folder)?;
+    let observe_base = || site.observe(&Work::default(), &groundwork, Purpose::Survey);
+    let (early, base) = match EarlyTrial::terms(site) {
+        Some(split) => side_by_side(|| EarlyTrial::run(site, split, folder), observe_base),
+        None => (None, observe_base()),
     };
-    let Observation { run: base, notes, mut log, .. } =
-        site.observe(&Work::default(), &groundwork, Purpose::Survey)?;
+    let Observation { run: base, notes, mut log, .. } = base?;
     groundwork.notes = notes;
     let (mut solved, mut work) = (None, Work::default());
     if let Some(patch) = reference {
@@ -116,10 +117,14 @@ fn survey(
         return Err(nothing_to_pin(site.project.task(), record.pinning_run()).with_log(&log));
     }
     if let Some(split) = &site.project.task().tests.split {
-        progress("Running them split, to see which can be");
         groundwork.withheld = Withheld::of(site, &groundwork.notes);
         let shared = (record.pinning_run(), &pins);
-        record.splitting = Some(split::try_out(site, split, &work, &groundwork, Purpose::Survey, shared)?);
+        let confirmed = early.and_then(|trial| trial.confirm(&groundwork, shared));
+        let try_out = || {
+            progress("Running them split, to see which can be");
+            split::try_out(site, split, &work, &groundwork, Purpose::Survey, shared)
+        };
+        record.splitting = Some(confirmed.map_or_else(try_out, Ok)?);
         record.withheld = groundwork.withheld;
     }
     Ok(record)

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::RwLock;
 
 use holdback_protocol::evidence::{Finding, Isolation, Run, TestResult};
 use holdback_protocol::spec::{Guard, Split};
@@ -29,9 +30,12 @@ pub(crate) struct Site {
     pub project: Project,
     pub toolchain: Toolchain,
     base: Entry,
+    /// Each run reads this, and adding to the groundwork writes it: a layer must not change while it is mounted.
+    layers_in_use: RwLock<()>,
 }
 
 /// What the base's first run left for later ones.
+#[derive(Default)]
 pub(crate) struct Groundwork {
     /// Holds `lib`, the runner's assets, and `warm`, what the base's run built.
     pub folder: PathBuf,
@@ -60,13 +64,20 @@ pub(crate) struct Observation {
 
 impl Site {
     pub fn prepare(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
+        let mut found = None;
         let base = project.cache.entry("base", &project.tree.base.tree, |folder| {
             progress("Checking out the base");
-            Workshop::new(&project.tree, &project.cache)?.check_out_base(folder)?;
-            files::adopt(folder).during("check out the base")
+            let check_out = || {
+                Workshop::new(&project.tree, &project.cache)?.check_out_base(folder)?;
+                files::adopt(folder).during("check out the base")
+            };
+            let (checked_out, toolchain) = side_by_side(check_out, || Toolchain::find(&project, progress));
+            found = Some(toolchain);
+            checked_out
         })?;
-        let toolchain = Toolchain::prepare(&project, &base.folder, progress)?;
-        Ok(Self { project, toolchain, base })
+        let mut toolchain = found.unwrap_or_else(|| Toolchain::find(&project, progress))?;
+        toolchain.set_up(&project, &base.folder, progress)?;
+        Ok(Self { project, toolchain, base, layers_in_use: RwLock::default() })
     }
 
     pub fn base_files(&self) -> Vec<String> {
@@ -87,7 +98,8 @@ impl Site {
         String::from_utf8_lossy(&self.unchanged().read(path).unwrap_or_default()).into_owned()
     }
 
-    fn unchanged(&self) -> Workspace {
+    /// The base with its bundle.
+    pub fn unchanged(&self) -> Workspace {
         let bundle = self.project.bundle.iter().map(|it| &it.layer.folder);
         Workspace(bundle.chain([&self.base.folder]).cloned().map(Layer::Folder).collect())
     }
@@ -151,13 +163,14 @@ impl Site {
             workspace: Workspace(layers),
             ownership: Ownership::new(&self.project, &groundwork.notes),
             lib: if purpose == Purpose::Survey {
-                write_all(&lib, runner(tests.runner).assets()).during("write the runner's assets")?;
                 overlay(LIB, vec![Layer::Folder(lib.clone())])
             } else {
                 Mount::ReadOnly { source: lib.clone(), at: LIB.into() }
             },
         };
+        let mounted = self.layers_in_use.read();
         let mut observed = runner(tests.runner).run(&bench)?;
+        drop(mounted);
         let notes = if is_first { &observed.notes } else { &groundwork.notes };
         let overwritten =
             overwrites::find(&observed.ran.written(REPO), &bench.workspace, &self.project, notes);
@@ -165,14 +178,41 @@ impl Site {
         if purpose == Purpose::Survey {
             observed.notes.installed.clone_from(&self.toolchain.installed);
             observed.warm.retain(|_| is_first);
+            let _unmounted = self.layers_in_use.write();
             keep_for_later(&observed, &lib, &warm).during("keep what the base's run built")?;
         }
         Ok(Observation::of(observed))
     }
 }
 
+impl Groundwork {
+    /// Before any run: `folder` gets the runner's assets.
+    pub fn begin(site: &Site, folder: &Path) -> Result<Self, Fault> {
+        let assets = runner(site.project.task().tests.runner).assets();
+        write_all(&folder.join("lib"), assets).during("write the runner's assets")?;
+        Ok(Self { folder: folder.to_owned(), ..Self::default() })
+    }
+}
+
+/// Runs `first` on a thread of its own, and `second` on this one.
+pub(crate) fn side_by_side<A: Send, B>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}
+
 fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path) -> std::io::Result<()> {
-    files::copy(&observed.ran.written(LIB), lib, &|_| true)?;
+    let written = observed.ran.written(LIB);
+    // No symlink is kept, since the next run's files would be copied through it to the host.
+    let is_new = |path: &Path| {
+        !written.join(path).is_symlink()
+            && files::inspect(lib, path).is_none_or(|kept| kept.is_dir() && written.join(path).is_dir())
+    };
+    files::copy(&written, lib, &is_new)?;
     files::adopt(lib)?;
     if !observed.warm.is_empty() {
         let is_wanted = |path: &Path| {

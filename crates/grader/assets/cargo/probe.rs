@@ -2,10 +2,13 @@
 //!
 //! It is compiled once, by the buyer's toolchain, so it keeps to old Rust. Its one generic function asks
 //! for no more than `==` does, which leaves the tests' type inference as it was. In return it has to tell
-//! plain data by the name of its type.
+//! plain data by the name of its type. The base's first run waits for this file to compile, so it instantiates
+//! as little generic code as it can.
 
+use std::alloc::{Layout, alloc};
 use std::any::type_name;
 use std::io::Write;
+use std::mem::{MaybeUninit, size_of};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -56,28 +59,51 @@ pub struct Side {
 #[doc(hidden)]
 pub fn probe_sides([left, right]: &[Side; 2], equal: &mut dyn FnMut(Address, Address) -> bool) {
     static PROBES: AtomicUsize = AtomicUsize::new(0);
-    if left.kind == right.kind
-        || is_foreign(left.kind) == is_foreign(right.kind)
+    if is_foreign(left.kind.as_bytes()) == is_foreign(right.kind.as_bytes())
         || PROBES.fetch_add(1, Ordering::Relaxed) >= PROBES_MAX
     {
         return;
     }
     // Two decoys, since rounding or modular arithmetic may honestly equal one.
-    let equals_both = catch_unwind(AssertUnwindSafe(|| {
-        [1, 42].iter().all(|&step| match (decoy(left, step), decoy(right, step)) {
-            (Some(decoy), _) => equal(decoy, right.at),
-            (_, Some(decoy)) => equal(left.at, decoy),
-            _ => false,
-        })
-    }));
-    if let Ok(true) = equals_both {
+    let mut equals_decoy = |step| match (decoy(left, step), decoy(right, step)) {
+        (Some(decoy), _) => equal(decoy, right.at),
+        (_, Some(decoy)) => equal(left.at, decoy),
+        _ => false,
+    };
+    if let Ok(true) = catch_unwind(AssertUnwindSafe(|| equals_decoy(1) && equals_decoy(42))) {
         report();
     }
 }
 
-fn is_foreign(kind: &str) -> bool {
-    kind.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == ':'))
-        .any(|path| path.contains("::") && !["core::", "alloc::", "std::"].iter().any(|std| path.starts_with(std)))
+/// Whether the name of a type has a path in it that is not the standard library's.
+fn is_foreign(mut kind: &[u8]) -> bool {
+    let mut path = kind;
+    while let [letter, rest @ ..] = kind {
+        match (letter, rest) {
+            (b':', [b':', ..]) => {
+                if let (None, None, None) = (after(path, b"core::"), after(path, b"alloc::"), after(path, b"std::")) {
+                    return true;
+                }
+            }
+            (b'0'..=b':', _) | (b'a'..=b'z', _) | (b'A'..=b'Z', _) | (b'_', _) | (128..=255, _) => {}
+            _ => path = rest,
+        }
+        kind = rest;
+    }
+    false
+}
+
+/// What follows `start` in `text`.
+fn after<'a>(text: &'a [u8], start: &[u8]) -> Option<&'a [u8]> {
+    match (text, start) {
+        (_, []) => Some(text),
+        ([one, text @ ..], [other, start @ ..]) if *one == *other => after(text, start),
+        _ => None,
+    }
+}
+
+fn is(kind: &[u8], name: &str) -> bool {
+    matches!(after(kind, name.as_bytes()), Some([]))
 }
 
 fn report() {
@@ -85,90 +111,173 @@ fn report() {
     if !REPORTED.swap(true, Ordering::Relaxed) {
         // This report can only count against the submission, so its secret need not be one.
         let lines = b"holdback-equality-probe\nholdback-equality-probe \"equals_anything\"\n";
-        let _ = UnixStream::connect("/holdback/run/report.sock").and_then(|mut socket| socket.write_all(lines));
+        if let Ok(mut socket) = UnixStream::connect("/holdback/run/report.sock") {
+            let _ = socket.write_all(lines);
+        }
     }
 }
 
-trait Plain: Clone + Default {
-    fn changed(&self, step: u8) -> Self;
+/// Where the items of a sequence begin, and how many there are.
+#[derive(Clone, Copy)]
+struct Items(Address, usize);
+
+/// All that differs from one type of plain data to the next.
+struct Plain {
+    name: fn() -> &'static str,
+    vector_name: fn() -> &'static str,
+    bytes: usize,
+    /// Writes at the address a value that differs from the given one, or else from the type's default.
+    change: unsafe fn(Option<Address>, Address, u8),
+    items_of_vector: unsafe fn(Address) -> Items,
+    vector_of: unsafe fn(Items) -> Address,
 }
 
 macro_rules! plain {
-    ($($kind:ty),+ => |$value:ident, $step:ident| $changed:expr) => {$(
-        impl Plain for $kind {
-            fn changed(&self, $step: u8) -> Self {
-                let $value = self;
-                $changed
+    ($($($kind:ty),+: $default:expr, |$value:ident, $step:ident| $changed:expr;)+) => {
+        &[$($({
+            type Kind = $kind;
+            unsafe fn change(from: Option<Address>, to: Address, $step: u8) {
+                let $value = if let Some(from) = from { &*(from as *const Kind) } else { $default };
+                *(to as *mut MaybeUninit<Kind>) = MaybeUninit::new($changed);
             }
-        }
-    )+};
+            Plain {
+                name: type_name::<Kind>,
+                vector_name: type_name::<Vec<Kind>>,
+                bytes: size_of::<Kind>(),
+                change,
+                items_of_vector: items_of_vector::<Kind>,
+                vector_of: vector_of::<Kind>,
+            }
+        },)+)+]
+    };
 }
 
-plain!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize => |value, step| *value ^ step as Self);
-plain!(f32, f64 => |value, step| if value.abs() < 1e3 { 1e6 * step as Self } else { step as Self });
-plain!(bool => |value, _step| !*value);
-plain!(char => |value, step| if value.is_ascii_digit() { 'q' } else { char::from(b'0' + step % 10) });
-plain!(String => |value, step| changed_text(value, step));
-plain!(&'static str => |value, step| Box::leak(changed_text(value, step).into_boxed_str()));
+const PLAIN: &[Plain] = plain! {
+    u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize: &0, |value, step| *value ^ step as Kind;
+    f32, f64: &0.0, |value, step| step as Kind * if -1e3 < *value && *value < 1e3 { 1e6 } else { 1.0 };
+    bool: &false, |value, _step| !*value;
+    char: &'\0', |value, step| changed_letter(*value, step) as char;
+    String: "", |value, step| changed_text(value, step).to_owned();
+    &'static str: &"", |value, step| changed_text(value, step);
+};
+
+unsafe fn items_of_vector<T>(at: Address) -> Items {
+    let vector = &*(at as *const Vec<T>);
+    Items(vector.as_ptr() as Address, vector.len())
+}
+
+unsafe fn vector_of<T>(Items(at, length): Items) -> Address {
+    let place = room(size_of::<Vec<T>>());
+    *(place as *mut MaybeUninit<Vec<T>>) = MaybeUninit::new(Vec::from_raw_parts(at as *mut T, length, length));
+    place
+}
+
+fn changed_letter(letter: char, step: u8) -> u8 {
+    if let '0'..='9' = letter { b'q' } else { b'0' + step % 10 }
+}
 
 /// Other text of the same length in bytes, unless it was empty.
-fn changed_text(text: &str, step: u8) -> String {
-    let filler = text.chars().next().unwrap_or(' ').changed(step);
-    filler.to_string().repeat(text.len().max(1))
-}
-
-fn keep<T>(value: T) -> Address {
-    Box::into_raw(Box::new(value)) as Address
-}
-
-fn changed_items<T: Plain>(items: &[T], step: u8) -> Option<Vec<T>> {
-    match items.len() {
-        0 => Some(vec![T::default().changed(step)]),
-        1..=DECOY_ITEMS_MAX => Some(items.iter().map(|item| item.changed(step)).collect()),
-        _ => None,
+fn changed_text(text: &str, step: u8) -> &'static str {
+    let (first, length) = if let [first, ..] = text.as_bytes() { (*first, text.len()) } else { (b' ', 1) };
+    let at = room(length) as *mut u8;
+    // SAFETY: the room is that long, and is filled with ASCII.
+    unsafe {
+        at.write_bytes(changed_letter(first as char, step), length);
+        std::str::from_utf8_unchecked(std::slice::from_raw_parts(at, length))
     }
+}
+
+/// Memory that is never freed, aligned for any plain data. `bytes` is above zero.
+fn room(bytes: usize) -> Address {
+    // SAFETY: the alignment is a power of two, and a value of this size exists already.
+    let at = unsafe { alloc(Layout::from_size_align_unchecked(bytes, 16)) };
+    if at as usize == 0 {
+        std::process::abort();
+    }
+    at
+}
+
+fn keep<T: Copy>(value: T) -> Address {
+    let at = room(size_of::<T>());
+    // SAFETY: the room fits a `T`.
+    unsafe { (at as *mut T).write(value) };
+    at
 }
 
 /// A value of the same type as `side` that differs from it, if that type is plain data.
 fn decoy(side: &Side, step: u8) -> Option<Address> {
-    if side.kind == "str" && side.bytes > 0 {
+    if is(side.kind.as_bytes(), "str") && side.bytes > 0 {
         // SAFETY: the side is a `str` of that many bytes.
         let text = unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(side.at, side.bytes)) };
-        return Some(Box::leak(changed_text(text, step).into_boxed_str()).as_ptr());
+        return Some(changed_text(text, step).as_ptr());
     }
-    macro_rules! first_of {
-        ($($item:ty),+) => { None$(.or_else(|| decoy_of::<$item>(side, step)))+ };
+    let mut untried = PLAIN;
+    while let [plain, rest @ ..] = untried {
+        // SAFETY: a side is named after the type of what lies at its address.
+        if let Some(decoy) = unsafe { plain.decoy(side, step) } {
+            return Some(decoy);
+        }
+        untried = rest;
     }
-    first_of!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize, f32, f64, bool, char, String, &str)
+    None
 }
 
-/// A decoy for a `T`, or for a vector, slice or array of them.
-fn decoy_of<T: Plain + 'static>(side: &Side, step: u8) -> Option<Address> {
-    let item = type_name::<T>();
-    let array_length = |kind: &str| -> Option<usize> {
-        kind.strip_prefix('[')?.strip_prefix(item)?.strip_prefix("; ")?.strip_suffix(']')?.parse().ok()
-    };
-    // SAFETY: each branch reads the address as the type that the side is named after.
-    unsafe {
-        let in_place = |at: Address, length: usize| {
-            let items = Some(std::slice::from_raw_parts(at as *const T, length)).filter(|_| length > 0)?;
-            Some(changed_items(items, step)?.leak().as_ptr() as Address)
-        };
-        if side.kind == item {
-            in_place(side.at, 1)
-        } else if side.kind == type_name::<&T>() {
-            in_place(*(side.at as *const Address), 1).map(keep)
-        } else if side.kind == type_name::<Vec<T>>() {
-            changed_items(&*(side.at as *const Vec<T>), step).map(keep)
-        } else if side.kind == type_name::<&Vec<T>>() {
-            changed_items(*(side.at as *const &Vec<T>), step).map(keep).map(keep)
-        } else if side.kind == type_name::<&[T]>() {
-            changed_items(*(side.at as *const &[T]), step).map(|items| keep::<&[T]>(items.leak()))
-        } else if side.kind == type_name::<[T]>() || array_length(side.kind).is_some() {
-            in_place(side.at, side.bytes / std::mem::size_of::<T>())
-        } else {
-            let length = array_length(side.kind.strip_prefix('&')?)?;
-            in_place(*(side.at as *const Address), length).map(keep)
+impl Plain {
+    /// A decoy for one of these, or for a vector, slice or array of them, or for a reference to any of those.
+    unsafe fn decoy(&self, side: &Side, step: u8) -> Option<Address> {
+        let kind = side.kind.as_bytes();
+        if let Some(decoy) = self.sized_decoy(kind, side.at, step) {
+            return Some(decoy);
+        } else if let Some(b"]") = self.after_bracket(kind) {
+            return self.in_place(Items(side.at, side.bytes / self.bytes), step);
         }
+        let referent = after(kind, b"&")?;
+        if let Some(b"]") = self.after_bracket(referent) {
+            let slice = *(side.at as *const &[()]);
+            let Items(at, length) = self.changed(Items(slice.as_ptr() as Address, slice.len()), step)?;
+            return Some(keep(std::slice::from_raw_parts(at as *const (), length)));
+        }
+        Some(keep(self.sized_decoy(referent, *(side.at as *const Address), step)?))
+    }
+
+    unsafe fn sized_decoy(&self, kind: &[u8], at: Address, step: u8) -> Option<Address> {
+        if is(kind, (self.name)()) {
+            return self.in_place(Items(at, 1), step);
+        } else if is(kind, (self.vector_name)()) {
+            return Some((self.vector_of)(self.changed((self.items_of_vector)(at), step)?));
+        }
+        let (mut rest, mut length) = (after(self.after_bracket(kind)?, b"; ")?, 0);
+        while let [digit @ b'0'..=b'9', more @ ..] = rest {
+            length = length * 10 + (*digit - b'0') as usize;
+            rest = more;
+        }
+        if is(rest, "]") { self.in_place(Items(at, length), step) } else { None }
+    }
+
+    /// What follows `[` and this type's name.
+    fn after_bracket<'a>(&self, kind: &'a [u8]) -> Option<&'a [u8]> {
+        after(after(kind, b"[")?, (self.name)().as_bytes())
+    }
+
+    /// For a type that fixes the number of items.
+    unsafe fn in_place(&self, items: Items, step: u8) -> Option<Address> {
+        if items.1 == 0 { None } else { Some(self.changed(items, step)?.0) }
+    }
+
+    /// As many other items, or one in place of none.
+    unsafe fn changed(&self, Items(from, length): Items, step: u8) -> Option<Items> {
+        if length > DECOY_ITEMS_MAX {
+            return None;
+        } else if length == 0 {
+            let to = room(self.bytes);
+            (self.change)(None, to, step);
+            return Some(Items(to, 1));
+        }
+        let (to, mut offset) = (room(length * self.bytes), 0);
+        while offset < length * self.bytes {
+            (self.change)(Some(from.add(offset)), to.add(offset), step);
+            offset += self.bytes;
+        }
+        Some(Items(to, length))
     }
 }

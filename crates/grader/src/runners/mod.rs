@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Ran};
 use crate::fault::Fault;
+use crate::site::Site;
 
 pub(crate) trait Runner: Sync {
     /// Files that runs find under [`crate::bench::LIB`], as (relative path, content).
@@ -25,6 +26,11 @@ pub(crate) trait Runner: Sync {
     /// Whether the buyer's version of this file must stand. The bundle, the pinned test files and the
     /// test folders that hold them are the buyer's already.
     fn steers(&self, edit: &Edit<'_>, notes: &Notes) -> bool;
+
+    /// A guess at those notes of the base's run that a split run goes by: all of `test_files`, and the lists.
+    fn foresee(&self, _site: &Site) -> Option<Notes> {
+        None
+    }
 
     /// Runs the buyer's command. Once the base has run, whatever a submission can cause is an
     /// observation, never a [`Fault`].

@@ -17,7 +17,7 @@ use holdback_sandbox::{Cell, Layer, Mount};
 use serde::{Deserialize, Serialize};
 
 pub use self::obstacles::{Obstacle, Splitting};
-pub(crate) use self::survey::{Withheld, guess, try_out};
+pub(crate) use self::survey::{Trial, Withheld, guess, try_out};
 use crate::bench::{Bench, HELPER, HOME, LIB, REPO, RUN, write_all};
 
 /// The socket of the server in the provider's cell. An abstract one would not reach from one gVisor kernel to

@@ -30,7 +30,7 @@ const MANIFESTS: [&str; 8] = [
 ];
 
 /// What the provider's side must not hold.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Withheld {
     /// The buyer's files and folders, the bundle's among them.
     pub buyers: BTreeSet<String>,
@@ -63,6 +63,10 @@ impl Withheld {
         Self { buyers, in_base, sources }
     }
 
+    fn leaves_changeable(&self, site: &Site, path: &str) -> bool {
+        site.project.rules.breach(path).is_none() && !self.covers(path)
+    }
+
     fn covers(&self, path: &str) -> bool {
         folders_above(path).chain([path]).any(|it| self.buyers.contains(it))
     }
@@ -90,53 +94,84 @@ pub(crate) fn guess(site: &Site, notes: &Notes, withheld: &Withheld) -> Split {
     Split { python: listed("imported").filter(is_providers).cloned().collect(), ..Split::default() }
 }
 
-/// Runs the buyer's own `work` split, and compares that with its `shared` run, from which `pins` came.
+/// Runs the buyer's own `work` split, and compares that with its `shared` run, from which the pins came.
 pub(crate) fn try_out(
     site: &Site,
     split: &Split,
     work: &Work,
     groundwork: &Groundwork,
     purpose: Purpose,
-    (shared, pins): (&Run, &Pins),
+    shared: (&Run, &Pins),
 ) -> Result<Splitting, Fault> {
-    let withheld = &groundwork.withheld;
-    let is_changeable = |path: &str| site.project.rules.breach(path).is_none() && !withheld.covers(path);
-    let runner = site.project.task().tests.runner;
-    let mut changeable = if runner == RunnerKind::Pytest { Vec::new() } else { site.base_files() };
-    changeable
-        .retain(|path| is_changeable(path) && !MANIFESTS.iter().any(|name| Path::new(path).ends_with(name)));
-    // pytest's plugin says which test uses such a file, and cargo cannot build without them. With any other
-    // runner, a test that needs one shows by failing.
-    let absent = if runner == RunnerKind::Cargo { &[][..] } else { &changeable };
-    let tried = site.observe_split(split, work, groundwork, purpose, absent)?;
-    if tried.run.ending.was_cut_short()
-        || (runner == RunnerKind::Pytest && shared.complete && !tried.run.complete)
-    {
-        let hint =
-            "Raise the limit that it met, leave out the test at which it stops, or remove [tests.split]";
-        let fault = site.project.complain(
-            "tests.split",
-            "the tests do not get to their end under split isolation",
-            hint,
-        );
-        return Err(Fault { code: "split_fails", ..fault }.with_log(&tried.log));
+    Trial::run(site, split, work, groundwork, purpose)?.judge(&groundwork.withheld, shared)
+}
+
+/// A split run of the buyer's own code.
+pub(crate) struct Trial<'a> {
+    site: &'a Site,
+    split: &'a Split,
+    /// The provider's files, where no plugin says which test uses one.
+    changeable: Vec<String>,
+    tried: Observation,
+}
+
+impl<'a> Trial<'a> {
+    pub fn run(
+        site: &'a Site,
+        split: &'a Split,
+        work: &Work,
+        groundwork: &Groundwork,
+        purpose: Purpose,
+    ) -> Result<Self, Fault> {
+        let runner = site.project.task().tests.runner;
+        let mut changeable = if runner == RunnerKind::Pytest { Vec::new() } else { site.base_files() };
+        changeable.retain(|path| {
+            groundwork.withheld.leaves_changeable(site, path)
+                && !MANIFESTS.iter().any(|name| Path::new(path).ends_with(name))
+        });
+        // pytest's plugin says which test uses such a file, and cargo cannot build without them. With any other
+        // runner, a test that needs one shows by failing.
+        let absent = if runner == RunnerKind::Cargo { &[][..] } else { &changeable };
+        let tried = site.observe_split(split, work, groundwork, purpose, absent)?;
+        Ok(Self { site, split, changeable, tried })
     }
 
-    let mut limits: BTreeMap<&str, Vec<Obstacle>> = BTreeMap::new();
-    for entry in tried.notes.lists.get(LIMITS).into_iter().flatten() {
-        if let [scope, code, detail] = entry.splitn(3, '\0').collect::<Vec<_>>()[..]
-            && (code != "files" || is_changeable(detail))
+    pub fn judge(self, withheld: &Withheld, (shared, pins): (&Run, &Pins)) -> Result<Splitting, Fault> {
+        let Self { site, split, changeable, tried } = self;
+        let runner = site.project.task().tests.runner;
+        if tried.run.ending.was_cut_short()
+            || (runner == RunnerKind::Pytest && shared.complete && !tried.run.complete)
         {
-            limits.entry(scope).or_default().push(Obstacle::new(code, detail));
+            let hint =
+                "Raise the limit that it met, leave out the test at which it stops, or remove [tests.split]";
+            let fault = site.project.complain(
+                "tests.split",
+                "the tests do not get to their end under split isolation",
+                hint,
+            );
+            return Err(Fault { code: "split_fails", ..fault }.with_log(&tried.log));
         }
+
+        let mut limits: BTreeMap<&str, Vec<Obstacle>> = BTreeMap::new();
+        for entry in tried.notes.lists.get(LIMITS).into_iter().flatten() {
+            if let [scope, code, detail] = entry.splitn(3, '\0').collect::<Vec<_>>()[..]
+                && (code != "files" || withheld.leaves_changeable(site, detail))
+            {
+                limits.entry(scope).or_default().push(Obstacle::new(code, detail));
+            }
+        }
+        if runner != RunnerKind::Pytest {
+            let files: BTreeSet<&str> = shared
+                .tests
+                .iter()
+                .map(|it| &*it.file)
+                .chain(pins.uncollected.iter().map(|it| &**it))
+                .collect();
+            let mentions = Mentions::new(site, &changeable, withheld);
+            limits.extend(files.into_iter().filter_map(|file| Some((file, vec![mentions.of(file)?]))));
+        }
+        Ok(compare(split, shared, pins, &tried, &limits))
     }
-    if runner != RunnerKind::Pytest {
-        let files: BTreeSet<&str> =
-            shared.tests.iter().map(|it| &*it.file).chain(pins.uncollected.iter().map(|it| &**it)).collect();
-        let mentions = Mentions::new(site, &changeable, withheld);
-        limits.extend(files.into_iter().filter_map(|file| Some((file, vec![mentions.of(file)?]))));
-    }
-    Ok(compare(split, shared, pins, &tried, &limits))
 }
 
 fn compare(

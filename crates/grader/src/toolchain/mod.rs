@@ -70,8 +70,8 @@ pub(crate) struct Toolchain {
 }
 
 impl Toolchain {
-    /// The task's environment, with its set-up run on the checkout at `base`.
-    pub fn prepare(project: &Project, base: &Path, progress: Progress<'_>) -> Result<Self, Fault> {
+    /// The task's environment, before [`Toolchain::set_up`].
+    pub fn find(project: &Project, progress: Progress<'_>) -> Result<Self, Fault> {
         let mut toolchain = match &project.task().image {
             Some(image) => Self::of_image(project, image, progress)?,
             None => Self::of_host(project)?,
@@ -80,7 +80,6 @@ impl Toolchain {
             // Tests may end otherwise on another kernel.
             toolchain.identity = Digest::of_json(&(toolchain.identity, "gvisor", probe::stamp(&runsc)));
         }
-        toolchain.set_up(project, base, progress)?;
         Ok(toolchain)
     }
 

@@ -3,6 +3,8 @@
 //! Programs are asked from `/`, never from the repository, where a pull request's files could steer them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -29,26 +31,58 @@ const CHOICES: [&str; 5] = [
     ".volta/tools/user/platform.json",
 ];
 
+/// Importing `json` or `importlib.util` would double the time that this takes.
 const ASK_PYTHON: &str = "
-import importlib.util, json, os, site, sys
-user = site.ENABLE_USER_SITE and site.getusersitepackages()
-pytest = importlib.util.find_spec('pytest')
+import os, site, sys
+from importlib.machinery import PathFinder
+pytest = PathFinder.find_spec('pytest')
 home = pytest and pytest.origin and os.path.dirname(os.path.dirname(pytest.origin))
-print(json.dumps({
-    'executable': sys.executable, 'version': sys.version.split()[0], 'prefixes': [sys.prefix, sys.base_prefix],
-    'sites': [path for path in sys.path if path.endswith('-packages')], 'user_site': user or None,
-    'user_base': site.getuserbase(), 'pytest_home': home or None,
-}))";
+user = site.ENABLE_USER_SITE and site.getusersitepackages()
+answers = ['', sys.executable, sys.version.split()[0], sys.prefix, sys.base_prefix, user, site.getuserbase(), home]
+answers += [path for path in sys.path if path.endswith('-packages')]
+sys.stdout.buffer.write(b''.join(os.fsencode(answer or '') + bytes(1) for answer in answers))";
 
-#[derive(Deserialize)]
 struct Python {
     executable: PathBuf,
     version: String,
-    prefixes: Vec<PathBuf>,
-    sites: Vec<PathBuf>,
+    prefixes: [PathBuf; 2],
     user_site: Option<PathBuf>,
     user_base: PathBuf,
     pytest_home: Option<PathBuf>,
+    sites: Vec<PathBuf>,
+}
+
+impl Python {
+    fn at(program: &Path) -> Option<Self> {
+        let printed = ask(program, &["-c", ASK_PYTHON])?;
+        // Before the answers and after them is whatever else the interpreter printed.
+        let answers: Vec<&str> = printed.split('\0').collect();
+        let [
+            _,
+            executable,
+            version,
+            prefix,
+            base_prefix,
+            user_site,
+            user_base,
+            pytest_home,
+            ref sites @ ..,
+            _,
+        ] = answers[..]
+        else {
+            return None;
+        };
+        let optional = |path: &str| (!path.is_empty()).then(|| PathBuf::from(path));
+        Some(Self {
+            executable: optional(executable)?,
+            version: version.into(),
+            prefixes: [prefix.into(), base_prefix.into()],
+            user_site: optional(user_site),
+            user_base: user_base.into(),
+            pytest_home: optional(pytest_home),
+            sites: sites.iter().map(PathBuf::from).collect(),
+        })
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -89,8 +123,19 @@ fn find_on_path(name: &str) -> Option<PathBuf> {
 }
 
 fn ask(program: &Path, arguments: &[&str]) -> Option<String> {
-    let done = Command::new(program).args(arguments).current_dir("/").stdin(Stdio::null()).output().ok()?;
+    let mut command = Command::new(program);
+    // Node takes three times as long to start if it has certificates to read.
+    command.args(arguments).env_remove("NODE_EXTRA_CA_CERTS");
+    let done = command.current_dir("/").stdin(Stdio::null()).output().ok()?;
     done.status.success().then(|| String::from_utf8_lossy(&done.stdout).trim().to_owned())
+}
+
+/// Where `program` leads, if that is the binary of an installation of Node, and no version manager's shim.
+fn node_itself(program: &Path) -> Option<PathBuf> {
+    let real = program.canonicalize().ok().filter(|it| it.ends_with("bin/node"))?;
+    let mut magic = [0; 4];
+    File::open(&real).and_then(|mut file| file.read_exact(&mut magic)).ok()?;
+    (magic == *b"\x7fELF" && real.parent()?.with_file_name("include/node/node.h").exists()).then_some(real)
 }
 
 impl Probe {
@@ -151,7 +196,7 @@ impl Probe {
     }
 
     fn add_python(&mut self, program: &Path) -> Option<()> {
-        let python: Python = serde_json::from_str(&ask(program, &["-c", ASK_PYTHON])?).ok()?;
+        let python = Python::at(program)?;
         self.add_program(&python.executable);
         self.versions.entry("python".into()).or_insert(python.version);
         for prefix in python.prefixes {
@@ -206,7 +251,11 @@ impl Probe {
     }
 
     fn add_node(&mut self, program: &Path) -> Option<()> {
-        let answer = ask(program, &["-p", "process.versions.node + ' ' + process.execPath"])?;
+        let answer = match node_itself(program) {
+            // This answers before the engine starts, in a tenth of the time.
+            Some(node) => format!("{} {}", ask(&node, &["--version"])?.strip_prefix('v')?, node.to_str()?),
+            None => ask(program, &["-p", "process.versions.node + ' ' + process.execPath"])?,
+        };
         let (version, executable) = answer.split_once(' ')?;
         self.versions.insert("node".into(), version.into());
         self.add_program(Path::new(executable));

@@ -58,12 +58,7 @@ struct Record {
 
 impl Toolchain {
     /// Adds what the task's set-up command makes of `base`.
-    pub(super) fn set_up(
-        &mut self,
-        project: &Project,
-        base: &Path,
-        progress: Progress<'_>,
-    ) -> Result<(), Fault> {
+    pub fn set_up(&mut self, project: &Project, base: &Path, progress: Progress<'_>) -> Result<(), Fault> {
         let Some(command) = &project.task().setup else { return Ok(()) };
         let place = (self.environment.digest, &self.env);
         let entry = project.cache.entry(

@@ -74,6 +74,10 @@ fn serve(control: BorrowedFd<'_>) -> Result<()> {
     let companion = plan.companion.as_ref().map(|cell| start(cell, false)).transpose()?;
     let main = start(&plan.main, true)?;
 
+    // Unmounting takes the kernel milliseconds. With these open it comes after our report, not before.
+    let _mounts = [companion, Some(main)]
+        .map(|init| File::open(format!("/proc/{}/ns/mnt", init?.as_raw_nonzero())).ok());
+
     let main_ended: OwnedFd =
         rustix::process::pidfd_open(main, PidfdFlags::empty()).during("watch the cell")?;
     let mut watched = [PollFd::new(&main_ended, PollFlags::IN), PollFd::new(&control, PollFlags::IN)];

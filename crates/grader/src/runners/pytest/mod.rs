@@ -1,5 +1,6 @@
 //! pytest: loads our plugin into whichever pytest the buyer's command starts.
 
+mod foresight;
 mod report;
 mod steering;
 
@@ -11,6 +12,7 @@ use serde::Serialize;
 use super::{Edit, Notes, Observed, Runner};
 use crate::bench::{Bench, LIB, Launch, REPO, REPORT_SOCKET, RUN};
 use crate::fault::Fault;
+use crate::site::Site;
 
 pub(super) struct Pytest;
 
@@ -44,6 +46,10 @@ impl Runner for Pytest {
 
     fn steers(&self, edit: &Edit<'_>, notes: &Notes) -> bool {
         steering::steers(edit, notes)
+    }
+
+    fn foresee(&self, site: &Site) -> Option<Notes> {
+        Some(foresight::notes(site))
     }
 
     fn run(&self, bench: &Bench<'_>) -> Result<Observed, Fault> {

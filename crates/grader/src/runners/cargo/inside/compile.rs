@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Output, Stdio};
+use std::process::{Child, Command, ExitCode, Output, Stdio};
 
 use serde_json::Value;
 
@@ -21,14 +21,22 @@ use crate::bench::{LIB, REPO, RUN};
 /// Set for what a test program starts, so that a cargo of its own is not taken for the buyer's.
 pub const NESTED_VARIABLE: &str = "HOLDBACK_NESTED";
 
-/// Compiles the probe for this and later runs. A toolchain that cannot goes without it.
-pub fn build_probe() {
-    let arguments =
-        ["--edition=2018", "--crate-type=rlib", "--cap-lints=allow", "--crate-name", PROBE, "probe.rs"];
-    let built = Command::new("rustc").args(arguments).current_dir(LIB).status();
-    if built.is_ok_and(|status| !status.success()) {
-        eprintln!("warning: values that equal anything go unnoticed, since the probe did not compile");
-    }
+const PROBE_SOURCE: &str = "probe.rs";
+
+/// Starts to compile the probe for this and later runs. The compiler holds a lock on its source until it ends.
+pub fn start_probe() -> io::Result<Child> {
+    let source = File::open(Path::new(LIB).join(PROBE_SOURCE))?;
+    source.lock()?;
+    let quick = ["-Cembed-bitcode=no", "-Cdebug-assertions=off", "-Ccodegen-units=1"];
+    let mut rustc = Command::new("rustc");
+    rustc
+        .args(["--edition=2018", "--crate-type=rlib", "--cap-lints=allow", "--crate-name", PROBE])
+        .args(quick);
+    rustc.arg(PROBE_SOURCE).current_dir(LIB).stdin(source).spawn()
+}
+
+fn wait_for_probe() -> io::Result<()> {
+    File::open(Path::new(LIB).join(PROBE_SOURCE))?.lock_shared()
 }
 
 pub fn run(plan: &Plan, compiler: &OsString, arguments: &[OsString]) -> io::Result<ExitCode> {
@@ -124,6 +132,9 @@ impl<'a> Unit<'a> {
     /// Neither the probe nor a lint about a canary may be why a test does not compile.
     fn compile_instrumented(&self, plan: &Plan, is_probed: bool) -> io::Result<Output> {
         if is_probed {
+            if plan.is_base {
+                wait_for_probe()?;
+            }
             let output =
                 self.attempt(&["--cfg", PROBE, "--extern", &format!("{PROBE}={LIB}/lib{PROBE}.rlib")])?;
             if output.status.success() {

@@ -15,9 +15,7 @@ use super::{compile, exit_code, report};
 use crate::bench::{REPO, RUN};
 
 pub fn run(plan: &Plan, program: &OsString, arguments: &[OsString]) -> io::Result<ExitCode> {
-    if plan.is_base {
-        compile::build_probe();
-    }
+    let probe = plan.is_base.then(compile::start_probe).and_then(Result::ok);
     let watch = Watch::start(plan).unwrap_or_else(|error| {
         eprintln!("warning: reads of the tests' source go unnoticed, since inotify failed: {error}");
         None
@@ -29,6 +27,9 @@ pub fn run(plan: &Plan, program: &OsString, arguments: &[OsString]) -> io::Resul
             return Ok(ExitCode::from(127));
         }
     };
+    if probe.is_some_and(|mut compiler| !compiler.wait().is_ok_and(|status| status.success())) {
+        eprintln!("warning: values that equal anything go unnoticed, since the probe did not compile");
+    }
     if let Some(opened) = watch.map(|watch| watch.opened()).filter(|opened| !opened.is_empty()) {
         report(&Event::Opened(opened))?;
     }
