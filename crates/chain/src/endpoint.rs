@@ -78,13 +78,18 @@ pub(crate) async fn nonce(
     ask::<U64>(provider, "eth_getTransactionCount", (account, block.into())).await.map(|count| count.to())
 }
 
-/// Runs `calls` a few at a time, in order. A group that fails whole is the last, so the answers may be fewer.
+/// Whether the endpoint failed, and not the one call.
+fn is_outage(error: &Error) -> bool {
+    matches!(error, Error::Rpc(error) if error.as_error_resp().is_none_or(|response| response.is_retry_err()))
+}
+
+/// Runs `calls` a few at a time, in order. An outage ends it, so the answers may be fewer.
 pub(crate) async fn gather<T>(calls: Vec<impl Future<Output = Result<T, Error>>>) -> Vec<Result<T, Error>> {
     let mut answers = Vec::with_capacity(calls.len());
     let mut calls = calls.into_iter();
     loop {
         let group = join_all(calls.by_ref().take(CALLS_AT_ONCE_MAX)).await;
-        let endpoint_is_down = group.iter().all(|answer| matches!(answer, Err(Error::Rpc(_))));
+        let endpoint_is_down = group.iter().all(|answer| answer.as_ref().is_err_and(is_outage));
         answers.extend(group);
         if endpoint_is_down || calls.len() == 0 {
             return answers;

@@ -1,7 +1,7 @@
 //! Finds out what became of the flights whose nonces are used.
 
 use alloy::eips::BlockNumberOrTag;
-use alloy::primitives::{Address, B256, U64};
+use alloy::primitives::{Address, B256, Bytes, U64};
 use alloy::providers::Provider;
 use serde::Deserialize;
 
@@ -24,6 +24,8 @@ struct Receipt {
 struct Transaction {
     hash: B256,
     from: Address,
+    to: Option<Address>,
+    input: Bytes,
     nonce: Option<U64>,
     block_number: Option<U64>,
 }
@@ -52,7 +54,7 @@ impl<P: Provider> Relayer<P> {
             .iter()
             .filter(|flying| flying.flight.nonce < confirmed_nonces || !is_ours(&flying.flight))
             .collect();
-        let calls = due.iter().map(|flying| self.landing(&flying.flight, tick.confirmed)).collect();
+        let calls = due.iter().map(|flying| self.landing(flying, tick.confirmed)).collect();
         let landings = endpoint::gather(calls).await;
 
         for (Flying { id, flight, .. }, landing) in due.into_iter().zip(landings) {
@@ -82,20 +84,11 @@ impl<P: Provider> Relayer<P> {
     }
 
     /// A missing receipt proves nothing. Only the sight of another transaction with the nonce frees the message.
-    async fn landing(&self, flight: &Flight, confirmed: u64) -> Result<Option<Landing>, Error> {
+    async fn landing(&self, flying: &Flying, confirmed: u64) -> Result<Option<Landing>, Error> {
+        let flight = &flying.flight;
         for hash in flight.hashes() {
-            let receipt: Option<Receipt> =
-                endpoint::ask(&self.provider, "eth_getTransactionReceipt", (hash,)).await?;
-            let Some(receipt) = receipt.filter(|receipt| receipt.transaction_hash == hash) else { continue };
-            let Some(block) = receipt.block_number.map(|block| block.to::<u64>()) else { continue };
-            if block > confirmed {
-                return Ok(None);
-            }
-            // A node on a stale fork still has receipts of blocks that have left the chain.
-            if self.policy.confirmations == 1
-                || Some(endpoint::header(&self.provider, block).await?.hash) == receipt.block_hash
-            {
-                return Ok(Some(Landing::Ours { hash, block, succeeded: !receipt.status.is_zero() }));
+            if let Some(landing) = self.confirmed_receipt(hash, confirmed).await? {
+                return Ok(Some(landing));
             }
         }
         for hash in flight.hashes() {
@@ -105,11 +98,29 @@ impl<P: Provider> Relayer<P> {
                 return Ok(None);
             }
         }
-        self.find_rival(flight, confirmed).await
+        let Some((user, block)) = self.find_user(flight, confirmed).await? else { return Ok(None) };
+        // The key's owner may have sped the message up from a wallet, and then it must not be sent again.
+        let carries_it = user.to == Some(flying.message.to) && user.input == flying.message.data;
+        if carries_it || flight.hashes().contains(&user.hash) {
+            return self.confirmed_receipt(user.hash, confirmed).await;
+        }
+        Ok(Some(Landing::Foreign { block }))
     }
 
-    async fn find_rival(&self, flight: &Flight, confirmed: u64) -> Result<Option<Landing>, Error> {
-        let searched = self.memory().searched.remove(&flight.nonce);
+    async fn confirmed_receipt(&self, hash: B256, confirmed: u64) -> Result<Option<Landing>, Error> {
+        let receipt: Option<Receipt> = endpoint::ask(&self.provider, "eth_getTransactionReceipt", (hash,)).await?;
+        let Some(receipt) = receipt.filter(|receipt| receipt.transaction_hash == hash) else { return Ok(None) };
+        let block = receipt.block_number.map(|block| block.to::<u64>());
+        let Some(block) = block.filter(|block| *block <= confirmed) else { return Ok(None) };
+        // A node on a stale fork still has receipts of blocks that have left the chain.
+        let is_in_chain = self.policy.confirmations == 1
+            || Some(endpoint::header(&self.provider, block).await?.hash) == receipt.block_hash;
+        Ok(is_in_chain.then_some(Landing::Ours { hash, block, succeeded: !receipt.status.is_zero() }))
+    }
+
+    /// The confirmed transaction with the flight's nonce, and its block. A long search takes several ticks.
+    async fn find_user(&self, flight: &Flight, confirmed: u64) -> Result<Option<(Transaction, u64)>, Error> {
+        let searched = self.memory().searched.get(&flight.nonce).copied();
         let Some(unused_in) = self.narrow(flight, searched.unwrap_or(flight.unused_in), confirmed).await
         else {
             return Ok(None);
@@ -123,7 +134,7 @@ impl<P: Provider> Relayer<P> {
                 transaction.from == flight.sender && transaction.nonce == Some(U64::from(flight.nonce))
             });
             if let Some(user) = user {
-                return Ok((!flight.hashes().contains(&user.hash)).then_some(Landing::Foreign { block }));
+                return Ok(Some((user, block)));
             }
             if block < confirmed {
                 self.memory().searched.insert(flight.nonce, block);

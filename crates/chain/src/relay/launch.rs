@@ -73,7 +73,7 @@ impl<P: Provider> Relayer<P> {
     async fn weigh(&self, tick: &mut Tick, next_nonce: u64, id: &str, message: &Message, refusal: Refusal) {
         let fresh = Doubt { since: tick.now, until_nonce: next_nonce };
         let doubt = *self.memory().held.entry(id.to_owned()).or_default().doubt.get_or_insert(fresh);
-        if tick.nonces_used < doubt.until_nonce {
+        if doubt.waits_for(tick.nonces_used..next_nonce) {
             return;
         }
         if tick.now.abs_diff(doubt.since) >= DOUBT_SECONDS

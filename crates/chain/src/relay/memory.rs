@@ -1,6 +1,7 @@
 //! What a relayer notes between ticks to save work and to wait out a lagging node. It can all be lost.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 const RETRY_SECONDS_MAX: u64 = 60;
 const GIVEN_UP_PAUSE_SECONDS: u64 = 600;
@@ -31,13 +32,25 @@ pub(super) struct Doubt {
     pub until_nonce: u64,
 }
 
+impl Doubt {
+    /// With no flight left there is nothing to wait for, as when the flights ahead were never stored.
+    pub fn waits_for(self, unmined: Range<u64>) -> bool {
+        unmined.start < self.until_nonce.min(unmined.end)
+    }
+}
+
 impl Memory {
-    pub fn is_due(&self, id: &str, now: u64, nonces_used: u64) -> bool {
+    /// `unmined` are the nonces that flights have and the chain has not used.
+    pub fn is_due(&self, id: &str, now: u64, unmined: Range<u64>) -> bool {
         self.held.get(id).is_none_or(|held| {
             // A clock that was set back must not hold a message for longer than any pause.
             (now >= held.retry_at || held.retry_at - now > GIVEN_UP_PAUSE_SECONDS)
-                && held.doubt.is_none_or(|doubt| nonces_used >= doubt.until_nonce)
+                && held.doubt.is_none_or(|doubt| !doubt.waits_for(unmined))
         })
+    }
+
+    pub fn keeps_failing(&self, id: &str) -> bool {
+        self.held.get(id).is_some_and(|held| held.failures > 2)
     }
 
     /// The first failures are tried again at once, since most are the endpoint's and pass.

@@ -56,7 +56,8 @@ pub trait Outbox {
     /// Every message in flight, then up to `limit` that wait, oldest first.
     fn unfinished(&self, limit: usize) -> impl Future<Output = Result<Vec<Outgoing>, Self::Error>> + Send;
 
-    /// Stores all of `changes` or none. `Ok` means that they survive power loss; after `Err` they may still be stored.
+    /// Stores all of `changes` or none. `Ok` means that they survive power loss. After `Err` they may
+    /// still be stored, but not later than the next call of [`Self::unfinished`] reads.
     fn record(
         &self,
         changes: Vec<(String, Progress)>,
@@ -220,11 +221,13 @@ impl<P: Provider> Relayer<P> {
                     unmined.push(Flying { id, message, flight });
                 }
                 Some(flight) => mined.push(Flying { id, message, flight }),
-                None if self.memory().is_due(&id, tick.now, tick.nonces_used) => waiting.push((id, message)),
-                None => {}
+                None => waiting.push((id, message)),
             }
         }
         unmined.sort_by_key(|flying| flying.flight.nonce);
+        let next_nonce = unmined.last().map_or(tick.nonces_used, |last| last.flight.nonce + 1);
+        waiting.retain(|(id, _)| self.memory().is_due(id, tick.now, tick.nonces_used..next_nonce));
+        waiting.sort_by_cached_key(|(id, _)| self.memory().keeps_failing(id));
         waiting.truncate(UNMINED_MAX.saturating_sub(unmined.len()));
 
         self.land(tick, &mined).await;
@@ -234,7 +237,7 @@ impl<P: Provider> Relayer<P> {
         let purse = self.purse(&tick.head, &unmined).await;
         let Some(mut purse) = tick.note(purse) else { return };
         self.push(tick, &mut purse, &unmined).await;
-        let next_nonce = unmined.last().map_or(tick.nonces_used, |last| last.flight.nonce + 1);
+        
         self.launch(tick, &mut purse, next_nonce, &waiting).await;
     }
 

@@ -278,14 +278,14 @@ async fn messages_that_cannot_be_simulated_or_need_too_much_gas_block_nobody() {
     let world = World::embedded().await;
     let relayer = world.relayer(RelayPolicy { gas_max: 200_000, ..policy(1) });
     let invalid = contract(&world, 0xa1, &hex!("fe"));
-    let hungry = contract(&world, 0xa2, &hex!("5f 62080000 52"));
-    for _ in 0..40 {
+    world.outbox.push(contract(&world, 0xa2, &hex!("5f 62080000 52")));
+    for _ in 0..100 {
         world.outbox.push(invalid.clone());
-        world.outbox.push(hungry.clone());
     }
     let row = world.queue_mint();
     for _ in 0..6 {
         let _ = world.tick(&relayer).await;
+        world.wait(100);
     }
     world.assert_each_minted_once([row]).await;
     assert!(world.outbox.rows()[..row].iter().all(|row| row.end.is_none() && row.flight.is_none()));
@@ -348,6 +348,32 @@ async fn a_message_is_not_refused_for_want_of_one_ahead_of_it() {
     let row = world.outbox.push(needs_latch);
     world.drain(&world.relayer(policy(1))).await;
     assert!(world.outbox.is_mined(row));
+}
+
+#[tokio::test]
+async fn a_refusal_does_not_wait_for_a_flight_that_was_never_stored() {
+    let world = World::embedded().await;
+    let relayer = world.relayer(policy(1));
+    world.outbox.push(contract(&world, 0xa5, ONCE));
+    world.outbox.push(contract(&world, 0xa4, LATCH));
+    world.outbox.fail_next_write(Write::Lost);
+    assert!(world.tick(&relayer).await.is_err());
+    contract(&world, 0xa5, LATCH);
+    world.drain(&relayer).await;
+    assert!(world.broadcasts().is_empty());
+}
+
+#[tokio::test]
+async fn a_message_that_the_keys_owner_sped_up_is_not_sent_again() {
+    let world = World::embedded().await;
+    world.proxy.once(SEND, Fault::Swallow);
+    let row = world.queue_mint();
+    world.tick(&world.relayer(policy(1))).await.unwrap();
+    let message = Message { to: world.token.address(), data: world.broadcasts()[0].input().clone() };
+    let by_hand = holdback_chain::send(&world.chain, &message).await.unwrap();
+    assert_ne!(by_hand.tx_hash, *world.broadcasts()[0].tx_hash());
+    world.drain(&world.relayer(policy(1))).await;
+    world.assert_each_minted_once([row]).await;
 }
 
 #[tokio::test]
