@@ -108,8 +108,11 @@ impl<P: Provider> Relayer<P> {
     }
 
     async fn confirmed_receipt(&self, hash: B256, confirmed: u64) -> Result<Option<Landing>, Error> {
-        let receipt: Option<Receipt> = endpoint::ask(&self.provider, "eth_getTransactionReceipt", (hash,)).await?;
-        let Some(receipt) = receipt.filter(|receipt| receipt.transaction_hash == hash) else { return Ok(None) };
+        let receipt: Option<Receipt> =
+            endpoint::ask(&self.provider, "eth_getTransactionReceipt", (hash,)).await?;
+        let Some(receipt) = receipt.filter(|receipt| receipt.transaction_hash == hash) else {
+            return Ok(None);
+        };
         let block = receipt.block_number.map(|block| block.to::<u64>());
         let Some(block) = block.filter(|block| *block <= confirmed) else { return Ok(None) };
         // A node on a stale fork still has receipts of blocks that have left the chain.

@@ -237,7 +237,7 @@ impl<P: Provider> Relayer<P> {
         let purse = self.purse(&tick.head, &unmined).await;
         let Some(mut purse) = tick.note(purse) else { return };
         self.push(tick, &mut purse, &unmined).await;
-        
+
         self.launch(tick, &mut purse, next_nonce, &waiting).await;
     }
 

@@ -260,6 +260,12 @@ async fn a_lagging_node_loses_no_event_and_rewinds_nothing() {
 
 #[tokio::test]
 async fn a_reorganisation_before_any_call_of_a_read_loses_no_event() {
+    for cursor_is_undone in [true, false] {
+        reorganise_before_each_call(cursor_is_undone).await;
+    }
+}
+
+async fn reorganise_before_each_call(cursor_is_undone: bool) {
     for call in 0.. {
         let chain = DevChain::new();
         let world = World::on(&chain).await;
@@ -273,7 +279,9 @@ async fn a_reorganisation_before_any_call_of_a_read_loses_no_event() {
 
         let before = world.snapshot();
         world.mine(2);
-        follower.catch_up().await;
+        if cursor_is_undone {
+            follower.catch_up().await;
+        }
         world.fund(2).await;
         world.mine(2);
         let steps = [

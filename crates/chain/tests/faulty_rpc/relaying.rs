@@ -2,7 +2,8 @@
 
 use alloy::consensus::Transaction;
 use alloy::primitives::{Address, Bytes, U256, hex};
-use alloy::providers::RootProvider;
+use alloy::providers::{Provider, RootProvider};
+use alloy::rpc::types::TransactionRequest;
 use alloy::signers::local::PrivateKeySigner;
 use holdback_chain::relay::{Progress, RelayError, RelayPolicy, Relayer, Trouble};
 use holdback_chain::{Message, Refusal};
@@ -369,9 +370,9 @@ async fn a_message_that_the_keys_owner_sped_up_is_not_sent_again() {
     world.proxy.once(SEND, Fault::Swallow);
     let row = world.queue_mint();
     world.tick(&world.relayer(policy(1))).await.unwrap();
-    let message = Message { to: world.token.address(), data: world.broadcasts()[0].input().clone() };
-    let by_hand = holdback_chain::send(&world.chain, &message).await.unwrap();
-    assert_ne!(by_hand.tx_hash, *world.broadcasts()[0].tx_hash());
+    let dearer = TransactionRequest::from_transaction(world.broadcasts().remove(0)).max_fee_per_gas(9 * GWEI);
+    let hash = *world.chain.send_transaction(dearer).await.unwrap().tx_hash();
+    assert_ne!(hash, *world.broadcasts()[0].tx_hash());
     world.drain(&world.relayer(policy(1))).await;
     world.assert_each_minted_once([row]).await;
 }
