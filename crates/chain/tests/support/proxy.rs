@@ -260,6 +260,8 @@ impl Shared {
     /// As a node whose newest block is `head` would answer. Calls and balances still see the newest state.
     fn lagging(&self, method: &str, mut params: Value, head: u64) -> Value {
         let is_beyond = |block: &Value| number(block).is_some_and(|block| block > head);
+        let number_of =
+            |hash: &Value| self.result("eth_getBlockByHash", json!([hash, false]))["number"].take();
         let pin = |block: &mut Value| {
             if number(block).is_none() {
                 *block = hex(head);
@@ -272,12 +274,8 @@ impl Shared {
             }
             "eth_getTransactionCount" => pin(&mut params[1]),
             "eth_getBlockByNumber" => pin(&mut params[0]),
-            LOGS if params[0]["blockHash"].is_string() => {
-                if is_beyond(
-                    &self.result("eth_getBlockByHash", json!([params[0]["blockHash"], false]))["number"],
-                ) {
-                    return error(-32000, "unknown block");
-                }
+            LOGS if params[0]["blockHash"].is_string() && is_beyond(&number_of(&params[0]["blockHash"])) => {
+                return error(-32000, "unknown block");
             }
             _ => {}
         }
