@@ -38,7 +38,7 @@ pub(crate) struct Entry {
     _lock: File,
 }
 
-/// A private folder, removed on drop, or by a later run if this one is killed.
+/// A private folder, removed on drop, or by the next run if this one is killed.
 pub(crate) struct Temporary {
     folder: TempDir,
     _lock: File,
@@ -93,7 +93,20 @@ impl Cache {
             }
             root.canonicalize()
         };
-        Ok(Self { root: make().during(format_args!("use the cache at {}", root.display()))?, bytes_max })
+        let cache =
+            Self { root: make().during(format_args!("use the cache at {}", root.display()))?, bytes_max };
+        for left in cache.abandoned().unwrap_or_default() {
+            let _ = fs::remove_dir_all(left);
+        }
+        Ok(cache)
+    }
+
+    /// The folders of killed runs. They may hold a stranger's work.
+    fn abandoned(&self) -> io::Result<Vec<PathBuf>> {
+        let parent = File::open(self.root.join("temporary"))?;
+        parent.lock()?;
+        let folders = fs::read_dir(self.root.join("temporary"))?.flatten().map(|entry| entry.path());
+        Ok(folders.filter(|path| File::open(path).is_ok_and(|folder| folder.try_lock().is_ok())).collect())
     }
 
     pub fn root(&self) -> &Path {
@@ -102,6 +115,9 @@ impl Cache {
 
     pub fn temporary(&self) -> Result<Temporary, Fault> {
         let make = || {
+            // Until the new folder has its own lock, this one keeps it from looking abandoned.
+            let parent = File::open(self.root.join("temporary"))?;
+            parent.lock_shared()?;
             let folder = TempDir::new_in(self.root.join("temporary"))?;
             let lock = File::open(folder.path())?;
             lock.lock().map(|()| Temporary { folder, _lock: lock })
@@ -152,7 +168,7 @@ impl Cache {
         }
     }
 
-    /// Evicts the entries that were used longest ago, down to the bound, and what killed runs left.
+    /// Evicts the entries that were used longest ago, down to the bound.
     fn trim(&self) {
         let listing = |part| fs::read_dir(self.root.join(part)).into_iter().flatten().flatten();
         let mut entries: Vec<(Option<SystemTime>, String, Option<u64>)> = listing("locks")
@@ -171,13 +187,6 @@ impl Cache {
         for (_, name, bytes) in entries {
             if (total > self.bytes_max || bytes.is_none()) && self.evict(&name).is_ok() {
                 total -= bytes.unwrap_or(0);
-            }
-        }
-        for left in listing("temporary") {
-            // A new folder is unlocked for an instant.
-            let is_old = age(&left.path()) > Duration::from_secs(60);
-            if is_old && File::open(left.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
-                let _ = fs::remove_dir_all(left.path());
             }
         }
     }
