@@ -28,8 +28,10 @@ struct App {
     embedded: Option<DevChain>,
     limits: gate::Limits,
     metrics: metrics::Metrics,
-    /// Bounds the packages that are on their way in or out.
+    /// Bounds the packages that are on their way in.
     transfers: Semaphore,
+    /// Bounds the work that is being opened for a reader. Slow uploads must not keep a buyer from what it paid for.
+    deliveries: Semaphore,
     /// Bounds the kibibytes of submissions that are in memory.
     memory: Semaphore,
     stopping: CancellationToken,

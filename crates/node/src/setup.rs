@@ -26,6 +26,7 @@ use crate::{App, server, webhooks};
 
 const RPC_WAIT_MAX: Duration = Duration::from_secs(20);
 const TRANSFERS_MAX: usize = 8;
+const DELIVERIES_MAX: usize = 4;
 const SWEEP: Duration = Duration::from_secs(60);
 /// Another node's clock may be behind ours, and would still accept a nonce that we take for expired.
 const CLOCK_SKEW_SECONDS_MAX: u64 = 300;
@@ -160,6 +161,7 @@ impl Node {
             limits: Limits::new(rates),
             metrics: Metrics::new(),
             transfers: Semaphore::new(TRANSFERS_MAX),
+            deliveries: Semaphore::new(DELIVERIES_MAX),
             memory: Semaphore::new((ENVELOPE_BYTES_MAX >> 10) + 1),
             stopping: Default::default(),
         };

@@ -106,6 +106,10 @@ impl Desk {
         let read = |name| fs::read(folder.path().join(name));
         let (patch, left_out) = match self.parts.examiner.ask(folder.path(), question).await {
             Answer::Written => (read(files::PATCH)?, read(files::LEFT_OUT)?),
+            Answer::Problems(problems) if problems.iter().any(|it| it.code == "machine_failed") => {
+                let detail = "The node could not prepare the work just now";
+                return Err(DenialKind::Busy.because("unavailable", detail, "Ask again"));
+            }
             // Approved work need not even apply. The buyer gets it as it came.
             _ if !is_graded => (work, Vec::new()),
             other => {

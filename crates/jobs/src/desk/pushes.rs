@@ -3,7 +3,6 @@
 use alloy::primitives::{Address, B256};
 use aws_lc_rs::hmac;
 use holdback_api::{LinkRequest, Submitted};
-use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{Mandate, State};
 use holdback_protocol::receipt::Signature;
 use serde::Deserialize;
@@ -11,8 +10,10 @@ use serde::Deserialize;
 use super::Desk;
 use super::submitting::open_for_work;
 use crate::clock::system_time;
-use crate::denial::{DenialKind, Result, wrong_state};
+use crate::denial::{DenialKind, DeskError, Result, wrong_state};
 use crate::file::{Ended, Entry, JobFile, Link, Origin, Push};
+
+const BRANCH_CHARACTERS_MAX: usize = 250;
 
 /// What became of a webhook's delivery.
 pub enum Pushed {
@@ -27,6 +28,7 @@ pub enum Pushed {
 struct Payload {
     #[serde(rename = "ref")]
     reference: String,
+    before: String,
     after: String,
     deleted: bool,
     repository: Repository,
@@ -45,12 +47,14 @@ impl Desk {
         let file = self.file_for(caller, id).await?;
         let LinkRequest { repository, branch, signature } = request;
         let url = self.parts.policy.outbound.admit(&repository)?;
-        if url.fragment().is_some()
-            || branch.is_empty()
-            || branch.len() > 250
-            || branch.contains(char::is_control)
+        let is_word = |text: &str| !text.is_empty() && !text.contains(|c: char| c.is_control() || c == ' ');
+        if url.fragment().or(url.query()).is_some()
+            || !is_word(&repository)
+            || !is_word(&branch)
+            || branch.chars().count() > BRANCH_CHARACTERS_MAX
+            || branch.starts_with("refs/heads/")
         {
-            let detail = "The URL has a fragment, or the branch's name is empty or malformed";
+            let detail = "The URL has a space, query or fragment, or the branch's name is malformed";
             return Err(DenialKind::Invalid.because(
                 "link_invalid",
                 detail,
@@ -63,6 +67,7 @@ impl Desk {
         let mandate = Mandate { jobId: id, provider, payee, round, source: link.source() };
         link.mandate =
             self.signed_by(caller, self.deployment().signing_hash(&mandate), signature, "mandate").await?;
+        self.parts.policy.outbound.resolve(url.host_str().unwrap_or_default(), 0).await?;
         let set = |file: &mut JobFile| {
             if file.standing().round != round {
                 return Err(wrong_state(State::Accepted, "it was reopened meanwhile"));
@@ -72,6 +77,11 @@ impl Desk {
         };
         self.change("link", file, set).await?;
         Ok(self.push_secret(id, &link))
+    }
+
+    /// Refuses a delivery for a job with no link before it takes up the disk.
+    pub async fn expects_pushes(&self, id: B256) -> Result<()> {
+        self.file(id).await?.and_then(|file| file.link).map(drop).ok_or_else(unsigned)
     }
 
     /// Takes a delivery of GitHub's webhook. `signature` is its `X-Hub-Signature-256`.
@@ -86,20 +96,14 @@ impl Desk {
             hmac::verify(&key, body, &tag).is_ok()
         };
         let linked = self.file(id).await?.and_then(|file| Some((file.link.clone().filter(is_signed)?, file)));
-        let Some((link, file)) = linked else {
-            let detail = "No job here has a link whose secret signed this delivery";
-            let hint = "Check the webhook's URL and secret against what `holdback job link` printed";
-            return Err(DenialKind::Forbidden.because("signature_invalid", detail, hint));
-        };
+        let (link, file) = linked.ok_or_else(unsigned)?;
 
         let payload = read_payload(body)?;
-        if payload.reference.strip_prefix("refs/heads/") != Some(&link.branch) {
+        if payload.reference.strip_prefix("refs/heads/") != Some(&link.branch) || payload.after.is_empty() {
             return Ok(Pushed::Ignored("it is no push to the linked branch"));
-        } else if payload.deleted {
+        } else if payload.deleted || payload.after.bytes().all(|c| c == b'0') {
             return Ok(Pushed::Ignored("it deletes the branch"));
-        } else if ![40, 64].contains(&payload.after.len())
-            || !payload.after.bytes().all(|c| c.is_ascii_hexdigit())
-        {
+        } else if !is_commit(&payload.after) {
             return Err(DenialKind::Invalid.because(
                 "push_invalid",
                 "`after` is no commit id",
@@ -107,7 +111,8 @@ impl Desk {
             ));
         }
         let pushed_at = payload.repository.pushed_at.as_u64().unwrap_or(0);
-        let push = Push { link, commit: payload.after, pushed_at, delivery: Digest::of(body).0.into() };
+        let before = Some(payload.before).filter(|before| is_commit(before)).unwrap_or_default();
+        let push = Push { link, commit: payload.after, pushed_at, before };
         let (file, index) = self.change("push", file, |file| take_push(file, &push, now)).await?;
         Ok(match index {
             Some(index) => Pushed::Submitted(Box::new(file.submitted(index, &file.standing()))),
@@ -119,6 +124,22 @@ impl Desk {
         let purpose = format!("push/{id}/{}/{}/{}", link.provider, link.round, link.source());
         alloy::hex::encode(self.parts.keys.secret(&purpose))
     }
+}
+
+fn unsigned() -> DeskError {
+    let detail = "No job here has a link whose secret signed this delivery";
+    let hint = "Check the webhook's URL and secret against what `holdback job link` printed";
+    DenialKind::Forbidden.because("signature_invalid", detail, hint)
+}
+
+fn is_commit(id: &str) -> bool {
+    [40, 64].contains(&id.len()) && id.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Times are whole seconds. Within one, a push that starts where the other ends is the later.
+fn is_older(push: &Push, newest: &Push) -> bool {
+    let leads_to_it = push.commit == newest.before && push.before != newest.commit;
+    push.pushed_at < newest.pushed_at || (push.pushed_at == newest.pushed_at && leads_to_it)
 }
 
 /// GitHub sends JSON, or by default a form whose `payload` is that JSON.
@@ -136,22 +157,12 @@ fn read_payload(body: &[u8]) -> Result<Payload> {
 /// Returns the index of the push's entry, or nothing for one that is out of date.
 fn take_push(file: &mut JobFile, push: &Push, now: u64) -> Result<Option<usize>> {
     let standing = file.standing();
-    fn of_link<'a>(entry: &'a Entry, push: &Push) -> Option<&'a Push> {
-        entry.push().filter(|known| known.link == push.link)
-    }
-    // Sent again, a delivery stays what it was, unless its commit could not be fetched.
-    let is_repeat = |entry: &Entry| {
-        of_link(entry, push).is_some_and(|known| known.delivery == push.delivery)
-            && entry.ended != Some(Ended::Dropped)
-    };
+    // Sent again, in either encoding, a push stays what it was, unless its commit could not be fetched.
+    let is_repeat = |entry: &Entry| entry.push() == Some(push) && entry.ended != Some(Ended::Dropped);
+    let newest = file.entries.iter().filter_map(Entry::push).rfind(|known| known.link == push.link);
     if let Some(index) = file.entries.iter().position(is_repeat) {
         return Ok(Some(index));
-    } else if file
-        .entries
-        .iter()
-        .filter_map(|entry| of_link(entry, push))
-        .any(|known| known.pushed_at > push.pushed_at)
-    {
+    } else if newest.is_some_and(|newest| is_older(push, newest)) {
         return Ok(None);
     } else if push.link.round != standing.round {
         return Err(wrong_state(standing.state, "it was reopened after this link was made"));

@@ -29,10 +29,7 @@ impl Desk {
         signature: Bytes,
         envelope: Vec<u8>,
     ) -> Result<Submitted> {
-        let (now, file) = (self.now(), self.file_for(caller, id).await?);
-        if !file.providers().contains(&caller) {
-            return Err(only("the provider who holds the job", "spend its attempts"));
-        }
+        let (now, file) = (self.now(), self.providers_file(caller, id).await?);
         let work = self.unseal(id, &envelope).map_err(|error| {
             let hint = "Seal the work for this job, to the node's `sealing_key`";
             DenialKind::Invalid.because(
@@ -75,6 +72,16 @@ impl Desk {
         };
         let (file, index) = self.change("submit", file, add).await?;
         Ok(file.submitted(index, &file.standing()))
+    }
+
+    /// Refuses a stranger's upload before it takes up the disk.
+    pub async fn expects_work(&self, caller: Address, id: B256) -> Result<()> {
+        self.providers_file(caller, id).await.map(drop)
+    }
+
+    async fn providers_file(&self, caller: Address, id: B256) -> Result<JobFile> {
+        let file = Some(self.file_for(caller, id).await?).filter(|file| file.providers().contains(&caller));
+        file.ok_or_else(|| only("the provider who holds the job", "spend its attempts"))
     }
 
     pub(crate) fn unseal(&self, id: B256, envelope: &[u8]) -> Result<(WorkKey, Vec<u8>), SealError> {

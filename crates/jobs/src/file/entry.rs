@@ -43,8 +43,8 @@ pub(crate) struct Push {
     pub commit: String,
     /// By the forge's clock. Its webhooks may arrive out of order.
     pub pushed_at: u64,
-    /// The digest of the webhook's body, by which a repeat is known.
-    pub delivery: B256,
+    /// The branch's head until this push.
+    pub before: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -77,6 +77,7 @@ async fn submit(
     Query(Attempt { attempt, signature }): Query<Attempt>,
     request: Request,
 ) -> Answer<(StatusCode, Json<Submitted>)> {
+    app.desk.expects_work(caller.account, id).await?;
     let (envelope, _room) = receive(&app, request, ENVELOPE_BYTES_MAX as u64).await?;
     Ok((StatusCode::ACCEPTED, Json(app.desk.submit(caller.account, id, attempt, signature, envelope).await?)))
 }
@@ -107,7 +108,7 @@ async fn get_envelope(State(app): Shared, caller: Signer, Path(at): Path<Numbere
     responses((status = 200, description = "The bytes", body = Binary, content_type = "application/octet-stream"))
 )]
 async fn get_patch(State(app): Shared, caller: Signer, Path(at): Path<Numbered>) -> Answer<Vec<u8>> {
-    let _turn = app.transfers.acquire().await;
+    let _turn = app.deliveries.acquire().await;
     Ok(app.desk.submitted_bytes(caller.account, at.id, at.number).await?)
 }
 
@@ -128,7 +129,7 @@ async fn get_feedback(
     responses((status = 200, description = "What was graded, and what was left out", body = Work))
 )]
 async fn get_work(State(app): Shared, caller: Signer, Path(Id { id }): Path<Id>) -> Answer<Json<Work>> {
-    let _turn = app.transfers.acquire().await;
+    let _turn = app.deliveries.acquire().await;
     Ok(Json(app.desk.work(caller.account, id).await?))
 }
 
@@ -190,6 +191,7 @@ pub struct Ignored {
 pub async fn push(State(app): Shared, Path(Id { id }): Path<Id>, request: Request) -> Answer<Response> {
     let signature = request.headers().get("x-hub-signature-256").and_then(|value| value.to_str().ok());
     let signature = signature.unwrap_or_default().to_owned();
+    app.desk.expects_pushes(id).await?;
     let (body, _room) = receive(&app, request, PUSH_BYTES_MAX).await?;
     Ok(match app.desk.push(id, &signature, &body).await? {
         Pushed::Submitted(submitted) => (StatusCode::ACCEPTED, Json(submitted)).into_response(),
