@@ -21,7 +21,7 @@ pub struct Posting {
     #[schema(value_type = schema::Consent)]
     pub consent: Consent,
     /// A pass carries the key to the work, encrypted to this X25519 key.
-    #[schema(value_type = schema::Hash)]
+    #[schema(value_type = schema::Key)]
     pub delivery_key: SealingKey,
     /// With it, the job is funded and accepted at once.
     #[schema(value_type = Option<schema::SignedAcceptance>)]
@@ -29,7 +29,7 @@ pub struct Posting {
     /// The tender whose quote this takes. A tender is awarded once.
     #[schema(value_type = Option<schema::Hash>)]
     pub tender: Option<B256>,
-    /// Anyone may read the job and its base, and the work once it is paid for.
+    /// Anyone may read the job and its base, and its submissions once it is decided.
     #[serde(default)]
     pub public: bool,
 }

@@ -29,8 +29,9 @@ macro_rules! text {
 text! {
     Address, "^(0x)?[0-9a-fA-F]{40}$", "An account on the chain, in hex";
     Hash, "^(0x)?[0-9a-fA-F]{64}$", "32 bytes, in hex";
+    Key, "^0x[0-9a-fA-F]{64}$", "An X25519 public key, in hex";
     Hex, "^(0x)?([0-9a-fA-F]{2})*$", "Bytes, in hex";
-    Amount, "^(0|[1-9][0-9]{0,38})$", "A count of the token's smallest unit, a millionth of a USDC";
+    Amount, "^(0|[1-9][0-9]{0,38})$", "A count of the token's smallest unit, a millionth of a USDC. Below 2^128";
 }
 
 #[derive(ToSchema)]
@@ -158,7 +159,7 @@ pub struct Counts {
     pub skipped: u64,
 }
 
-/// A call for the caller's own account. The last three are signed by the owner; `docs/escrow.md` gives the messages.
+/// A call for the caller's own account. The last three are signed by the owner; `docs/prepaid.md` gives the messages.
 #[derive(serde::Serialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum NewErrand {

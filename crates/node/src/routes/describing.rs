@@ -11,6 +11,9 @@ path and query. The domain is `Holdback`, version `1`, the chain's id, the escro
 `abi.encode(token, treasury, judges, reserve)`; all are in `/v1/node`. A nonce is accepted once, and `expires` may be at \
 most 600 s ahead.";
 
+/// The protocol's types, which are signed and so have no room for another field.
+const CLOSED: [&str; 6] = ["Terms", "Acceptance", "SignedAcceptance", "Signature", "Consent", "NewErrand"];
+
 #[derive(utoipa::OpenApi)]
 #[openapi(
     info(title = "Holdback", description = "Pay an AI agent only for work that checks out."),
@@ -28,6 +31,7 @@ pub fn document(signed: OpenApi, open: OpenApi) -> String {
     let signed_paths: Vec<String> = signed.paths.paths.keys().cloned().collect();
     let mut document = json!(<Base as utoipa::OpenApi>::openapi().merge_from(signed).merge_from(open));
     document["components"]["securitySchemes"] = json!({"signature": {"type": "apiKey", "in": "header", "name": "Authorization", "description": SIGNING}});
+    CLOSED.iter().for_each(|name| close(&mut document["components"]["schemas"][name]));
     let content = json!({"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}});
     let problem = |description: &str| json!({"description": description, "content": content});
     for (path, methods) in document["paths"].as_object_mut().into_iter().flatten() {
@@ -43,6 +47,17 @@ pub fn document(signed: OpenApi, open: OpenApi) -> String {
         }
     }
     document.to_string()
+}
+
+fn close(schema: &mut Value) {
+    if schema.get("properties").is_some() {
+        schema["additionalProperties"] = false.into();
+    }
+    match schema {
+        Value::Object(fields) => fields.values_mut().for_each(close),
+        Value::Array(choices) => choices.iter_mut().for_each(close),
+        _ => {}
+    }
 }
 
 fn add_idempotency_key(operation: &mut Value) {

@@ -11,6 +11,7 @@ use futures_util::{StreamExt, stream};
 use holdback_api::schema;
 use serde::Deserialize;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
@@ -80,6 +81,8 @@ async fn events(
             None
         }
     });
+    // The end of a stream that does not follow says that it has caught up, so it is never cut short.
+    let stopping = if follow == Some(false) { CancellationToken::new() } else { stopping };
     let events = batches.flat_map(stream::iter).take_until(stopping.cancelled_owned());
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))
 }

@@ -19,7 +19,7 @@ use crate::gate::collect;
 use crate::problem::{Answer, Refusal};
 
 const CHAIN_SILENCE_SECONDS_MAX: u64 = 60;
-const RPC_BYTES_MAX: u64 = 1 << 20;
+const RPC_BYTES_MAX: u64 = 512 << 10;
 
 pub fn all() -> Routes {
     let routes = Routes::new().routes(routes!(home)).routes(routes!(node)).routes(routes!(health));
@@ -84,6 +84,9 @@ async fn metrics(State(app): Shared) -> Answer<impl IntoResponse> {
 async fn rpc(State(app): Shared, request: Request) -> Answer<impl IntoResponse> {
     let chain = app.embedded.clone().ok_or_else(|| Refusal::not_found("This node has no embedded chain"))?;
     let call = collect(request, RPC_BYTES_MAX).await?;
+    if call.is_empty() {
+        return Err(Refusal::malformed("The body is empty"));
+    }
     let answer = tokio::task::spawn_blocking(move || chain.answer(&call, Access::Public)).await;
     Ok(([(header::CONTENT_TYPE, "application/json")], answer.map_err(std::io::Error::other)?))
 }

@@ -1,5 +1,6 @@
 //! The caller's webhooks.
 
+use alloy::primitives::keccak256;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -40,8 +41,9 @@ async fn add_webhook(
     caller: Signer,
     Body(NewWebhook { url }): Body<NewWebhook>,
 ) -> Answer<(StatusCode, Json<Webhook>)> {
-    let (parts, account, id) =
-        (app.desk.parts(), format!("{:x}", caller.account), caller.request.to_string());
+    let (parts, account) = (app.desk.parts(), format!("{:x}", caller.account));
+    // An idempotency key is forgotten after a day, and may then come with another URL.
+    let id = keccak256([&caller.request[..], url.as_bytes()].concat()).to_string();
     let url = parts.policy.outbound.admit(&url)?;
     parts.policy.outbound.resolve(url.host_str().unwrap_or_default(), 0).await?;
     parts.store.add_webhook(&id, &account, url.as_str(), WEBHOOKS_MAX).await?;
