@@ -5,8 +5,12 @@ use std::time::Duration;
 use alloy::primitives::Address;
 use holdback_chain::relay::RelayPolicy;
 use holdback_protocol::money::Amount;
+use holdback_protocol::spec::Spec;
 
 use crate::Outbound;
+
+/// On top of the tests' own time, for a queue or an outage.
+const GRADING_SLACK_SECONDS: u32 = 3600;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -43,4 +47,9 @@ impl Default for Policy {
             relay: RelayPolicy::default(),
         }
     }
+}
+
+/// The least that a job's terms must allow. A task that is partly split runs its tests twice.
+pub(crate) fn grading_time(spec: &Spec) -> u32 {
+    spec.tests.timeout_seconds.saturating_mul(2).saturating_add(GRADING_SLACK_SECONDS)
 }

@@ -1,6 +1,5 @@
-//! The verifier's steps: relay the funding, take a submission, sign its verdict, settle, and issue the receipt.
-
-use std::time::{SystemTime, UNIX_EPOCH};
+//! A verifier with no store and no sealing, for parties in its own process: it funds, takes a submission, signs its
+//! verdict, settles, and issues the receipt. Strangers need the [`crate::Desk`].
 
 use alloy::primitives::Address;
 use alloy::providers::Provider;
@@ -8,7 +7,6 @@ use holdback_chain::{Call, Escrow, Mined, inspect};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{self, Deployment, State, Submission, Terms};
 use holdback_protocol::evidence::Evidence;
-use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{
     self, Accepted, Algorithm, Attempt, Cause, Issuer, IssuerKey, Receipt, Settlement, Signature, Signed,
     SigningKey,
@@ -18,12 +16,8 @@ use holdback_protocol::task::Pay;
 use holdback_protocol::verdict::{Decision, Verdict, decide};
 
 use crate::confirm::inclusion;
-use crate::{Delivery, Error, FitTask, Job, Order, Party, random_bytes};
-
-/// The fee for each attempt where the task names none: one cent.
-const DEFAULT_FEE: Amount = Amount::from_units(10_000);
-/// On top of the tests' own time, for a queue or an outage.
-const GRADING_SLACK_SECONDS: u32 = 3600;
+use crate::policy::grading_time;
+use crate::{Delivery, Error, FitTask, Job, Order, Party, Policy, random_bytes, system_time};
 
 /// Acts as the verifier of jobs on one escrow. The provider's wallet pays the gas.
 pub struct Verifier<P> {
@@ -74,8 +68,6 @@ impl<P: Provider + Clone> Verifier<P> {
         provider: Address,
     ) -> Result<Terms, Error> {
         let spec = task.grader().spec();
-        // A task that is partly split runs its tests twice.
-        let testing_seconds = spec.tests.timeout_seconds.saturating_mul(2);
         let terms = Terms {
             work: spec.digest().0.into(),
             salt: random_bytes().into(),
@@ -83,10 +75,10 @@ impl<P: Provider + Clone> Verifier<P> {
             provider,
             verifier: self.address(),
             price: pay.price.units(),
-            verifierFee: pay.fee.unwrap_or(DEFAULT_FEE).units(),
+            verifierFee: pay.fee.unwrap_or(Policy::default().fee).units(),
             attempts: pay.attempts,
             deadline: self.now().await?.saturating_add(pay.deadline_seconds.into()),
-            gradingTime: testing_seconds.saturating_add(GRADING_SLACK_SECONDS),
+            gradingTime: grading_time(spec),
             ..Terms::default()
         };
         terms.validate().map_err(holdback_chain::Error::from)?;
@@ -214,7 +206,6 @@ impl<P: Provider + Clone> Verifier<P> {
 
     /// An idle chain's newest block is behind our clock, and a test chain's may be ahead of it.
     async fn now(&self) -> Result<u64, Error> {
-        let system = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_secs());
-        Ok(self.escrow.block_time().await?.max(system))
+        Ok(self.escrow.block_time().await?.max(system_time()))
     }
 }

@@ -242,7 +242,9 @@ async fn embedded_chain(data: &Path, wallet: &PrivateKeySigner) -> Result<(DevCh
 }
 
 fn remote_chain(url: Url) -> Result<DynProvider, StartError> {
-    let http = reqwest::Client::builder().timeout(RPC_WAIT_MAX).build();
+    let http = reqwest::Client::builder().timeout(RPC_WAIT_MAX);
+    // Plain HTTP needs no root certificates, which a small machine may not even have.
+    let http = if url.scheme() == "http" { http.tls_certs_only([]) } else { http }.build();
     let http = http.map_err(|error| StartError::Chain(causes(&error)))?;
     Ok(RootProvider::new(RpcClient::new_http_with_client(http, url)).erased())
 }

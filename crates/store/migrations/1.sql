@@ -27,7 +27,8 @@ CREATE TABLE shelves (
     place TEXT NOT NULL,
     kind TEXT NOT NULL,
     id TEXT NOT NULL,
-    PRIMARY KEY (shelf, place)
+    PRIMARY KEY (shelf, place),
+    UNIQUE (shelf, id)
 );
 
 -- Transactions to send. `progress` is empty while one waits.

@@ -26,7 +26,7 @@ enum Change {
     Put(Row),
     Wake { kind: &'static str, id: String },
     Shelve { shelf: String, place: String, kind: &'static str, id: String },
-    Unshelve { shelf: String, place: String },
+    Unshelve { shelf: String, id: String },
     Enqueue { id: String, message: String },
     Advance { id: String, stage: Stage, progress: String },
 }
@@ -60,13 +60,13 @@ impl Batch {
         self.changes.push(Change::Wake { kind, id });
     }
 
-    /// A shelf is listed by `place`, highest first.
+    /// A shelf is listed by `place`, highest first. A record that is on it stays where it is.
     pub fn shelve(&mut self, shelf: String, place: String, kind: &'static str, id: String) {
         self.changes.push(Change::Shelve { shelf, place, kind, id });
     }
 
-    pub fn unshelve(&mut self, shelf: String, place: String) {
-        self.changes.push(Change::Unshelve { shelf, place });
+    pub fn unshelve(&mut self, shelf: String, id: String) {
+        self.changes.push(Change::Unshelve { shelf, id });
     }
 
     /// Adds a message to the outbox, unless one with this id is there.
@@ -138,8 +138,8 @@ impl Change {
                 let add = query("INSERT INTO shelves VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
                 (add.bind(shelf).bind(place).bind(kind).bind(id), None)
             }
-            Self::Unshelve { shelf, place } => {
-                (query("DELETE FROM shelves WHERE shelf = $1 AND place = $2").bind(shelf).bind(place), None)
+            Self::Unshelve { shelf, id } => {
+                (query("DELETE FROM shelves WHERE shelf = $1 AND id = $2").bind(shelf).bind(id), None)
             }
             Self::Enqueue { id, message } => {
                 let add = query("INSERT INTO outbox VALUES ($1, $2, $3, $4, '') ON CONFLICT DO NOTHING");

@@ -108,7 +108,7 @@ impl Desk {
             writing.batch.shelve(shelf.clone(), file.place.clone(), JOB, file.id.to_string());
         }
         for shelf in old.difference(&new) {
-            writing.batch.unshelve(shelf.clone(), file.place.clone());
+            writing.batch.unshelve(shelf.clone(), file.id.to_string());
         }
         for (kind, accounts) in file.news(before) {
             writing.announce(file.id, kind, accounts, now);

@@ -57,7 +57,7 @@ impl TenderFile {
             .batch
             .put(holdback_store::Row { due_at, ..row(TENDER, self.id, version, stored::encode(self)) });
         if self.is_closed {
-            writing.batch.unshelve(OPEN.into(), self.place.clone());
+            writing.batch.unshelve(OPEN.into(), self.id.to_string());
         }
     }
 

@@ -4,15 +4,12 @@ use std::fs::File;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::Finding;
-use holdback_protocol::spec::Spec;
 
 use crate::denial::{DeskError, Result};
 use crate::desk::{Desk, Fit, TaskFile};
 use crate::examiner::{Answer, Permissions, Question, files, machine_failed};
+use crate::policy::grading_time;
 use crate::stored::{TASK, blob};
-
-/// On top of the tests' own time, for a queue or an outage.
-const GRADING_SLACK_SECONDS: u32 = 3600;
 
 impl Desk {
     pub(super) async fn pin(&self, id: B256) -> Result<()> {
@@ -60,9 +57,4 @@ impl Desk {
             test_bytes_max: policy.test_bytes_max,
         }
     }
-}
-
-/// A task that is partly split runs its tests twice.
-pub(crate) fn grading_time(spec: &Spec) -> u32 {
-    spec.tests.timeout_seconds.saturating_mul(2).saturating_add(GRADING_SLACK_SECONDS)
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use alloy::primitives::B256;
 use holdback_chain::Refusal;
 use holdback_chain::index::Indexer;
-use holdback_chain::relay::{Flight, Outbox, Outgoing, Progress, RelayPolicy, Relayer};
+use holdback_chain::relay::{Flight, Outbox, Outgoing, Progress, RelayError, RelayPolicy, Relayer};
 use holdback_store::{Queued, Stage};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
@@ -115,6 +115,8 @@ impl Desk {
             }
             // Reading goes on when sending cannot, as when the key has no gas.
             let has_sent = relayer.tick(self, system_time()).await.unwrap_or_else(|error| {
+                // A write whose answer was lost may still be under way. Renewing the lease waits for it to end.
+                renewed_at.take_if(|_| matches!(error, RelayError::Outbox(_)));
                 self.counters.relay_errors.fetch_add(1, Relaxed);
                 tracing::warn!(duty = "relaying", error = causes(&error), "will try again");
                 false

@@ -66,7 +66,8 @@ pub async fn a_shelf_pages_without_gaps(store: &Store) {
             batch.put(Row { state, block: number as u64, ..put("book", &id, 0, &id) });
             batch.shelve("books".into(), format!("place-{id}"), "book", id);
         }
-        batch.unshelve("books".into(), "place-4".into());
+        batch.unshelve("books".into(), "4".into());
+        batch.shelve("books".into(), "place-9".into(), "book", "0".into());
     });
     filled.await.unwrap();
     let bodies = async |state, before| {
