@@ -1,0 +1,10 @@
+//! A whole node, driven by the SDK, while its chain, endpoint, token, clock or database misbehaves.
+
+mod chain;
+mod deadlines;
+mod payments;
+mod recovery;
+#[path = "../support/mod.rs"]
+mod support;
+mod token;
+mod world;

@@ -1,0 +1,136 @@
+//! A node in this process behind the faulty proxy, with a buyer who has money and a task, and a provider.
+
+use std::net::TcpListener;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::thread::JoinHandle;
+
+use alloy::primitives::B256;
+use holdback_api::{Job, Posting, Task};
+use holdback_client::{Client, Offer, Wallet};
+use holdback_jobs::{Clock, system_time};
+use holdback_node::{Chain, Node};
+use holdback_protocol::escrow::{Payouts, State};
+use tempfile::TempDir;
+use tokio::sync::oneshot;
+
+use crate::support::ground::{Ground, PURSE};
+use crate::support::scripted::Scripted;
+use crate::support::{self, audit, process, until};
+
+pub struct World {
+    pub stage: Stage,
+    pub buyer: Client,
+    pub provider: Client,
+    pub provider_wallet: Wallet,
+    pub task: Task,
+}
+
+pub struct Stage {
+    pub ground: Ground,
+    pub grader: Arc<Scripted>,
+    pub data: TempDir,
+    /// The node's time, or zero for the system's.
+    pub frozen_at: Arc<AtomicU64>,
+    listener: TcpListener,
+    node: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Deref for World {
+    type Target = Ground;
+
+    fn deref(&self) -> &Ground {
+        &self.stage.ground
+    }
+}
+
+impl Stage {
+    /// On a runtime of its own, so that all its tasks end with it.
+    pub fn start(&mut self, reconcile: bool) {
+        let Ground { verifier, proxy, deployed, .. } = &self.ground;
+        let mut settings = support::settings(self.data.path(), verifier.clone(), self.grader.clone());
+        settings.chain =
+            Chain::Remote { url: proxy.url().parse().unwrap(), deployed: Box::new(deployed.clone()) };
+        (settings.reconcile, settings.policy.relay.replace_after_seconds) = (reconcile, 1);
+        let frozen_at = self.frozen_at.clone();
+        settings.clock = Clock::new(move || {
+            Some(frozen_at.load(SeqCst)).filter(|time| *time > 0).unwrap_or_else(system_time)
+        });
+        let (listener, (stop, stopped)) = (self.listener.try_clone().unwrap(), oneshot::channel());
+        let run = async move {
+            listener.set_nonblocking(true).unwrap();
+            let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+            Node::open(settings).await.unwrap().run(listener, async { drop(stopped.await) }).await.unwrap();
+        };
+        self.node =
+            Some((stop, std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(run))));
+    }
+
+    pub fn stop(&mut self) {
+        if let Some((stop, thread)) = self.node.take() {
+            drop(stop);
+            assert!(thread.join().is_ok() || std::thread::panicking());
+        }
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
+        self.start(false);
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl World {
+    pub async fn new(confirmations: u64) -> Self {
+        let (ground, (listener, url)) = (Ground::new(confirmations).await, process::listen());
+        let (buyer_wallet, provider_wallet) = (Wallet::random(), Wallet::random());
+        ground.enrich(buyer_wallet.address()).await;
+        let (grader, data, frozen_at) = (Arc::default(), TempDir::new().unwrap(), Arc::default());
+        let mut stage = Stage { ground, grader, data, frozen_at, listener, node: None };
+        stage.start(false);
+        let buyer = Client::connect(&url, buyer_wallet.clone()).await.unwrap();
+        let (task, provider) = (support::pin(&buyer).await, buyer.with_signer(provider_wallet.clone()));
+        Self { stage, buyer, provider, provider_wallet, task }
+    }
+
+    pub async fn open_posting(&self) -> Posting {
+        let terms = self.buyer.terms(&self.task, &support::offer()).unwrap();
+        self.buyer.posting(self.task.id, terms).await.unwrap()
+    }
+
+    pub async fn hiring(&self) -> Posting {
+        support::hiring(&self.buyer, &self.provider, &self.task, support::offer()).await
+    }
+
+    pub async fn hire(&self, offer: Offer) -> Job {
+        self.buyer.post(&support::hiring(&self.buyer, &self.provider, &self.task, offer).await).await.unwrap()
+    }
+
+    pub async fn reaches(&self, id: B256, state: State) -> Job {
+        let has_arrived = |job: &Job| job.state == state && job.pending.is_none();
+        until(&format!("a job to be {state}"), async || self.buyer.job(id).await.ok().filter(has_arrived))
+            .await
+    }
+
+    /// What has left the buyer's wallet.
+    pub async fn debited(&self) -> u128 {
+        PURSE - self.balance(self.buyer.address()).await
+    }
+
+    pub async fn audit(&self, id: B256, state: State) -> Payouts {
+        audit::ended_once(&self.direct, &self.buyer, id, state).await
+    }
+
+    /// Returns once the node has gone round its duties several times.
+    pub async fn let_the_node_look(&self) {
+        let rounds = || self.proxy.calls("eth_getBlockByNumber").len();
+        let before = rounds();
+        until("the node to read the chain", async || (rounds() > before + 12).then_some(())).await;
+    }
+}

@@ -1,0 +1,82 @@
+//! A grader that runs nothing: work that starts with `pass` passes its one test. It can be down.
+
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use futures_util::future::BoxFuture;
+use holdback_api::{Feedback, Finding};
+use holdback_jobs::examiner::{Answer, Examiner, Question, files};
+use holdback_protocol::digest::Digest;
+use holdback_protocol::spec::{Limits, Pins, Spec};
+use serde_json::{from_value, json};
+
+#[derive(Default)]
+pub struct Scripted {
+    pub is_down: AtomicBool,
+    pub gradings_refused: AtomicUsize,
+}
+
+impl Examiner for Scripted {
+    fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let work = || fs::read(folder.join(files::WORK)).unwrap();
+            match question {
+                Question::Pin(_) => {
+                    fs::write(folder.join(files::BASE), "the base").unwrap();
+                    Answer::Pinned { spec: Box::new(spec()), warnings: Vec::new() }
+                }
+                Question::Grade(_) if self.is_down.load(SeqCst) => {
+                    self.gradings_refused.fetch_add(1, SeqCst);
+                    let (code, message) = ("sandbox_failed".into(), "a secret of the tests".into());
+                    Answer::Problems(vec![Finding { code, message, mend: String::new() }])
+                }
+                Question::Grade(_) => graded(&work()),
+                Question::Deliver { .. } => {
+                    fs::write(folder.join(files::PATCH), work()).unwrap();
+                    fs::write(folder.join(files::LEFT_OUT), "").unwrap();
+                    Answer::Written
+                }
+                Question::Fetch { .. } => panic!("nothing here is pushed"),
+            }
+        })
+    }
+}
+
+fn spec() -> Spec {
+    let spec = json!({
+        "version": 1,
+        "title": "Scripted",
+        "base": {"commit": "c".repeat(40), "tree": "d".repeat(40)},
+        "paths": {"writable": ["src/**"], "protected": []},
+        "bundle": null,
+        "tests": {
+            "command": ["pytest"], "env": {}, "timeout_seconds": 60, "runner": "pytest", "report": [], "files": [],
+            "allow": [], "hidden": false, "split": null,
+        },
+        "limits": Limits::default(),
+        "environment": {"digest": Digest::of(b"tools"), "is_image": false, "tools": {}, "setup": null},
+        "pins": Pins { required: ["test".into()].into(), ..Pins::default() },
+    });
+    from_value(spec).unwrap()
+}
+
+fn graded(work: &[u8]) -> Answer {
+    let (outcome, code) = if work.starts_with(b"pass") { ("passed", 0) } else { ("failed", 1) };
+    let evidence = json!({
+        "version": 1,
+        "spec": spec().digest(),
+        "submission": Digest::of(work),
+        "changes": [{"path": "src/a.py", "now": {"kind": "file", "content": Digest::of(work)}, "left_out": false}],
+        "runs": [{
+            "isolation": "shared",
+            "confinement": {"runtime": "none", "namespaces": [], "interfaces": [], "seccomp": false, "unprivileged": false},
+            "ending": {"exited": code},
+            "complete": true,
+            "tests": [{"id": "test", "file": "test.py", "outcome": outcome}],
+            "broken_files": [],
+            "findings": [],
+        }],
+    });
+    Answer::Graded { evidence: from_value(evidence).unwrap(), feedback: Feedback::default() }
+}
