@@ -6,6 +6,7 @@ pub mod ids;
 pub mod saved;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use alloy::primitives::Address;
 use holdback_chain::Deployed;
@@ -18,6 +19,8 @@ use self::saved::PinnedNode;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
 use crate::typed;
+
+const QUIET_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Access {
@@ -106,6 +109,17 @@ impl Access {
         if !self.json {
             terminal::progress(step);
         }
+    }
+
+    /// Shows a step that the node takes in its own time, and speaks up if that is long.
+    pub async fn waiting<T>(&self, step: &str, work: impl Future<Output = T>) -> T {
+        self.progress(step);
+        let mut work = std::pin::pin!(work);
+        if let Ok(done) = tokio::time::timeout(QUIET_WAIT, &mut work).await {
+            return done;
+        }
+        terminal::note("The node has not finished yet. If you stop waiting with Ctrl-C, it still carries on");
+        work.await
     }
 
     /// Prints a command's result. Strangers' words in `text` must be printable already.

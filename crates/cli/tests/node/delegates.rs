@@ -13,7 +13,7 @@ fn a_delegate_spends_under_its_caps_until_it_is_revoked() {
         (world.join_with_money("owner"), world.join("agent"), world.join("provider"));
     let post = |price| format!("job post holdback.toml --provider {provider} --for {owner} --price {price}");
     world.ok("owner", "wallet deposit 20");
-    world.refused("agent", &post(1), "delegate");
+    world.refused("agent", &post(1), "may not spend");
     world.ok("owner", &format!("wallet delegate {agent} --daily 5 --monthly 50"));
 
     let id = world.post("agent", &format!("--provider {provider} --for {owner} --price 3"));
@@ -28,6 +28,7 @@ fn a_delegate_spends_under_its_caps_until_it_is_revoked() {
 
     world.ok("provider", &format!("job accept {id}"));
     world.ok("provider", &format!("job submit {id} {PASSING}"));
+    world.stage.git(&["checkout", "-q", "base"]);
     for user in ["agent", "owner"] {
         world.ok(user, &format!("job collect {id} --out {user}-work"));
         world.stage.git(&["apply", "--check", &format!("../{user}-work/graded.patch")]);
@@ -36,7 +37,7 @@ fn a_delegate_spends_under_its_caps_until_it_is_revoked() {
 
     let unwanted = world.post("agent", &format!("--open --for {owner} --price 1"));
     world.ok("owner", &format!("wallet revoke {agent}"));
-    world.refused("agent", &format!("{} --fee 1", post(1)), "delegate");
+    world.refused("agent", &format!("{} --fee 1", post(1)), "may not spend");
     assert_eq!(world.run("agent", &format!("job cancel {unwanted}")).code, Some(2));
     world.ok("owner", &format!("job cancel {unwanted}"));
     assert_eq!(world.ok("owner", "wallet reclaim")["prepaid"], "0");

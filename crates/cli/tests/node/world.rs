@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::support::{Done, Stage, run};
 
@@ -71,7 +72,7 @@ impl World {
         (world.anvil, world.rpc_url) = (Some(anvil), format!("http://{}", address.unwrap()));
         world.join_with_gas("operator");
         world.ok("operator", "deploy --rpc-url RPC --test-token --out deployment.json");
-        world.start_node("--rpc-url RPC --deployment deployment.json");
+        world.start_node("--rpc-url RPC --deployment deployment.json --wallet operator");
         world
     }
 
@@ -112,8 +113,15 @@ impl World {
         command
     }
 
+    /// Fails if the command never ends, as one does that waits on a stuck node.
     pub fn run(&self, user: &str, line: &str) -> Done {
-        self.command(user, line).output().unwrap().into()
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        let mut command = self.command(user, line);
+        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        let mut process = Process(command.spawn().unwrap());
+        let code = eventually(|| process.0.try_wait().unwrap()).code();
+        let [stdout, stderr] = [stdout, stderr].map(|file| std::fs::read_to_string(file).unwrap());
+        Done { code, stdout, stderr }
     }
 
     /// The JSON of a command that must succeed.
@@ -214,6 +222,6 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(started.elapsed() < WAIT_MAX, "it did not happen");
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(Duration::from_millis(10));
     }
 }

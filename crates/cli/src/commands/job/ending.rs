@@ -54,11 +54,11 @@ pub async fn run(exit: Exit, arguments: &Ending, access: &Access) -> anyhow::Res
         }
         subject => subject.into_job()?,
     };
-    access.progress("Waiting for the chain");
+    let step = "Waiting for the chain";
     let job = match exit {
         _ if exit.is_taken(job.state) => job,
-        Exit::Approve => client.approve(&job).await?,
-        Exit::Cancel => client.cancel(&job).await?,
+        Exit::Approve => access.waiting(step, client.approve(&job)).await?,
+        Exit::Cancel => access.waiting(step, client.cancel(&job)).await?,
         Exit::Finalize if !matches!(job.state, State::Passed | State::Failed) => {
             return Err(
                 Error::WrongState { state: job.state, consequence: "nothing waits out a window" }.into()
@@ -69,9 +69,9 @@ pub async fn run(exit: Exit, arguments: &Ending, access: &Access) -> anyhow::Res
                 Error::WrongState { state: job.state, consequence: "its price is the provider's" }.into()
             );
         }
-        Exit::Refund | Exit::Finalize => client.refund(job.id).await?,
+        Exit::Refund | Exit::Finalize => access.waiting(step, client.refund(job.id)).await?,
         Exit::Abandon => {
-            client.abandon(&job).await?;
+            access.waiting(step, client.abandon(&job)).await?;
             let text = format!("You have given up job {}", short(job.id));
             return access.report(&json!({ "id": job.id, "abandoned": true }), &text);
         }

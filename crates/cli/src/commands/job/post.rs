@@ -111,7 +111,8 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     let slot = PostingSlot::take(order(&client, &package, &offer, arguments.public)?)?;
     let locks_money = !arguments.quotes && !arguments.dry_run;
     if let Some(earlier) = slot.load()?.filter(|_| locks_money && !arguments.again)
-        && let Some(job) = resume(&client, &earlier, &offer).await?
+        && let Some(job) =
+            access.waiting("Looking for the job of an earlier run", resume(&client, &earlier, &offer)).await?
     {
         terminal::note(&format!("This was posted before, as job {}. --again funds another", short(job.id)));
         return report(access, &client, &job).await;
@@ -121,8 +122,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         check_money(&client, offer.price.units() + fee.units() * u128::from(offer.attempts)).await?;
     }
 
-    access.progress("Waiting for the node to run the task's tests");
-    let task = client.pin(&package).await?;
+    let task = access.waiting("Waiting for the node to run the task's tests", client.pin(&package)).await?;
     task.warnings.iter().for_each(|warning| eprint!("{}", finding("warning", warning)));
     if task.state == TaskState::Unfit {
         let problems: String = task.problems.iter().map(|problem| finding("problem", problem)).collect();
@@ -155,8 +155,8 @@ pub async fn fund(
     task: Option<String>,
 ) -> anyhow::Result<ExitCode> {
     SavedJob::save(client, &posting.terms, task)?;
-    access.progress(&format!("Locking {}", describe::deposit(&posting.terms)));
-    report(access, client, &client.post(posting).await?).await
+    let step = format!("Locking {}", describe::deposit(&posting.terms));
+    report(access, client, &access.waiting(&step, client.post(posting)).await?).await
 }
 
 async fn report(access: &Access, client: &Client, job: &Job) -> anyhow::Result<ExitCode> {

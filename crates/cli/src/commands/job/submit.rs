@@ -59,8 +59,8 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         );
         return access.report(&json!({ "submission": submitted, "job": job }), &text);
     }
-    access.progress(&format!("Waiting for the verdict on submission {number}"));
-    let (job, submitted) = client.verdict(job.id, number).await?;
+    let step = format!("Waiting for the verdict on submission {number}");
+    let (job, submitted) = access.waiting(&step, client.verdict(job.id, number)).await?;
     let Some(outcome) = &submitted.outcome else {
         let why = submitted.note.unwrap_or(describe::words(submitted.state));
         let problem = format!("Submission {number} got no verdict, and spent no attempt: {why}");

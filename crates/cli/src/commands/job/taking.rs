@@ -56,8 +56,7 @@ pub async fn accept(arguments: &Accept, access: &Access) -> anyhow::Result<ExitC
     let client = access.connect().await?;
     let job = find::job(&client, &arguments.job).await?;
     SavedJob::save(&client, &job.terms, None)?;
-    access.progress("Waiting for the chain");
-    let job = client.accept(&job, arguments.payee).await?;
+    let job = access.waiting("Waiting for the chain", client.accept(&job, arguments.payee)).await?;
     access.report(&job, &describe::job(&job))
 }
 

@@ -89,8 +89,8 @@ pub async fn instruct(
         let client = access.connect().await?;
         own = client.address();
         instruction = allowed(access, own, make(own))?;
-        access.progress("Waiting for the chain");
-        transaction = client.instruct(instruction).await?.transaction;
+        transaction =
+            access.waiting("Waiting for the chain", client.instruct(instruction)).await?.transaction;
         source = Source::Node(client);
     }
     report(access, &source, own, instruction.delegate(), transaction).await
