@@ -31,7 +31,8 @@ text! {
     Hash, "^(0x)?[0-9a-fA-F]{64}$", "32 bytes, in hex";
     Key, "^0x[0-9a-fA-F]{64}$", "An X25519 public key, in hex";
     Hex, "^(0x)?([0-9a-fA-F]{2})*$", "Bytes, in hex";
-    Amount, "^(0|[1-9][0-9]{0,38})$", "A count of the token's smallest unit, a millionth of a USDC. Below 2^128";
+    Amount, "^(0|[1-9][0-9]{0,37}|340282366920938463463374607431768211455)$",
+        "A count of the token's smallest unit, a millionth of a USDC. 2^128 - 1 stands for all or no limit";
 }
 
 #[derive(ToSchema)]

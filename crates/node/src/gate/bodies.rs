@@ -9,6 +9,7 @@ use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
@@ -35,9 +36,23 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         if json.trim_ascii_start().first() != Some(&b'{') {
             return Err(Refusal::malformed("The body is not a JSON object"));
         }
-        serde_json::from_slice(json)
-            .map(Self)
-            .map_err(|error| Refusal::malformed(format!("The body is wrong: {error}")))
+        let read = serde_json::from_slice(json).or_else(|error| {
+            let mut value = serde_json::from_slice(json)?;
+            if make_whole(&mut value) { serde_json::from_value(value) } else { Err(error) }
+        });
+        read.map(Self).map_err(|error| Refusal::malformed(format!("The body is wrong: {error}")))
+    }
+}
+
+/// To JSON Schema `3.0` is an integer, and some languages write no other. Returns whether there was such a number.
+fn make_whole(value: &mut Value) -> bool {
+    let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..u64::MAX as f64).contains(number);
+    match value {
+        Value::Object(fields) => fields.values_mut().map(make_whole).filter(|found| *found).count() > 0,
+        _ if value.is_f64() => {
+            value.as_f64().filter(is_whole).map(|it| *value = (it as u64).into()).is_some()
+        }
+        _ => false,
     }
 }
 
