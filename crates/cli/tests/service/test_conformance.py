@@ -1,0 +1,61 @@
+"""Holds the node against its OpenAPI document. The node connects to no URL, so those that are made up stay text."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+from client import Party, ok, to_hex
+from openapi_spec_validator import validate
+from task import FIX, patch
+
+HERE = Path(__file__).parent
+
+
+def test_the_document_is_valid(node):
+    validate(node.document)
+
+
+def populate(buyer, task):
+    """The ids of a job in each state, and of whatever else a path can name, by the path's start."""
+    other = Party(buyer.node)
+    paid, failed, cancelled = buyer.hire(task, other), buyer.hire(task, buyer), buyer.hire(task)
+    other.deliver(paid, patch(FIX))
+    buyer.deliver(failed, patch("echo no"))
+    buyer.decide(cancelled, "Cancellation", 0)
+    jobs = [paid, failed, cancelled, buyer.hire(task, public=True), buyer.hire(task, other)]
+    tender = ok(buyer.post("/v1/tenders", {"task": task["id"], "terms": buyer.terms(task)}))["id"]
+    return {
+        "/v1/jobs": jobs,
+        "/v1/tasks": [task["id"]],
+        "/v1/tenders": [tender],
+        "/v1/errands": [buyer.errand],
+    }
+
+
+def test_schemathesis_finds_no_server_error_and_no_breach(node, buyer, task, tmp_path):
+    world = {"about": node.about, "key": to_hex(buyer.account.key), "ids": populate(buyer, task)}
+    world["fields"] = dict.fromkeys(["buyer", "provider", "owner", "account"], buyer.address)
+    world["fields"] |= {"task": task["id"], "work": task["work"], "verifier": node.about["verifier"]}
+    before = node.metrics()
+    command = ["-B", "-m", "schemathesis.cli", "--config-file", HERE / "schemathesis.toml", "run"]
+    done = subprocess.run(
+        [sys.executable, *command, f"{node.url}/openapi.json"],
+        cwd=tmp_path,
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": HERE, "WORLD": json.dumps(world)},
+        check=False,
+    )
+    assert done.returncode == 0
+
+    answered = {
+        name[1:]: int(count - before.get(name, 0))
+        for name, count in node.metrics().items()
+        if name[0] == "holdback_http_requests_total" and count > before.get(name, 0)
+    }
+    statuses = Counter(status for _, _, status in Counter(answered).elements())
+    print(sorted(statuses.items()))
+    assert not [status for status in statuses if status.startswith("5")]
+    succeeded = {route for method, route, status in answered if method == "GET" and status == "200"}
+    assert succeeded >= {path for path, methods in node.document["paths"].items() if "get" in methods}
