@@ -75,6 +75,9 @@ class Options:
             "dist": "no",
             "tx": [],
         }
+        if self.settings.pinning and self.settings.split:
+            # Only a failure's message is read, and a full traceback asks the other side about every argument.
+            overrides["tbstyle"] = "line"
         for name, value in overrides.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
+from importlib.machinery import ModuleSpec, PathFinder
 from posixpath import abspath
 from struct import unpack_from
 from types import FrameType, ModuleType
 from typing import Any, Callable
-from unittest import mock
 
 import pytest
 
@@ -20,6 +19,32 @@ from .modules import ProxyModule
 
 IN_OPEN, IN_ISDIR, EVENT_BYTES = 0x20, 0x4000_0000, 16
 FOLLOWED = {("sys", name) for name in ("stdin", "stdout", "stderr", "argv", "path")} | {("os", "environ")}
+
+
+class OnImport:
+    """Acts on a module once it is loaded. `unittest.mock` brings `asyncio`, which is slow to import."""
+
+    def __init__(self, name: str, act: Callable[[ModuleType], None]) -> None:
+        self.name = name
+        self.act = act
+
+    def install(self) -> None:
+        if self.name in sys.modules:
+            self.act(sys.modules[self.name])
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def find_spec(self, name: str, path: Any, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == self.name else None
+        if spec is not None and spec.loader is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_act(module: ModuleType) -> None:
+                execute(module)
+                if module.__name__ == name:
+                    self.act(module)
+
+            setattr(spec.loader, "exec_module", execute_and_act)  # noqa: B010
+        return spec
 
 
 class Survey:
@@ -37,17 +62,12 @@ class Survey:
             self.listen(event, self.on_open if event == "open" else self.on_listing)
         for event in ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec"):
             self.listen(event, self.on_spawn)
-        stat, enter, patch = os.stat, mock._patch.__enter__, pytest.MonkeyPatch.setattr
+        stat, patch = os.stat, pytest.MonkeyPatch.setattr
 
         def watched_stat(path: Any, *arguments: Any, **keywords: Any) -> Any:
             if "dir_fd" not in keywords:
                 self.on_open(sys._getframe(1), path, None, 0, is_stat=True)
             return stat(path, *arguments, **keywords)
-
-        def watched_enter(patcher: Any) -> Any:
-            entered = enter(patcher)
-            self.on_patch(patcher.target, patcher.attribute)
-            return entered
 
         def watched_patch(patcher: Any, *arguments: Any, **keywords: Any) -> None:
             patch(patcher, *arguments, **keywords)
@@ -57,8 +77,18 @@ class Survey:
         for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             functions.add(watched_stat)
         os.stat = watched_stat
-        setattr(mock._patch, "__enter__", watched_enter)  # noqa: B010
         setattr(pytest.MonkeyPatch, "setattr", watched_patch)  # noqa: B010
+        OnImport("unittest.mock", self.watch_mock).install()
+
+    def watch_mock(self, mock: ModuleType) -> None:
+        enter = mock._patch.__enter__
+
+        def watched_enter(patcher: Any) -> Any:
+            entered = enter(patcher)
+            self.on_patch(patcher.target, patcher.attribute)
+            return entered
+
+        mock._patch.__enter__ = watched_enter
 
     def listen(self, event: str, handler: Callable[..., None]) -> None:
         earlier = self.fence.handlers.get(event)
@@ -110,7 +140,9 @@ class Survey:
         if caller.f_code.co_filename.startswith(OURS) and caller.f_code.co_name == "hand_over":
             return
         if self.watch < 0:
-            libc = ctypes.CDLL(None)
+            from ctypes import CDLL
+
+            libc = CDLL(None)
             self.watch = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
             for folder, _, _ in os.walk(self.terms.repo):
                 self.folders[libc.inotify_add_watch(self.watch, os.fsencode(folder), IN_OPEN)] = folder
