@@ -41,7 +41,7 @@ pub use grade::{Failure, Feedback, Graded, Grader};
 pub use inside::serve_if_helper;
 pub use machine::{Check, Health, examine_machine};
 pub use package::Needs;
-pub use project::Project;
+pub use project::{PRIVATE_PATHS, Project};
 pub use split::{Obstacle, Splitting};
 
 /// Told what is about to take time, in a few words.

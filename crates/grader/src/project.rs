@@ -16,6 +16,9 @@ use crate::git::{self, Repository, Tree, Workshop};
 use crate::package::{diff_of_checkout, task_of_checkout};
 use crate::patch::PATCH_BYTES_MAX;
 
+/// Lists, as `PATH` does, further files and folders that no run may see.
+pub const PRIVATE_PATHS: &str = "HOLDBACK_PRIVATE";
+
 pub struct Project {
     file: TaskFile,
     pub(crate) cache: Cache,
@@ -85,6 +88,10 @@ impl Project {
         self.task().tests.hidden && self.bundle.is_none()
     }
 
+    pub(crate) fn is_strangers(&self) -> bool {
+        self.file.is_strangers
+    }
+
     pub(crate) fn task_text(&self) -> &[u8] {
         &self.file.text
     }
@@ -143,11 +150,13 @@ impl Project {
         self.file.complain(key, problem, hint)
     }
 
-    /// Folders of the host that hold the tests' source or later history, which no run may see.
-    pub(crate) fn secret_folders(&self) -> Vec<PathBuf> {
+    /// Places of the host that no run may see: the tests' source, later history, and what the host calls private.
+    pub(crate) fn secrets(&self) -> Vec<PathBuf> {
         let bundle = self.task().bundle.as_ref().map(|name| self.beside(name));
         let folders = [self.beside("."), self.tree.repository.folder.clone(), self.cache.root().to_owned()];
-        folders.into_iter().chain(bundle).filter_map(|folder| folder.canonicalize().ok()).collect()
+        let private = std::env::var_os(PRIVATE_PATHS).unwrap_or_default();
+        let places = folders.into_iter().chain(bundle).chain(std::env::split_paths(&private));
+        places.filter_map(|place| place.canonicalize().ok()).collect()
     }
 }
 

@@ -44,6 +44,8 @@ pub struct Settings {
     pub data: PathBuf,
     /// Every key of the node is drawn from it.
     pub wallet: PrivateKeySigner,
+    /// Files outside the data folder that no sandbox may see, such as a keystore and its password.
+    pub private: Vec<PathBuf>,
     pub chain: Chain,
     /// A PostgreSQL URL, in place of SQLite.
     pub database: Option<String>,
@@ -62,6 +64,7 @@ impl Settings {
         Self {
             data,
             wallet,
+            private: Vec::new(),
             chain: Chain::Embedded,
             database: None,
             policy: Policy::default(),
@@ -117,10 +120,26 @@ pub struct Node {
 
 impl Node {
     pub async fn open(settings: Settings) -> Result<Self, StartError> {
-        let Settings { data, wallet, chain, database, policy, rates, reconcile, examiner, tap, clock } =
-            settings;
+        let Settings {
+            data,
+            wallet,
+            mut private,
+            chain,
+            database,
+            policy,
+            rates,
+            reconcile,
+            examiner,
+            tap,
+            clock,
+        } = settings;
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&data)?;
         let data = data.canonicalize()?;
+        private.push(data.clone());
+        if std::env::join_paths(&private).is_err() {
+            let problem = "the paths of the data folder, the wallet and its password may hold no colon";
+            return Err(StartError::Mismatch(problem.into()));
+        }
         let (lock, name) = lock(&data)?;
         let scratch = data.join("scratch");
         // What a node that was killed left there is not encrypted.
@@ -145,7 +164,8 @@ impl Node {
         if let Some(tap) = tap {
             (store, blobs) = (store.with_tap(tap.clone()), blobs.with_tap(tap));
         }
-        let examiner = examiner.unwrap_or_else(|| Arc::new(Subprocess { cache: data.join("cache") }));
+        let examiner =
+            examiner.unwrap_or_else(|| Arc::new(Subprocess { cache: data.join("cache"), private }));
         let parts = Parts { store, blobs, chain, deployed, keys, examiner, policy, clock, scratch, name };
         let desk = Desk::open(parts).await?;
         if !data.join("deployment.json").exists() {

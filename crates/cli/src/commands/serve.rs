@@ -129,6 +129,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         rates: arguments.rules.rates(),
         database: arguments.database.clone(),
         reconcile: arguments.chain.reconcile,
+        private: arguments.private_files()?,
         chain,
         ..Settings::new(arguments.data.clone(), arguments.wallet()?.signer())
     };
@@ -168,6 +169,11 @@ impl Arguments {
         }
         Wallet::create(&own, options.given_password()?.unwrap_or_default())
             .map_err(|error| options.explain(error))
+    }
+
+    fn private_files(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let keystore = self.wallet.clone().map(|wallet| WalletOptions { wallet, password_file: None }.path());
+        Ok(keystore.transpose()?.into_iter().chain(self.password_file.clone()).collect())
     }
 
     fn policy(&self, chain: &Chain) -> Policy {

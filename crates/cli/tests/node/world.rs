@@ -78,10 +78,14 @@ impl World {
 
     /// Listens where the last node did, if there was one.
     pub fn start_node(&mut self, options: &str) {
+        self.start_node_with(options, &[]);
+    }
+
+    pub fn start_node_with(&mut self, options: &str, variables: &[(&str, &str)]) {
         let address = self.node_url.trim_start_matches("http://");
         let mut serve =
             self.command("operator", &format!("serve --json --data data --listen {address} {options}"));
-        serve.stderr(File::create(self.stage.path("node.log")).unwrap());
+        serve.envs(variables.iter().copied()).stderr(File::create(self.stage.path("node.log")).unwrap());
         let (node, url) = Process::serving(&mut serve, |line| {
             Some(serde_json::from_str::<Value>(line).ok()?["url"].as_str()?.trim_end_matches('/').into())
         });

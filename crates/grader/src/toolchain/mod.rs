@@ -1,5 +1,6 @@
 //! The programs that tests run on: an image, or those of the host's files that a sandbox sees, with their fingerprint.
 
+mod exposure;
 mod image;
 mod probe;
 mod setup;
@@ -13,6 +14,7 @@ use holdback_protocol::spec::{Environment, RunnerKind};
 use holdback_protocol::task::Task;
 use holdback_sandbox::{Layer, Mount, SANDBOX_ID};
 
+use self::exposure::{host_mounts, is_offered};
 pub(crate) use self::probe::Probe;
 use self::probe::{CHOOSERS, locate};
 use crate::bench::HOME;
@@ -99,7 +101,7 @@ impl Toolchain {
         });
         env.insert("PATH".into(), path.join(":"));
         Ok(Self {
-            mounts: host_mounts(&probe, &project.secret_folders()),
+            mounts: host_mounts(&probe, &project.secrets()),
             identity: Digest::of_json(&(digest, &probe.stamps, &env)),
             environment: Environment { digest, is_image: false, tools: probe.versions, setup: None },
             repo_layers: Vec::new(),
@@ -125,8 +127,10 @@ impl Toolchain {
 }
 
 /// The programs that a task's commands may start, with where PATH finds them.
-fn programs(task: &Task) -> Vec<(String, PathBuf)> {
-    locate(&program_names(task))
+fn programs(project: &Project) -> Vec<(String, PathBuf)> {
+    let mut programs = locate(&program_names(project.task()));
+    programs.retain(|(name, place)| !project.is_strangers() || is_offered(name, place));
+    programs
 }
 
 pub(crate) fn program_names(task: &Task) -> Vec<&str> {
@@ -158,7 +162,7 @@ pub(crate) fn program_names(task: &Task) -> Vec<&str> {
 
 /// Asking interpreters where they live takes longer than all the rest of a grading, so the answer is kept.
 fn cached_probe(project: &Project) -> Result<Probe, Fault> {
-    let programs = programs(project.task());
+    let programs = programs(project);
     let choosers = CHOOSERS.map(|name| std::env::var(name).ok());
     let entry = project.cache.entry("host", &(format!("{programs:?}"), choosers), |_| Ok(()))?;
     let file = entry.folder.join("probe.json");
@@ -213,40 +217,4 @@ fn made_up_settings() -> [Mount; 4] {
 
 fn read_only(path: &Path) -> Mount {
     Mount::ReadOnly { source: path.to_owned(), at: path.to_owned() }
-}
-
-fn host_mounts(probe: &Probe, secrets: &[PathBuf]) -> Vec<Mount> {
-    let home = std::env::home_dir().unwrap_or_default();
-    // A prefix such as ~/.local or ~/.cargo holds credentials beside its programs.
-    let is_only_software = |prefix: &&PathBuf| {
-        prefix.parent().is_some_and(|above| {
-            above != home || prefix.join("pyvenv.cfg").exists() || prefix.join("conda-meta").exists()
-        }) && !secrets.iter().chain([&home]).any(|secret| secret.starts_with(prefix))
-            && ![".git", "credentials.toml", "credentials"].iter().any(|name| prefix.join(name).exists())
-    };
-    let wanted: BTreeSet<&PathBuf> =
-        probe.prefixes.iter().filter(is_only_software).chain(&probe.extras).collect();
-    let mut mounts = system_mounts();
-    // Tests in /usr/src/app, as containers often have them, would otherwise be in view.
-    let exposed = |secret: &&PathBuf| {
-        SYSTEM.iter().any(|system| secret.starts_with(system) && **secret != Path::new(system))
-    };
-    let covered: BTreeSet<&PathBuf> = secrets.iter().filter(exposed).collect();
-    for (index, secret) in covered.iter().enumerate() {
-        mounts.push(Mount::Scratch {
-            name: format!("cover{index}"),
-            at: (*secret).clone(),
-            follow_symlinks: true,
-        });
-    }
-    let mut bound: Vec<&Path> = Vec::new();
-    for path in wanted {
-        let is_system = SYSTEM.iter().chain(&["/etc"]).any(|system| path.starts_with(system));
-        let is_in_view = is_system && !covered.iter().any(|secret| path.starts_with(secret));
-        if !is_in_view && !bound.iter().any(|above| path.starts_with(above)) && path.exists() {
-            bound.push(path);
-            mounts.push(read_only(path));
-        }
-    }
-    mounts
 }

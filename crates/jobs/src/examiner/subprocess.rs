@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use holdback_grader::PRIVATE_PATHS;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{Answer, Examiner, Question, machine_failed};
@@ -16,12 +17,15 @@ pub(super) const QUESTION: &str = "question.json";
 pub(super) const ANSWER: &str = "answer.json";
 const POLL: Duration = Duration::from_millis(10);
 /// Our other variables may hold the node's password or its database's.
-const VARIABLES_KEPT: [&str; 3] = ["HOLDBACK_CACHE", "HOLDBACK_CACHE_MIB", "HOLDBACK_RUNSC"];
+const VARIABLES_KEPT: [&str; 4] =
+    ["HOLDBACK_CACHE", "HOLDBACK_CACHE_MIB", "HOLDBACK_PROGRAMS", "HOLDBACK_RUNSC"];
 
 /// The program must call [`super::serve_if_helper`] first thing in `main`.
 pub struct Subprocess {
     /// The grader's cache, unless `HOLDBACK_CACHE` names one.
     pub cache: PathBuf,
+    /// The node's files and folders, which no sandbox may see.
+    pub private: Vec<PathBuf>,
 }
 
 impl Examiner for Subprocess {
@@ -50,6 +54,9 @@ impl Subprocess {
         if std::env::var_os("HOLDBACK_CACHE").is_none() {
             command.env("HOLDBACK_CACHE", &self.cache);
         }
+        let named = std::env::var_os(PRIVATE_PATHS).unwrap_or_default();
+        let private = std::env::split_paths(&named).chain(self.private.iter().cloned());
+        command.env(PRIVATE_PATHS, std::env::join_paths(private).map_err(io::Error::other)?);
         let mut child = Running(command.spawn()?);
         let status = loop {
             match child.0.try_wait()? {

@@ -222,5 +222,6 @@ async fn check_money(client: &Client, deposit_units: u128) -> anyhow::Result<()>
 }
 
 fn finding(kind: &str, Finding { message, mend, .. }: &Finding) -> String {
-    format!("{kind}: {}\n  {}\n\n", printable(message), printable(mend))
+    let (problem, log) = message.split_once('\n').unwrap_or((message, ""));
+    format!("{kind}: {}\n  {}\n\n{}", printable(problem), printable(mend), terminal::log_tail(log))
 }
