@@ -27,8 +27,13 @@ impl Bundle {
         let keep = |path: &Path| !LITTER.iter().any(|name| path.ends_with(name));
         let (secret, paths) = files::fingerprint(folder, &keep).during(&step)?;
         let digest = Digest::of(&secret.0);
-        let layer = cache.entry("bundle", &digest, |layer| {
-            files::copy(folder, layer, &keep).and_then(|()| files::adopt(layer)).during(&step)?;
+        // The digest covers no empty folder, and one would hide a file of the layers below from every task that
+        // shares this entry.
+        let covered: BTreeSet<&Path> = paths.iter().flat_map(|path| path.ancestors()).collect();
+        let layer = cache.entry("bundle", &("files", digest), |layer| {
+            files::copy(folder, layer, &|path| covered.contains(path))
+                .and_then(|()| files::adopt(layer))
+                .during(&step)?;
             if files::fingerprint(layer, &keep).during(&step)?.0 != secret {
                 return Err(Fault::new(
                     "machine_failed",

@@ -43,6 +43,17 @@ pub(crate) fn walk_written(
     walk(root, &mut |path, metadata| open_up(&root.join(path), metadata).and_then(|()| visit(path, metadata)))
 }
 
+/// Fails if copying what a run wrote would take over twice its disk limit. Holes and hard links cost the run nothing.
+pub(crate) fn check_length(written: &Path, disk_bytes: u64) -> io::Result<()> {
+    let mut room = disk_bytes.saturating_mul(2);
+    walk_written(written, &mut |_, metadata| {
+        let too_long =
+            || io::Error::other("with holes and hard links filled in, it is over twice `limits.disk`");
+        room = room.checked_sub(if metadata.is_file() { metadata.len() } else { 0 }).ok_or_else(too_long)?;
+        Ok(true)
+    })
+}
+
 /// What is at `path` below `root`, unless a symlink or a file stands in the way.
 pub(crate) fn inspect(root: &Path, path: &Path) -> Option<Metadata> {
     let mut place = root.to_owned();

@@ -179,7 +179,8 @@ impl Site {
             observed.notes.installed.clone_from(&self.toolchain.installed);
             observed.warm.retain(|_| is_first);
             let _unmounted = self.layers_in_use.write();
-            keep_for_later(&observed, &lib, &warm).during("keep what the base's run built")?;
+            let disk_bytes = self.project.task().limits.disk_bytes;
+            keep_for_later(&observed, &lib, &warm, disk_bytes).during("keep what the base's run built")?;
         }
         Ok(Observation::of(observed))
     }
@@ -205,8 +206,9 @@ pub(crate) fn side_by_side<A: Send, B>(
     })
 }
 
-fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path) -> std::io::Result<()> {
+fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path, disk_bytes: u64) -> std::io::Result<()> {
     let written = observed.ran.written(LIB);
+    files::check_length(&written, disk_bytes)?;
     // No symlink is kept, since the next run's files would be copied through it to the host.
     let is_new = |path: &Path| {
         !written.join(path).is_symlink()
@@ -218,6 +220,7 @@ fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path) -> std::io::Resu
         let is_wanted = |path: &Path| {
             observed.warm.iter().any(|it| path.starts_with(it) || Path::new(it).starts_with(path))
         };
+        files::check_length(&observed.ran.written(REPO), disk_bytes)?;
         files::copy(&observed.ran.written(REPO), warm, &is_wanted)?;
         files::adopt(warm)?;
     }

@@ -5,6 +5,7 @@ mod delivering;
 mod fetching;
 mod packing;
 mod refusals;
+mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
 

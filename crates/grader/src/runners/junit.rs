@@ -15,6 +15,8 @@ use crate::fault::{During, Fault};
 use crate::files;
 
 const REPORT_BYTES_MAX: u64 = 16 << 20;
+/// Hard links cost a run nothing, and reading them has no timeout.
+const ALL_REPORTS_BYTES_MAX: u64 = 256 << 20;
 /// For the names and messages of all reports together: about 100,000 tests.
 const KEPT_BYTES_MAX: usize = 24 << 20;
 const BYTES_PER_CASE: usize = 128;
@@ -55,9 +57,15 @@ impl Runner for Junit {
             return Err(Fault::new("no_tests", problem, hint).with_log(&observed.ran.log));
         }
         let mut room = KEPT_BYTES_MAX;
+        let all_bytes = reports.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
         for (name, bytes) in &reports {
-            let content = (*bytes <= REPORT_BYTES_MAX).then(|| fs::read(written.join(name))).transpose();
-            let content = content.during("read the report")?.ok_or("it is larger than 16 MiB".to_owned());
+            let content = if *bytes > REPORT_BYTES_MAX {
+                Err("it is larger than 16 MiB".to_owned())
+            } else if all_bytes > ALL_REPORTS_BYTES_MAX {
+                Err("the reports together are larger than 256 MiB".to_owned())
+            } else {
+                Ok(fs::read(written.join(name)).during("read the report")?)
+            };
             match content
                 .and_then(|content| cases(&String::from_utf8_lossy(&to_utf8_bytes(&content)), &mut room))
             {

@@ -70,7 +70,8 @@ impl Toolchain {
                 if finished.ending != Ending::Exited(0) {
                     return Err(failure(project, finished.ending).with_log(&finished.log));
                 }
-                let record = keep(&finished, base, folder).during("keep what set-up made")?;
+                let record = keep(&finished, base, folder, project.task().limits.disk_bytes)
+                    .during("keep what set-up made")?;
                 refuse_a_copy_of_the_base(project, folder)?;
                 fs::write(folder.join(RECORD), serde_json::to_vec(&record).during("keep what set-up made")?)
                     .and_then(|()| Ok(rustix::fs::syncfs(File::open(folder)?)?))
@@ -164,10 +165,10 @@ fn failure(project: &Project, ending: Ending) -> Fault {
     }
 }
 
-fn keep(finished: &Finished, base: &Path, folder: &Path) -> std::io::Result<Record> {
+fn keep(finished: &Finished, base: &Path, folder: &Path, disk_bytes: u64) -> std::io::Result<Record> {
     for name in [REPO, HOME].map(scratch_name) {
         let written = finished.scratch.folder(name);
-        files::walk_written(&written, &mut |_, _| Ok(true))?;
+        files::check_length(&written, disk_bytes)?;
         files::copy(&written, &folder.join(name), &|path| !DROPPED.iter().any(|it| path == Path::new(it)))?;
         files::adopt(&folder.join(name))?;
     }
