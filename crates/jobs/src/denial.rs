@@ -19,6 +19,18 @@ pub enum DeskError {
     Damaged(String),
 }
 
+impl DeskError {
+    /// Whether what is stored is at fault, so that trying again would not help.
+    pub(crate) fn is_damage(&self) -> bool {
+        match self {
+            Self::Store(holdback_store::Error::Blob(error)) => {
+                error.kind() == std::io::ErrorKind::InvalidData
+            }
+            other => matches!(other, Self::Damaged(_)),
+        }
+    }
+}
+
 /// Nothing was changed. The text is for the caller.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{detail}")]

@@ -60,6 +60,7 @@ impl Metrics {
             ("undecided_gradings", "Gradings that the machine could not finish", &counters.undecided),
             ("reorganisations", "Times that the chain undid confirmed blocks", &counters.rewinds),
             ("relay_errors", "Rounds in which something could not be sent", &counters.relay_errors),
+            ("damaged_records", "Times that a damaged record was passed over", &counters.damaged),
         ] {
             registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
         }

@@ -1,7 +1,9 @@
 //! Reads and writes documents. A job's file, its next call, its events and its lists are stored in one transaction.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::EventKind;
@@ -53,6 +55,18 @@ impl Desk {
     ) -> Result<Option<(u64, T)>> {
         let record = self.parts.store.record(kind, &id.to_string()).await?;
         record.map(|record| Ok((record.version, stored::decode(record.body)?))).transpose()
+    }
+
+    /// Nothing in place of a damaged record, which must not stop what is done for all the others.
+    pub(crate) fn unless_damaged<T>(&self, subject: impl Display, read: Result<T>) -> Result<Option<T>> {
+        match read {
+            Err(error) if error.is_damage() => {
+                self.counters.damaged.fetch_add(1, Relaxed);
+                tracing::error!(%subject, %error, "a damaged record was passed over");
+                Ok(None)
+            }
+            read => read.map(Some),
+        }
     }
 
     pub(crate) async fn file(&self, id: B256) -> Result<Option<JobFile>> {

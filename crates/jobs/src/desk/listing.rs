@@ -81,7 +81,8 @@ impl Desk {
         let mut rows = self.parts.store.shelf(shelf, state.as_deref(), after.as_deref(), limit + 1).await?;
         let has_more = rows.drain(rows.len().min(limit as usize)..).next().is_some();
         let next = rows.last().filter(|_| has_more).map(|(place, _)| place.clone());
-        let items = rows.into_iter().filter_map(|(_, body)| stored::decode(body).map(&show).transpose());
+        let read = |(place, body): (String, String)| self.unless_damaged(place, stored::decode(body));
+        let items = rows.into_iter().filter_map(|row| read(row).map(|file| file.and_then(&show)).transpose());
         Ok(Page { items: items.collect::<Result<_>>()?, next })
     }
 

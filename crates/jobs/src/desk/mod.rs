@@ -89,6 +89,7 @@ pub struct Counters {
     /// When the chain's endpoint last answered.
     pub chain_seen_at: AtomicU64,
     pub relay_errors: AtomicU64,
+    pub damaged: AtomicU64,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -173,19 +174,26 @@ impl Desk {
     /// Tries a call before it is stored, so that the caller hears at once why the chain would refuse it.
     pub(crate) async fn rehearse(&self, message: &Message) -> Result<()> {
         use holdback_chain::{Error, Refusal, simulate};
-        let refused = |kind: DenialKind, code, detail: String| {
-            kind.because(code, detail, "Mend that, and send it again")
-        };
         match simulate(&self.parts.chain, self.verifier(), message).await {
             Ok(gas) if gas <= self.parts.policy.relay.gas_max / 2 => Ok(()),
-            Ok(gas) => Err(refused(DenialKind::Invalid, "too_much_gas", format!("The call needs {gas} gas"))),
+            Ok(gas) => {
+                let hint = "Send it to the chain yourself, as --rpc-url does";
+                Err(DenialKind::Invalid.because("too_much_gas", format!("The call needs {gas} gas"), hint))
+            }
             Err(Error::Refused(refusal)) => {
                 let code = if matches!(refusal, Refusal::WrongState { .. }) {
                     "wrong_state"
                 } else {
                     "chain_refused"
                 };
-                Err(refused(DenialKind::Conflict, code, format!("The chain refuses: {refusal}")))
+                let hint = match refusal {
+                    Refusal::NotSignedBy(_) => {
+                        "Use that party's wallet. For a prepaid balance that is its owner's, or a delegate's until it is revoked"
+                    }
+                    Refusal::NothingOwed(_) => "Nothing needs doing: payouts arrive by themselves",
+                    _ => "Nothing was sent. Send it again once that has changed",
+                };
+                Err(DenialKind::Conflict.because(code, format!("The chain refuses: {refusal}"), hint))
             }
             Err(error) => Err(DeskError::Chain(error)),
         }

@@ -98,9 +98,10 @@ impl Desk {
             let sighting = Sighting { desk: self, indexer, job_id, state, message, included, log_index };
             let (_, file) = match changes.entry(job_id) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(place) => match self.file(job_id).await? {
-                    Some(file) => place.insert((Some(file.clone()), file)),
-                    None => match sighting.rebuild().await? {
+                Entry::Vacant(place) => match self.unless_damaged(job_id, self.file(job_id).await)? {
+                    None => continue,
+                    Some(Some(file)) => place.insert((Some(file.clone()), file)),
+                    Some(None) => match sighting.rebuild().await? {
                         Some(file) => place.insert((None, file)),
                         None => continue,
                     },
@@ -114,7 +115,9 @@ impl Desk {
     async fn rewind(&self, block: u64) -> Result<Changes> {
         let mut changes = Changes::new();
         for id in self.parts.store.resting_above(JOB, block).await? {
-            let Some(before) = self.file(subject(&id)).await? else { continue };
+            let Some(before) = self.unless_damaged(&id, self.file(subject(&id)).await)?.flatten() else {
+                continue;
+            };
             let mut file = before.clone();
             file.rewind(block, self.now());
             changes.insert(file.id, (Some(before), file));

@@ -10,6 +10,7 @@ use holdback_chain::index::Indexer;
 use holdback_chain::{Call, Escrow};
 use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, State, Terms};
 use holdback_protocol::receipt::{Consent, Inclusion, Signature};
+use serde::de::DeserializeOwned;
 
 use crate::denial::Result;
 use crate::desk::{Desk, PostingBlob};
@@ -29,9 +30,7 @@ pub(super) struct Sighting<'a> {
 impl Sighting<'_> {
     /// A new file for a job that has none, if this node is its verifier.
     pub async fn rebuild(&self) -> Result<Option<JobFile>> {
-        if let Some(PostingBlob { terms, consent, posted }) =
-            self.desk.recall(blob::posting(self.job_id)).await?
-        {
+        if let Some(PostingBlob { terms, consent, posted }) = self.recall(blob::posting(self.job_id)).await? {
             return Ok(Some(JobFile::new(self.job_id, terms, consent, Some(posted))));
         }
         let calls = self.calls(Address::ZERO).await?;
@@ -67,8 +66,7 @@ impl Sighting<'_> {
         };
         if let Cause::Verdict(Some(verdict)) = &cause
             && !file.entries.iter().any(|entry| entry.verdict.as_ref() == Some(verdict))
-            && let Some(Grading { entry, .. }) =
-                self.desk.recall(blob::grading(verdict.message.evidence)).await?
+            && let Some(Grading { entry, .. }) = self.recall(blob::grading(verdict.message.evidence)).await?
         {
             // The store has lost this verdict, and perhaps its submission too.
             let entry = Entry { verdict: Some(verdict.clone()), ..entry };
@@ -149,6 +147,11 @@ impl Sighting<'_> {
             Call::Fund { acceptance: None, .. } | Call::Lapse | Call::Finalize | Call::Refund => return None,
         };
         (message == hash).then_some(cause)
+    }
+
+    /// A damaged blob counts as lost.
+    async fn recall<T: DeserializeOwned>(&self, name: String) -> Result<Option<T>> {
+        Ok(self.desk.unless_damaged(self.job_id, self.desk.recall(name).await)?.flatten())
     }
 
     async fn calls(&self, provider: Address) -> Result<Vec<(Terms, Call)>> {

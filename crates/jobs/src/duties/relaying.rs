@@ -134,11 +134,14 @@ impl Outbox for Desk {
         let store = &self.parts.store;
         let queued =
             [store.outbox(Stage::Flying, usize::MAX).await?, store.outbox(Stage::Waiting, limit).await?];
-        let outgoing = |queued: Queued| {
-            let flight = if let Fate::Flying(flight) = Fate::read(&queued)? { Some(flight) } else { None };
-            Ok(Outgoing { message: stored::decode(&queued.message)?, id: queued.id, flight })
+        let outgoing = |queued: &Queued| {
+            let flight = if let Fate::Flying(flight) = Fate::read(queued)? { Some(flight) } else { None };
+            Ok(Outgoing { message: stored::decode(&queued.message)?, id: queued.id.clone(), flight })
         };
-        queued.into_iter().flatten().map(outgoing).collect()
+        // One in flight holds a nonce, which would be given out twice if it were passed over.
+        let [flying, waiting] = &queued;
+        let sound = |queued: &Queued| self.unless_damaged(&queued.id, outgoing(queued)).transpose();
+        flying.iter().map(outgoing).chain(waiting.iter().filter_map(sound)).collect()
     }
 
     async fn record(&self, changes: Vec<(String, Progress)>) -> Result<()> {

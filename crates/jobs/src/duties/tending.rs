@@ -20,10 +20,10 @@ impl Desk {
             failure = tended.await.err().or(failure);
         }
         for id in store.due(TENDER, self.now(), AT_ONCE).await? {
-            self.close_tender(subject(&id)).await?;
+            failure = self.close_tender(subject(&id)).await.err().or(failure);
         }
         for id in store.due(TASK, system_time(), AT_ONCE).await? {
-            self.clear_away(&id).await?;
+            failure = self.clear_away(&id).await.err().or(failure);
         }
         failure.map_or(Ok(jobs.len() == AT_ONCE as usize), Err)
     }

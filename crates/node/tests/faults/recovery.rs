@@ -95,6 +95,27 @@ async fn reconciling_rebuilds_one_lost_row_and_leaves_the_others() {
 }
 
 #[tokio::test]
+async fn a_damaged_row_holds_up_no_other_job() {
+    use sqlx::Connection;
+    let world = World::new(1).await;
+    let damaged = world.buyer.post(&world.open_posting().await).await.unwrap();
+    let url = format!("sqlite://{}", world.stage.data.path().join("holdback.db").display());
+    let mut database = sqlx::AnyConnection::connect(&url).await.unwrap();
+    let damage = sqlx::query("UPDATE records SET body = '{' WHERE id = $1").bind(damaged.id.to_string());
+    damage.execute(&mut database).await.unwrap();
+    let signature = world.buyer.sign(&Cancellation { jobId: damaged.id, round: 0 }).await.unwrap();
+    let cancel = Call::Cancel(signature.bytes().clone()).message(world.buyer.deployment(), &damaged.terms);
+    send(&world.direct, &cancel).await.unwrap();
+
+    let life = async { attempt(&world.provider, &world.hire(support::offer()).await, "pass").await.0 };
+    let paid = tokio::time::timeout(std::time::Duration::from_secs(120), life).await.unwrap();
+    world.audit(paid.id, State::Paid).await;
+    let listed = world.buyer.jobs(holdback_client::JobView::Mine, None);
+    let listed: Vec<Job> = futures_util::TryStreamExt::try_collect(listed).await.unwrap();
+    assert_eq!(listed.iter().map(|job| job.id).collect::<Vec<_>>(), [paid.id]);
+}
+
+#[tokio::test]
 async fn what_parties_send_to_the_chain_themselves_is_followed_and_gets_receipts() {
     let world = World::new(1).await;
     let deployment = world.buyer.deployment();
