@@ -79,6 +79,8 @@ fn only_new_work_spends_an_attempt_and_a_strangers_title_stays_text() {
     }
     world.refused("buyer", &format!("job collect {id}"), "bought no work");
     world.refused("buyer", &format!("job refund {id}"), "too_early");
+    world.refused("buyer", &format!("job refund {id}"), "can be closed in 25h");
+    world.refused("buyer", "wallet withdraw", "Nothing needs doing");
 
     world.ok("provider", &format!("job abandon {id}"));
     world.ok("buyer", &format!("job cancel {id}"));

@@ -25,6 +25,7 @@ fn the_cheapest_quote_is_funded_once_and_others_see_nothing_of_it() {
     assert_eq!(world.units_of(&buyer), PURSE - 7_500_000 - FEE);
 
     let id = text(&job["id"]);
+    assert_eq!(world.ok("buyer", "job list --ids --limit 1"), serde_json::json!([id]));
     world.refused("dear", &format!("job base {id}"), "not_found");
     assert_eq!(world.ok("buyer", &format!("job approve {id}"))["state"], "paid");
     assert_eq!([&buyer, &cheap].map(|party| world.units_of(party)), [PURSE - 7_500_000, 7_275_000]);

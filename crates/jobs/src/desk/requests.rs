@@ -110,8 +110,8 @@ impl Desk {
         let standing = file.standing();
         match file.exit(&standing) {
             Some((after, _)) if now <= after => {
-                let detail =
-                    format!("The job cannot be closed until after Unix time {after}, in {} s", after - now);
+                let (hours, minutes) = ((after - now + 60) / 3600, (after - now + 60) / 60 % 60);
+                let detail = format!("The job can be closed in {hours}h {minutes}m, after Unix time {after}");
                 let hint = "Wait: the node closes it then. A job that nobody holds can be cancelled now";
                 Err(DenialKind::Conflict.because("too_early", detail, hint))
             }

@@ -41,7 +41,7 @@ pub struct List {
     /// Only jobs that are unfunded, funded, accepted, passed, failed, paid or refunded
     #[arg(long, value_parser = state)]
     state: Option<State>,
-    /// The most jobs, and the most tenders, to list
+    /// The most to list. Jobs come before tenders
     #[arg(long, default_value_t = 50, value_name = "COUNT")]
     limit: usize,
     /// Print only their whole ids
@@ -91,7 +91,7 @@ pub async fn list(arguments: &List, access: &Access) -> anyhow::Result<ExitCode>
         let is_other_side = if tender.task_id.is_some() { arguments.provider } else { arguments.buyer };
         std::future::ready(!is_other_side)
     });
-    let tenders_max = if arguments.state.is_some() { 0 } else { arguments.limit };
+    let tenders_max = if arguments.state.is_some() { 0 } else { arguments.limit - jobs.len() };
     let tenders: Vec<Tender> = tenders.take(tenders_max).try_collect().await?;
 
     if arguments.ids {
@@ -108,7 +108,7 @@ pub async fn list(arguments: &List, access: &Access) -> anyhow::Result<ExitCode>
             format!("{:<10}  {:<10}  {:>12}  {:<23}  TITLE\n{lines}", "ID", "STATE", "PRICE", "DEADLINE")
         }
     };
-    if jobs.len().max(tenders.len()) == arguments.limit && !access.json {
+    if jobs.len() + tenders.len() == arguments.limit && !access.json {
         terminal::note("There may be more; raise --limit");
     }
     access.report(&json!({ "jobs": jobs, "tenders": tenders }), &text)
