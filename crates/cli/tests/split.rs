@@ -145,6 +145,17 @@ fn a_codec_of_the_providers_serves_only_where_the_test_names_it() {
     assert_reason(&grade(&(receipt("b'', 'paid'") + blank)), "tests_failed");
 }
 
+#[test]
+fn strict_refuses_a_codec_that_the_tests_use_while_they_load() {
+    let codec = "import codecs\n\
+        codecs.register(lambda _: codecs.CodecInfo(lambda text: (text[::-1].encode(), len(text)), None))\n";
+    let test = "import bill\nDATA = 'ab'.encode('mirror')\ndef test_data():\n    assert DATA == b'ba'\n";
+    let stage = python("[tests.split]\npython = ['bill']\nstrict = true", test);
+    stage.write("repo/bill.py", format!("{BILL}{codec}"));
+    stage.commit_base();
+    assert_eq!(fitness(&stage)["problems"][0]["code"], "not_strict");
+}
+
 /// The tests run `double 2` from a task whose provider owns `double.sh`, and expect what `tests/expected` holds.
 fn assert_commands_serve(command: &str, terms: &str, files: &[(&str, &str)]) {
     let split = "[tests.split]\ncommands = { double = ['sh', 'double.sh'] }\nstrict = true";
@@ -190,6 +201,23 @@ fn commands_serve_a_junit_report() {
 fn commands_serve_an_exit_code() {
     let script = "[ \"$(double 2)\" = \"$(cat tests/expected)\" ]\n";
     assert_commands_serve("['sh', 'tests/run.sh']", "runner = 'exit-code'", &[("repo/tests/run.sh", script)]);
+}
+
+#[test]
+fn a_test_beside_the_source_is_withheld_from_a_command() {
+    let split = "runner = 'exit-code'\n[tests.split]\ncommands = { double = ['sh', 'src/double.sh'] }";
+    let stage = Stage::with(&[
+        ("holdback.toml", &task("['sh', 'run.sh']", split).replace("['**']", "['src/*.sh']")),
+        ("repo/run.sh", "node src/double.test.js\n"),
+        ("repo/src/double.sh", "echo $1\n"),
+        (
+            "repo/src/double.test.js",
+            "require('assert').equal(+require('child_process').execSync('double 2'),\n4\n);\n",
+        ),
+    ]);
+    let grade = |script| stage.check(stage.patch(&[("src/double.sh", script)]));
+    assert_reason(&grade("echo $(($1 * 2))\n"), "tests_passed");
+    assert_reason(&grade("sed -n 2p src/double.test.js\n"), "tests_failed");
 }
 
 #[test]

@@ -49,8 +49,8 @@ impl Withheld {
         sources.extend(notes.lists.get("test_sources").into_iter().flatten().cloned());
         // Tests that the command does not run may still spell out what it expects.
         let is_unrun_test = |path: &&String| {
-            is_named_as_a_test(path)
-                && (test_folder_of(path).is_some() || !path.contains('/') || path.ends_with("conftest.py"))
+            let is_among_tests = test_folder_of(path).is_some() || !path.contains('/');
+            is_surely_a_test(path) || (is_named_as_a_test(path) && is_among_tests)
         };
         sources.extend(base.iter().filter(is_unrun_test).cloned());
         sources.extend(ownership.files.iter().filter(|path| is_named_as_a_test(path)).cloned());
@@ -72,11 +72,25 @@ impl Withheld {
     }
 }
 
+/// Even beside the source, where `test_bench.py` or `api.spec.json` may be a part of the product.
+fn is_surely_a_test(path: &str) -> bool {
+    let (stem, ending) = path.rsplit_once('.').unwrap_or_default();
+    match ending {
+        "py" => stem.rsplit('/').next() == Some("conftest"),
+        "go" => stem.ends_with("_test"),
+        "rb" => stem.ends_with("_spec") && test_folder_of(path).is_some(),
+        "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => {
+            stem.ends_with(".test") || stem.ends_with(".spec")
+        }
+        _ => ending == "bats",
+    }
+}
+
 fn is_named_as_a_test(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
-    name == "conftest.py"
+    is_surely_a_test(path)
         || (name.starts_with("test_") && name.ends_with(".py"))
-        || ["_test.py", "_test.go", ".bats"].iter().any(|end| name.ends_with(end))
+        || name.ends_with("_test.py")
         || [".test.", ".spec."].iter().any(|part| name.contains(part))
 }
 

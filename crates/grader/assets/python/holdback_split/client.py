@@ -198,33 +198,28 @@ class Client(Peer):
         self.transfers.sending(value)
 
     def received(self, value: object) -> None:
-        self.transfers.received(str(value))
+        self.transfers.received(str(value), is_path=type(value) is not str)
 
     def members(self, kind: type) -> dict[str, bool]:
         offered = self.offers.of(kind)
         return {name: is_set for name, is_set in super().members(kind).items() if name in offered}
 
     def exporting(self, value: object) -> None:
+        if names.name_of(value) is not None:
+            # The provider's side has its own `open`, and must not get to call ours, even from another thread.
+            return
         super().exporting(value)
         if isinstance(value, type):
             self.handed_classes.add(id(value))
-        elif self.terms.pinning and names.name_of(value) is None:
+        elif self.terms.pinning:
             withheld = self.offers.withheld(value)
             if withheld:
                 self.note("objects", f"the test passes {withheld}")
 
     def encode_object(self, value: Any, line: Line, depth: int) -> Any:
-        if type(value) is ProxyModule:
+        if type(value) is ProxyModule or names.is_library(value):
             return ["module", value.__name__]
-        if names.is_library(value):
-            return ["module", value.__name__]
-        data = super().encode_object(value, line, depth)
-        if names.name_of(value) is not None:
-            # The provider's side has its own `open`, and must not get to call ours.
-            self.handed_classes.discard(id(value))
-            if not isinstance(value, type):
-                del self.exports[id(value)]
-        return data
+        return super().encode_object(value, line, depth)
 
     def decode_yours(self, number: int) -> Any:
         found = self.exports[number]

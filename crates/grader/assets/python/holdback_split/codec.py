@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import codecs
 import sys
+import threading
 from types import FrameType
 from typing import Any, Callable, Iterator
 
@@ -58,6 +59,8 @@ class Codecs:
         self.fence = fence
         self.client = fence.client
         self.spelled: dict[str, list[tuple[range, str]]] = {}
+        self.local = threading.local()
+        self.is_used = False
 
     def install(self) -> None:
         # Python asks in order, so the provider's side never replaces a codec of the standard library.
@@ -79,8 +82,21 @@ class Codecs:
             self.client.codecs.update(it for lines, it in self.spelled[file] if frame.f_lineno in lines)
         return bare(name) in self.client.codecs
 
+    def is_registered_here(self, name: str) -> bool:
+        """The tests and their libraries register their codecs after this search, so Python asks them later."""
+        self.local.stands_aside = True
+        try:
+            codecs.lookup(name)
+        except LookupError:
+            return False
+        finally:
+            self.local.stands_aside = False
+        return True
+
     def search(self, name: str) -> codecs.CodecInfo | None:
-        found = self.client.ask("codec", name, PARTS) if self.is_meant(name) else None
+        if getattr(self.local, "stands_aside", False) or not self.is_meant(name):
+            return None
+        found = None if self.is_registered_here(name) else self.client.ask("codec", name, PARTS)
         if found is None:
             return None
         parts = dict(zip(PARTS, found))
@@ -89,7 +105,7 @@ class Codecs:
         def use(part: str) -> Any:
             if not self.is_meant(name):
                 self.client.refuse("codecs", f"the test uses the codec `{name}` without naming it")
-            self.client.is_decided = True
+            self.client.is_decided = self.is_used = True
             return parts[part]
 
         def later(part: str) -> Callable[..., Any]:

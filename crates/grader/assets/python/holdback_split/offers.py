@@ -62,6 +62,11 @@ class Offers:
     def __init__(self, is_buyers: Callable[[str], bool]) -> None:
         self.is_buyers = is_buyers
         self.known: dict[type, set[str]] = {}
+        # By `id`, the classes that pytest took for tests, whatever its settings say that they are called.
+        self.collected: set[int] = set()
+
+    def is_test_class(self, kind: type) -> bool:
+        return id(kind) in self.collected or is_collected(kind) or has_member(kind, "test_")
 
     def is_written_by_buyer(self, kind: type) -> bool:
         return self.is_buyers(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
@@ -74,7 +79,7 @@ class Offers:
                     offered |= methods
             if f"{kind.__module__}.{kind.__name__}" in WRAPPED_FILES:
                 offered |= FILE
-            if not is_test_class(kind):
+            if not self.is_test_class(kind):
                 offered |= self.declared(kind)
             self.known[kind] = offered
         return self.known[kind]
@@ -133,10 +138,6 @@ def is_collected(kind: type) -> bool:
     """Whether pytest would by default. The plugin refuses a test of any other class when it comes to it."""
     is_case = any((base.__module__, base.__name__) == ("unittest.case", "TestCase") for base in mro(kind))
     return is_case or (kind.__name__.startswith("Test") and has_member(kind, "test"))
-
-
-def is_test_class(kind: type) -> bool:
-    return is_collected(kind) or has_member(kind, "test_")
 
 
 def has_member(kind: type, start: str) -> bool:

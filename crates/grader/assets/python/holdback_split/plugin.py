@@ -33,6 +33,8 @@ class Split:
         self.reporter = reporter
         self.client = Client(self.terms, provider)
         self.fence = Fence(self.client)
+        self.codecs = Codecs(self.fence)
+        self.is_all_decided = False
         self.last: pytest.Function | None = None
         self.survey: Survey | None = None
         reporter.origins.proxied = set(self.terms.modules)
@@ -49,7 +51,7 @@ class Split:
         Compiler(self.reporter.settings, self.reporter.origins, early_config, probes=False)
         sys.meta_path.insert(0, self.client.modules)
         self.fence.install()
-        Codecs(self.fence).install()
+        self.codecs.install()
         if self.survey:
             self.survey.install()
         seed = random.seed
@@ -94,6 +96,11 @@ class Split:
             self.client.limits = []
         self.report_limits(self.reporter.file_of(collector))
 
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.client.offers.collected.update(id(getattr(item, "cls", None)) for item in session.items)
+        # Any test may expect what the provider's codec made while the tests were imported.
+        self.is_all_decided = self.codecs.is_used
+
     def pytest_make_parametrize_id(self, val: object) -> str | None:
         return str(val) if is_handle(val) and is_enum(type(val)) else None
 
@@ -102,10 +109,16 @@ class Split:
         self.client.begin_test()
         self.client.transfers.test_file = str(item.path)
         yield
-        self.reporter.is_decided = self.client.is_decided
+        self.reporter.is_decided = self.client.is_decided or self.is_all_decided
         self.report_limits(f"{self.reporter.file_of(item)}::{item.nodeid.partition('::')[2] or item.name}")
         if isinstance(item, pytest.Function):
             self.last = item
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        yield
+        if fixturedef.scope != "function":
+            self.client.transfers.keep_uttered()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

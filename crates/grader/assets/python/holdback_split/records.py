@@ -9,11 +9,17 @@ from typing import Any
 
 from . import names, plain
 from .mirrors import is_handle, mro, own
-from .offers import Offers, is_test_class
+from .offers import Offers
 
 # Their classes put nothing public into an instance, as those of `unittest.mock` or `zipfile` do.
 INERT_MODULES = {"abc", "collections.abc", "enum", "typing"}
 SCALARS = (type(None), bool, float, str)
+# What tests call the answer when they keep it beside its question.
+ANSWERS = {"expect", "expected", "want", "wanted", "golden"}
+
+
+def is_public(name: object) -> bool:
+    return type(name) is str and name[:1] != "_" and ANSWERS.isdisjoint(name.lower().split("_"))
 
 
 def is_inert(kind: type) -> bool:
@@ -29,6 +35,7 @@ def class_of(value: Any) -> type:
 class Records:
     def __init__(self, offers: Offers) -> None:
         self.is_written_by_buyer = offers.is_written_by_buyer
+        self.is_test_class = offers.is_test_class
         self.known: dict[type, bool] = {}
 
     def is_record(self, kind: type) -> bool:
@@ -36,7 +43,7 @@ class Records:
             self.known[kind] = (
                 not is_handle(kind)
                 and self.is_written_by_buyer(kind)
-                and not is_test_class(kind)
+                and not self.is_test_class(kind)
                 and all(self.is_written_by_buyer(base) or is_inert(base) for base in mro(kind))
             )
         return self.known[kind]
@@ -52,9 +59,8 @@ class Records:
             slots = [name for name, value in found.items() if type(value) is MemberDescriptorType]
             found = {name: getattr(target, name) for name in slots if hasattr(target, name)}
             found.update(vars(target) if kind.__dictoffset__ else {})
-        elif issubclass(kind, Enum):
-            found.update(kind.__members__)
-        return {name: value for name, value in found.items() if type(name) is str and name[:1] != "_"}
+        found = {name: value for name, value in found.items() if is_public(name)}
+        return {**found, **kind.__members__} if target is kind and issubclass(kind, Enum) else found
 
     def read(self, target: Any, name: str) -> list[Any]:
         """Nothing, or the attribute's value."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from posixpath import dirname
+from posixpath import dirname, isdir
 
 
 class Terms:
@@ -19,6 +19,7 @@ class Terms:
         self.private: tuple[str, ...] = tuple(told["private"])
         self.buyers = {f"{self.repo}/{path}" for path in told["buyers"]}
         self.sources = {f"{self.repo}/{path}" for path in told["sources"]}
+        self.folder_names = {name for path in told["buyers"] for name in path.split("/")}
         self.answers: dict[str, bool] = {}
 
     def is_buyers(self, path: str) -> bool:
@@ -27,6 +28,10 @@ class Terms:
             is_listed = path in self.buyers or path.startswith("<doctest ")
             self.answers[path] = is_listed or (is_inside and self.is_buyers(dirname(path)))
         return self.answers[path]
+
+    def reaches_buyers(self, path: str) -> bool:
+        """Whether it is the buyer's, or a folder that holds something of the buyer's."""
+        return self.is_buyers(path) or (isdir(path) and any(it.startswith(path + "/") for it in self.buyers))
 
     def is_shared(self, path: str) -> bool:
         """Whether the provider's side may have written the file at this real path."""

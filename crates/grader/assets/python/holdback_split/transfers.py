@@ -30,6 +30,10 @@ class Transfers:
         self.lasting = self.uttered if self.lasting is None else self.lasting
         self.uttered = set(self.lasting)
 
+    def keep_uttered(self) -> None:
+        """A fixture that outlives this test may hold what the provider's side has said."""
+        self.lasting = set(self.uttered)
+
     def place(self, text: str) -> str | None:
         """The file or folder of this sandbox that `text` names."""
         if len(text) > PATH_LENGTH_MAX or "\0" in text or not text.strip("./"):
@@ -73,10 +77,10 @@ class Transfers:
             text = file.read()
         return basename(source).encode() in text or (source == self.test_file and b"__file__" in text)
 
-    def received(self, text: str) -> None:
+    def received(self, text: str, is_path: bool) -> None:
         if "(" in text or "[" in text or "{" in text or ">>>" in text:
             self.heard.add(hash(text.strip()))
-        if "/" in text or "." in text:
+        if is_path or "/" in text or "." in text or text.strip() in self.terms.folder_names:
             # `Path` and `strip` make a file's name of text that is none as it stands.
             for spelling in {text, normpath(text.strip()) if "\0" not in text else text}:
                 self.named(self.place(spelling))
@@ -85,7 +89,7 @@ class Transfers:
         return hash(text.strip()) in self.heard
 
     def named(self, path: str | None) -> None:
-        if path is None or path in self.handed or not self.terms.is_buyers(path):
+        if path is None or path in self.handed or not self.terms.reaches_buyers(path):
             return
         if path in self.terms.sources or not any(path.startswith(f"{folder}/") for folder in self.handed):
             self.uttered.add(path)
