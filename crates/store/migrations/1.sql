@@ -12,6 +12,8 @@ CREATE TABLE records (
     due_at BIGINT NOT NULL,
     -- When slow work is due, which one process claims.
     work_at BIGINT NOT NULL,
+    -- Whose slow work it is, so that one party's queue does not hold up the others.
+    lane TEXT NOT NULL,
     holder TEXT NOT NULL DEFAULT '',
     held_until BIGINT NOT NULL DEFAULT 0,
     body TEXT NOT NULL,

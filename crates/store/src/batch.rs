@@ -17,6 +17,8 @@ pub struct Row {
     pub block: u64,
     pub due_at: Option<u64>,
     pub work_at: Option<u64>,
+    /// Whose slow work it is. It is fixed by the first write.
+    pub lane: String,
     pub body: String,
 }
 
@@ -119,8 +121,8 @@ impl Change {
             Self::Put(row) => {
                 let put = query(match row.version {
                     0 => {
-                        "INSERT INTO records (kind, id, version, state, block, due_at, work_at, body)
-                         VALUES ($1, $2, $3 + 1, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING"
+                        "INSERT INTO records (kind, id, version, state, block, due_at, work_at, body, lane)
+                         VALUES ($1, $2, $3 + 1, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING"
                     }
                     _ => {
                         "UPDATE records SET version = $3 + 1, state = $4, block = $5, due_at = $6, work_at = $7,
@@ -129,7 +131,8 @@ impl Change {
                 });
                 let [due_at, work_at] = [row.due_at, row.work_at].map(|time| time.map_or(i64::MAX, signed));
                 let put = put.bind(row.kind).bind(row.id).bind(signed(row.version)).bind(row.state);
-                (put.bind(signed(row.block)).bind(due_at).bind(work_at).bind(row.body), Some(Error::Conflict))
+                let put = put.bind(signed(row.block)).bind(due_at).bind(work_at).bind(row.body);
+                (if row.version == 0 { put.bind(row.lane) } else { put }, Some(Error::Conflict))
             }
             Self::Wake { kind, id } => {
                 (query("UPDATE records SET due_at = 0 WHERE kind = $1 AND id = $2").bind(kind).bind(id), None)

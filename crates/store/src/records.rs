@@ -57,7 +57,9 @@ impl Store {
         Ok(count.bind(kind).bind(i64::MAX).fetch_one(&self.reader).await?)
     }
 
-    /// Holds the record whose slow work has been due longest until `until`, and returns its id.
+    /// Holds a record whose slow work is due until `until`, and returns its id.
+    ///
+    /// Lanes with nothing under way come first, then short lanes, then what has waited longest.
     pub async fn claim(
         &self,
         kind: &str,
@@ -67,7 +69,11 @@ impl Store {
     ) -> Result<Option<String>, Error> {
         loop {
             let next = query_scalar(
-                "SELECT id FROM records WHERE kind = $1 AND work_at <= $2 AND held_until <= $2 ORDER BY work_at LIMIT 1",
+                "SELECT id FROM (
+                     SELECT id, work_at, held_until, ROW_NUMBER() OVER (PARTITION BY lane ORDER BY work_at) AS turn,
+                         COUNT(*) OVER (PARTITION BY lane) AS queued
+                     FROM records WHERE kind = $1 AND work_at <= $2
+                 ) AS due WHERE held_until <= $2 ORDER BY turn, queued, work_at LIMIT 1",
             );
             let next: Option<String> = next.bind(kind).bind(signed(now)).fetch_optional(&self.reader).await?;
             let Some(id) = next else { return Ok(None) };

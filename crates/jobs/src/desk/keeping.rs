@@ -113,6 +113,7 @@ impl Desk {
             block: file.moves.last().map_or(0, |step| step.included.block),
             due_at: file.due_at(&standing, now),
             work_at,
+            lane: file.terms.buyer.to_string(),
             ..row(JOB, file.id, file.revision, stored::encode(file))
         });
         file.revision += 1;

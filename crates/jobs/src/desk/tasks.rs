@@ -49,6 +49,7 @@ impl TaskFile {
     pub fn row(&self, version: u64) -> Row {
         Row {
             work_at: self.is_pinning.then_some(self.uploaded_at),
+            lane: self.owner.to_string(),
             due_at: (!self.is_used && self.fit.is_some()).then_some(self.uploaded_at + USABLE_SECONDS),
             ..row(TASK, self.id, version, stored::encode(self))
         }

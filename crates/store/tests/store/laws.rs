@@ -101,6 +101,20 @@ pub async fn slow_work_has_one_holder(one: &Store, other: &Store) {
     assert_eq!(one.due("work", 0, 10).await.unwrap(), ["w"]);
 }
 
+pub async fn a_long_lane_does_not_hold_up_the_others(store: &Store) {
+    let filled = commit(store, |batch| {
+        for (time, id) in (1..).zip(["a1", "a2", "a3", "b1", "b2", "c1"]) {
+            batch.put(Row { work_at: Some(time), lane: id[..1].into(), ..put("lanes", id, 0, "") });
+        }
+    });
+    filled.await.unwrap();
+    let mut order = Vec::new();
+    while let Some(id) = store.claim("lanes", "one", 10, 20).await.unwrap() {
+        order.push(id);
+    }
+    assert_eq!(order, ["c1", "b1", "a1", "b2", "a2", "a3"]);
+}
+
 pub async fn a_lost_lease_fences_its_old_holder(one: &Store, other: &Store) {
     assert!(one.lease("chain", "one", 0, 10).await.unwrap());
     assert!(!other.lease("chain", "other", 9, 20).await.unwrap());

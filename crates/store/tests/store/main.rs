@@ -14,6 +14,7 @@ async fn holds_every_law(open: impl AsyncFn() -> Result<Store, Error>, url: &str
     laws::racing_writers_lose_no_update_and_no_event(&one, &other).await;
     laws::a_shelf_pages_without_gaps(&one).await;
     laws::slow_work_has_one_holder(&one, &other).await;
+    laws::a_long_lane_does_not_hold_up_the_others(&one).await;
     laws::a_lost_lease_fences_its_old_holder(&one, &other).await;
     laws::a_message_is_queued_once(&one).await;
     laws::nonces_and_replies_last_until_they_expire(&one, &other).await;
