@@ -107,11 +107,13 @@ def test_a_push_is_paid_and_its_receipt_binds_the_branch(hook, buyer, repository
     refused(hook.send(push(commit, repository.commit(FIX), 2)), 409, "wrong_state")
 
 
-def test_a_new_head_ends_the_old_grading_which_spends_no_attempt(node, hook, provider, repository):
+def test_a_new_head_ends_the_old_grading_which_spends_no_attempt(node, hook, buyer, provider, repository):
     old, new = repository.commit(f"{SLOW_FIX} # ONLY-IN-THE-OLD-HEAD"), repository.commit(FIX)
     ok(hook.send(push(repository.base, old)))
     node.sleeper()
     family = node.descendants()
+    approval = {"signature": buyer.sign("Approval", hook.job, provider.address, 0)}
+    assert "pay for and not get" in buyer.post(f"/v1/jobs/{hook.job}/approval", approval).json()["detail"]
     ok(hook.send(push(old, new)))
     wait_for_the_end_of(family)
     job = provider.rested(hook.job)

@@ -94,6 +94,14 @@ impl Desk {
                 {
                     "only the provider who holds it can give it up"
                 }
+                Decision::Approve
+                    if file
+                        .entries
+                        .iter()
+                        .any(|entry| entry.is_live(standing) && entry.content.is_none()) =>
+                {
+                    "a pushed commit is being graded, which you would pay for and not get"
+                }
                 Decision::Abandon if file.entries.iter().any(|entry| entry.is_live(standing)) => {
                     "a submission waits for its verdict"
                 }

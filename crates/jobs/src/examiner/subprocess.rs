@@ -31,7 +31,8 @@ pub struct Subprocess {
 impl Examiner for Subprocess {
     fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
-            self.run(folder, &question).await.unwrap_or_else(|error| {
+            let ran = tokio::time::timeout(time_allowed(&question), self.run(folder, &question)).await;
+            ran.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into())).unwrap_or_else(|error| {
                 tracing::error!(%error, "the grader's process failed");
                 Answer::Problems(vec![machine_failed("The grader stopped before it had an answer")])
             })
@@ -68,6 +69,18 @@ impl Subprocess {
             return Err(io::Error::other(status.to_string()));
         }
         Ok(serde_json::from_slice(&tokio::fs::read(folder.join(ANSWER)).await?)?)
+    }
+}
+
+/// Each run of the tests has its own limit. This one frees a grader that hangs anywhere else.
+fn time_allowed(question: &Question) -> Duration {
+    const RUNS_MAX: u64 = 12;
+    const BESIDE_THE_RUNS: Duration = Duration::from_secs(3600);
+    match question {
+        Question::Pin(permissions) | Question::Grade(permissions) => {
+            BESIDE_THE_RUNS + Duration::from_secs(RUNS_MAX * u64::from(permissions.test_seconds_max))
+        }
+        Question::Fetch { .. } | Question::Deliver { .. } => BESIDE_THE_RUNS / 4,
     }
 }
 
