@@ -26,6 +26,8 @@ enum Command {
     Wallet(commands::wallet::Arguments),
     Job(commands::job::Arguments),
     Webhook(commands::webhook::Arguments),
+    AuditRate(commands::audit_rate::Arguments),
+    Simulate(commands::simulate::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -42,6 +44,8 @@ fn main() -> ExitCode {
         Command::Wallet(arguments) => commands::wallet::run(&arguments),
         Command::Job(arguments) => commands::job::run(&arguments),
         Command::Webhook(arguments) => commands::webhook::run(&arguments),
+        Command::AuditRate(arguments) => commands::audit_rate::run(&arguments),
+        Command::Simulate(arguments) => commands::simulate::run(&arguments),
         Command::Fix(arguments) => commands::fix::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),

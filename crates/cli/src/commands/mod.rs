@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod admin;
+pub mod audit_rate;
 pub mod check;
 pub mod demo;
 pub mod deploy;
@@ -9,6 +10,7 @@ pub mod fix;
 pub mod init;
 pub mod job;
 pub mod serve;
+pub mod simulate;
 pub mod verify;
 pub mod wallet;
 pub mod webhook;
