@@ -85,8 +85,11 @@ impl Batch {
         self.announcements.push(Announcement { accounts, subject, kind, time });
     }
 
-    pub fn has_events(&self) -> bool {
-        !self.announcements.is_empty()
+    async fn apply(self, connection: &mut AnyConnection) -> Result<(), Error> {
+        for change in self.changes {
+            change.apply(connection).await?;
+        }
+        announce(self.announcements, connection).await
     }
 
     pub fn has_messages(&self) -> bool {
@@ -97,16 +100,9 @@ impl Batch {
 impl Store {
     /// `what` names the step, for the tap.
     pub async fn commit(&self, what: &str, batch: Batch) -> Result<(), Error> {
-        let writer = self.writer.clone();
+        let store = self.clone();
         // On a task of its own, so that a caller who goes away leaves no transaction half open.
-        let write = async move {
-            let mut transaction = writer.begin().await?;
-            for change in batch.changes {
-                change.apply(&mut transaction).await?;
-            }
-            announce(batch.announcements, &mut transaction).await?;
-            Ok(transaction.commit().await?)
-        };
+        let write = async move { store.durably(|connection| Box::pin(batch.apply(connection))).await };
         self.tapped(what, async { tokio::spawn(write).await.map_err(|_| sqlx::Error::WorkerCrashed)? }).await
     }
 }

@@ -1,11 +1,12 @@
 //! Opens the database, brings its tables up to date, and hands out leases.
 
 use std::path::Path;
+use std::pin::Pin;
 use std::time::Duration;
 
 use sqlx::any::{AnyArguments, AnyPoolOptions};
 use sqlx::query::Query;
-use sqlx::{Any, AnyPool, Executor};
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor};
 
 use crate::{Error, Moment, Tap, signed};
 
@@ -13,12 +14,15 @@ const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
 const SQLITE_READERS: u32 = 2;
 const POSTGRES_CONNECTIONS: u32 = 10;
 
+type Work<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
+
 /// Clones share their connections.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) reader: AnyPool,
     /// For SQLite it is one connection, so writers queue here instead of polling for the file's lock.
     pub(crate) writer: AnyPool,
+    is_sqlite: bool,
     tap: Option<Tap>,
 }
 
@@ -29,19 +33,19 @@ impl Store {
         let url = format!("sqlite://{escaped}?mode=rwc");
         let pool = |connections| {
             options(connections).after_connect(|connection, _| {
-                let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+                let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
                 Box::pin(async move { connection.execute(settings).await.map(drop) })
             })
         };
         let writer = pool(1).connect(&url).await?;
         migrate(&writer, "BEGIN IMMEDIATE").await?;
-        Ok(Self { writer, reader: pool(SQLITE_READERS).connect(&url).await?, tap: None })
+        Ok(Self { writer, reader: pool(SQLITE_READERS).connect(&url).await?, is_sqlite: true, tap: None })
     }
 
     pub async fn postgres(url: &str) -> Result<Self, Error> {
         let pool = options(POSTGRES_CONNECTIONS).test_before_acquire(true).connect(url).await?;
         migrate(&pool, "BEGIN; SELECT pg_advisory_xact_lock(8402)").await?;
-        Ok(Self { reader: pool.clone(), writer: pool, tap: None })
+        Ok(Self { reader: pool.clone(), writer: pool, is_sqlite: false, tap: None })
     }
 
     pub fn with_tap(self, tap: Tap) -> Self {
@@ -75,7 +79,23 @@ impl Store {
         Ok(())
     }
 
-    /// Returns the number of rows that changed.
+    /// Runs `work` in a transaction that is on the disk when this returns.
+    pub(crate) async fn durably<T>(
+        &self,
+        work: impl for<'a> FnOnce(&'a mut AnyConnection) -> Work<'a, T> + Send,
+    ) -> Result<T, Error> {
+        let mut connection = self.writer.acquire().await?;
+        let begin = if self.is_sqlite { "PRAGMA synchronous = FULL; BEGIN IMMEDIATE" } else { "BEGIN" };
+        let mut transaction = connection.begin_with(begin).await?;
+        let result = work(&mut transaction).await?;
+        transaction.commit().await?;
+        if self.is_sqlite {
+            connection.execute("PRAGMA synchronous = NORMAL").await?;
+        }
+        Ok(result)
+    }
+
+    /// For bookkeeping: SQLite syncs it with the next durable write. Returns the number of rows that changed.
     pub(crate) async fn write(&self, what: &str, query: Query<'_, Any, AnyArguments>) -> Result<u64, Error> {
         self.tapped(what, async { Ok(query.execute(&self.writer).await?.rows_affected()) }).await
     }

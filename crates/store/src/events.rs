@@ -1,6 +1,8 @@
 //! Each account's events, and the webhooks that they are posted to.
 
-use sqlx::{query, query_as};
+use sqlx::any::AnyArguments;
+use sqlx::query::Query;
+use sqlx::{Any, query, query_as};
 
 use crate::{Error, Store, signed};
 
@@ -67,13 +69,19 @@ impl Store {
             "INSERT INTO webhooks SELECT $1, $2, $3, value, 0, 0 FROM event_counter
              WHERE (SELECT COUNT(*) FROM webhooks WHERE account = $2) < $4 ON CONFLICT DO NOTHING",
         );
-        self.write("webhook", add.bind(id).bind(account).bind(url).bind(i64::from(count_max))).await.map(drop)
+        self.change_webhooks(add.bind(id).bind(account).bind(url).bind(i64::from(count_max))).await.map(drop)
     }
 
     /// Returns whether the account had it.
     pub async fn remove_webhook(&self, id: &str, account: &str) -> Result<bool, Error> {
         let remove = query("DELETE FROM webhooks WHERE id = $1 AND account = $2");
-        Ok(self.write("webhook", remove.bind(id).bind(account)).await? == 1)
+        Ok(self.change_webhooks(remove.bind(id).bind(account)).await? == 1)
+    }
+
+    async fn change_webhooks(&self, change: Query<'static, Any, AnyArguments>) -> Result<u64, Error> {
+        let write = self
+            .durably(|connection| Box::pin(async { Ok(change.execute(connection).await?.rows_affected()) }));
+        self.tapped("webhook", write).await
     }
 
     pub async fn webhooks(&self, account: &str) -> Result<Vec<StoredWebhook>, Error> {

@@ -1,7 +1,8 @@
 //! Keeps a node's rows, in SQLite or PostgreSQL, and its blobs, encrypted in a folder. It knows nothing of jobs.
 //!
-//! Every write is atomic, and survives power loss once it returns `Ok`. After `Err` it may still be stored: read
-//! again, or repeat it.
+//! Every write is atomic, and survives the process once it returns `Ok`. After `Err` it may still be stored: read
+//! again, or repeat it. Batches, blobs and webhooks survive power loss too. On SQLite, power loss can undo the leases,
+//! claims, nonces, kept answers and marks of delivery that came after the last batch.
 
 mod batch;
 mod blobs;
