@@ -2,13 +2,15 @@
 
 use std::process::Command;
 
+const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/clients/bin/python3");
+
 fn pytest(file: &str) {
-    let done = Command::new("python3")
+    let done = Command::new(PYTHON)
         .args(["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "-s", file])
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/service"))
         .env("HOLDBACK_PROGRAM", env!("CARGO_BIN_EXE_holdback"))
         .output()
-        .expect("python3 is on the PATH");
+        .expect("`scripts/tools` has been run");
     let printed = [done.stdout, done.stderr].concat();
     let printed = String::from_utf8_lossy(&printed);
     assert!(done.status.success(), "{printed}\nhint: `scripts/tools` installs what these tests import");
