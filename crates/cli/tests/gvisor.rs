@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use support::{Done, Stage, assert_reason, run};
 
 fn runsc() -> String {
-    std::env::var("HOLDBACK_TEST_RUNSC").expect("HOLDBACK_TEST_RUNSC must name a runsc")
+    // An empty one would switch gVisor off, and some of these tests would pass without it.
+    let named = std::env::var("HOLDBACK_TEST_RUNSC").ok().filter(|path| !path.is_empty());
+    named.expect("HOLDBACK_TEST_RUNSC must name a runsc")
 }
 
 /// A task whose one test is the provider's own shell script.
