@@ -1,57 +1,51 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.39;
 
-import {SafeERC20} from "@openzeppelin/contracts/token/ERC20/utils/SafeERC20.sol";
 import {MessageHashUtils} from "@openzeppelin/contracts/utils/cryptography/MessageHashUtils.sol";
 import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
 import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
 import {Administered} from "./Administered.sol";
-import {Deposits} from "./Deposits.sol";
 import {IAuthorizedToken} from "./interfaces/IAuthorizedToken.sol";
 import {Acceptance, Fees, IEscrow, Job, Payouts, State, Terms, Verdict} from "./interfaces/IEscrow.sol";
 import {IPrepaid} from "./interfaces/IPrepaid.sol";
+import {IVault} from "./interfaces/IVault.sol";
+import {AMOUNT_MAX, CASE_TIME_MAX, DISPUTABLE_TIME_MAX} from "./Limits.sol";
 import {Messages} from "./Messages.sol";
+import {Payer} from "./Payer.sol";
 import {Prepaid} from "./Prepaid.sol";
 import {Record, Records} from "./Records.sol";
 import {Signatures} from "./Signatures.sol";
 import {Tally} from "./Tallies.sol";
+import {Vault} from "./Vault.sol";
 
 /// The escrow. It has no upgrade, and its administrator can only refuse new jobs; `IEscrow` documents it.
-contract Escrow is IEscrow, Administered {
-    using Deposits for IAuthorizedToken;
-    using SafeERC20 for IAuthorizedToken;
-
+contract Escrow is IEscrow, Administered, Payer {
     uint256 private constant TREASURY_PER_MILLE = 25;
     uint256 private constant JUDGES_PER_MILLE = 3;
     uint256 private constant RESERVE_PER_MILLE = 2;
-    /// A billion USDC. With `DEADLINE_MAX`, it keeps the unchecked arithmetic below far from overflow.
-    uint256 private constant AMOUNT_MAX = 1e15;
     /// Leaves room in `Job.until` to add a grading time and a window.
     uint256 private constant DEADLINE_MAX = 2 ** 39;
     uint256 private constant WINDOW_MAX = 365 days;
     bytes32 private constant BY_TIME = 0;
-    /// Several times what a USDC transfer needs.
-    uint256 private constant PAYOUT_GAS_MIN = 250_000;
 
-    IAuthorizedToken public immutable TOKEN;
     address public immutable TREASURY;
     address public immutable JUDGES;
     address public immutable RESERVE;
     /// Fixed at deployment: were it to follow the chain's id, a fork would rename and so freeze every job.
     bytes32 public immutable DOMAIN_SEPARATOR;
-    /// The first contract that the escrow creates, so its address follows from the escrow's.
-    IPrepaid private immutable PREPAID;
+    /// The first and second contracts that the escrow creates, so their addresses follow from the escrow's.
+    IPrepaid public immutable PREPAID;
+    IVault public immutable VAULT;
 
     mapping(bytes32 id => Record) private records;
     mapping(bytes32 id => address) private payees;
     mapping(address verifier => Tally) private accrued;
-    mapping(address account => uint256) public owed;
 
     constructor(IAuthorizedToken token, address treasury, address judges, address reserve, address admin)
         Administered(admin)
+        Payer(token)
     {
         require(address(token).code.length != 0, InvalidToken(address(token)));
-        TOKEN = token;
         TREASURY = treasury;
         JUDGES = judges;
         RESERVE = reserve;
@@ -61,6 +55,7 @@ contract Escrow is IEscrow, Administered {
         bytes32 salt = keccak256(abi.encode(token, treasury, judges, reserve));
         DOMAIN_SEPARATOR = Messages.domain(block.chainid, address(this), salt);
         PREPAID = new Prepaid(token, DOMAIN_SEPARATOR);
+        VAULT = new Vault(token, DOMAIN_SEPARATOR, msg.sender);
     }
 
     function fund(Terms calldata terms, bytes calldata authorization) external {
@@ -68,7 +63,7 @@ contract Escrow is IEscrow, Administered {
         uint256 deposit = _admit(id, terms);
         records[id] = Records.vacant(0, 0);
         emit Funded(id);
-        _takeDeposit(id, terms, deposit, authorization);
+        _take(terms.buyer, deposit, terms.deadline, id, authorization);
     }
 
     function fundAndAccept(
@@ -80,7 +75,7 @@ contract Escrow is IEscrow, Administered {
         bytes32 id = jobId(terms);
         uint256 deposit = _admit(id, terms);
         _accept(id, terms, Records.vacant(0, 0), acceptance, signature);
-        _takeDeposit(id, terms, deposit, authorization);
+        _take(terms.buyer, deposit, terms.deadline, id, authorization);
     }
 
     function accept(Terms calldata terms, Acceptance calldata acceptance, bytes calldata signature) external {
@@ -95,7 +90,7 @@ contract Escrow is IEscrow, Administered {
         Record record = _load(id, State.Funded);
         bytes32 message = Messages.cancellation(id, record.round());
         _requireBuyer(id, terms.buyer, message, signature);
-        _end(id, terms, record, false, 0, message);
+        _conclude(id, terms, record, false, message);
     }
 
     function abandon(Terms calldata terms, bytes calldata signature) external {
@@ -118,7 +113,7 @@ contract Escrow is IEscrow, Administered {
         Record record = _load(id, State.Accepted);
         bytes32 message = Messages.approval(id, record.provider(), record.round());
         _requireBuyer(id, terms.buyer, message, signature);
-        _end(id, terms, record, true, 0, message);
+        _conclude(id, terms, record, true, message);
     }
 
     function settle(
@@ -142,24 +137,47 @@ contract Escrow is IEscrow, Administered {
             return;
         }
         if (terms.window == 0) return _end(id, terms, record, passed, terms.verifierFee, message);
+        if (passed && terms.stake >= terms.price) {
+            return _end(id, terms, record.revocable(_now() + terms.window), true, terms.verifierFee, message);
+        }
         records[id] = record.withState(passed ? State.Passed : State.Failed).withUntil(_now() + terms.window);
         if (passed) emit Passed(id, message);
         else emit Failed(id, message);
         _accrue(terms.verifier, terms.verifierFee, 0);
     }
 
+    function suspend(Terms calldata terms, uint64 until, bytes32 message) external {
+        require(msg.sender == terms.disputes, NotTheCourt(msg.sender));
+        require(until <= _now() + CASE_TIME_MAX, InvalidTerms("arbiter"));
+        bytes32 id = jobId(terms);
+        Record record = records[id];
+        if (!record.isIn(State.Accepted)) _loadEither(id, State.Passed, State.Failed);
+        require(_now() <= record.until(), DeadlinePassed(record.until()));
+        records[id] = record.challenged(until);
+        emit Challenged(id, message);
+    }
+
+    function resolve(Terms calldata terms, bool pays, bytes32 message) external {
+        require(msg.sender == terms.disputes, NotTheCourt(msg.sender));
+        bytes32 id = jobId(terms);
+        Record record = _load(id, State.Challenged);
+        require(_now() <= record.until(), DeadlinePassed(record.until()));
+        _conclude(id, terms, record, pays, message);
+    }
+
     function finalize(Terms calldata terms) external {
         bytes32 id = jobId(terms);
-        Record record = _loadEither(id, State.Passed, State.Failed);
+        Record record = records[id];
+        if (!record.isIn(State.Challenged)) _loadEither(id, State.Passed, State.Failed);
         _requireAfter(record.until());
-        _end(id, terms, record, record.state() == State.Passed, 0, BY_TIME);
+        _conclude(id, terms, record, record.isIn(State.Passed) || record.hadPassed(), BY_TIME);
     }
 
     function refund(Terms calldata terms) external {
         bytes32 id = jobId(terms);
         Record record = _loadEither(id, State.Funded, State.Accepted);
         _requireAfter(terms.deadline + terms.gradingTime);
-        _end(id, terms, record, false, 0, BY_TIME);
+        _conclude(id, terms, record, false, BY_TIME);
     }
 
     function collect(address verifier) external {
@@ -172,12 +190,13 @@ contract Escrow is IEscrow, Administered {
         _pay(RESERVE, due.reserve);
     }
 
-    function withdraw(address account) external {
-        uint256 amount = owed[account];
-        require(amount != 0, NothingOwed(account));
-        delete owed[account];
-        emit Withdrawn(account, amount);
-        TOKEN.safeTransfer(account, amount);
+    function revocableUntil(bytes32 id) external view returns (uint64) {
+        return records[id].isRevocable() ? records[id].until() : 0;
+    }
+
+    function payee(Terms calldata terms) external view returns (address) {
+        bytes32 id = jobId(terms);
+        return records[id].provider() == address(0) ? address(0) : _payee(id, terms, records[id]);
     }
 
     function fees(address verifier) public view returns (Fees memory) {
@@ -229,7 +248,7 @@ contract Escrow is IEscrow, Administered {
         require(deadline <= DEADLINE_MAX, InvalidTerms("deadline"));
         require(terms.gradingTime != 0, InvalidTerms("gradingTime"));
         require(terms.window <= WINDOW_MAX, InvalidTerms("window"));
-        require(uint160(terms.arbiter) | uint160(terms.disputes) | terms.stake == 0, DisputesUnsupported());
+        if (uint160(terms.arbiter) | uint160(terms.disputes) | terms.stake != 0) _admitDisputes(terms);
         require(_now() < deadline, DeadlinePassed(deadline));
         unchecked {
             deposit = price + fee * attempts;
@@ -237,15 +256,16 @@ contract Escrow is IEscrow, Administered {
         _requireWithinLimits(deposit);
     }
 
-    function _takeDeposit(bytes32 id, Terms calldata terms, uint256 deposit, bytes calldata authorization)
-        private
-    {
-        uint256 held = TOKEN.held();
-        TOKEN.pull(terms.buyer, deposit, terms.deadline, id, authorization);
+    function _admitDisputes(Terms calldata terms) private view {
+        require(terms.arbiter != address(0), InvalidTerms("arbiter"));
+        require(terms.stake <= AMOUNT_MAX, InvalidTerms("stake"));
+        require(terms.window != 0, InvalidTerms("window"));
         unchecked {
-            uint256 received = TOKEN.held() - held;
-            require(received == deposit, DepositMismatch(deposit, received));
+            uint256 end = uint256(terms.deadline) + terms.gradingTime + terms.window;
+            require(end <= _now() + DISPUTABLE_TIME_MAX, InvalidTerms("window"));
         }
+        require(terms.disputes != address(0), InvalidTerms("disputes"));
+        require(terms.disputes == VAULT.rules(), InvalidTerms("disputes"));
     }
 
     function _accept(
@@ -255,11 +275,11 @@ contract Escrow is IEscrow, Administered {
         Acceptance calldata acceptance,
         bytes calldata signature
     ) private {
-        (address provider, address payee) = (acceptance.provider, acceptance.payee);
+        (address provider, address chosen) = (acceptance.provider, acceptance.payee);
         (address named, address namedPayee) = (terms.provider, terms.payee);
         if (provider != named) require(named == address(0), WrongProvider(named, provider));
-        if (namedPayee != address(0)) require(payee == namedPayee, InvalidPayee(payee));
-        require(_canSpend(payee), InvalidPayee(payee));
+        if (namedPayee != address(0)) require(chosen == namedPayee, InvalidPayee(chosen));
+        require(_canSpend(chosen), InvalidPayee(chosen));
         if (acceptance.round != record.round()) revert WrongRound(record.round(), acceptance.round);
         if (_now() > acceptance.expiry) revert AcceptanceExpired(acceptance.expiry);
         bytes32 message = Messages.hash(id, acceptance);
@@ -267,10 +287,19 @@ contract Escrow is IEscrow, Administered {
 
         uint256 due = terms.deadline;
         if (terms.workTime != 0) due = Math.min(due, _now() + terms.workTime);
-        bool storesPayee = payee != provider && namedPayee == address(0);
-        if (storesPayee) payees[id] = payee;
+        bool storesPayee = chosen != provider && namedPayee == address(0);
+        if (storesPayee) payees[id] = chosen;
         records[id] = record.withState(State.Accepted).heldBy(provider, storesPayee).withUntil(due);
         emit Accepted(id, message);
+        if (terms.stake != 0) _lock(id, terms, provider, chosen, due);
+    }
+
+    /// The lock lasts for the longest that the window could, so that settling need not touch it.
+    function _lock(bytes32 id, Terms calldata terms, address provider, address staker, uint256 due) private {
+        unchecked {
+            uint256 until = due + terms.gradingTime + terms.window;
+            VAULT.lock(staker, terms.arbiter, provider, terms.disputes, id, terms.stake, until);
+        }
     }
 
     /// Checks that `verdict` is the next one, of this round and in time. Returns the record with it counted.
@@ -294,9 +323,27 @@ contract Escrow is IEscrow, Administered {
 
     /// Takes the job from its provider. The new round voids everything that was signed for the old one.
     function _release(bytes32 id, Terms calldata terms, Record record, bytes32 message) private {
-        if (terms.provider != address(0)) return _end(id, terms, record, false, 0, message);
+        if (terms.provider != address(0)) return _conclude(id, terms, record, false, message);
         records[id] = Records.vacant(record.attemptsUsed(), record.round() + 1);
         emit Reopened(id, message);
+        _unlock(id, terms, record);
+    }
+
+    /// Ends a job by anything but a verdict, after which nothing can be challenged.
+    function _conclude(bytes32 id, Terms calldata terms, Record record, bool pays, bytes32 message) private {
+        _end(id, terms, record, pays, 0, message);
+        _unlock(id, terms, record);
+    }
+
+    function _unlock(bytes32 id, Terms calldata terms, Record record) private {
+        if (terms.stake != 0 && record.provider() != address(0)) {
+            VAULT.unlock(_payee(id, terms, record), terms.arbiter, id);
+        }
+    }
+
+    function _payee(bytes32 id, Terms calldata terms, Record record) private view returns (address) {
+        address chosen = record.payeeStored() ? payees[id] : terms.payee;
+        return chosen == address(0) ? record.provider() : chosen;
     }
 
     /// The only way out of a job. `fee` is for the verdict that ends it, if one does.
@@ -313,8 +360,7 @@ contract Escrow is IEscrow, Administered {
             emit Refunded(id, message);
         }
         uint256 earned = _accrue(terms.verifier, fee, paid);
-        address payee = record.payeeStored() ? payees[id] : terms.payee;
-        _pay(payee == address(0) ? record.provider() : payee, earned);
+        _pay(_payee(id, terms, record), earned);
         if (!pays || record.attemptsUsed() != terms.attempts) {
             _pay(terms.buyer, _unspent(terms, record, paid));
         }
@@ -344,17 +390,6 @@ contract Escrow is IEscrow, Administered {
         unchecked {
             return terms.price - paid + terms.verifierFee * (terms.attempts - record.attemptsUsed());
         }
-    }
-
-    function _pay(address account, uint256 amount) private {
-        if (amount == 0) return;
-        uint256 gasOffered = gasleft();
-        if (TOKEN.trySafeTransfer(account, amount)) return;
-        // Running out of gas looks like a refusal, and the caller chooses the gas. What is left afterwards
-        // proves nothing, since each proxy in front of the token keeps some back.
-        require(gasOffered >= PAYOUT_GAS_MIN, NotEnoughGas(PAYOUT_GAS_MIN));
-        owed[account] += amount;
-        emit Credited(account, amount);
     }
 
     function _load(bytes32 id, State state) private view returns (Record record) {

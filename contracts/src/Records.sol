@@ -5,20 +5,26 @@ import {State} from "./interfaces/IEscrow.sol";
 
 /// A `Job` packed into one word, so that a call reads it once and writes it once. Solidity would touch
 /// storage for every field of a struct. From the low end: state (8 bits), attempts used (8), round (32),
-/// until (40), whether a payee is stored (8), provider (160).
+/// until (40), flags (8), provider (160).
 type Record is uint256;
 
 using Records for Record global;
 
 // forge-lint: disable-start(unsafe-typecast)
 library Records {
+    uint256 private constant PAYEE_STORED = 1 << 88;
+    /// A challenge found the job passed.
+    uint256 private constant HAD_PASSED = 1 << 89;
+    /// It was paid at once, and `until` is the end of its window.
+    uint256 private constant REVOCABLE = 1 << 90;
+
     /// A funded job that nobody holds.
     function vacant(uint8 used, uint32 number) internal pure returns (Record) {
         return Record.wrap(uint256(State.Funded) | uint256(used) << 8 | uint256(number) << 16);
     }
 
     function heldBy(Record self, address holder, bool storesPayee) internal pure returns (Record) {
-        uint256 high = uint256(uint160(holder)) << 96 | (storesPayee ? 1 << 88 : 0);
+        uint256 high = uint256(uint160(holder)) << 96 | (storesPayee ? PAYEE_STORED : 0);
         return Record.wrap(uint88(Record.unwrap(self)) | high);
     }
 
@@ -34,6 +40,15 @@ library Records {
     function withUntil(Record self, uint256 time) internal pure returns (Record) {
         uint256 rest = Record.unwrap(self) & ~(uint256(type(uint40).max) << 48);
         return Record.wrap(rest | uint256(uint40(time)) << 48);
+    }
+
+    function challenged(Record self, uint256 rulingEnd) internal pure returns (Record) {
+        Record marked = Record.wrap(Record.unwrap(self) | (self.isIn(State.Passed) ? HAD_PASSED : 0));
+        return marked.withState(State.Challenged).withUntil(rulingEnd);
+    }
+
+    function revocable(Record self, uint256 windowEnd) internal pure returns (Record) {
+        return Record.wrap(Record.unwrap(self) | REVOCABLE).withUntil(windowEnd);
     }
 
     function state(Record self) internal pure returns (State) {
@@ -57,7 +72,15 @@ library Records {
     }
 
     function payeeStored(Record self) internal pure returns (bool) {
-        return uint8(Record.unwrap(self) >> 88) != 0;
+        return Record.unwrap(self) & PAYEE_STORED != 0;
+    }
+
+    function hadPassed(Record self) internal pure returns (bool) {
+        return Record.unwrap(self) & HAD_PASSED != 0;
+    }
+
+    function isRevocable(Record self) internal pure returns (bool) {
+        return Record.unwrap(self) & REVOCABLE != 0;
     }
 
     function provider(Record self) internal pure returns (address) {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.39;
 
+import {IPayer} from "./IPayer.sol";
+
 /// What buyer and provider agree to. Its EIP-712 hash is the job's id and the nonce of the buyer's payment.
 /// Amounts are in the token's smallest unit, times in seconds.
 struct Terms {
@@ -25,13 +27,14 @@ struct Terms {
     uint32 workTime;
     /// How long after the work is due a verdict may still arrive.
     uint32 gradingTime;
-    /// How long the price waits after the deciding verdict. Zero settles in one step.
+    /// How long after the deciding verdict it can be challenged. Zero settles in one step.
     uint32 window;
-    /// Rules on challenges. This escrow requires zero.
+    /// The panel that rules on challenges, as `IArbiters` names it. Zero means that there are none.
     address arbiter;
-    /// The contract that holds stake and bonds. This escrow requires zero.
+    /// The vault's rules at the time of funding, if there is an arbiter.
     address disputes;
-    /// What a provider locks by accepting. This escrow requires zero.
+    /// What accepting locks of the payee's stake. If it covers the price, a pass is paid at once; if not, the
+    /// price waits out the window.
     uint128 stake;
 }
 
@@ -59,7 +62,7 @@ struct Verdict {
     bytes32 evidence;
 }
 
-/// `Paid` and `Refunded` are final. No job of this escrow is ever `Challenged`.
+/// `Paid` and `Refunded` are final here. A price that was paid at once can still be clawed back from the vault.
 enum State {
     Unfunded,
     Funded,
@@ -77,7 +80,8 @@ struct Job {
     uint32 round;
     /// Zero until somebody accepts, and again when the job reopens.
     address provider;
-    /// `Accepted`: when the work is due. `Passed`, `Failed`: when the window ends.
+    /// `Accepted`: when the work is due. `Passed`, `Failed`: when the window ends. `Challenged`: when the
+    /// time for a ruling ends.
     uint40 until;
 }
 
@@ -108,8 +112,8 @@ struct Fees {
 /// Where a function takes a party's `signature`, that party may instead call it with an empty one. Signatures
 /// are EIP-712, by key or by ERC-1271. The domain's salt is the hash of token, treasury, judges and reserve.
 /// For a job that is paid from a prepaid balance, `IPrepaid` says who may sign as the buyer.
-interface IEscrow {
-    // A call that changes a job emits one of these eight, and a job's last is its only `Paid` or `Refunded`.
+interface IEscrow is IPayer {
+    // A call that changes a job emits one of these nine, and a job's last is its only `Paid` or `Refunded`.
     // `message` is the EIP-712 struct hash of what was signed to cause the change, or zero if time caused it.
     event Funded(bytes32 indexed jobId);
     event Accepted(bytes32 indexed jobId, bytes32 message);
@@ -117,20 +121,18 @@ interface IEscrow {
     event FailedWithAttemptsLeft(bytes32 indexed jobId, bytes32 message);
     event Passed(bytes32 indexed jobId, bytes32 message);
     event Failed(bytes32 indexed jobId, bytes32 message);
+    event Challenged(bytes32 indexed jobId, bytes32 message);
     event Paid(bytes32 indexed jobId, bytes32 message);
     event Refunded(bytes32 indexed jobId, bytes32 message);
 
     /// A pass carried a key, so the buyer can open the work without the verifier.
     event KeyDelivered(bytes32 indexed jobId, bytes wrappedKey);
-    /// The token refused a payout, which now waits for `withdraw`.
-    event Credited(address indexed account, uint256 amount);
     event Collected(address indexed verifier, Fees fees);
-    event Withdrawn(address indexed account, uint256 amount);
 
     /// The named field of the terms holds a value that no job can have.
     error InvalidTerms(string field);
-    /// The terms ask for an arbiter, a dispute contract or stake.
-    error DisputesUnsupported();
+    /// Only the dispute contract that the terms name may do this.
+    error NotTheCourt(address caller);
     /// Money sent to this address could never be spent, or the terms name another payee.
     error InvalidPayee(address payee);
     error InvalidToken(address token);
@@ -146,11 +148,8 @@ interface IEscrow {
     error VerdictTooLate(uint64 gradingEnd);
     /// The call is possible only after this second.
     error TooEarly(uint64 until);
-    /// A payout failed with too little gas to tell whether the token refused it.
-    error NotEnoughGas(uint256 needed);
     /// A counter of uncollected fees would reach 2^62.
     error CollectFirst();
-    error NothingOwed(address account);
 
     /// Takes `price + attempts * verifierFee` from the buyer. `authorization` signs the token's EIP-3009
     /// `ReceiveWithAuthorization`, valid after 0 and before the deadline, with the job's id as its nonce.
@@ -189,7 +188,15 @@ interface IEscrow {
         bytes calldata signature
     ) external;
 
-    /// Pays what waited, once the window is over. Anyone may call it.
+    /// For the terms' dispute contract: stops a job until `until`, at most 30 days on. It works while the work is
+    /// not overdue, or within the window of a price that waits.
+    function suspend(Terms calldata terms, uint64 until, bytes32 message) external;
+
+    /// For the terms' dispute contract: ends a suspended job, in time.
+    function resolve(Terms calldata terms, bool pays, bytes32 message) external;
+
+    /// Pays what waited, once the window or the time for a ruling is over. Only a pass then pays the provider.
+    /// Anyone may call it.
     function finalize(Terms calldata terms) external;
 
     /// Returns what is left of an undecided job once deadline and grading time are over. Anyone may call it.
@@ -198,11 +205,11 @@ interface IEscrow {
     /// Pays `verifier` its fees, and treasury, judges and reserve their shares of its jobs. Anyone may call it.
     function collect(address verifier) external;
 
-    /// Sends `account` all that it is owed. Anyone may call it.
-    function withdraw(address account) external;
+    /// For a job that was paid at once against stake, the end of its window. Zero for any other.
+    function revocableUntil(bytes32 id) external view returns (uint64);
 
-    /// Payouts that the token refused, not yet withdrawn.
-    function owed(address account) external view returns (uint256);
+    /// Where the job's provider is paid, and so whose stake answers for it. Zero while nobody holds the job.
+    function payee(Terms calldata terms) external view returns (address);
 
     /// Who got what from a job that has ended.
     function payouts(Terms calldata terms) external view returns (Payouts memory);
