@@ -8,7 +8,7 @@ use holdback_protocol::sealed::SealingKey;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::schema;
+use crate::{Tier, schema};
 
 /// All that a client needs to sign for this node.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -29,8 +29,10 @@ pub struct Node {
     /// The least fee for each attempt.
     #[schema(value_type = schema::Amount)]
     pub fee: Amount,
-    /// The chain lives inside the node, answers JSON-RPC at `/rpc`, and has a faucet.
+    /// The chain lives inside the node, and answers JSON-RPC at `/rpc`.
     pub embedded: bool,
+    #[schema(value_type = schema::Tier)]
+    pub tier: Tier,
     /// The clock that deadlines are held against.
     pub time: u64,
 }

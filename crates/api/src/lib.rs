@@ -14,6 +14,7 @@ mod tenders;
 
 pub use accounts::{Account, Allowance, Errand, ErrandState, Node};
 pub use events::{Event, EventKind, NewWebhook, Webhook};
+pub use holdback_protocol::tier::Tier;
 pub use jobs::{
     Authority, Failure, Feedback, Job, Link, LinkRequest, Outcome, Pending, Posting, Role, Step, Submitted,
     SubmittedState, Work,

@@ -183,3 +183,11 @@ pub enum NewErrand {
     /// From the prepaid balance to the wallet.
     Reclaim { owner: Address, amount: Amount, nonce: u64, expiry: u64, signature: Hex },
 }
+
+/// `faucet`: the token is free test money, under the node's limits, and earns no trust.
+#[derive(ToSchema)]
+#[schema(rename_all = "snake_case")]
+pub enum Tier {
+    Faucet,
+    Money,
+}

@@ -6,6 +6,7 @@ use alloy::primitives::Address;
 use holdback_chain::relay::RelayPolicy;
 use holdback_protocol::money::Amount;
 use holdback_protocol::spec::Spec;
+use holdback_protocol::tier::Tier;
 
 use crate::Outbound;
 
@@ -31,6 +32,8 @@ pub struct Policy {
     pub poll: Duration,
     /// Its `confirmations` give way to the deployment's.
     pub relay: RelayPolicy,
+    /// A node sets it from its token.
+    pub tier: Tier,
 }
 
 impl Default for Policy {
@@ -45,6 +48,7 @@ impl Default for Policy {
             graders: 2,
             poll: Duration::from_secs(1),
             relay: RelayPolicy::default(),
+            tier: Tier::Money,
         }
     }
 }

@@ -15,6 +15,7 @@ use holdback_devchain::{DevChain, OpenError};
 use holdback_jobs::examiner::{Examiner, Subprocess};
 use holdback_jobs::{Clock, Desk, DeskError, Keys, Parts, Policy, causes, system_time};
 use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
+use holdback_protocol::tier::Tier;
 use holdback_store::{Blobs, Store, Tap};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -55,6 +56,8 @@ pub struct Settings {
     pub reconcile: bool,
     /// In place of the real grader.
     pub examiner: Option<Arc<dyn Examiner>>,
+    /// In place of the token's own.
+    pub tier: Option<Tier>,
     pub tap: Option<Tap>,
     pub clock: Clock,
 }
@@ -71,6 +74,7 @@ impl Settings {
             rates: Rates::default(),
             reconcile: false,
             examiner: None,
+            tier: None,
             tap: None,
             clock: Clock::default(),
         }
@@ -130,6 +134,7 @@ impl Node {
             rates,
             reconcile,
             examiner,
+            tier,
             tap,
             clock,
         } = settings;
@@ -155,6 +160,7 @@ impl Node {
         };
         check_deployment(&chain, &deployed).await?;
 
+        let policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
         let keys = Keys::new(wallet);
         let mut blobs = Blobs::open(&data.join("blobs"), keys.secret("blobs"))?;
         let mut store = match &database {

@@ -12,4 +12,5 @@ pub mod sealed;
 pub mod spec;
 pub mod task;
 pub mod text;
+pub mod tier;
 pub mod verdict;

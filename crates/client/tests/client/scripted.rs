@@ -56,7 +56,7 @@ impl Scripted {
         let node = json!({
             "version": "0", "deployment": deployment(), "first_block": 1, "confirmations": 1,
             "verifier": verifier.address(), "sealing_key": SealingSecret::from_seed([1; 32]).public(),
-            "receipt_key": "00".repeat(32), "fee": "10000", "embedded": false, "time": time,
+            "receipt_key": "00".repeat(32), "fee": "10000", "embedded": false, "tier": "money", "time": time,
         });
         answers.send(answer("200 OK", node)).unwrap();
         let client = Client::connect(&address.to_string(), Wallet::random()).await.unwrap();

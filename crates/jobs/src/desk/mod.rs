@@ -159,6 +159,7 @@ impl Desk {
             receipt_key: IssuerKey::of(&keys.receipts),
             fee: policy.fee,
             embedded,
+            tier: policy.tier,
             time: clock.now(),
         }
     }
