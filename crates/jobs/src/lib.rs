@@ -8,6 +8,7 @@ mod clock;
 mod confirm;
 mod denial;
 mod desk;
+pub mod dossier;
 mod duties;
 mod error;
 pub mod examiner;

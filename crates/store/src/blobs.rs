@@ -1,7 +1,7 @@
 //! Named blobs that never change, encrypted in a folder.
 //!
-//! A file is `HBB1`, a 19-byte nonce, and 64 KiB chunks under the STREAM construction over XChaCha20-Poly1305. The
-//! blob's name is the associated data, so files cannot be cut short, reordered or swapped unnoticed.
+//! A file is `HBB1` and a [`crate::stream`]. The blob's name is the associated data, so files cannot be swapped
+//! unnoticed.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -9,16 +9,11 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use aead_stream::{NewStream, StreamBE32, StreamPrimitive};
-use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use sha2::{Digest, Sha256};
 
-use crate::{Error, Moment, Tap};
+use crate::{Error, Moment, Tap, stream};
 
 const MAGIC: &[u8; 4] = b"HBB1";
-const NONCE_BYTES: usize = 19;
-const CHUNK_BYTES: usize = 64 << 10;
-const TAG_BYTES: usize = 16;
 
 /// Clones share the folder. So may several processes.
 #[derive(Clone)]
@@ -85,11 +80,7 @@ impl Blobs {
         self.folder.join(&hash[..2]).join(&hash[2..])
     }
 
-    fn cipher(&self, nonce: [u8; NONCE_BYTES]) -> StreamBE32<XChaCha20Poly1305> {
-        StreamBE32::from_aead(XChaCha20Poly1305::new(&self.key.into()), &nonce.into())
-    }
-
-    fn write(&self, name: &str, mut source: impl Read) -> io::Result<()> {
+    fn write(&self, name: &str, source: impl Read) -> io::Result<()> {
         let path = self.path(name);
         let shard = path.parent().unwrap_or(&self.folder);
         if !shard.exists() {
@@ -97,15 +88,9 @@ impl Blobs {
             File::open(&self.folder)?.sync_all()?;
         }
         if !path.exists() {
-            let mut nonce = [0; NONCE_BYTES];
-            getrandom::fill(&mut nonce).map_err(io::Error::other)?;
-            let (cipher, mut file) = (self.cipher(nonce), tempfile::NamedTempFile::new_in(shard)?);
-            file.write_all(&[&MAGIC[..], &nonce].concat())?;
-            each_chunk(&mut source, CHUNK_BYTES, |position, is_last, chunk| {
-                let sealed = cipher.encrypt_in_place(position, is_last, name.as_bytes(), chunk);
-                sealed.map_err(|_| io::Error::other("a blob could not be encrypted"))?;
-                file.write_all(chunk)
-            })?;
+            let mut file = tempfile::NamedTempFile::new_in(shard)?;
+            file.write_all(MAGIC)?;
+            stream::encrypt(&self.key, name.as_bytes(), source, &mut file)?;
             file.as_file().sync_data()?;
             match file.persist_noclobber(&path) {
                 Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => return Err(lost.error),
@@ -127,36 +112,13 @@ impl Blobs {
                 format!("{} is damaged, newer than this program, or under another key", path.display());
             io::Error::new(ErrorKind::InvalidData, problem)
         };
-        let (mut magic, mut nonce) = ([0; 4], [0; NONCE_BYTES]);
-        if file.read_exact(&mut magic).and_then(|()| file.read_exact(&mut nonce)).is_err() || magic != *MAGIC
-        {
+        let mut magic = [0; 4];
+        if file.read_exact(&mut magic).is_err() || magic != *MAGIC {
             return Err(damaged());
         }
-        let cipher = self.cipher(nonce);
-        each_chunk(&mut file, CHUNK_BYTES + TAG_BYTES, |position, is_last, chunk| {
-            cipher.decrypt_in_place(position, is_last, name.as_bytes(), chunk).map_err(|_| damaged())?;
-            sink.write_all(chunk)
-        })?;
+        stream::decrypt(&self.key, name.as_bytes(), file, sink, damaged)?;
         Ok(true)
     }
-}
-
-/// The last chunk is the first short one, and may be empty.
-fn each_chunk(
-    source: &mut impl Read,
-    size: usize,
-    mut take: impl FnMut(u32, bool, &mut Vec<u8>) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut chunk = Vec::new();
-    for position in 0..u32::MAX {
-        chunk.clear();
-        let is_last = source.by_ref().take(size as u64).read_to_end(&mut chunk)? < size;
-        take(position, is_last, &mut chunk)?;
-        if is_last {
-            return Ok(());
-        }
-    }
-    Err(ErrorKind::FileTooLarge.into())
 }
 
 fn kind_of(name: &str) -> &str {

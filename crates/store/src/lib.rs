@@ -11,6 +11,7 @@ mod events;
 mod outbox;
 mod records;
 mod requests;
+pub mod stream;
 
 use std::sync::Arc;
 

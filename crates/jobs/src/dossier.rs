@@ -1,0 +1,238 @@
+//! What one party shows an arbiter or a watcher about a job, as one file. `docs/disputes.md` describes the format.
+//!
+//! A dossier says nothing of who wrote it, and reading one checks only its form. Whoever acts on it holds each part
+//! against the chain.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use alloy::primitives::B256;
+use holdback_grader::package::PACKAGE_BYTES_MAX;
+use holdback_protocol::digest::Digest;
+use holdback_protocol::escrow::{Acknowledgement, Deployment, Submission, Terms, Verdict};
+use holdback_protocol::evidence::Evidence;
+use holdback_protocol::receipt::{RECEIPT_BYTES_MAX, Signed};
+use holdback_protocol::sealed::{
+    ENVELOPE_BYTES_MAX, Envelope, SealError, SealingKey, SealingSecret, WORK_BYTES_MAX, seal,
+};
+use holdback_protocol::spec::Spec;
+use holdback_store::stream;
+use serde::{Deserialize, Serialize};
+
+use crate::random_bytes;
+
+/// The largest of each part, and room for the framing.
+pub const DOSSIER_BYTES_MAX: u64 = PARTS[0].1 + PARTS[1].1 + PARTS[2].1 + PARTS[3].1 + (1 << 20);
+pub const STATEMENT_BYTES_MAX: usize = 64 << 10;
+
+const MAGIC: &[u8; 16] = b"holdback-dossier";
+const VERSION: u8 = 1;
+const CLEAR: u8 = 0;
+const SEALED: u8 = 1;
+/// In the order of the file, each with its largest size.
+const PARTS: [(&str, u64); 4] = [
+    ("record", RECEIPT_BYTES_MAX as u64),
+    ("work", WORK_BYTES_MAX as u64),
+    ("envelope", ENVELOPE_BYTES_MAX as u64),
+    ("package", PACKAGE_BYTES_MAX),
+];
+/// In place of a part's length.
+const ABSENT: u64 = u64::MAX;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dossier {
+    pub deployment: Deployment,
+    pub terms: Terms,
+    pub spec: Option<Spec>,
+    /// The task's whole package, or a provider's copy.
+    #[serde(skip)]
+    pub package: Option<PathBuf>,
+    #[serde(skip)]
+    pub work: Option<Vec<u8>>,
+    pub submission: Option<Signed<Submission>>,
+    /// Where a pushed commit came from. Its provider signed no submission.
+    pub source: Option<String>,
+    pub acknowledgement: Option<Signed<Acknowledgement>>,
+    pub verdict: Option<Signed<Verdict>>,
+    pub evidence: Option<Evidence>,
+    /// The work as it was sealed, which the buyer may already hold.
+    #[serde(skip)]
+    pub envelope: Option<Vec<u8>>,
+    /// The buyer's, to which a ruling that pays wraps the work's key.
+    pub delivery_key: Option<SealingKey>,
+    /// The writer's own words, for a person.
+    pub statement: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum DossierError {
+    #[error("this is not a dossier, or it is damaged or cut short")]
+    Malformed,
+    #[error("the dossier has format version {0}, and this program reads version {VERSION}")]
+    Version(u8),
+    #[error("the dossier's {part} is larger than {bytes_max} bytes")]
+    TooLarge { part: &'static str, bytes_max: u64 },
+    #[error("the dossier's record is unreadable: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error("the dossier is sealed, and not to this wallet's key")]
+    Sealed,
+    #[error("the dossier cannot be sealed: {0}")]
+    Sealing(SealError),
+    /// This machine's trouble, and no flaw of the dossier.
+    #[error("the dossier's file failed: {0}")]
+    Io(io::Error),
+}
+
+impl From<io::Error> for DossierError {
+    fn from(error: io::Error) -> Self {
+        if error.kind() == ErrorKind::UnexpectedEof { Self::Malformed } else { Self::Io(error) }
+    }
+}
+
+impl Dossier {
+    /// One that holds nothing yet.
+    pub fn new(deployment: Deployment, terms: Terms) -> Self {
+        Self {
+            deployment,
+            terms,
+            spec: None,
+            package: None,
+            work: None,
+            submission: None,
+            source: None,
+            acknowledgement: None,
+            verdict: None,
+            evidence: None,
+            envelope: None,
+            delivery_key: None,
+            statement: String::new(),
+        }
+    }
+
+    pub fn job_id(&self) -> B256 {
+        self.deployment.job_id(&self.terms)
+    }
+
+    /// Writes it so that each of `sealed_to` can read it, or else in the clear. It blocks.
+    pub fn write(&self, file: &Path, sealed_to: Option<&[SealingKey]>) -> Result<(), DossierError> {
+        self.check_statement()?;
+        let record = serde_json::to_vec(self)?;
+        let mut parts: Vec<Option<(u64, Box<dyn Read>)>> = Vec::new();
+        for bytes in [Some(&record), self.work.as_ref(), self.envelope.as_ref()] {
+            parts.push(bytes.map(|bytes| (bytes.len() as u64, Box::new(&bytes[..]) as Box<dyn Read>)));
+        }
+        parts.push(match self.package.as_ref().map(File::open).transpose()? {
+            Some(package) => Some((package.metadata()?.len(), Box::new(package))),
+            None => None,
+        });
+        let mut body: Box<dyn Read> = Box::new(io::empty());
+        for (part, limit) in parts.into_iter().zip(PARTS) {
+            let (length, bytes) = part.unwrap_or((ABSENT, Box::new(io::empty())));
+            check_length(length, limit)?;
+            body = Box::new(body.chain(io::Cursor::new(length.to_be_bytes())).chain(bytes));
+        }
+
+        let mut header = [&MAGIC[..], &[VERSION, if sealed_to.is_some() { SEALED } else { CLEAR }]].concat();
+        let key = random_bytes();
+        if let Some(recipients) = sealed_to {
+            let sealed = seal(&key, purpose(), recipients, random_bytes()).map_err(DossierError::Sealing)?;
+            let sealed = sealed.to_bytes();
+            header.extend([&(sealed.len() as u16).to_be_bytes()[..], &sealed].concat());
+        }
+        let mut sink = BufWriter::new(File::create(file)?);
+        sink.write_all(&header)?;
+        match sealed_to {
+            Some(_) => stream::encrypt(&key, MAGIC, body, &mut sink)?,
+            None => drop(io::copy(&mut body, &mut sink)?),
+        }
+        Ok(sink.flush()?)
+    }
+
+    /// Reads a stranger's bytes. The package goes into a new file in the folder `scratch`. It blocks.
+    pub fn read(file: &Path, key: Option<&SealingSecret>, scratch: &Path) -> Result<Self, DossierError> {
+        let file = File::open(file)?;
+        check_length(file.metadata()?.len(), ("file", DOSSIER_BYTES_MAX))?;
+        let mut source = BufReader::new(file.take(DOSSIER_BYTES_MAX));
+        match (&array::<16>(&mut source)? == MAGIC, array(&mut source)?) {
+            (true, [VERSION, CLEAR]) => Self::read_parts(source, scratch),
+            (true, [VERSION, SEALED]) => {
+                let key = stream_key(&mut source, key.ok_or(DossierError::Sealed)?)?;
+                let mut clear = tempfile::tempfile_in(scratch)?;
+                stream::decrypt(&key, MAGIC, source, &mut clear, || ErrorKind::UnexpectedEof.into())?;
+                clear.rewind()?;
+                Self::read_parts(BufReader::new(clear), scratch)
+            }
+            (true, [version, _]) if version != VERSION => Err(DossierError::Version(version)),
+            _ => Err(DossierError::Malformed),
+        }
+    }
+
+    fn read_parts(mut source: impl Read, scratch: &Path) -> Result<Self, DossierError> {
+        let mut in_memory = |limit| -> Result<Option<Vec<u8>>, DossierError> {
+            let mut bytes = Vec::new();
+            Ok(copy_part(&mut source, limit, &mut bytes)?.then_some(bytes))
+        };
+        let mut dossier: Self =
+            serde_json::from_slice(&in_memory(PARTS[0])?.ok_or(DossierError::Malformed)?)?;
+        dossier.check_statement()?;
+        (dossier.work, dossier.envelope) = (in_memory(PARTS[1])?, in_memory(PARTS[2])?);
+        let mut package = tempfile::NamedTempFile::with_prefix_in("package-", scratch)?;
+        let has_package = copy_part(&mut source, PARTS[3], &mut package)?;
+        if source.read(&mut [0])? != 0 {
+            return Err(DossierError::Malformed);
+        } else if has_package {
+            dossier.package = Some(package.keep().map_err(io::Error::from)?.1);
+        }
+        Ok(dossier)
+    }
+
+    fn check_statement(&self) -> Result<(), DossierError> {
+        check_length(self.statement.len() as u64, ("statement", STATEMENT_BYTES_MAX as u64))
+    }
+}
+
+/// Stands where sealed work has its job's id, so that a dossier's key never opens as a submission.
+fn purpose() -> B256 {
+    Digest::of(MAGIC).0.into()
+}
+
+fn stream_key(source: &mut impl Read, secret: &SealingSecret) -> Result<[u8; 32], DossierError> {
+    let mut sealed = vec![0; u16::from_be_bytes(array(source)?).into()];
+    source.read_exact(&mut sealed)?;
+    let opened = Envelope::from_bytes(&sealed)
+        .and_then(|envelope| envelope.open(purpose(), &envelope.key_for(purpose(), secret)?));
+    match opened.map(<[u8; 32]>::try_from) {
+        Ok(Ok(key)) => Ok(key),
+        Err(SealError::NotARecipient(_)) => Err(DossierError::Sealed),
+        _ => Err(DossierError::Malformed),
+    }
+}
+
+fn array<const N: usize>(source: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    source.read_exact(&mut bytes).map(|()| bytes)
+}
+
+fn check_length(length: u64, (part, bytes_max): (&'static str, u64)) -> Result<(), DossierError> {
+    if length == ABSENT || length <= bytes_max {
+        Ok(())
+    } else {
+        Err(DossierError::TooLarge { part, bytes_max })
+    }
+}
+
+/// Returns whether the part is there.
+fn copy_part(
+    source: &mut impl Read,
+    limit: (&'static str, u64),
+    sink: &mut impl Write,
+) -> Result<bool, DossierError> {
+    let length = u64::from_be_bytes(array(source)?);
+    check_length(length, limit)?;
+    if length != ABSENT && io::copy(&mut source.take(length), sink)? != length {
+        return Err(DossierError::Malformed);
+    }
+    Ok(length != ABSENT)
+}
