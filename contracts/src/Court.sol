@@ -85,7 +85,7 @@ contract Court is ICourt, Payer {
 
         Subject subject = job.state == State.Failed ? Subject.Fail : Subject.Pass;
         bytes32 hash = StakeMessages.hash(id, message);
-        Case storage opened = _open(id, terms, subject, message.challenger, message.grounds);
+        Case storage opened = _open(id, terms, job, subject, message.challenger, message.grounds);
         if (waits) ESCROW.suspend(terms, opened.until, hash);
         _takeBond(message.challenger, opened.bond, message.expiry, hash, authorization);
     }
@@ -96,7 +96,7 @@ contract Court is ICourt, Payer {
         require(message.round == job.round, IEscrow.WrongRound(job.round, message.round));
 
         bytes32 hash = StakeMessages.hash(id, message);
-        Case storage opened = _open(id, terms, Subject.Hold, job.provider, message.submission);
+        Case storage opened = _open(id, terms, job, Subject.Hold, job.provider, message.submission);
         ESCROW.suspend(terms, opened.until, hash);
         _takeBond(job.provider, opened.bond, message.expiry, hash, authorization);
     }
@@ -112,14 +112,16 @@ contract Court is ICourt, Payer {
         require(_now() <= open.until, RulingTooLate(open.until));
         require(!ruling.pays || ruling.fault != Party.Provider, ContradictoryRuling());
         bytes32 hash = StakeMessages.hash(id, ruling, wrappedKey);
-        address[] memory signers = _signers(terms, _digest(hash), signatures);
+        Panel memory panel = ARBITERS.panel(terms.arbiter);
+        address[] memory signers = _signers(panel, terms.verifier, _digest(hash), signatures);
         _close(open, Stage.Ruled, ruling.pays, ruling.fault);
 
         address payee = ESCROW.payee(terms);
         uint256 unrecovered = _movePrice(id, terms, job, payee, hash);
-        bool upheld = _isUpheld(open);
-        _punish(id, terms, job, payee, unrecovered, upheld);
-        if (upheld) _pay(open.challenger, open.bond);
+        // Without the cap, a forger would get its whole slash back as the fees of a job that it made up.
+        uint256 fees = Math.min(terms.verifierFee * job.attemptsUsed, panel.bondMin);
+        _punish(id, terms, job, payee, unrecovered + fees);
+        if (_isUpheld(open)) _pay(open.challenger, open.bond);
         else _forfeit(open, open.subject == Subject.Pass ? payee : terms.verifier, signers);
         _returnBuyersBond(id);
         emit Ruled(id, ruling, wrappedKey, signatures, open.awards);
@@ -146,10 +148,14 @@ contract Court is ICourt, Payer {
         return cases[id];
     }
 
-    function _open(bytes32 id, Terms calldata terms, Subject subject, address challenger, bytes32 grounds)
-        private
-        returns (Case storage opened)
-    {
+    function _open(
+        bytes32 id,
+        Terms calldata terms,
+        Job memory job,
+        Subject subject,
+        address challenger,
+        bytes32 grounds
+    ) private returns (Case storage opened) {
         Panel memory panel = ARBITERS.panel(terms.arbiter);
         opened = cases[id];
         (opened.stage, opened.subject, opened.challenger) = (Stage.Open, subject, challenger);
@@ -157,6 +163,7 @@ contract Court is ICourt, Payer {
         (opened.bond, opened.grounds) = (_bondFor(terms, panel).toUint128(), grounds);
         emit Opened(id, terms.arbiter, terms, subject, challenger, opened.bond, grounds, opened.until);
         if (terms.stake != 0) VAULT.extend(ESCROW.payee(terms), terms.arbiter, id, opened.until);
+        if (job.attemptsUsed != 0) VAULT.detain(terms.verifier, terms.arbiter, opened.until);
     }
 
     function _close(Case storage open, Stage stage, bool pays, Party fault) private {
@@ -183,26 +190,20 @@ contract Court is ICourt, Payer {
     }
 
     /// The waterfall: the wronged party, then the challenger, then the reserve.
-    function _punish(
-        bytes32 id,
-        Terms calldata terms,
-        Job memory job,
-        address payee,
-        uint256 unrecovered,
-        bool rewards
-    ) private {
+    function _punish(bytes32 id, Terms calldata terms, Job memory job, address payee, uint256 buyersLoss)
+        private
+    {
         Case storage ruled = cases[id];
         Party fault = ruled.fault;
         if (fault == Party.Nobody) return;
         // A provider who is paid has lost nothing, and a buyer who pays has got what its fees were for.
-        (address wronged, uint256 loss) = fault == Party.Buyer
-            ? (payee, uint256(terms.price))
-            : (terms.buyer, unrecovered + terms.verifierFee * job.attemptsUsed);
+        (address wronged, uint256 loss) =
+            fault == Party.Buyer ? (payee, uint256(terms.price)) : (terms.buyer, buyersLoss);
         if (ruled.pays) loss = 0;
 
-        uint256 slashed = _slash(id, terms, fault, payee);
+        uint256 slashed = _slash(id, terms, job, fault, payee);
         uint256 damages = Math.min(loss, slashed);
-        uint256 reward = rewards ? (slashed - damages) / 2 : 0;
+        uint256 reward = _isUpheld(ruled) ? (slashed - damages) / 2 : 0;
         uint256 rest = slashed - damages - reward;
         Awards storage awards = ruled.awards;
         (awards.slashed, awards.damages) = (slashed.toUint128(), damages.toUint128());
@@ -217,12 +218,15 @@ contract Court is ICourt, Payer {
         }
     }
 
-    function _slash(bytes32 id, Terms calldata terms, Party fault, address payee)
+    /// Anyone can write any address into terms. Only a verdict shows that the verifier took the job on, and only a
+    /// lock that the payee agreed to answer for this provider.
+    function _slash(bytes32 id, Terms calldata terms, Job memory job, Party fault, address payee)
         private
         returns (uint256 slashed)
     {
-        if (fault == Party.Verifier) return VAULT.slash(terms.verifier, terms.arbiter, id);
-        // Only a lock shows that the payee agreed to answer for this provider.
+        if (fault == Party.Verifier) {
+            return job.attemptsUsed == 0 ? 0 : VAULT.slash(terms.verifier, terms.arbiter, id);
+        }
         if (fault == Party.Provider) return terms.stake == 0 ? 0 : VAULT.slash(payee, terms.arbiter, id);
         (slashed, bondOf[id].amount) = (bondOf[id].amount, 0);
     }
@@ -264,19 +268,20 @@ contract Court is ICourt, Payer {
         return ruled.fault != Party.Nobody || ruled.pays != (ruled.subject == Subject.Pass);
     }
 
-    function _signers(Terms calldata terms, bytes32 digest, bytes[] calldata signatures)
+    /// Every signature is checked, also one that does not count, since `Ruled` hands them all on as proof.
+    function _signers(Panel memory panel, address verifier, bytes32 digest, bytes[] calldata signatures)
         private
         view
         returns (address[] memory signers)
     {
-        Panel memory panel = ARBITERS.panel(terms.arbiter);
         address[] memory members = panel.members;
+        require(signatures.length <= members.length, TooManySignatures(members.length, signatures.length));
         uint256 count = 0;
-        for (uint256 i = 0; i < Math.min(members.length, signatures.length); i++) {
+        for (uint256 i = 0; i < signatures.length; i++) {
             address member = members[i];
-            if (signatures[i].length == 0 || member == terms.verifier) continue;
+            if (signatures[i].length == 0) continue;
             require(Signatures.agrees(member, msg.sender, digest, signatures[i]), IEscrow.NotSignedBy(member));
-            members[count++] = member;
+            if (member != verifier) members[count++] = member;
         }
         require(count >= panel.threshold, TooFewSignatures(panel.threshold, count));
         signers = new address[](count);

@@ -18,6 +18,8 @@ struct Ledger {
     uint40 noticeEnd;
     /// When the locks end that the leaving stake waits for.
     uint40 locksEnd;
+    /// The last second for a ruling on one of the owner's verdicts.
+    uint40 casesEnd;
     mapping(uint256 index => Place) places;
 }
 

@@ -58,7 +58,9 @@ contract Vault is Succession, Payer {
         require(message.notice <= DISPUTABLE_TIME_MAX + CASE_TIME_MAX, InvalidStake("notice"));
         Ledger storage ledger = ledgers[message.owner][message.arbiter];
         ledger.sweep();
-        require(message.floor >= ledger.floor || ledger.locked == 0, PledgeInUse("floor"));
+        // A verifier locks nothing. Could it drop its floor, it would hide its stake in a job of its own.
+        bool verifies = ledger.balance != 0 && (ledger.notice != 0 || _now() <= ledger.casesEnd);
+        require(message.floor >= ledger.floor || (ledger.locked == 0 && !verifies), PledgeInUse("floor"));
         require(message.allowance >= ledger.allowance || ledger.locked == 0, PledgeInUse("allowance"));
         require(message.notice >= ledger.notice || ledger.balance == 0, PledgeInUse("notice"));
 
@@ -138,14 +140,18 @@ contract Vault is Succession, Payer {
     }
 
     function extend(address owner, address arbiter, bytes32 id, uint256 until) external {
-        _requireRules();
-        // Even faulty rules cannot hold stake for long without seizing it.
-        require(until <= _now() + CASE_TIME_MAX, InvalidStake("until"));
+        _requireCase(until);
         Ledger storage ledger = ledgers[owner][arbiter];
         (bool isLocked, Place storage place) = ledger.find(id);
         if (!isLocked || place.challenged) return;
         (place.until, place.challenged) = (until.toUint40(), true);
         if (until > ledger.locksEnd) ledger.locksEnd = until.toUint40();
+    }
+
+    function detain(address owner, address arbiter, uint256 until) external {
+        _requireCase(until);
+        Ledger storage ledger = ledgers[owner][arbiter];
+        if (ledger.balance != 0 && until > ledger.casesEnd) ledger.casesEnd = until.toUint40();
     }
 
     function clawBack(address owner, address arbiter, bytes32 id, uint256 amount)
@@ -204,13 +210,21 @@ contract Vault is Succession, Payer {
     function _leavesAfter(Ledger storage ledger) private view returns (uint64) {
         if (ledger.leaving == 0) return 0;
         (,, uint40 lastLockEnd) = ledger.survey();
-        return Math.max(ledger.noticeEnd, Math.min(ledger.locksEnd, lastLockEnd)).toUint64();
+        uint256 asVerifier = Math.max(ledger.noticeEnd, ledger.casesEnd);
+        return Math.max(asVerifier, Math.min(ledger.locksEnd, lastLockEnd)).toUint64();
     }
 
     function _use(address owner, uint64 nonce, uint64 expiry) private {
         require(_now() <= expiry, IPrepaid.MessageExpired(expiry));
         require(nonce > lastNonce[owner], IPrepaid.StaleNonce(lastNonce[owner]));
+        // The greatest nonce would lock the stake in. This bound leaves room for more in every new second.
+        require(nonce <= _now() << 32, InvalidStake("nonce"));
         lastNonce[owner] = nonce;
+    }
+
+    function _requireCase(uint256 until) private view {
+        _requireRules();
+        require(until <= _now() + CASE_TIME_MAX, InvalidStake("until"));
     }
 
     function _requireRules() private view {

@@ -87,17 +87,6 @@ contract FundingTest is EscrowTest {
         fund(namedTerms());
     }
 
-    function test_fund_refusesTermsThatAskForDisputes() public {
-        for (uint256 field = 0; field < 3; field++) {
-            Terms memory terms = namedTerms();
-            if (field == 0) terms.arbiter = rival;
-            if (field == 1) terms.disputes = rival;
-            if (field == 2) terms.stake = 1;
-            refusedWith(abi.encodePacked(IEscrow.DisputesUnsupported.selector));
-            fund(terms);
-        }
-    }
-
     /// Such terms could otherwise be accepted and then never settled.
     function test_fundAndAccept_refusesStrayBitsInAnyFieldOfTheTerms() public {
         Acceptance memory acceptance = acceptanceBy(provider, 0);

@@ -2,6 +2,7 @@
 pragma solidity 0.8.39;
 
 import {IEscrow, Payouts, State, Terms, Verdict} from "../src/interfaces/IEscrow.sol";
+import {IPayer} from "../src/interfaces/IPayer.sol";
 import {TestToken} from "../src/testing/TestToken.sol";
 import {EscrowTest} from "./support/EscrowTest.sol";
 import {VM} from "./support/Vm.sol";
@@ -177,7 +178,7 @@ contract SettlingTest is EscrowTest {
         token.setBlocked(provider, false);
         withdraw(provider);
         assertBalance(provider, EARNED);
-        refusedWith(IEscrow.NothingOwed.selector, provider);
+        refusedWith(IPayer.NothingOwed.selector, provider);
         withdraw(provider);
     }
 
@@ -217,7 +218,7 @@ contract SettlingTest is EscrowTest {
         token.setPaused(true);
         Verdict memory verdict = verdictOn(1, true);
         bytes memory signature = signVerdict(terms, provider, verdict, "");
-        VM.expectRevert(abi.encodeWithSelector(IEscrow.NotEnoughGas.selector, 250_000));
+        VM.expectRevert(abi.encodeWithSelector(IPayer.NotEnoughGas.selector, 250_000));
         escrow.settle{gas: 250_000}(terms, verdict, "", signature);
     }
 

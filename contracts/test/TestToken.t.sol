@@ -20,9 +20,8 @@ contract TestTokenTest is Parties {
         token.transferWithAuthorization(buyer, PAYEE, 5, 0, end, NONCE, v, r, s);
         expect(TestToken.AuthorizationSpent.selector);
         token.transferWithAuthorization(buyer, PAYEE, 5, 0, end, NONCE, signature);
-        token.transferWithAuthorization(
-            buyer, PAYEE, 6, 0, end, 0, signPayment("Transfer", buyer, PAYEE, 6, end, 0)
-        );
+        signature = signPayment("Transfer", buyer, PAYEE, 6, end, 0);
+        token.transferWithAuthorization(buyer, PAYEE, 6, 0, end, 0, signature);
         VM.assertEq(token.balanceOf(PAYEE), 11);
     }
 

@@ -127,6 +127,7 @@ interface ICourt is IPayer {
     /// A provider who is at fault is not paid.
     error ContradictoryRuling();
     error TooFewSignatures(uint256 needed, uint256 given);
+    error TooManySignatures(uint256 members, uint256 given);
 
     /// Once for a job, until it is decided.
     function bond(Terms calldata terms, Bond calldata message, bytes calldata authorization) external;
@@ -148,6 +149,9 @@ interface ICourt is IPayer {
     /// that no other job has locked, or the buyer its bond. That first repays the wronged party; half of the rest
     /// rewards the challenger, and half feeds the reserve. A challenge that changes nothing and finds no fault
     /// forfeits its bond: half to the accused, half to the members who signed.
+    ///
+    /// A provider is slashed only for a job that locked stake, and a verifier only for one in which a verdict of its
+    /// own has counted. A buyer's fees are repaid up to the panel's least bond.
     function rule(
         Terms calldata terms,
         Ruling calldata ruling,

@@ -3,8 +3,8 @@ pragma solidity 0.8.39;
 
 import {IPayer} from "./IPayer.sol";
 
-// In each of these messages, `nonce` must be greater than the owner's last, and `expiry` is the last second at
-// which the message works.
+// In each of these messages, `nonce` must be greater than the owner's last and at most 2^32 times the Unix time, and
+// `expiry` is the last second at which the message works.
 
 /// Adds to a pot. Its EIP-712 hash is the nonce of the owner's payment, so one signature pays and agrees.
 struct Staking {
@@ -103,7 +103,8 @@ interface IVault is IPayer {
     error NotEnrolled(address owner, address provider);
     error NotEnoughStake(uint256 needed, uint256 free);
     error AllowanceUsed(uint8 allowance);
-    /// Floor and allowance cannot fall while a job holds a lock, nor the notice while there is stake.
+    /// Floor and allowance cannot fall while a job holds a lock, nor the notice while there is stake. Nor can
+    /// the floor while there is stake and either a notice or a case on one of the owner's verdicts.
     error PledgeInUse(string field);
     error NothingToLeave();
     error NothingToRelease();
@@ -116,7 +117,8 @@ interface IVault is IPayer {
 
     function enrol(Enrolment calldata message, bytes calldata signature) external;
 
-    /// The amount waits for the notice and for the jobs that now hold a lock. With neither, it leaves at once.
+    /// The amount waits for the notice, for the jobs that now hold a lock, and for cases on the owner's verdicts.
+    /// With none of them, it leaves at once.
     function unstake(Unstaking calldata message, bytes calldata signature) external;
 
     /// Pays the owner what has finished waiting. Anyone may call it.
@@ -142,6 +144,9 @@ interface IVault is IPayer {
 
     /// For the rules: makes a job's lock hold until `until`, and keeps `release` from ending it.
     function extend(address owner, address arbiter, bytes32 id, uint256 until) external;
+
+    /// For the rules: keeps all of a verifier's pot from leaving until `until`.
+    function detain(address owner, address arbiter, uint256 until) external;
 
     /// For the rules: ends a job's lock and seizes up to `amount` of it.
     function clawBack(address owner, address arbiter, bytes32 id, uint256 amount)

@@ -2,6 +2,7 @@
 pragma solidity 0.8.39;
 
 import {Acceptance, IEscrow, State, Terms, Verdict} from "../../src/interfaces/IEscrow.sol";
+import {IPayer} from "../../src/interfaces/IPayer.sol";
 import {Parties} from "./Parties.sol";
 import {VM} from "./Vm.sol";
 
@@ -97,11 +98,11 @@ abstract contract EscrowTest is Parties {
     }
 
     function withdraw(address account) internal {
-        send(abi.encodeCall(IEscrow.withdraw, (account)));
+        send(abi.encodeCall(IPayer.withdraw, (account)));
     }
 
     function smartAccountOf(address owner) internal returns (address account) {
-        account = VM.deployCode("SmartAccount.sol", abi.encode(owner));
+        account = shipped("SmartAccount", abi.encode(owner));
         keys[account] = keys[owner];
     }
 

@@ -5,6 +5,7 @@ import {Ownable} from "@openzeppelin/contracts/access/Ownable.sol";
 import {Ownable2Step} from "@openzeppelin/contracts/access/Ownable2Step.sol";
 import {Administered} from "../../src/Administered.sol";
 import {Acceptance, Fees, IEscrow, State, Terms, Verdict} from "../../src/interfaces/IEscrow.sol";
+import {IPayer} from "../../src/interfaces/IPayer.sol";
 import {Parties} from "./Parties.sol";
 import {VM, Vm} from "./Vm.sol";
 
@@ -149,7 +150,7 @@ contract Market is Parties {
 
     function withdraw(uint256 pick) public {
         address account = accounts[pick % accounts.length];
-        attempt(escrow.owed(account) != 0 && canReceive(account), abi.encodeCall(IEscrow.withdraw, (account)));
+        attempt(escrow.owed(account) != 0 && canReceive(account), abi.encodeCall(IPayer.withdraw, (account)));
     }
 
     function wait(uint16 duration) external {

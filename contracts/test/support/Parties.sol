@@ -32,15 +32,24 @@ abstract contract Parties {
     function deploy() internal {
         VM.warp(1_800_000_000);
         (buyer, provider, rival, verifier) = (party(1), party(2), party(3), party(4));
-        token = TestToken(VM.deployCode("TestToken.sol", ""));
+        token = TestToken(shipped("TestToken", ""));
         token.mint(buyer, FUNDS);
         tokenDomain = token.DOMAIN_SEPARATOR();
         useNewEscrow();
     }
 
+    /// Deploys the bytecode that the default profile built.
+    function shipped(string memory name, bytes memory arguments) internal returns (address) {
+        return VM.deployCode(string.concat("out/", name, ".sol/", name, ".json"), arguments);
+    }
+
     function useNewEscrow() internal {
-        bytes memory addresses = abi.encode(token, TREASURY, JUDGES, RESERVE);
-        escrow = IEscrow(VM.deployCode("Escrow.sol", bytes.concat(addresses, abi.encode(ADMIN))));
+        useNewEscrow(RESERVE);
+    }
+
+    function useNewEscrow(address reserve) internal {
+        bytes memory addresses = abi.encode(token, TREASURY, JUDGES, reserve);
+        escrow = IEscrow(shipped("Escrow", bytes.concat(addresses, abi.encode(ADMIN))));
         bytes32 kind = keccak256(
             "EIP712Domain(string name,string version,uint256 chainId,address verifyingContract,bytes32 salt)"
         );
