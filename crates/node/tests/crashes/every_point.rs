@@ -14,7 +14,9 @@ use crate::support::process::{Fate, Plan, Supervisor, listen};
 use crate::support::proxy::{Fault, SEND};
 
 /// Writes that every request or every second brings. The storms kill at these.
-const ROUTINE: [&str; 5] = ["nonce", "reserve", "reply", "lease", "release"];
+const ROUTINE: [&str; 6] = ["nonce", "reserve", "reply", "lease", "release", "log"];
+/// Writes that the clock brings, or that may be left over from the job before.
+const OCCASIONAL: [&str; 3] = ["tend", "claim", "hold"];
 
 /// A kind of point, such as `Before relay`, and which one of that kind in the job's life.
 type Point = (String, usize);
@@ -34,10 +36,13 @@ impl Fuse {
     }
 
     fn points(&self) -> Vec<Point> {
-        let of_the_job =
-            self.passed.iter().filter(|(kind, _)| !ROUTINE.iter().any(|routine| kind.ends_with(routine)));
+        let of_the_job = self.passed.iter().filter(|(kind, _)| !is_among(kind, &ROUTINE));
         of_the_job.flat_map(|(kind, count)| (1..=*count).map(|number| (kind.clone(), number))).collect()
     }
+}
+
+fn is_among(kind: &str, writes: &[&str]) -> bool {
+    kind.split_once(' ').is_some_and(|(_, write)| writes.iter().any(|start| write.starts_with(start)))
 }
 
 /// Returns the number of jobs during which the node was killed.
@@ -80,12 +85,9 @@ pub async fn kill_at_each(life: Life) -> usize {
         let spent = std::mem::take(&mut *fuse.lock().unwrap());
         match &point {
             None => points.extend(spent.points().into_iter().map(Some)),
-            // How many rounds the indexer and the clock take varies, so their last may not come.
-            Some((kind, _)) if spent.set_for.is_some() => {
-                assert!(
-                    ["index", "tend", "relay"].iter().any(|it| kind.ends_with(it)),
-                    "{life:?} missed {point:?}"
-                );
+            // How many rounds each duty takes varies, so a later one may not come. The first must.
+            Some((kind, number)) if spent.set_for.is_some() => {
+                assert!(*number > 1 || is_among(kind, &OCCASIONAL), "{life:?} missed {point:?}");
             }
             Some(point) => reached.push(point.0.clone()),
         }
