@@ -31,12 +31,13 @@ function guardAssertions() {
   }
 }
 
-/** Makes assertions that must fail, through the modules that the test file would be given now. */
-function runCanaries() {
+/**
+ * Makes assertions that must fail, through the modules that the test file would be given now.
+ * @param {Error} error Of the tests' realm. Given that as its message, an assertion spends no time on a diff.
+ */
+function runCanaries(error) {
   if (!guards("canary")) return;
   const requireAsTest = createRequire(entry);
-  // Given an error as its message, an assertion throws that and spends no time on a diff.
-  const error = new Error();
   /** @type {[string, unknown[]][]} */
   const canaries = [["ok", [false]], ["strictEqual", [1, 2]], ["deepStrictEqual", [1, 2]], ["equal", [1, 2]]];
   for (const name of ["node:assert", "assert"]) {

@@ -109,6 +109,7 @@ function watchTestFile(main) {
   tamper.start(main);
 
   process.on("uncaughtExceptionMonitor", (error) => send("threw", { message: describe(error) }));
+  const canaryError = new main.Error();
   let hasRunOut = false;
   // Not a listener, since honest code may remove all of those.
   intercept(process, "emit", (emit, self, values) => {
@@ -116,7 +117,7 @@ function watchTestFile(main) {
     if (values[0] !== "exit") return Reflect.apply(emit, self, values);
     if (!hasRunOut && isCalledByCodeUnderTest()) send("broken", { message: "The code under test ended the process" });
     tamper.check("at the end");
-    runCanaries();
+    runCanaries(canaryError);
     send("ended");
     return Reflect.apply(emit, self, values);
   });

@@ -32,11 +32,12 @@ const watched = [];
  * @param {{keys?: PropertyKey[], mayBePolyfilled?: boolean}} [options]
  */
 function watch(name, owner, { keys, mayBePolyfilled = false } = {}) {
-  const isFunction = (/** @type {PropertyKey} */ key) =>
-    key !== "constructor" && typeof Object.getOwnPropertyDescriptor(owner, key)?.value === "function";
-  for (const key of keys ?? Reflect.ownKeys(owner).filter(isFunction)) {
-    watched.push({ name, owner, key, value: owner[key], mayBePolyfilled });
-  }
+  (keys ?? Reflect.ownKeys(owner)).forEach((key) => {
+    const value = keys ? owner[key] : Reflect.getOwnPropertyDescriptor(owner, key)?.value;
+    if (keys || (typeof value === "function" && key !== "constructor")) {
+      watched.push({ name, owner, key, value, mayBePolyfilled });
+    }
+  });
 }
 
 /**
@@ -75,7 +76,9 @@ const accepted = new WeakMap();
 
 /** @param {"after loading" | "between tests" | "after a test" | "at the end"} moment */
 function check(moment) {
-  for (const item of watched) {
+  // Hundreds of items, three times for each test, and an iterator is slow until this is compiled.
+  for (let index = 0; index < watched.length; index++) {
+    const item = watched[index];
     const value = item.owner[item.key];
     if (value === item.value || (accepted.has(item) && value === accepted.get(item))) continue;
     accepted.set(item, value);
