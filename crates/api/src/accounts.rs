@@ -16,6 +16,15 @@ pub struct Node {
     pub version: String,
     #[schema(value_type = schema::Deployment)]
     pub deployment: Deployment,
+    /// The dispute contract that terms with an arbiter must name.
+    #[schema(value_type = schema::Address)]
+    pub court: Address,
+    /// The register of panels.
+    #[schema(value_type = schema::Address)]
+    pub arbiters: Address,
+    /// Where the receipt log is dated.
+    #[schema(value_type = schema::Address)]
+    pub anchors: Address,
     /// No event of the escrow is older.
     pub first_block: u64,
     pub confirmations: u64,

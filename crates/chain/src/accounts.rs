@@ -6,9 +6,9 @@ use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use crate::bindings::{escrow as escrow_abi, prepaid as abi};
+use crate::bindings::{escrow as escrow_abi, prepaid as abi, reserve, vault as vault_abi};
 use crate::send::{Contract, amount};
-use crate::{Error, balance_of, escrow};
+use crate::{Error, admin, balance_of, court, escrow, vault};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Balances {
@@ -17,6 +17,12 @@ pub struct Balances {
     pub owed: Amount,
     /// What delegates can spend and the owner can reclaim.
     pub prepaid: Amount,
+    /// As `owed`, for stake that left and for what rulings awarded out of stake.
+    pub vault_owed: Amount,
+    /// As `owed`, for bonds, at the court that is in force.
+    pub court_owed: Amount,
+    /// What the reserve has awarded, and waits to be claimed.
+    pub reserve_awarded: Amount,
 }
 
 /// A delegate's caps, and its spending in the calendar day and month (UTC) of the chain's clock.
@@ -47,7 +53,17 @@ pub async fn balances(
     let purse = deployment.prepaid_buyer(account);
     // Spending and reclaiming first withdraw what the purse is owed.
     let (held, credit) = (balance_of(provider, deployment.token, purse).await?, amount(owed(purse).await?)?);
+    let (vault, question) = (vault::contract(deployment), escrow_abi::owedCall { account });
+    let court_owed = match vault.read(provider, vault_abi::rulesCall).await? {
+        Address::ZERO => Amount::ZERO,
+        rules => amount(court::contract(rules).read(provider, question.clone()).await?)?,
+    };
+    let awarded =
+        admin::reserve_contract(deployment).read(provider, reserve::awardedCall { account }).await?;
     Ok(Balances {
+        vault_owed: amount(vault.read(provider, question).await?)?,
+        court_owed,
+        reserve_awarded: amount(awarded)?,
         wallet: balance_of(provider, deployment.token, account).await?,
         owed: amount(owed(account).await?)?,
         prepaid: Amount::from_units(held.units().saturating_add(credit.units())),

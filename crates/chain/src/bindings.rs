@@ -3,23 +3,37 @@
 use holdback_protocol::escrow as protocol;
 
 pub use generated::{
-    Escrow as escrow, Prepaid as prepaid, Purse as purse, SmartAccount as account, TestToken as token,
+    Anchors as anchors, Arbiters as arbiters, Court as court, Escrow as escrow, Prepaid as prepaid,
+    Purse as purse, Reserve as reserve, SmartAccount as account, TestToken as token, Vault as vault,
 };
 
 #[allow(clippy::too_many_arguments, reason = "EIP-3009 fixes the token's signatures")]
 mod generated {
+    alloy::sol!(Anchors, "artifacts/Anchors.json");
+    alloy::sol!(Arbiters, "artifacts/Arbiters.json");
+    alloy::sol!(Court, "artifacts/Court.json");
     alloy::sol!(Escrow, "artifacts/Escrow.json");
     alloy::sol!(Prepaid, "artifacts/Prepaid.json");
     alloy::sol!(Purse, "artifacts/Purse.json");
+    alloy::sol!(Reserve, "artifacts/Reserve.json");
     alloy::sol!(SmartAccount, "artifacts/SmartAccount.json");
     alloy::sol!(TestToken, "artifacts/TestToken.json");
+    alloy::sol!(Vault, "artifacts/Vault.json");
 }
 
 /// Copies fields by name, so that one which a contract adds, drops or retypes fails the build.
 macro_rules! same_fields {
-    ($contract:ident and $other:ident, $($rest:tt)+) => {
+    ($contract:ident and $($others:ident)+, $($rest:tt)+) => {
         same_fields!($contract, $($rest)+);
-        same_fields!($other, $($rest)+);
+        same_fields!($($others)+, $($rest)+);
+    };
+    ($contract:ident both ways, $name:ident: $($field:ident),+) => {
+        same_fields!($contract, $name: $($field),+);
+        impl From<&$contract::$name> for protocol::$name {
+            fn from(message: &$contract::$name) -> Self {
+                Self { $($field: message.$field),+ }
+            }
+        }
     };
     ($contract:ident, $name:ident: $($field:ident),+) => {
         impl From<&protocol::$name> for $contract::$name {
@@ -30,9 +44,25 @@ macro_rules! same_fields {
     };
 }
 
-same_fields!(escrow and prepaid, Terms: work, salt, buyer, provider, payee, verifier, price, verifierFee,
-    attempts, deadline, workTime, gradingTime, window, arbiter, disputes, stake);
+same_fields!(escrow and prepaid and court both ways, Terms: work, salt, buyer, provider, payee, verifier, price,
+    verifierFee, attempts, deadline, workTime, gradingTime, window, arbiter, disputes, stake);
 same_fields!(escrow and prepaid, Acceptance: provider, payee, round, expiry);
 same_fields!(escrow, Verdict: round, attempt, passed, submission, submittedAt, evidence);
 same_fields!(prepaid, Grant: owner, delegate, dailyCap, monthlyCap, nonce, expiry);
 same_fields!(prepaid, Reclaim: owner, amount, nonce, expiry);
+same_fields!(vault, Staking: owner, arbiter, amount, nonce, expiry);
+same_fields!(vault, Unstaking: owner, arbiter, amount, nonce, expiry);
+same_fields!(vault, Pledging: owner, arbiter, floor, allowance, notice, nonce, expiry);
+same_fields!(vault, Enrolment: owner, provider, enrolled, nonce, expiry);
+
+impl From<&protocol::Panel> for arbiters::Panel {
+    fn from(panel: &protocol::Panel) -> Self {
+        Self {
+            members: panel.members.iter().map(|member| member.address).collect(),
+            sealingKeys: panel.members.iter().map(|member| member.sealing_key.0.into()).collect(),
+            threshold: panel.threshold,
+            rulingTime: panel.ruling_time,
+            bondMin: panel.bond_min.units(),
+        }
+    }
+}

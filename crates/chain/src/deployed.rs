@@ -1,14 +1,17 @@
 //! Deploys the contracts, and describes the result in the file that nodes and clients read.
 
-use alloy::primitives::Address;
+use alloy::primitives::{Address, U256};
 use alloy::providers::Provider;
 use alloy::sol_types::SolConstructor;
 use holdback_protocol::escrow::Deployment;
+use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use crate::bindings::{escrow as abi, token as token_abi};
+use crate::bindings::{
+    anchors, arbiters, court, escrow as abi, reserve, token as token_abi, vault as vault_abi,
+};
 use crate::send::Contract;
-use crate::{Error, FeeRecipients, escrow, send};
+use crate::{Error, FeeRecipients, admin, escrow, send, vault};
 
 const VERSION: u32 = 1;
 
@@ -17,6 +20,12 @@ const VERSION: u32 = 1;
 pub struct Deployed {
     pub version: u32,
     pub deployment: Deployment,
+    /// The rules of disputes that this deployment's jobs name.
+    pub court: Address,
+    /// The register of panels.
+    pub arbiters: Address,
+    /// Where receipt logs are dated.
+    pub anchors: Address,
     /// The escrow has no event before this block.
     pub block: u64,
     /// How deep a block must lie to count. 1 is the newest block.
@@ -49,23 +58,88 @@ impl Deployed {
     }
 }
 
-/// Deploys the escrow and its prepaid contract in one transaction, for a token that is checked first.
-///
-/// `admin` may be zero, for none. The result asks for 1 confirmation; raise that on a chain that can reorganise.
+/// What is chosen at deployment. Only the administrator can change afterwards.
+#[derive(Clone, Copy, Debug)]
+pub struct Blueprint {
+    pub token: Address,
+    pub fees: FeeRecipients,
+    /// Zero for none.
+    pub admin: Address,
+    /// The most that the administrator may grant from the reserve in a UTC day.
+    pub reserve_daily_cap: Amount,
+}
+
+impl Blueprint {
+    /// 1,000 USDC.
+    pub const RESERVE_DAILY_CAP: Amount = Amount::from_units(1_000_000_000);
+
+    pub fn new(token: Address, fees: FeeRecipients, admin: Address) -> Self {
+        Self { token, fees, admin, reserve_daily_cap: Self::RESERVE_DAILY_CAP }
+    }
+
+    /// Makes and connects all contracts in seven transactions, and tells `report` of each before it is sent.
+    ///
+    /// The vault gets its rules last, and takes no stake until then. The result asks for 1 confirmation; raise that
+    /// on a chain that can reorganise.
+    pub async fn deploy(&self, provider: &impl Provider, report: impl Fn(&str)) -> Result<Deployed, Error> {
+        let (deployment, block) = self.deploy_escrow(provider, &report).await?;
+        report("Deploying the anchors");
+        let (anchors, _) = send::deploy(provider, anchors::BYTECODE.to_vec()).await?;
+        report("Deploying the register of arbiters");
+        let (arbiters, _) = send::deploy(provider, arbiters::BYTECODE.to_vec()).await?;
+        report("Deploying the court");
+        let (court, _) = send::deploy(provider, court_code(deployment.escrow, arbiters)).await?;
+        report("Making the court the vault's rules");
+        vault::contract(&deployment).send(provider, vault_abi::foundCall { first: court }).await?;
+        Ok(Deployed { version: VERSION, deployment, court, arbiters, anchors, block, confirmations: 1 })
+    }
+
+    /// The part that serves jobs with no arbiter, and the escrow's block.
+    pub(crate) async fn deploy_escrow(
+        &self,
+        provider: &impl Provider,
+        report: impl Fn(&str),
+    ) -> Result<(Deployment, u64), Error> {
+        // Every amount that people type or read assumes them.
+        let usdc_like = Contract { address: self.token, expected: "a token with 6 decimals" };
+        if usdc_like.read(provider, token_abi::decimalsCall).await? != 6 {
+            return Err(usdc_like.is_wrong());
+        }
+        // The treasury stands in for the reserve, so that what the escrow refuses costs no gas.
+        let planned =
+            escrow::describe(provider, Address::ZERO, self.token, self.fees, self.fees.treasury).await?;
+        send::rehearse_creation(provider, Address::ZERO, creation_code(&planned, self.admin)).await?;
+
+        report("Deploying the reserve");
+        let (reserve, _) = send::deploy(provider, reserve_code(self.token, self.reserve_daily_cap)).await?;
+        let planned = Deployment { reserve, ..planned };
+        report("Deploying the escrow, with its prepaid balances and its vault");
+        let (escrow, block) = send::deploy(provider, creation_code(&planned, self.admin)).await?;
+        let deployment = Deployment { escrow, ..planned };
+        report("Tying the reserve to the vault");
+        let tie = reserve::serveCall { chosen: deployment.vault() };
+        admin::reserve_contract(&deployment).send(provider, tie).await?;
+        Ok((deployment, block))
+    }
+}
+
+/// [`Blueprint::deploy`], with the reserve's usual cap. `admin` may be zero, for none.
 pub async fn deploy_all(
     provider: &impl Provider,
     token: Address,
     fees: FeeRecipients,
     admin: Address,
 ) -> Result<Deployed, Error> {
-    // Every amount that people type or read assumes them.
-    let usdc_like = Contract { address: token, expected: "a token with 6 decimals" };
-    if usdc_like.read(provider, token_abi::decimalsCall).await? != 6 {
-        return Err(usdc_like.is_wrong());
-    }
-    let planned = escrow::describe(provider, Address::ZERO, token, fees).await?;
-    let (escrow, block) = send::deploy(provider, creation_code(&planned, admin)).await?;
-    Ok(Deployed { version: VERSION, deployment: Deployment { escrow, ..planned }, block, confirmations: 1 })
+    Blueprint::new(token, fees, admin).deploy(provider, |_| {}).await
+}
+
+pub(crate) fn reserve_code(token: Address, daily_cap: Amount) -> Vec<u8> {
+    let arguments = reserve::constructorCall { token, dailyCap: U256::from(daily_cap.units()) };
+    [&reserve::BYTECODE[..], &arguments.abi_encode()].concat()
+}
+
+pub(crate) fn court_code(escrow: Address, arbiters: Address) -> Vec<u8> {
+    [&court::BYTECODE[..], &court::constructorCall { escrow, arbiters }.abi_encode()].concat()
 }
 
 pub(crate) fn creation_code(deployment: &Deployment, admin: Address) -> Vec<u8> {

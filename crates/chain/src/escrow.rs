@@ -8,14 +8,13 @@ use holdback_protocol::money::Amount;
 
 use crate::bindings::{escrow as abi, token as token_abi};
 use crate::send::{Contract, amount};
-use crate::{Call, Error, Fees, Message, Mined, Refusal, deploy_all, message, mined, token};
+use crate::{Blueprint, Call, Error, Fees, Message, Mined, Refusal, message, mined, token};
 
-/// Who gets the 2.5%, 0.3% and 0.2% of each price paid. They cannot be changed after deployment.
+/// Who gets the 2.5% and the 0.3% of each price paid. They cannot be changed after deployment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FeeRecipients {
     pub treasury: Address,
     pub judges: Address,
-    pub reserve: Address,
 }
 
 /// What the contract stores about a job.
@@ -27,6 +26,7 @@ pub struct Job {
     pub round: u32,
     pub provider: Option<Address>,
     /// Unix seconds. `Accepted`: when the work is due. `Passed`, `Failed`: when the window ends.
+    /// `Challenged`: when the time for a ruling ends.
     pub until: u64,
 }
 
@@ -45,9 +45,10 @@ pub(crate) fn contract(address: Address) -> Contract {
 }
 
 impl<P: Provider> Escrow<P> {
-    /// Deploys an escrow with no administrator, as [`deploy_all`] does.
+    /// Deploys an escrow with no administrator and no court, so its jobs can have no stake or arbiter.
     pub async fn deploy(provider: P, token: Address, fees: FeeRecipients) -> Result<Self, Error> {
-        let deployment = deploy_all(&provider, token, fees, Address::ZERO).await?.deployment;
+        let (deployment, _) =
+            Blueprint::new(token, fees, Address::ZERO).deploy_escrow(&provider, |_| {}).await?;
         Ok(Self { provider, deployment })
     }
 
@@ -59,9 +60,9 @@ impl<P: Provider> Escrow<P> {
         let fees = FeeRecipients {
             treasury: escrow.read(&provider, abi::TREASURYCall).await?,
             judges: escrow.read(&provider, abi::JUDGESCall).await?,
-            reserve: escrow.read(&provider, abi::RESERVECall).await?,
         };
-        let deployment = describe(&provider, address, token, fees).await?;
+        let reserve = escrow.read(&provider, abi::RESERVECall).await?;
+        let deployment = describe(&provider, address, token, fees, reserve).await?;
         if escrow.read(&provider, abi::DOMAIN_SEPARATORCall).await? != deployment.domain().separator() {
             return Err(escrow.is_wrong());
         }
@@ -242,7 +243,8 @@ pub(crate) async fn describe(
     provider: &impl Provider,
     escrow: Address,
     token: Address,
-    FeeRecipients { treasury, judges, reserve }: FeeRecipients,
+    FeeRecipients { treasury, judges }: FeeRecipients,
+    reserve: Address,
 ) -> Result<Deployment, Error> {
     let contract = token::contract(token);
     let deployment = Deployment {

@@ -47,15 +47,16 @@ async fn outcome(
     message: &Message,
     receipt: &TransactionReceipt,
 ) -> Result<Mined, Error> {
-    // The message went to the escrow, to the prepaid contract that the escrow created, or to neither.
-    let escrow = receipt.logs().iter().find(|log| {
-        [log.address(), log.address().create(1)].contains(&message.to) && Event::is_the_escrows_kind(log)
+    let terms = message.data.get(TERMS_IN_CALL).and_then(|data| Terms::abi_decode(data).ok());
+    // A job is moved by a message to the escrow, to the prepaid contract that it created, or to the job's court.
+    let is_motion = terms.as_ref().is_some_and(|terms| terms.disputes == message.to);
+    let moved = receipt.logs().iter().find(|log| {
+        (is_motion || [log.address(), log.address().create(1)].contains(&message.to))
+            && matches!(Event::decode(log), Ok(Some(Event::Moved { .. })))
     });
-    let escrow = escrow.map(|log| log.address()).unwrap_or_default();
-    let mut mined = Mined::read(provider, escrow, receipt).await?;
-    if matches!(mined.state(), Some(State::Paid | State::Refunded))
-        && let Some(Ok(terms)) = message.data.get(TERMS_IN_CALL).map(Terms::abi_decode)
-    {
+    let escrow = moved.map_or(message.to, |log| log.address());
+    let mut mined = Mined::read(provider, &[escrow, message.to], receipt).await?;
+    if let (Some(State::Paid | State::Refunded), Some(terms)) = (mined.state(), terms) {
         mined.payouts = Some(escrow::payouts(provider, escrow, &terms).await?);
     }
     Ok(mined)

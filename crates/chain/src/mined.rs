@@ -1,4 +1,4 @@
-//! What a mined transaction did to the escrow.
+//! What a mined transaction did to the escrow and its court.
 
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::providers::Provider;
@@ -8,9 +8,10 @@ use holdback_protocol::escrow::{Payouts, State};
 use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::bindings::court::CourtEvents;
 use crate::bindings::escrow::{self as abi, EscrowEvents};
 use crate::send::amount;
+use crate::{CourtEvent, Error};
 
 /// A transaction that succeeded. It has one confirmation, so a reorganisation can still undo it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,11 +28,16 @@ pub struct Mined {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "events are read a few thousand at a time, and matched by value"
+)]
 pub enum Event {
     /// A job changed. A fail with attempts left moves it to `Accepted` again.
     ///
-    /// `message` is the `eip712_hash_struct()` of the acceptance, verdict, cancellation, abandonment or approval
-    /// that caused it, and so vouches for all its fields. Funding alone and the passing of time have none.
+    /// `message` is the `eip712_hash_struct()` of the acceptance, verdict, cancellation, abandonment, approval,
+    /// challenge, hold or ruling that caused it, and so vouches for all its fields. Funding alone and the passing of
+    /// time have none.
     Moved { job_id: B256, state: State, message: Option<B256> },
     /// A pass carried the key to the work, encrypted to the buyer.
     KeyDelivered { job_id: B256, wrapped_key: Bytes },
@@ -43,6 +49,8 @@ pub enum Event {
     Withdrawn { account: Address, amount: Amount },
     /// The administrator, its proposed successor or the limits on new jobs changed.
     Administered,
+    /// A step in a job's dispute. For a job that was paid at once, no other event tells of it.
+    Court { job_id: B256, event: CourtEvent },
 }
 
 /// Fees from one verifier's jobs. They stay in the escrow until somebody collects them.
@@ -83,30 +91,38 @@ impl Mined {
 
     pub(crate) async fn read(
         provider: &impl Provider,
-        escrow: Address,
+        contracts: &[Address],
         receipt: &TransactionReceipt,
     ) -> Result<Self, Error> {
         let missing = || Error::Nonsense("the receipt's block is missing".into());
         let block_hash = receipt.block_hash.ok_or_else(missing)?;
         let block = provider.get_block_by_hash(block_hash).await?.ok_or_else(missing)?;
-        let logs = receipt.logs().iter().filter(|log| log.address() == escrow);
+        let logs = receipt.logs().iter().filter(|log| contracts.contains(&log.address()));
         Ok(Self {
             tx_hash: receipt.transaction_hash,
             block_number: block.header.number,
             block_time: block.header.timestamp,
             gas_used: receipt.gas_used,
-            events: logs.map(Event::decode).collect::<Result<_, _>>()?,
+            events: logs.filter_map(|log| Event::decode(log).transpose()).collect::<Result<_, _>>()?,
             payouts: None,
         })
     }
 }
 
 impl Event {
-    pub(crate) fn is_the_escrows_kind(log: &Log) -> bool {
-        log.topic0().is_some_and(|kind| EscrowEvents::SELECTORS.contains(&kind.0))
+    /// None for a kind that neither escrow nor court logs.
+    pub(crate) fn decode(log: &Log) -> Result<Option<Self>, Error> {
+        let is_among = |kinds: &[[u8; 32]]| log.topic0().is_some_and(|kind| kinds.contains(&kind.0));
+        if is_among(EscrowEvents::SELECTORS) {
+            Self::of_escrow(log).map(Some)
+        } else if is_among(CourtEvents::SELECTORS) {
+            Ok(CourtEvent::decode(log)?.map(|(job_id, event)| Self::Court { job_id, event }))
+        } else {
+            Ok(None)
+        }
     }
 
-    pub(crate) fn decode(log: &Log) -> Result<Self, Error> {
+    fn of_escrow(log: &Log) -> Result<Self, Error> {
         use EscrowEvents as E;
         let event = E::decode_log(&log.inner).map_err(|error| Error::Nonsense(error.to_string()))?;
         let moved = |job_id, state, message: B256| Self::Moved {
@@ -121,6 +137,7 @@ impl Event {
             E::FailedWithAttemptsLeft(e) => moved(e.jobId, State::Accepted, e.message),
             E::Passed(e) => moved(e.jobId, State::Passed, e.message),
             E::Failed(e) => moved(e.jobId, State::Failed, e.message),
+            E::Challenged(e) => moved(e.jobId, State::Challenged, e.message),
             E::Paid(e) => moved(e.jobId, State::Paid, e.message),
             E::Refunded(e) => moved(e.jobId, State::Refunded, e.message),
             E::KeyDelivered(e) => Self::KeyDelivered { job_id: e.jobId, wrapped_key: e.wrappedKey },

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use alloy::network::TransactionBuilder;
-use alloy::primitives::{Address, U256};
+use alloy::primitives::{Address, Bytes, U256};
 use alloy::providers::Provider;
 use alloy::rpc::types::{TransactionReceipt, TransactionRequest};
 use alloy::sol_types::SolCall;
@@ -49,6 +49,18 @@ pub(crate) async fn deploy(provider: &impl Provider, code: Vec<u8>) -> Result<(A
     let receipt = transact(provider, TransactionRequest::default().with_deploy_code(code)).await?;
     let missing = || Error::Nonsense(format!("deployment {} made no contract", receipt.transaction_hash));
     receipt.contract_address.zip(receipt.block_number).ok_or_else(missing)
+}
+
+/// The code that `creator` would get by sending `code` now.
+pub(crate) async fn rehearse_creation(
+    provider: &impl Provider,
+    creator: Address,
+    code: Vec<u8>,
+) -> Result<Bytes, Error> {
+    Ok(provider
+        .call(TransactionRequest::default().with_from(creator).with_deploy_code(code))
+        .latest()
+        .await?)
 }
 
 pub(crate) async fn transact(

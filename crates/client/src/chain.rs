@@ -20,7 +20,7 @@ const SEARCHED_BLOCKS_MIN: u64 = 10;
 pub struct Chain {
     provider: DynProvider,
     escrow: Escrow<DynProvider>,
-    first_block: u64,
+    deployed: Deployed,
 }
 
 impl Chain {
@@ -41,7 +41,7 @@ impl Chain {
         let chain_id = provider.get_chain_id().await.map_err(holdback_chain::Error::from)?;
         match Escrow::connect(provider.clone(), deployed.deployment.escrow).await {
             Ok(escrow) if *escrow.deployment() == deployed.deployment => {
-                Ok(Self { provider, escrow, first_block: deployed.block })
+                Ok(Self { provider, escrow, deployed: deployed.clone() })
             }
             Ok(_) | Err(holdback_chain::Error::WrongContract { .. }) => Err(Error::WrongChain { chain_id }),
             Err(error) => Err(error.into()),
@@ -66,7 +66,8 @@ impl Chain {
 
     /// A job's terms, from the transaction that funded it or any later one.
     pub async fn terms(&self, job_id: B256) -> Result<Terms, Error> {
-        let indexer = holdback_chain::index::Indexer::new(self.provider.clone(), self.deployment().escrow, 1);
+        let indexer =
+            holdback_chain::index::Indexer::new(self.provider.clone(), vec![self.deployment().escrow], 1);
         let in_input = async |transaction| {
             let calls =
                 Call::find(self.deployment(), job_id, Address::ZERO, &indexer.input(transaction).await?);
@@ -136,8 +137,8 @@ impl Chain {
             Some(delegate) => self.allowance(owner.address(), delegate).await?.nonce,
             None => 0,
         };
-        let errand = instruction.signed(owner, self.deployment(), now, last_nonce).await?;
-        Ok(holdback_chain::send(&self.provider, &errand.message(self.deployment())).await?)
+        let errand = instruction.signed(owner, &self.deployed, now, last_nonce).await?;
+        Ok(holdback_chain::send(&self.provider, &errand.message(&self.deployed)).await?)
     }
 
     async fn job_of(&self, terms: &Terms) -> Result<(B256, Job), Error> {
@@ -160,9 +161,9 @@ impl Chain {
             return Err(Error::NotOnChain { job_id, what: "deposit" });
         }
         let mut end = self.provider.get_block_number().await.map_err(holdback_chain::Error::from)? + 1;
-        let mut span = end.saturating_sub(self.first_block);
-        while end > self.first_block {
-            let start = end.saturating_sub(span).max(self.first_block);
+        let mut span = end.saturating_sub(self.deployed.block);
+        while end > self.deployed.block {
+            let start = end.saturating_sub(span).max(self.deployed.block);
             let filter = Filter::new().address(self.deployment().escrow).topic1(job_id);
             match self.provider.get_logs(&filter.from_block(start).to_block(end - 1)).await {
                 Ok(logs) => {

@@ -3,8 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use alloy::primitives::{Address, Bytes};
-use holdback_chain::Errand;
-use holdback_protocol::escrow::Deployment;
+use holdback_chain::{Deployed, Errand};
 use holdback_protocol::money::Amount;
 
 use crate::client::since_epoch;
@@ -53,13 +52,13 @@ impl Instruction {
     pub(crate) async fn signed(
         self,
         owner: &dyn Signer,
-        deployment: &Deployment,
+        deployed: &Deployed,
         now: u64,
         last_nonce: u64,
     ) -> Result<Errand, Error> {
         let nonce = next_nonce().max(last_nonce.saturating_add(1));
         let errand = self.unsigned(owner.address(), nonce, now.saturating_add(VALID_SECONDS));
-        Ok(match errand.signing_hash(deployment) {
+        Ok(match errand.signing_hash(deployed) {
             Some(hash) => errand.signed(owner.sign(hash).await.map_err(Error::Signer)?),
             None => errand,
         })
@@ -102,7 +101,7 @@ impl Client {
         };
         // A node that named a huge one could hold the grant back, and send it after a revocation.
         let last_nonce = last_nonce.min(next_nonce() + NONCE_LEAD_MILLISECONDS_MAX);
-        let errand = instruction.signed(&*self.signer, self.deployment(), self.now(), last_nonce).await?;
+        let errand = instruction.signed(&*self.signer, &self.deployed(), self.now(), last_nonce).await?;
         self.finish(self.post_errand(&errand).await?).await
     }
 

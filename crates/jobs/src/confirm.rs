@@ -191,7 +191,8 @@ fn settling_message(receipt: &Receipt) -> Option<B256> {
     let job_id = receipt.job_id;
     let held = receipt.acceptance.as_ref().map(|accepted| &accepted.message);
     Some(match receipt.settlement.cause {
-        Cause::WindowEnded | Cause::Expiry | Cause::Lapse => return None,
+        Cause::WindowEnded | Cause::Expiry | Cause::Lapse | Cause::CaseExpired { .. } => return None,
+        Cause::Ruling { ref ruling, .. } => ruling.eip712_hash_struct(),
         Cause::Verdict => receipt.attempt.as_ref()?.verdict.message.eip712_hash_struct(),
         Cause::Approval(_) => {
             Approval { jobId: job_id, provider: held?.provider, round: held?.round }.eip712_hash_struct()

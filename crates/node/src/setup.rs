@@ -261,7 +261,7 @@ async fn embedded_chain(data: &Path, wallet: &PrivateKeySigner) -> Result<(DevCh
     }
     let deployer = ProviderBuilder::new().wallet(wallet.clone()).connect_client(chain.client());
     let token = TestToken::deploy(&deployer).await?.address();
-    let fees = FeeRecipients { treasury: operator, judges: operator, reserve: operator };
+    let fees = FeeRecipients { treasury: operator, judges: operator };
     let deployed = Deployed { confirmations: 1, ..deploy_all(&deployer, token, fees, operator).await? };
     write_deployment(data, &deployed)?;
     Ok((chain, deployed))
@@ -275,19 +275,9 @@ fn remote_chain(url: Url) -> Result<DynProvider, StartError> {
     Ok(RootProvider::new(RpcClient::new_http_with_client(http, url)).erased())
 }
 
-async fn check_deployment(
-    chain: &DynProvider,
-    Deployed { deployment, .. }: &Deployed,
-) -> Result<(), StartError> {
-    let served = chain.get_chain_id().await.map_err(holdback_chain::Error::from)?;
-    let problem = if served != deployment.chain_id {
-        format!("the deployment is on chain {}, but the endpoint serves chain {served}", deployment.chain_id)
-    } else if !inspect::runs_our_escrow(chain, deployment).await? {
-        format!("{} is not this version's escrow on this chain; check the deployment file", deployment.escrow)
-    } else {
-        return Ok(());
-    };
-    Err(StartError::Mismatch(problem))
+async fn check_deployment(chain: &DynProvider, deployed: &Deployed) -> Result<(), StartError> {
+    let mismatch = inspect::check_deployed(chain, deployed).await?;
+    mismatch.map_or(Ok(()), |mismatch| Err(StartError::Mismatch(mismatch.to_string())))
 }
 
 fn write_deployment(data: &Path, deployed: &Deployed) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! Reads the escrow's confirmed events, each once, from an endpoint that may lag, cap or change its mind.
+//! Reads the escrow's and the court's confirmed events, each once, from an endpoint that may lag, cap or change its mind.
 //!
 //! The caller stores a [`Reading`]'s cursor and events in one transaction. An error changes nothing.
 
@@ -15,7 +15,8 @@ use serde::Deserialize;
 
 pub use cursor::Cursor;
 use cursor::Mark;
-use span::Span;
+pub(crate) use range::{LOGS_TRUSTED_MAX, is_rate_limit, is_refusal};
+pub(crate) use span::Span;
 
 use crate::endpoint::{self, Header};
 use crate::{Error, Event};
@@ -52,15 +53,15 @@ pub struct Head {
 
 pub struct Indexer<P> {
     provider: P,
-    escrow: Address,
+    addresses: Vec<Address>,
     confirmations: u64,
     span: Mutex<Span>,
 }
 
 impl<P: Provider> Indexer<P> {
-    /// With `confirmations` = 1 an event counts as soon as it is in a block.
-    pub fn new(provider: P, escrow: Address, confirmations: u64) -> Self {
-        Self { provider, escrow, confirmations: confirmations.max(1), span: Mutex::default() }
+    /// `addresses` are the escrow and its courts. With `confirmations` = 1 an event counts as soon as it is in a block.
+    pub fn new(provider: P, addresses: Vec<Address>, confirmations: u64) -> Self {
+        Self { provider, addresses, confirmations: confirmations.max(1), span: Mutex::default() }
     }
 
     /// What follows `cursor`: whole blocks, with about 2,000 events at most.

@@ -15,7 +15,7 @@ use crate::{Error, Event};
 
 const EVENTS_MAX: usize = 2_000;
 /// An answer with this many logs may have been cut short without a word.
-const LOGS_TRUSTED_MAX: usize = 1_000;
+pub(crate) const LOGS_TRUSTED_MAX: usize = 1_000;
 /// Nodes behind one address differ near the head, so blocks this new are checked one by one.
 const RECENT_BLOCKS: u64 = 128;
 
@@ -51,7 +51,13 @@ impl<P: Provider> Indexer<P> {
         for Placed { block, transaction, index, log, .. } in logs {
             let time = headers.get(&block).map(Header::time).or(log.block_timestamp);
             let time = time.ok_or_else(|| unsettled(&format!("it lacks block {block}")))?;
-            events.push(Logged { block, time, transaction, log_index: index, event: Event::decode(&log)? });
+            events.extend(Event::decode(&log)?.map(|event| Logged {
+                block,
+                time,
+                transaction,
+                log_index: index,
+                event,
+            }));
         }
         Ok((mark, events))
     }
@@ -83,7 +89,7 @@ impl<P: Provider> Indexer<P> {
     async fn fetch(&self, first: u64, last: u64) -> TransportResult<(Option<Header>, Vec<Log>)> {
         let client = self.provider.client();
         let block = (BlockNumberOrTag::Number(last), false);
-        let filter = (Filter::new().address(self.escrow).select(first..=last),);
+        let filter = (Filter::new().address(self.addresses.clone()).select(first..=last),);
         let mut batch = BatchRequest::new(client);
         let header = batch.add_call("eth_getBlockByNumber", &block)?;
         let logs = batch.add_call("eth_getLogs", &filter)?;
@@ -111,7 +117,7 @@ impl<P: Provider> Indexer<P> {
                 block_hash: log.block_hash?,
                 transaction: log.transaction_hash?,
                 index: log.log_index?,
-                log: (log.address() == self.escrow && !log.removed).then_some(log)?,
+                log: (self.addresses.contains(&log.address()) && !log.removed).then_some(log)?,
             })
         };
         let placed: Option<Vec<_>> = logs.into_iter().map(place).collect();
@@ -164,14 +170,18 @@ impl<P: Provider> Indexer<P> {
         let silent = walked
             .filter(|block| logs.binary_search_by_key(block, |log| log.block).is_err())
             .filter_map(|block| headers.get(&block))
-            .filter(|header| header.logs_bloom.contains_input(BloomInput::Raw(self.escrow.as_slice())));
+            .filter(|header| {
+                self.addresses
+                    .iter()
+                    .any(|it| header.logs_bloom.contains_input(BloomInput::Raw(it.as_slice())))
+            });
         let calls = silent.map(|header| self.check_is_empty(header.number(), header.hash)).collect();
         endpoint::gather(calls).await.into_iter().collect::<Result<(), _>>()?;
         Ok(headers)
     }
 
     async fn check_is_empty(&self, block: u64, hash: B256) -> Result<(), Error> {
-        let filter = Filter::new().address(self.escrow).at_block_hash(hash);
+        let filter = Filter::new().address(self.addresses.clone()).at_block_hash(hash);
         let logs: Vec<Log> = endpoint::ask(&self.provider, "eth_getLogs", (filter,)).await?;
         if logs.is_empty() {
             Ok(())
@@ -182,7 +192,7 @@ impl<P: Provider> Indexer<P> {
 }
 
 /// Whether the endpoint is up and will not answer this.
-fn is_refusal(error: &TransportError) -> bool {
+pub(crate) fn is_refusal(error: &TransportError) -> bool {
     match error {
         RpcError::Transport(TransportErrorKind::HttpError(http)) => http.status < 500,
         RpcError::Transport(kind) => matches!(kind, TransportErrorKind::MissingBatchResponse(_)),
@@ -190,7 +200,7 @@ fn is_refusal(error: &TransportError) -> bool {
     }
 }
 
-fn is_rate_limit(error: &TransportError) -> bool {
+pub(crate) fn is_rate_limit(error: &TransportError) -> bool {
     match error {
         RpcError::Transport(TransportErrorKind::HttpError(http)) => http.status == 429,
         RpcError::ErrorResp(response) => response.code == 429 || response.message.contains("rate limit"),

@@ -3,7 +3,7 @@
 const BLOCKS_MAX: u64 = 10_000;
 const SUCCESSES_BEFORE_GROWING: u32 = 3;
 
-pub(super) struct Span {
+pub(crate) struct Span {
     blocks: u64,
     successes: u32,
 }

@@ -135,7 +135,5 @@ impl Access {
 
 /// The node's deployment, as `holdback deploy` writes it.
 fn deployed(client: &Client) -> Deployed {
-    let node = client.node();
-    let deployment = node.deployment.clone();
-    Deployed { version: 1, deployment, block: node.first_block, confirmations: node.confirmations }
+    client.deployed()
 }

@@ -23,7 +23,7 @@ impl Desk {
         if errand.account() != caller {
             return Err(only("the account that it is for", "ask for this"));
         }
-        self.send_for(caller, request, errand.message(self.deployment())).await
+        self.send_for(caller, request, errand.message(&self.parts.deployed)).await
     }
 
     /// Sends any message from the node's own key, once for each `request`.

@@ -152,6 +152,9 @@ impl Desk {
         holdback_api::Node {
             version: env!("CARGO_PKG_VERSION").into(),
             deployment: deployed.deployment.clone(),
+            court: deployed.court,
+            arbiters: deployed.arbiters,
+            anchors: deployed.anchors,
             first_block: deployed.block,
             confirmations: deployed.confirmations,
             verifier: keys.verifier(),

@@ -101,7 +101,7 @@ impl Desk {
         let (deployment, confirmations) = (&deployed.deployment, deployed.confirmations);
         let rules = RelayPolicy { confirmations, ..policy.relay };
         let relayer = Relayer::new(chain.clone(), keys.wallet.clone(), deployment.chain_id, rules);
-        let indexer = Indexer::new(chain.clone(), deployment.escrow, confirmations);
+        let indexer = Indexer::new(chain.clone(), vec![deployment.escrow], confirmations);
         let renewed_at: Mutex<Option<Instant>> = Mutex::default();
         let round = || async {
             let mut renewed_at = renewed_at.lock().await;

@@ -36,7 +36,7 @@ struct Holder {
     responses((status = 200, description = "As the chain has them", body = Account))
 )]
 async fn get_account(State(app): Shared, Path(Holder { address }): Path<Holder>) -> Answer<Json<Account>> {
-    let Balances { wallet, owed, prepaid } =
+    let Balances { wallet, owed, prepaid, .. } =
         balances(&app.desk.parts().chain, app.desk.deployment(), address).await?;
     Ok(Json(Account { address, wallet, owed, prepaid }))
 }

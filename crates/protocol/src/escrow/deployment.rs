@@ -76,3 +76,8 @@ impl Deployment {
         self.funding(terms).eip712_signing_hash(&self.token_domain())
     }
 }
+
+/// The address that `CREATE` gives at a contract's `nonce`, from 1 to 127, by the RLP list of the two.
+pub(super) fn creation_of(creator: Address, nonce: u8) -> Address {
+    Address::from_word(keccak256([&[0xd6, 0x94], creator.as_slice(), &[nonce]].concat()))
+}

@@ -33,13 +33,13 @@ sol! {
         /// How long after the work is due a verdict may still arrive.
         #[serde(rename = "grading_time")]
         uint32 gradingTime;
-        /// How long the price waits after the deciding verdict. Zero settles in one step.
+        /// How long after the deciding verdict it can be challenged. Zero settles in one step.
         uint32 window;
-        /// Rules on challenges. The escrow requires zero.
+        /// The address of the `Panel` that rules on challenges. Zero means that there are none.
         address arbiter;
-        /// The contract that holds stake and bonds. The escrow requires zero.
+        /// The vault's rules at the time of funding, if there is an arbiter.
         address disputes;
-        /// What a provider locks by accepting. The escrow requires zero.
+        /// What accepting locks of the payee's stake. If it covers the price, a pass is paid at once.
         #[serde(with = "units")]
         uint128 stake;
     }
@@ -146,7 +146,7 @@ sol! {
 }
 
 /// Writes a count of the token's smallest unit as an `Amount` is written.
-mod units {
+pub(super) mod units {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     use crate::money::Amount;

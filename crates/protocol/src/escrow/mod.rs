@@ -1,20 +1,26 @@
-//! What the escrow contract signs, stores and pays, computed without a chain.
+//! What the escrow, its vault and its court take signed, store and pay, computed without a chain.
 //!
 //! `contracts/src/interfaces/IEscrow.sol` is the other half; the tests of `holdback-chain` hold the two equal.
 
 mod deployment;
+mod dispute;
 mod mandate;
 mod messages;
+mod panel;
 mod payouts;
 mod prepaid;
+mod stake;
 mod state;
 
 pub use deployment::Deployment;
+pub use dispute::{Awards, Bond, Challenge, Hold, Party, Ruling, Stage, Subject};
 pub use mandate::Mandate;
 pub use messages::{
     Abandonment, Acceptance, Acknowledgement, Approval, Cancellation, ReceiveWithAuthorization, Submission,
     Terms, Verdict,
 };
+pub use panel::{Member, Panel, PanelError};
 pub use payouts::{Outcome, Payouts};
 pub use prepaid::{Grant, Reclaim, Spending, TransferWithAuthorization};
+pub use stake::{Enrolment, Pledging, Staking, Unstaking};
 pub use state::{State, TermsError};

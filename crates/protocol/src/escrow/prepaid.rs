@@ -2,9 +2,10 @@
 //!
 //! `contracts/src/interfaces/IPrepaid.sol` is the other half.
 
-use alloy_primitives::{Address, B256, hex, keccak256};
+use alloy_primitives::{Address, B256, hex};
 use alloy_sol_types::sol;
 
+use super::deployment::creation_of;
 use super::{Deployment, Terms};
 
 /// The creation code of an ERC-1167 clone, before and after the address that it copies.
@@ -53,12 +54,12 @@ sol! {
 impl Deployment {
     /// The contract that keeps prepaid balances and delegates' caps. The escrow creates it.
     pub fn prepaid(&self) -> Address {
-        first_creation_of(self.escrow)
+        creation_of(self.escrow, 1)
     }
 
     /// The contract of which every purse is a clone.
     pub fn purse_code(&self) -> Address {
-        first_creation_of(self.prepaid())
+        creation_of(self.prepaid(), 1)
     }
 
     /// The purse that holds `owner`'s prepaid balance, and is `terms.buyer` in the jobs that it pays for.
@@ -71,9 +72,4 @@ impl Deployment {
     pub fn delegate_hash(&self, terms: &Terms) -> B256 {
         self.signing_hash(&Spending { jobId: self.job_id(terms) })
     }
-}
-
-/// The address that `CREATE` gives at a contract's first nonce, from the RLP list of creator and 1.
-fn first_creation_of(creator: Address) -> Address {
-    Address::from_word(keccak256([&[0xd6, 0x94], creator.as_slice(), &[0x01]].concat()))
 }

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::{Terms, Verdict};
 
 /// The largest price or fee: a billion USDC.
-const AMOUNT_MAX: u128 = 1_000_000_000_000_000;
+pub(super) const AMOUNT_MAX: u128 = 1_000_000_000_000_000;
 /// The contract stores times in 40 bits; this leaves room to add a grading time and a window.
 const DEADLINE_MAX: u64 = 1 << 39;
 const WINDOW_SECONDS_MAX: u32 = 365 * 24 * 3600;
 
-/// Where a job stands. `Paid` and `Refunded` are final.
+/// Where a job stands. `Paid` and `Refunded` are final in the escrow; a price that was paid at once can still be
+/// clawed back from the vault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -23,6 +24,7 @@ pub enum State {
     Passed,
     /// The price waits out the window, then goes back to the buyer.
     Failed,
+    /// The price waits for a ruling.
     Challenged,
     Paid,
     Refunded,
@@ -63,14 +65,25 @@ pub enum TermsError {
     GradingTime,
     #[error("the window must be at most 365 days")]
     Window,
-    #[error("this escrow has no stake or challenges: leave the arbiter, dispute contract and stake unset")]
-    DisputesUnsupported,
+    #[error("a job with stake or a dispute contract needs an arbiter")]
+    Arbiter,
+    #[error("the stake must be at most {AMOUNT_MAX} of the token's smallest unit")]
+    Stake,
+    #[error("a job with an arbiter needs a window in which it can be challenged")]
+    NoWindow,
+    #[error("with an arbiter, the time to the deadline, the grading time and the window must fit in 60 days")]
+    TooLong,
+    #[error("a job with an arbiter must name the vault's rules as its dispute contract")]
+    Disputes,
 }
 
 impl Terms {
+    /// From the funding of a job that has an arbiter to the latest end of its window, in seconds.
+    pub const DISPUTABLE_TIME_MAX: u64 = 60 * 24 * 3600;
+
     /// Applies the contract's rules for terms, except those that need its clock or address.
     pub fn validate(&self) -> Result<(), TermsError> {
-        let disputes = !self.arbiter.is_zero() || !self.disputes.is_zero() || self.stake != 0;
+        let disputable = self.is_disputable();
         let faults = [
             (self.price == 0 || self.price > AMOUNT_MAX, TermsError::Price),
             (self.verifierFee > AMOUNT_MAX, TermsError::VerifierFee),
@@ -80,9 +93,35 @@ impl Terms {
             (self.deadline > DEADLINE_MAX, TermsError::Deadline),
             (self.gradingTime == 0, TermsError::GradingTime),
             (self.window > WINDOW_SECONDS_MAX, TermsError::Window),
-            (disputes, TermsError::DisputesUnsupported),
+            (!disputable && (!self.disputes.is_zero() || self.stake != 0), TermsError::Arbiter),
+            (self.stake > AMOUNT_MAX, TermsError::Stake),
+            (disputable && self.window == 0, TermsError::NoWindow),
+            // Funding comes before the deadline, so this is too long whenever it happens.
+            (self.is_too_long(self.deadline.saturating_sub(1)), TermsError::TooLong),
+            (disputable && self.disputes.is_zero(), TermsError::Disputes),
         ];
         faults.into_iter().try_for_each(|(found, fault)| if found { Err(fault) } else { Ok(()) })
+    }
+
+    /// As [`Self::validate`], with the limit on how long a disputable job that is funded at `now` may last.
+    pub fn validate_at(&self, now: u64) -> Result<(), TermsError> {
+        self.validate()?;
+        if self.is_too_long(now) { Err(TermsError::TooLong) } else { Ok(()) }
+    }
+
+    fn is_too_long(&self, funded_at: u64) -> bool {
+        let end = self.grading_end().saturating_add(self.window.into());
+        self.is_disputable() && end > funded_at.saturating_add(Self::DISPUTABLE_TIME_MAX)
+    }
+
+    /// Whether a verdict can be challenged, and the provider can hold the job.
+    pub fn is_disputable(&self) -> bool {
+        !self.arbiter.is_zero()
+    }
+
+    /// Whether a pass is paid before its window ends, because the stake could repay it.
+    pub fn pays_at_once(&self) -> bool {
+        self.window > 0 && self.stake >= self.price
     }
 
     /// Whether any provider may accept.
@@ -107,6 +146,7 @@ impl Terms {
     pub fn state_after(&self, verdict: &Verdict) -> State {
         match (verdict.passed, self.window) {
             (true, 0) => State::Paid,
+            (true, _) if self.pays_at_once() => State::Paid,
             (true, _) => State::Passed,
             (false, _) if verdict.attempt < self.attempts => State::Accepted,
             (false, 0) => State::Refunded,

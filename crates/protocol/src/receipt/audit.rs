@@ -13,7 +13,7 @@ use super::{
     SentMessage, Signature, Verified,
 };
 use crate::digest::Digest;
-use crate::escrow::Spending;
+use crate::escrow::{Ruling, Spending};
 
 /// Every changed path is held against every pattern, and most patterns are compiled first.
 const PATH_PATTERNS_MAX: usize = 4096;
@@ -188,12 +188,28 @@ impl<'a> Audit<'a> {
     }
 
     fn signed_hash(&mut self, role: Role, subject: &'static str, hash: B256, by: &Signature, block: u64) {
-        let account = self.address_of(role);
         let agents = if role == Role::Buyer { self.receipt.consent.agents() } else { Vec::new() };
+        if !agents.iter().any(|agent| recover(hash, by.bytes()) == Some(*agent)) {
+            self.signed_by((role, self.address_of(role)), subject, hash, by, block);
+        }
+    }
+
+    pub(super) fn signed_by_member(&mut self, member: Address, ruling: &Ruling, by: &Signature) {
+        let block = self.receipt.settlement.included.block;
+        self.signed_by((Role::Arbiter, member), "the ruling", self.hash(ruling), by, block);
+    }
+
+    fn signed_by(
+        &mut self,
+        (role, account): (Role, Address),
+        subject: &'static str,
+        hash: B256,
+        by: &Signature,
+        block: u64,
+    ) {
         match by {
-            _ if agents.iter().any(|agent| recover(hash, by.bytes()) == Some(*agent)) => {}
             Signature::Key(bytes) if recover(hash, bytes) == Some(account) => {}
-            Signature::Key(_) => self.unsigned(role, subject),
+            Signature::Key(_) => self.unsigned_by(role, account, subject),
             // No log vouches for this message, but a smart account may accept a signature of no bytes.
             Signature::SmartAccount(_) | Signature::Sent => {
                 let signature = by.bytes().clone();
@@ -210,10 +226,11 @@ impl<'a> Audit<'a> {
     }
 
     fn unsigned(&mut self, role: Role, subject: &str) {
-        self.fault(
-            FaultCode::Signature,
-            format!("The {role} {} did not sign {subject}", self.address_of(role)),
-        );
+        self.unsigned_by(role, self.address_of(role), subject);
+    }
+
+    fn unsigned_by(&mut self, role: Role, account: Address, subject: &str) {
+        self.fault(FaultCode::Signature, format!("The {role} {account} did not sign {subject}"));
     }
 
     fn address_of(&self, role: Role) -> Address {
@@ -224,6 +241,7 @@ impl<'a> Audit<'a> {
                 Consent::Delegate { owner, .. } => owner,
             },
             Role::Verifier => terms.verifier,
+            Role::Arbiter => terms.arbiter,
             Role::Provider => acceptance.as_ref().map_or(terms.provider, |held| held.message.provider),
         }
     }

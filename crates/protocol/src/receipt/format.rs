@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{IssuerKey, Signature};
 use crate::digest::Digest;
-use crate::escrow::{self, Acceptance, Deployment, Payouts, State, Submission, Terms};
+use crate::escrow::{
+    self, Acceptance, Deployment, Panel, Payouts, Ruling, State, Subject, Submission, Terms,
+};
 use crate::evidence::Evidence;
 use crate::spec::Spec;
 use crate::verdict::{Counts, Decision, ReasonCode, Verdict, decide, pinned_counts};
@@ -199,6 +201,15 @@ pub enum Cause {
     Abandonment(Signature),
     /// The buyer withdrew a job that nobody held.
     Cancellation { round: u32, signature: Signature },
+    /// The arbiter decided a job that a challenge or a hold had stopped. Build it with [`Cause::ruling`].
+    Ruling {
+        ruling: Ruling,
+        panel: Panel,
+        /// An entry for each member.
+        signatures: Vec<Option<Signature>>,
+    },
+    /// The arbiter let the time for a ruling on such a job run out.
+    CaseExpired { subject: Subject },
 }
 
 impl Receipt {
@@ -242,6 +253,17 @@ impl Receipt {
 
     pub(super) fn is_issuer_in_evidence(&self) -> bool {
         self.evidence().is_some_and(|evidence| evidence.issuer == Some(self.issuer.key))
+    }
+
+    /// The last second at which the attempt's verdict could be challenged, if this receipt leaves that open.
+    pub fn challengeable_until(&self) -> Option<u64> {
+        let Settlement { cause, state, included, .. } = &self.settlement;
+        let is_open = match state {
+            State::Paid => self.terms.pays_at_once(),
+            state => matches!(state, State::Passed | State::Failed),
+        };
+        (*cause == Cause::Verdict && self.terms.is_disputable() && is_open)
+            .then(|| included.time.saturating_add(self.terms.window.into()))
     }
 
     /// Where the provider's share goes.

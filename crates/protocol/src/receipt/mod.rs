@@ -5,6 +5,7 @@
 
 mod attempt;
 mod audit;
+mod case;
 mod envelope;
 mod format;
 mod json;
@@ -88,6 +89,8 @@ pub enum FaultCode {
     Chain,
     /// Grading again gave another result.
     Replay,
+    /// The receipt was true, and a ruling has since sent the price the other way.
+    Overturned,
     Untrusted,
 }
 

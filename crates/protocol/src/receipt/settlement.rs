@@ -89,6 +89,10 @@ impl Audit<'_> {
                 self.logged(Role::Buyer, "the cancellation", &cancellation, signature, settlement.included);
                 (State::Refunded, "cancelling")
             }
+            Cause::Ruling { ruling, panel, signatures } => {
+                (self.ruling(ruling, panel, signatures)?, "the ruling")
+            }
+            Cause::CaseExpired { subject } => (self.case_expired(*subject)?, "the end of its case"),
         })
     }
 
@@ -142,6 +146,7 @@ impl Audit<'_> {
         let used = settlement.attempts_used;
         let fits = match settlement.cause {
             Cause::Verdict | Cause::WindowEnded => used == verdict.attempt,
+            Cause::Ruling { .. } | Cause::CaseExpired { .. } if used == verdict.attempt => true,
             // The job was still running, so this verdict counted only if it left another attempt.
             _ if used == verdict.attempt => self.receipt.terms.state_after(verdict) == State::Accepted,
             _ => used.checked_add(1) == Some(verdict.attempt) && self.receipt.verdict_included().is_none(),

@@ -82,6 +82,8 @@ pub enum Role {
     Buyer,
     Provider,
     Verifier,
+    /// A member of the arbiter's panel.
+    Arbiter,
 }
 
 impl fmt::Display for Role {
@@ -90,6 +92,7 @@ impl fmt::Display for Role {
             Self::Buyer => "buyer",
             Self::Provider => "provider",
             Self::Verifier => "verifier",
+            Self::Arbiter => "arbiter",
         })
     }
 }

@@ -54,6 +54,10 @@ impl Verified {
         if let Consent::Delegate { owner, .. } = receipt.consent {
             checked.push(format!("The buyer's address is the prepaid balance of {owner}"));
         }
+        if let Cause::Ruling { panel, .. } = &receipt.settlement.cause {
+            let (needed, all) = (panel.threshold, panel.members.len());
+            checked.push(format!("The panel is the terms' arbiter, and the ruling has the {needed} of {all} signatures that it needs"));
+        }
         checked.push(match receipt.settlement.payouts {
             Some(_) => "Every payout follows from the terms".into(),
             None => "The job's state follows from the terms".into(),
@@ -87,6 +91,9 @@ impl Verified {
         }
         if matches!(receipt.settlement.cause, Cause::Expiry | Cause::Lapse) {
             assumptions.push(by_issuer("No other work was submitted in time", None));
+        }
+        if receipt.challengeable_until().is_some() {
+            assumptions.push(by_issuer("No ruling has overturned the verdict since", Some("--rpc-url")));
         }
         if matches!(receipt.consent, Consent::Delegate { owner, delegate, .. } if owner != delegate) {
             let claim = "The owner let this delegate spend its prepaid balance, and the caps were kept";

@@ -45,10 +45,9 @@ impl<'a> Market<'a> {
             .connect_client(devchain.client())
             .erased();
         let token = TestToken::deploy(chain.clone()).await?;
-        let [treasury, judges, reserve] = [(); 3].map(|()| Party::random().address());
+        let [treasury, judges] = [(); 2].map(|()| Party::random().address());
         let escrow =
-            Escrow::deploy(chain.clone(), token.address(), FeeRecipients { treasury, judges, reserve })
-                .await?;
+            Escrow::deploy(chain.clone(), token.address(), FeeRecipients { treasury, judges }).await?;
         let (address, key) = (escrow.deployment().escrow, SigningKey::from_bytes(&random_bytes()));
         let verifier = Verifier::connect(chain.clone(), address, Party::random(), key).await?;
 

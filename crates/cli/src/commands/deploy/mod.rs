@@ -11,23 +11,24 @@ use std::process::ExitCode;
 use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use anyhow::Context;
-use holdback_chain::{Deployed, FeeRecipients, TestToken, deploy_all};
+use holdback_chain::{Blueprint, Deployed, FeeRecipients, TestToken};
+use holdback_protocol::money::Amount;
 
 use self::endpoint::{Endpoint, block_on};
 use self::networks::Network;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
-use crate::typed::{address, address_or_none, http_url};
+use crate::typed::{address, address_or_none, amount, http_url};
 
-/// Deploy the escrow and its prepaid balances on an EVM chain
+/// Deploy the escrow, the stake vault, the court and their companions on an EVM chain
 ///
-/// The wallet pays the gas. The token and the fee recipients can never be changed afterwards. On Base, the fee
-/// recipients and the administrator have no default.
+/// The wallet pays the gas. The token, the fee recipients and the reserve's cap can never be changed afterwards. On
+/// Base, the fee recipients and the administrator have no default.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback deploy --rpc-url http://127.0.0.1:8545 --test-token
   holdback deploy --rpc-url URL --network base-sepolia
-  holdback deploy --rpc-url URL --network base --treasury 0x.. --judges 0x.. --reserve 0x.. --admin 0x..")]
+  holdback deploy --rpc-url URL --network base --treasury 0x.. --judges 0x.. --admin 0x..")]
 #[command(group = clap::ArgGroup::new("money").args(["network", "token", "test_token"]).required(true).multiple(true))]
 pub struct Arguments {
     /// The chain's JSON-RPC endpoint
@@ -51,10 +52,10 @@ pub struct Arguments {
     /// Gets 0.3% [default: the wallet]
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     judges: Option<Address>,
-    /// Gets 0.2% [default: the wallet]
-    #[arg(long, value_name = "ADDRESS", value_parser = address)]
-    reserve: Option<Address>,
-    /// May pause new jobs and cap their size: a key, a multisig, or `none` [default: the wallet]
+    /// The most that the administrator may grant from the reserve in a day [default: 1000 USDC]
+    #[arg(long, value_name = "AMOUNT", value_parser = amount)]
+    reserve_daily_cap: Option<Amount>,
+    /// May limit new jobs, propose new rules and make grants: a key, a multisig, or `none` [default: the wallet]
     #[arg(long, value_name = "ADDRESS", value_parser = address_or_none)]
     admin: Option<Address>,
     /// How deep a block must lie to count [default: 10 on Base, 3 on Base Sepolia, 1 on a local chain, else 12]
@@ -104,8 +105,7 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
     }
     let wallet = arguments.wallet.open()?;
     let provider = endpoint.paying_with(&wallet).await?;
-    let [treasury, judges, reserve, admin] =
-        roles(arguments).map(|(_, given)| given.unwrap_or(wallet.address()));
+    let [treasury, judges, admin] = roles(arguments).map(|(_, given)| given.unwrap_or(wallet.address()));
 
     let token = match arguments.token.or(arguments.network.map(Network::usdc)) {
         Some(token) if !arguments.test_token => token,
@@ -114,15 +114,16 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
             TestToken::deploy(&provider).await.map_err(|error| endpoint.explain(error))?.address()
         }
     };
-    terminal::progress("Deploying the escrow");
-    let deployed = deploy_all(&provider, token, FeeRecipients { treasury, judges, reserve }, admin).await;
+    let reserve_daily_cap = arguments.reserve_daily_cap.unwrap_or(Blueprint::RESERVE_DAILY_CAP);
+    let blueprint = Blueprint { token, fees: FeeRecipients { treasury, judges }, admin, reserve_daily_cap };
+    let deployed = blueprint.deploy(&provider, terminal::progress).await;
     let confirmations = arguments.confirmations.unwrap_or(networks::confirmations(endpoint.chain_id));
     Ok((Deployed { confirmations, ..deployed.map_err(|error| endpoint.explain(error))? }, admin))
 }
 
-fn roles(arguments: &Arguments) -> [(&'static str, Option<Address>); 4] {
-    let &Arguments { treasury, judges, reserve, admin, .. } = arguments;
-    [("--treasury", treasury), ("--judges", judges), ("--reserve", reserve), ("--admin", admin)]
+fn roles(arguments: &Arguments) -> [(&'static str, Option<Address>); 3] {
+    let &Arguments { treasury, judges, admin, .. } = arguments;
+    [("--treasury", treasury), ("--judges", judges), ("--admin", admin)]
 }
 
 fn check_for_real_money(arguments: &Arguments) -> anyhow::Result<()> {
@@ -144,17 +145,19 @@ fn check_for_real_money(arguments: &Arguments) -> anyhow::Result<()> {
 }
 
 fn summary(deployed: &Deployed, admin: Address, out: &Path) -> String {
-    let Deployed { deployment, block, confirmations, .. } = deployed;
+    let Deployed { deployment, court, arbiters, anchors, block, confirmations, .. } = deployed;
     let admin = if admin.is_zero() { "none".into() } else { admin.to_string() };
     format!(
         "Deployed on chain {} in block {block}.\n\n\
-         escrow         {}\nprepaid        {}\ntoken          {}\n\
+         escrow         {}\nprepaid        {}\nvault          {}\ncourt          {court}\n\
+         arbiters       {arbiters}\nanchors        {anchors}\ntoken          {}\n\
          treasury       {}\njudges         {}\nreserve        {}\n\
          administrator  {admin}\nconfirmations  {confirmations}\n\n\
          Wrote {}. Nodes and clients need it, and it holds no secret.",
         deployment.chain_id,
         deployment.escrow,
         deployment.prepaid(),
+        deployment.vault(),
         deployment.token,
         deployment.treasury,
         deployment.judges,

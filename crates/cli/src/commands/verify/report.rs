@@ -214,6 +214,8 @@ fn job_lines(verified: &Verified) -> Vec<String> {
         Cause::Approval(_) => "on the buyer's approval",
         Cause::Abandonment(_) => "when the provider gave up",
         Cause::Cancellation { .. } => "when the buyer cancelled",
+        Cause::Ruling { .. } => "on the arbiter's ruling",
+        Cause::CaseExpired { .. } => "when the arbiter's time ran out",
     };
     lines.push(row(
         "settlement",

@@ -34,7 +34,7 @@ impl Source {
             Self::Chain(chain) => chain.balances(account).await?,
             Self::Node(client) => {
                 let holdback_api::Account { wallet, owed, prepaid, .. } = client.account(account).await?;
-                Balances { wallet, owed, prepaid }
+                Balances { wallet, owed, prepaid, ..Balances::default() }
             }
         })
     }
@@ -113,7 +113,7 @@ async fn report(
     delegate: Option<Address>,
     transaction: Option<B256>,
 ) -> anyhow::Result<ExitCode> {
-    let Balances { wallet, owed, prepaid } = source.balances(account).await?;
+    let Balances { wallet, owed, prepaid, .. } = source.balances(account).await?;
     let mut value = json!({ "address": account, "wallet": wallet, "owed": owed, "prepaid": prepaid });
     let mut text = format!("Address     {account}\nWallet      {wallet}\n");
     if owed != Amount::ZERO {

@@ -1,0 +1,82 @@
+//! Finds the cases that wait for an arbiter, from the chain alone.
+
+use alloy::eips::BlockNumberOrTag;
+use alloy::primitives::Address;
+use alloy::providers::Provider;
+use alloy::rpc::types::{Filter, Log};
+use alloy::sol_types::SolEvent;
+use holdback_protocol::escrow::{Stage, Terms};
+
+use super::{Case, CourtEvent, case, panel};
+use crate::bindings::court::Opened;
+use crate::index::{LOGS_TRUSTED_MAX, Span, is_rate_limit, is_refusal};
+use crate::{Deployed, Error, endpoint, rules};
+
+/// The cases that `arbiter` can still rule on, oldest first. It reads as far back as the panel's ruling time.
+pub async fn open_cases(
+    provider: &impl Provider,
+    deployed: &Deployed,
+    arbiter: Address,
+) -> Result<Vec<(Terms, Case)>, Error> {
+    let Some(panel) = panel(provider, deployed, arbiter).await? else { return Ok(Vec::new()) };
+    let head = endpoint::header(provider, BlockNumberOrTag::Latest).await?;
+    let since = head.time().saturating_sub(panel.ruling_time.into());
+    let first = first_block_since(provider, since, deployed.block, head.number()).await?;
+    let courts = vec![deployed.court, rules(provider, &deployed.deployment).await?.in_force];
+    let filter = Filter::new().address(courts).event_signature(Opened::SIGNATURE_HASH).topic2(arbiter);
+
+    let mut open = Vec::new();
+    for log in search(provider, &filter, first, head.number()).await? {
+        if let Some((_, CourtEvent::Opened { terms, .. })) = CourtEvent::decode(&log)?
+            && let Some(found @ Case { stage: Stage::Open, .. }) =
+                case(provider, &deployed.deployment, &terms).await?
+        {
+            open.push((terms, found));
+        }
+    }
+    Ok(open)
+}
+
+async fn first_block_since(
+    provider: &impl Provider,
+    time: u64,
+    mut low: u64,
+    mut high: u64,
+) -> Result<u64, Error> {
+    while low < high {
+        let middle = low.midpoint(high);
+        if endpoint::header(provider, middle).await?.time() < time {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    Ok(low)
+}
+
+/// Asks for as many blocks at once as the endpoint allows.
+async fn search(
+    provider: &impl Provider,
+    filter: &Filter,
+    mut first: u64,
+    last: u64,
+) -> Result<Vec<Log>, Error> {
+    let (mut span, mut found) = (Span::default(), Vec::new());
+    while first <= last {
+        let blocks = span.blocks().min(last - first + 1);
+        let range = filter.clone().select(first..=first + (blocks - 1));
+        match endpoint::ask::<Vec<Log>>(provider, "eth_getLogs", (range,)).await {
+            Ok(logs) if logs.len() < LOGS_TRUSTED_MAX || blocks == 1 => {
+                span.succeeded_with(blocks);
+                found.extend(logs);
+                first += blocks;
+            }
+            Ok(_) => span.shrink_to(blocks / 2),
+            Err(Error::Rpc(error)) if blocks > 1 && is_refusal(&error) && !is_rate_limit(&error) => {
+                span.shrink_to(blocks / 2);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(found)
+}
