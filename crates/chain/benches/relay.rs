@@ -125,15 +125,15 @@ async fn run_jobs(folder: &Path) {
     let wallet =
         ProviderBuilder::new().wallet(chain.funded_account()).connect_client(chain.client()).erased();
     let token = TestToken::deploy(wallet.clone()).await.unwrap();
-    let [treasury, judges, reserve] = [1, 2, 3].map(Address::repeat_byte);
-    let escrow = Escrow::deploy(wallet.clone(), token.address(), FeeRecipients { treasury, judges, reserve });
+    let [treasury, judges] = [1, 2].map(Address::repeat_byte);
+    let escrow = Escrow::deploy(wallet.clone(), token.address(), FeeRecipients { treasury, judges });
     let escrow = escrow.await.unwrap();
     let keys = [(); 3].map(|()| PrivateKeySigner::random());
     token.mint(keys[0].address(), Amount::from_units(1 << 60)).await.unwrap();
     let deadline = escrow.block_time().await.unwrap() + 86_400;
     let mut parties = Parties { deployment: escrow.deployment().clone(), deadline, keys, jobs_made: 0 };
     let relayer = Relayer::new(chain.provider(), chain.funded_account(), CHAIN_ID, RelayPolicy::default());
-    let indexer = Indexer::new(chain.provider(), parties.deployment.escrow, 1);
+    let indexer = Indexer::new(chain.provider(), vec![parties.deployment.escrow], 1);
 
     let (mut relayed, mut direct, mut memory) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..ROUNDS {

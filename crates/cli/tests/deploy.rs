@@ -92,7 +92,7 @@ async fn an_operator_deploys_mints_and_administers() {
     let printed = operator.succeed("deploy --test-token --json").json();
     let deployed = operator.deployed("deployment.json");
     assert_eq!(printed, json!(deployed));
-    assert_eq!((deployed.block, deployed.confirmations), (2, 1));
+    assert_eq!((deployed.block, deployed.confirmations), (3, 1));
     assert_eq!(deployed.deployment.treasury.to_string(), OPERATOR);
     let admin = OPERATOR.to_lowercase();
     let fresh = json!({ "admin": admin, "proposed_admin": null, "paused": false, "deposit_max": null, "code_matches": true });
@@ -153,7 +153,7 @@ async fn a_preset_brings_its_token_and_depth_and_base_wants_every_role_named() {
     let base = Operator::on_chain(8453).await;
     let code = operator.chain.get_code_at(deployment.token).await.unwrap();
     base.rpc("anvil_setCode", json!([BASE_USDC, code])).await;
-    let fees = format!("--treasury {MULTISIG} --judges {MULTISIG} --reserve {SUCCESSOR}");
+    let fees = format!("--treasury {MULTISIG} --judges {SUCCESSOR}");
     base.refused(&format!("deploy --test-token {fees} --admin none"), "a test token");
     base.refused(&format!("deploy --network base --test-token {fees} --admin none"), "a test token");
     base.refused(&format!("deploy --network base {fees}"), "Give --admin");
@@ -162,7 +162,7 @@ async fn a_preset_brings_its_token_and_depth_and_base_wants_every_role_named() {
     base.succeed(&format!("deploy --network base {fees} --admin none"));
     let Deployed { deployment, confirmations, .. } = base.deployed("deployment.json");
     assert_eq!(
-        (deployment.token.to_string(), deployment.reserve.to_string(), confirmations),
+        (deployment.token.to_string(), deployment.judges.to_string(), confirmations),
         (BASE_USDC.into(), SUCCESSOR.into(), 10)
     );
 

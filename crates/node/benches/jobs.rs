@@ -73,7 +73,7 @@ async fn straight_to_the_chain(jobs: usize) -> f64 {
     let chain = ProviderBuilder::new().wallet(devchain.funded_account()).connect_client(devchain.client());
     let [buyer, provider, verifier] = [(); 3].map(|()| Wallet::random());
     let (token, operator) = (TestToken::deploy(&chain).await.unwrap(), verifier.address());
-    let fees = FeeRecipients { treasury: operator, judges: operator, reserve: operator };
+    let fees = FeeRecipients { treasury: operator, judges: operator };
     let deployment = deploy_all(&chain, token.address(), fees, operator).await.unwrap().deployment;
     token.mint(buyer.address(), Amount::from_units(1 << 40)).await.unwrap();
     let sign = async |wallet: &Wallet, hash| Signature::Key(Signer::sign(wallet, hash).await.unwrap());

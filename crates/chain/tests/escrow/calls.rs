@@ -65,7 +65,7 @@ async fn every_call_moves_its_job_and_is_found_again(world: World) {
     world.step(&forgotten, Call::Refund, State::Refunded).await;
 
     let collect = Errand::Collect { verifier: graded.verifier };
-    send(&world.chain, &collect.message(world.escrow.deployment())).await.unwrap();
+    send(&world.chain, &collect.message(&world.deployed)).await.unwrap();
     assert_eq!(world.balance(graded.verifier).await, FEE);
 }
 

@@ -22,7 +22,10 @@ async fn the_administrator_refuses_new_jobs_and_no_others(mut world: World) {
     assert_eq!(refusal(send(&world.chain, &unowned).await), Refusal::NotAdmin(admin));
 
     let deployed = deploy_all(&world.chain, world.token.address(), world.fees, admin).await.unwrap();
-    assert_eq!(deployed.block, world.chain.get_block_number().await.unwrap());
+    assert_eq!(
+        world.chain.get_code_at(deployed.deployment.escrow).number(deployed.block - 1).await.unwrap().len(),
+        0
+    );
     world.escrow = Escrow::connect(world.chain.clone(), deployed.deployment.escrow).await.unwrap();
     let run = async |call: AdminCall| {
         let mined = send(&world.chain, &call.message(&deployed.deployment)).await.unwrap();

@@ -48,7 +48,8 @@ async fn a_pass_pays_everyone_and_empties_the_escrow(world: World) {
     let collected = world.escrow.collect(terms.verifier).await.unwrap();
     assert_eq!(collected.events, [Event::Collected { verifier: terms.verifier, fees }]);
     for (name, share) in shares {
-        assert_eq!(world.balance(key(name).address()).await, share);
+        let account = if name == "reserve" { world.deployed.deployment.reserve } else { key(name).address() };
+        assert_eq!(world.balance(account).await, share);
     }
     assert_eq!(world.balance(world.escrow.deployment().escrow).await, 0);
 }
@@ -59,7 +60,9 @@ async fn the_protocol_predicts_every_state_and_payout(world: World) {
     let histories: [&[bool]; 3] = [&[true], &[false, true], &[false, false, false]];
     let payee = key("payee").address();
     let (fees, verifier, buyer) = (world.fees, world.verifier.address(), world.buyer.address());
-    let mut expected = [payee, fees.treasury, fees.judges, fees.reserve, verifier, buyer].map(|who| (who, 0));
+    let mut expected =
+        [payee, fees.treasury, fees.judges, world.deployed.deployment.reserve, verifier, buyer]
+            .map(|who| (who, 0));
     expected[5].1 = BUYER_FUNDS;
 
     for (price, fee) in amounts {

@@ -59,10 +59,9 @@ fn reclaim_all(owner: Address) -> Errand {
 impl World {
     /// Signed with the buyer's key, and relayed as a node would: through JSON.
     async fn run(&self, errand: Errand) -> Result<Mined, Error> {
-        let deployment = self.escrow.deployment();
-        let signed = signature(&self.buyer, errand.signing_hash(deployment).unwrap());
+        let signed = signature(&self.buyer, errand.signing_hash(&self.deployed).unwrap());
         let errand: Errand = serde_json::from_value(json!(errand.signed(signed))).unwrap();
-        send(&self.chain, &errand.message(deployment)).await
+        send(&self.chain, &errand.message(&self.deployed)).await
     }
 
     async fn prepay(&self, owner: Address) {
@@ -145,7 +144,6 @@ async fn a_deposit_counts_once_and_expires(world: World) {
 }
 
 async fn a_smart_account_signs_by_erc_1271_and_a_6492_wrapper_around_junk_is_refused(world: World) {
-    let deployment = world.escrow.deployment();
     let account = deploy_test_account(&world.chain, world.buyer.address()).await.unwrap();
     world.token.mint(account, units(11 * JOB)).await.unwrap();
     let wrapped =
@@ -161,7 +159,7 @@ async fn a_smart_account_signs_by_erc_1271_and_a_6492_wrapper_around_junk_is_ref
     assert_eq!(refusal(forged), Refusal::NotSignedBy(account));
 
     for errand in [deposit(account, JOB, NEVER), grant(account, JOB, 1), reclaim_all(account)] {
-        let message = errand.signed(junk.clone()).message(deployment);
+        let message = errand.signed(junk.clone()).message(&world.deployed);
         let refused = refusal(simulate(&world.chain, world.relayer.address(), &message).await);
         assert!(refused.to_string().contains("did not sign"), "{refused}");
     }
@@ -175,7 +173,7 @@ async fn a_smart_account_signs_by_erc_1271_and_a_6492_wrapper_around_junk_is_ref
 }
 
 async fn an_owner_with_gas_leaves_without_signing_and_takes_a_refused_refund_along(world: World) {
-    let (deployment, owner) = (world.escrow.deployment(), world.buyer.address());
+    let owner = world.buyer.address();
     world.prepay(owner).await;
     let (terms, _) = world.spend(owner, false).await.unwrap();
     world.token.set_paused(true).await.unwrap();
@@ -184,7 +182,7 @@ async fn an_owner_with_gas_leaves_without_signing_and_takes_a_refused_refund_alo
     assert_eq!(world.escrow.owed(terms.buyer).await.unwrap(), units(JOB));
     assert_eq!(world.balances(owner).await.prepaid, units(10 * JOB));
 
-    let message = reclaim_all(owner).message(deployment);
+    let message = reclaim_all(owner).message(&world.deployed);
     assert_eq!(refusal(send(&world.chain, &message).await), Refusal::NotSignedBy(owner));
     world.give_gas(owner).await;
     let own = ProviderBuilder::new().wallet(world.buyer.clone()).connect_provider(world.chain.root().clone());

@@ -43,7 +43,7 @@ async fn refusals_name_their_cause_and_leave_the_wallet_usable(world: World) {
 
     let dearer = Terms { price: PRICE + 1, ..terms.clone() };
     let changed = refusal(world.escrow.fund(&dearer, &world.authorization(&terms)).await);
-    assert_eq!(changed.to_string(), "the token refused: the buyer did not sign this payment for these terms");
+    assert_eq!(changed.to_string(), "the token refused: the payer did not sign this payment for these terms");
     world.token.set_paused(true).await.unwrap();
     assert_eq!(refusal(world.fund(&terms).await).to_string(), "the token refused: it is paused");
     world.token.set_paused(false).await.unwrap();
@@ -75,6 +75,9 @@ async fn the_protocol_and_the_contract_agree_on_the_edges_of_valid_terms(world: 
 
     let invalid = |field: &str| Refusal::InvalidTerms { field: field.into() };
     let base = || valid.clone();
+    let disputable = || Terms { arbiter: someone, disputes: world.deployed.court, window: 1, ..base() };
+    let days = |count: u32| count * 24 * 3600;
+    world.fund(&Terms { stake: LARGEST, window: days(58), ..disputable() }).await.unwrap();
     for (terms, fault, on_chain) in [
         (Terms { price: 0, ..base() }, TermsError::Price, invalid("price")),
         (Terms { price: LARGEST + 1, ..base() }, TermsError::Price, invalid("price")),
@@ -85,17 +88,23 @@ async fn the_protocol_and_the_contract_agree_on_the_edges_of_valid_terms(world: 
         (Terms { deadline: edge.deadline + 1, ..base() }, TermsError::Deadline, invalid("deadline")),
         (Terms { gradingTime: 0, ..base() }, TermsError::GradingTime, invalid("gradingTime")),
         (Terms { window: edge.window + 1, ..base() }, TermsError::Window, invalid("window")),
-        (Terms { arbiter: someone, ..base() }, TermsError::DisputesUnsupported, Refusal::DisputesUnsupported),
-        (
-            Terms { disputes: someone, ..base() },
-            TermsError::DisputesUnsupported,
-            Refusal::DisputesUnsupported,
-        ),
-        (Terms { stake: 1, ..base() }, TermsError::DisputesUnsupported, Refusal::DisputesUnsupported),
+        (Terms { disputes: someone, ..base() }, TermsError::Arbiter, invalid("arbiter")),
+        (Terms { stake: 1, ..base() }, TermsError::Arbiter, invalid("arbiter")),
+        (Terms { stake: LARGEST + 1, ..disputable() }, TermsError::Stake, invalid("stake")),
+        (Terms { window: 0, ..disputable() }, TermsError::NoWindow, invalid("window")),
+        (Terms { window: days(60), ..disputable() }, TermsError::TooLong, invalid("window")),
+        (Terms { disputes: Address::ZERO, ..disputable() }, TermsError::Disputes, invalid("disputes")),
     ] {
         assert!(matches!(world.fund(&terms).await, Err(Error::Terms(found)) if found == fault), "{fault}");
         assert_eq!(refusal(simulate_funding(&world, &terms).await), on_chain);
     }
+
+    // Only the chain knows its time and the rules in force.
+    let now = world.escrow.block_time().await.unwrap();
+    let late = Terms { window: days(59), ..disputable() };
+    assert_eq!((late.validate(), late.validate_at(now)), (Ok(()), Err(TermsError::TooLong)));
+    assert_eq!(refusal(world.fund(&late).await), invalid("window"));
+    assert_eq!(refusal(world.fund(&Terms { disputes: someone, ..disputable() }).await), invalid("disputes"));
 }
 
 /// Asks the contract itself, past the client's own check.

@@ -8,7 +8,7 @@ use alloy::rpc::client::RpcClient;
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolStruct;
-use holdback_chain::{Error, Escrow, FeeRecipients, Mined, Refusal, TestToken};
+use holdback_chain::{Deployed, Error, Escrow, FeeRecipients, Mined, Refusal, TestToken, deploy_all};
 use holdback_devchain::DevChain;
 use holdback_protocol::escrow::{Acceptance, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
@@ -28,6 +28,7 @@ pub struct World {
     /// Has the relayer's wallet, which also issues the token.
     pub chain: DynProvider,
     pub relayer: PrivateKeySigner,
+    pub deployed: Deployed,
     pub escrow: Escrow<DynProvider>,
     pub token: TestToken<DynProvider>,
     pub fees: FeeRecipients,
@@ -63,14 +64,27 @@ impl World {
         let (relayer, buyer) = (key("relayer"), key("buyer"));
         let chain = ProviderBuilder::new().wallet(relayer.clone()).connect_client(client).erased();
         rpc(&chain, "anvil_setBalance", json!([relayer.address(), U256::from(u128::MAX)])).await;
-        let [treasury, judges, reserve] = ["treasury", "judges", "reserve"].map(|name| key(name).address());
-        let fees = FeeRecipients { treasury, judges, reserve };
+        let [treasury, judges] = ["treasury", "judges"].map(|name| key(name).address());
+        let fees = FeeRecipients { treasury, judges };
         let token = TestToken::deploy(chain.clone()).await.unwrap();
-        let escrow = Escrow::deploy(chain.clone(), token.address(), fees).await.unwrap();
+        let deployed = deploy_all(&chain, token.address(), fees, Address::ZERO).await.unwrap();
+        let escrow = Escrow::connect(chain.clone(), deployed.deployment.escrow).await.unwrap();
         token.mint(buyer.address(), Amount::from_units(BUYER_FUNDS)).await.unwrap();
         let (provider, verifier) = (key("provider"), key("verifier"));
         let jobs_made = Cell::new(0);
-        Self { chain, relayer, escrow, token, fees, buyer, provider, verifier, jobs_made, _anvil: anvil }
+        Self {
+            chain,
+            relayer,
+            deployed,
+            escrow,
+            token,
+            fees,
+            buyer,
+            provider,
+            verifier,
+            jobs_made,
+            _anvil: anvil,
+        }
     }
 
     /// A new job for the named provider, with one attempt and no window.

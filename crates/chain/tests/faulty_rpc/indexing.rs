@@ -25,7 +25,8 @@ struct Follower {
 
 impl Follower {
     fn new(world: &World, confirmations: u64) -> Self {
-        let indexer = Indexer::new(RootProvider::new(world.proxy.client()), escrow(world), confirmations);
+        let indexer =
+            Indexer::new(RootProvider::new(world.proxy.client()), vec![escrow(world)], confirmations);
         Self { indexer, cursor: Cursor::before(world.head() + 1), events: Vec::new(), largest_reading: 0 }
     }
 

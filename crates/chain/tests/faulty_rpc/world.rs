@@ -68,9 +68,9 @@ impl World {
         let builder = ProviderBuilder::new().disable_recommended_fillers().with_gas_estimation();
         let builder = builder.with_simple_nonce_management().fetch_chain_id();
         let chain = builder.wallet(key.clone()).connect_client(client).erased();
-        let [treasury, judges, reserve] = [1, 2, 3].map(Address::repeat_byte);
+        let [treasury, judges] = [1, 2].map(Address::repeat_byte);
         let token = TestToken::deploy(chain.clone()).await.unwrap();
-        let fees = FeeRecipients { treasury, judges, reserve };
+        let fees = FeeRecipients { treasury, judges };
         let escrow = Escrow::deploy(chain.clone(), token.address(), fees).await.unwrap();
         token.mint(buyer.address(), Amount::from_units(1 << 60)).await.unwrap();
         let deadline = escrow.block_time().await.unwrap() + 86_400;

@@ -20,7 +20,7 @@ async fn a_delegates_receipt_verifies_offline_and_the_chain_says_which_delegate_
     let signature: Bytes = world.buyer.sign(deployment, grant).signature.bytes().clone();
     let errand =
         Errand::Delegate { owner, delegate, daily_cap: cap, monthly_cap: cap, nonce, expiry, signature };
-    send(&world.chain, &errand.message(deployment)).await.unwrap();
+    send(&world.chain, &errand.message(&world.deployed)).await.unwrap();
     let terms = Terms { buyer: deployment.prepaid_buyer(owner), ..world.terms(1) };
     world.token.mint(terms.buyer, cap).await.unwrap();
 

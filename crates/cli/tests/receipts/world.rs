@@ -2,7 +2,7 @@
 
 use alloy::primitives::{Address, Bytes};
 use alloy::providers::{DynProvider, Provider, ProviderBuilder};
-use holdback_chain::{Escrow, FeeRecipients, TestToken};
+use holdback_chain::{Deployed, FeeRecipients, TestToken, deploy_all};
 use holdback_devchain::DevChain;
 use holdback_jobs::{Delivery, Error, Job, Order, Party, Verifier, random_bytes};
 use holdback_protocol::digest::Digest;
@@ -24,6 +24,7 @@ pub struct World {
     pub chain: DynProvider,
     /// Whose wallet sends the transactions.
     pub sender: Party,
+    pub deployed: Deployed,
     pub token: TestToken<DynProvider>,
     pub verifier: Verifier<DynProvider>,
     pub buyer: Party,
@@ -46,11 +47,10 @@ impl World {
         let sender = devchain.funded_account();
         let chain = ProviderBuilder::new().wallet(sender.clone()).connect_client(devchain.client()).erased();
         let token = TestToken::deploy(chain.clone()).await.unwrap();
-        let [treasury, judges, reserve] = [0xa1, 0xa2, 0xa3].map(Address::repeat_byte);
-        let escrow =
-            Escrow::deploy(chain.clone(), token.address(), FeeRecipients { treasury, judges, reserve });
-        let (escrow, issuer_key) =
-            (escrow.await.unwrap().deployment().escrow, SigningKey::from_bytes(&random_bytes()));
+        let [treasury, judges] = [0xa1, 0xa2].map(Address::repeat_byte);
+        let fees = FeeRecipients { treasury, judges };
+        let deployed = deploy_all(&chain, token.address(), fees, Address::ZERO).await.unwrap();
+        let (escrow, issuer_key) = (deployed.deployment.escrow, SigningKey::from_bytes(&random_bytes()));
         let verifier =
             Verifier::connect(chain.clone(), escrow, Party::random(), issuer_key.clone()).await.unwrap();
         let (buyer, provider) = (Party::random(), Party::random());
@@ -61,6 +61,7 @@ impl World {
             url,
             chain,
             sender: sender.into(),
+            deployed,
             token,
             verifier,
             buyer,

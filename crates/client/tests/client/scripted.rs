@@ -55,6 +55,7 @@ impl Scripted {
         let verifier = Wallet::random();
         let node = json!({
             "version": "0", "deployment": deployment(), "first_block": 1, "confirmations": 1,
+            "court": Address::ZERO, "arbiters": Address::ZERO, "anchors": Address::ZERO,
             "verifier": verifier.address(), "sealing_key": SealingSecret::from_seed([1; 32]).public(),
             "receipt_key": "00".repeat(32), "fee": "10000", "embedded": false, "tier": "money", "time": time,
         });

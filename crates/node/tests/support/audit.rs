@@ -4,7 +4,7 @@ use alloy::primitives::{B256, keccak256};
 use alloy::providers::Provider;
 use alloy::rpc::types::Filter;
 use holdback_api::{EventKind, Job};
-use holdback_chain::{Errand, Escrow, balance_of, send};
+use holdback_chain::{Escrow, balance_of};
 use holdback_client::{Client, EventFilter};
 use holdback_protocol::escrow::{Deployment, Payouts, State};
 
@@ -69,7 +69,7 @@ impl Books {
         deployment: &Deployment,
         verifier: alloy::primitives::Address,
     ) {
-        send(chain, &Errand::Collect { verifier }.message(deployment)).await.unwrap();
+        Escrow::connect(chain, deployment.escrow).await.unwrap().collect(verifier).await.unwrap();
         let Deployment { token, escrow, treasury, judges, reserve, .. } = *deployment;
         let [first, second, third] = self.shares;
         for (account, sum) in

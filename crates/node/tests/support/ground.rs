@@ -31,8 +31,8 @@ impl Ground {
             ProviderBuilder::default().with_gas_estimation().with_simple_nonce_management().fetch_chain_id();
         let direct = builder.wallet(deployer.clone()).connect_client(chain.client()).erased();
         let token = TestToken::deploy(direct.clone()).await.unwrap();
-        let [treasury, judges, reserve] = [1, 2, 3].map(|byte| Address::repeat_byte(0xf0 + byte));
-        let fees = FeeRecipients { treasury, judges, reserve };
+        let [treasury, judges] = [1, 2].map(|byte| Address::repeat_byte(0xf0 + byte));
+        let fees = FeeRecipients { treasury, judges };
         let deployed = deploy_all(&direct, token.address(), fees, deployer.address()).await.unwrap();
         let (proxy, verifier) = (Proxy::over(&chain), chain.funded_account());
         Self { chain, proxy, direct, token, deployed: Deployed { confirmations, ..deployed }, verifier }
