@@ -223,7 +223,7 @@ fn grouped(code: &'static str, obstacles: &BTreeMap<String, Obstacle>, noun: &st
 }
 
 /// Tests that ended differently, or that only one of the runs has.
-fn disagreements(first: &Run, second: &Run) -> Vec<String> {
+pub(crate) fn disagreements(first: &Run, second: &Run) -> Vec<String> {
     let outcomes = |run: &Run| -> BTreeMap<String, Option<Outcome>> {
         let tests =
             run.tests.iter().filter(|test| !test.inline).map(|test| (test.id.clone(), Some(test.outcome)));

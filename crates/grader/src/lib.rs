@@ -25,6 +25,7 @@ pub mod package;
 mod patch;
 mod pins;
 mod project;
+mod replay;
 mod runners;
 mod site;
 mod split;
@@ -42,6 +43,7 @@ pub use inside::serve_if_helper;
 pub use machine::{Check, Health, examine_machine};
 pub use package::Needs;
 pub use project::{PRIVATE_PATHS, Project};
+pub use replay::Controls;
 pub use split::{Obstacle, Splitting};
 
 /// Told what is about to take time, in a few words.

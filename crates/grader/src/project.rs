@@ -15,6 +15,7 @@ use crate::fault::{Discretion, During, Fault};
 use crate::git::{self, Repository, Tree, Workshop};
 use crate::package::{diff_of_checkout, task_of_checkout};
 use crate::patch::PATCH_BYTES_MAX;
+use crate::toolchain::Clock;
 
 /// Lists, as `PATH` does, further files and folders that no run may see.
 pub const PRIVATE_PATHS: &str = "HOLDBACK_PRIVATE";
@@ -25,6 +26,7 @@ pub struct Project {
     pub(crate) tree: Tree,
     pub(crate) bundle: Option<Bundle>,
     pub(crate) rules: PathRules,
+    pub(crate) clock: Option<Clock>,
 }
 
 struct TaskFile {
@@ -76,7 +78,7 @@ impl Project {
         let bundle = file.task.bundle.as_ref().map(|name| file.bundle(name, &cache)).transpose()?;
         let rules =
             PathRules::new(&file.task.paths).map_err(|problem| file.complain("paths", problem, "Mend it"))?;
-        Ok(Self { file, cache, tree, bundle, rules })
+        Ok(Self { file, cache, tree, bundle, rules, clock: None })
     }
 
     pub fn task(&self) -> &Task {

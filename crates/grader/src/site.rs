@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::RwLock;
 
+use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::{Finding, Isolation, Run, TestResult};
 use holdback_protocol::spec::{Guard, Split};
 use holdback_sandbox::{Layer, Mount};
@@ -77,6 +78,11 @@ impl Site {
         })?;
         let mut toolchain = found.unwrap_or_else(|| Toolchain::find(&project, progress))?;
         toolchain.set_up(&project, &base.folder, progress)?;
+        // Only now, since a set-up checks certificates against the real time.
+        if let Some(clock) = project.clock {
+            toolchain.identity = Digest::of_json(&(toolchain.identity, clock.start));
+            toolchain.clock = Some(clock);
+        }
         Ok(Self { project, toolchain, base, layers_in_use: RwLock::default() })
     }
 

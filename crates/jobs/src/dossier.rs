@@ -85,6 +85,13 @@ pub enum DossierError {
     Io(io::Error),
 }
 
+impl DossierError {
+    /// Whether no program on any machine could read it. A newer format is no fault.
+    pub fn is_the_writers_fault(&self) -> bool {
+        matches!(self, Self::Malformed | Self::TooLarge { .. } | Self::Sealed)
+    }
+}
+
 impl From<io::Error> for DossierError {
     fn from(error: io::Error) -> Self {
         if error.kind() == ErrorKind::UnexpectedEof { Self::Malformed } else { Self::Io(error) }

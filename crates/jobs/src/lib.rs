@@ -11,6 +11,7 @@ mod desk;
 pub mod dossier;
 mod duties;
 mod error;
+pub mod examination;
 pub mod examiner;
 mod file;
 mod fit;

@@ -1,7 +1,7 @@
-//! Finds the cases that wait for an arbiter, from the chain alone.
+//! Finds the cases that wait for an arbiter, and what led to one, from the chain alone.
 
 use alloy::eips::BlockNumberOrTag;
-use alloy::primitives::Address;
+use alloy::primitives::{Address, B256};
 use alloy::providers::Provider;
 use alloy::rpc::types::{Filter, Log};
 use alloy::sol_types::SolEvent;
@@ -10,7 +10,7 @@ use holdback_protocol::escrow::{Stage, Terms};
 use super::{Case, CourtEvent, case, panel};
 use crate::bindings::court::Opened;
 use crate::index::{LOGS_TRUSTED_MAX, Span, is_rate_limit, is_refusal};
-use crate::{Deployed, Error, endpoint, rules};
+use crate::{Deployed, Error, Mined, endpoint, inspect, rules};
 
 /// The cases that `arbiter` can still rule on, oldest first. It reads as far back as the panel's ruling time.
 pub async fn open_cases(
@@ -35,6 +35,27 @@ pub async fn open_cases(
         }
     }
     Ok(open)
+}
+
+/// The transactions that moved a job in the escrow since a Unix time, oldest first. They may have moved others too.
+pub async fn history(
+    provider: &impl Provider,
+    deployed: &Deployed,
+    job_id: B256,
+    since: u64,
+) -> Result<Vec<Mined>, Error> {
+    let (escrow, head) =
+        (deployed.deployment.escrow, endpoint::header(provider, BlockNumberOrTag::Latest).await?);
+    let first = first_block_since(provider, since, deployed.block, head.number()).await?;
+    let logs = search(provider, &Filter::new().address(escrow).topic1(job_id), first, head.number()).await?;
+    let mut hashes: Vec<B256> = logs.iter().filter_map(|log| log.transaction_hash).collect();
+    hashes.dedup();
+    let mut history = Vec::new();
+    for hash in hashes {
+        let lacking = || endpoint::unsettled(&format!("it lacks transaction {hash}"));
+        history.push(inspect::transaction(provider, escrow, hash).await?.ok_or_else(lacking)?);
+    }
+    Ok(history)
 }
 
 async fn first_block_since(

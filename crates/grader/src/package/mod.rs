@@ -15,6 +15,7 @@ use holdback_protocol::spec::{Pins, SPEC_VERSION, Spec};
 use holdback_protocol::task::Task;
 
 use self::archive::{Contents, Extracted};
+use self::checkout::JOB_FOLDER;
 pub(crate) use self::checkout::task_of_checkout;
 pub use self::checkout::{check_out, diff_of_checkout};
 use crate::fault::{Discretion, During, Fault};
@@ -97,6 +98,21 @@ pub fn unpack(file: &Path, folder: &Path) -> Result<Project, Fault> {
         // Last, so that a folder with a task is whole.
         fs::write(folder.join(TASK), text).during("unpack the package")?;
         reopen(folder)
+    })
+}
+
+/// [`unpack`] for a provider's package, which has no reference and no hidden test.
+pub fn unpack_providers(file: &Path, folder: &Path) -> Result<Project, Fault> {
+    filling(file, folder, |repository| {
+        let job = repository.join(JOB_FOLDER);
+        fs::create_dir(&job).during("unpack the package")?;
+        let (task, text) = receive(file, &job, Reader::Provider)?;
+        if task.tests.hidden {
+            return Err(Fault::new("tests_hidden", "The package lacks the hidden tests", "Get the buyer's"));
+        }
+        base::receive(&job.join(PACK), &task.base, repository, &["--bare"])?;
+        fs::write(job.join(TASK), text).during("unpack the package")?;
+        Project::of_stranger(&job.join(TASK), |task| check_names(task, Reader::Provider))
     })
 }
 

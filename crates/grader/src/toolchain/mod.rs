@@ -1,5 +1,6 @@
 //! The programs that tests run on: an image, or those of the host's files that a sandbox sees, with their fingerprint.
 
+mod clock;
 mod exposure;
 mod image;
 mod probe;
@@ -14,6 +15,7 @@ use holdback_protocol::spec::{Environment, RunnerKind};
 use holdback_protocol::task::Task;
 use holdback_sandbox::{Layer, Mount, SANDBOX_ID};
 
+pub(crate) use self::clock::Clock;
 use self::exposure::{host_mounts, is_offered};
 pub(crate) use self::probe::Probe;
 use self::probe::{CHOOSERS, locate};
@@ -66,6 +68,8 @@ pub(crate) struct Toolchain {
     pub home_layers: Vec<Layer>,
     /// The folders that it added to the repository.
     pub installed: BTreeSet<String>,
+    /// Set if runs start at another time than the real one.
+    pub clock: Option<Clock>,
     env: BTreeMap<String, String>,
     /// Held so that the cache keeps them.
     entries: Vec<cache::Entry>,
@@ -107,6 +111,7 @@ impl Toolchain {
             repo_layers: Vec::new(),
             home_layers: Vec::new(),
             installed: BTreeSet::new(),
+            clock: None,
             env,
             entries: Vec::new(),
         })
@@ -122,6 +127,7 @@ impl Toolchain {
             let ours = self.env.get(name).filter(|_| name.ends_with("PATH"));
             env.insert(name.clone(), ours.map_or(value.clone(), |ours| format!("{value}:{ours}")));
         }
+        self.clock.iter().for_each(|clock| clock.set_in(&mut env));
         env
     }
 }

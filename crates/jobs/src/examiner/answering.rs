@@ -10,7 +10,7 @@ use holdback_protocol::spec::Limits;
 use rustix::process::{Signal, kill_current_process_group};
 
 use super::subprocess::{ANSWER, ARGUMENT, QUESTION};
-use super::{Answer, Permissions, Question, files};
+use super::{Answer, Permissions, Question, files, replaying};
 use crate::fault;
 
 /// Further runs of the tests, to find those that pass by chance.
@@ -47,9 +47,16 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
     };
     let read = |name: &str| fs::read(folder.join(name)).map_err(failed);
     let write = |name: &str, bytes: &[u8]| fs::write(folder.join(name), bytes).map_err(failed);
-    let unpacked = folder.join("task");
+    let unpacked = folder.join(files::TASK);
     fs::create_dir(&unpacked).map_err(failed)?;
-    let project = package::unpack(&folder.join(files::PACKAGE), &unpacked)?;
+    let package = folder.join(files::PACKAGE);
+    let project = package::unpack(&package, &unpacked).or_else(|fault| match question {
+        Question::Replay(_) if fault.code == "package_invalid" => {
+            package::unpack_providers(&package, &unpacked)
+                .map_err(|second| if second.code == fault.code { fault } else { second })
+        }
+        _ => Err(fault),
+    })?;
     match question {
         Question::Pin(permissions) => pin(&prepare(project, permissions)?, folder),
         Question::Grade(permissions) => {
@@ -57,6 +64,9 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
         }
         Question::Fetch { url, commit, address } => {
             write(files::WORK, &project.fetch_commit(&url, &commit, Some(address))?).map(|()| Answer::Written)
+        }
+        Question::Replay(rehearsal) => {
+            replaying::replay(project, &read(files::WORK)?, &rehearsal).map(Answer::Replayed)
         }
         Question::Deliver { left_out } => {
             let delivered = project.deliver(&read(files::WORK)?, &left_out)?;
@@ -66,7 +76,7 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
     }
 }
 
-fn prepare(project: Project, permissions: Permissions) -> Result<Grader, Fault> {
+pub(super) fn prepare(project: Project, permissions: Permissions) -> Result<Grader, Fault> {
     let (needs, task, usual) = (project.needs(), project.task(), Limits::default());
     let Permissions { test_seconds_max, test_bytes_max, .. } = permissions;
     let refuse = |problem: String, hint: &str| Err(fault("not_allowed", problem, hint.into()));

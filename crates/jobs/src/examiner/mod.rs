@@ -1,6 +1,7 @@
 //! Everything that the node asks of the grader. It all touches strangers' files, so it happens in another process.
 
 mod answering;
+mod replaying;
 mod subprocess;
 
 use std::net::SocketAddr;
@@ -15,10 +16,14 @@ use serde::{Deserialize, Serialize};
 pub use answering::serve_if_helper;
 pub use subprocess::Subprocess;
 
+use crate::examination::{Rehearsal, Trial};
+
 /// The files in the folder of a question.
 pub mod files {
     /// The task's package. Every question has it.
     pub const PACKAGE: &str = "package";
+    /// The folder into which it is unpacked.
+    pub const TASK: &str = "task";
     pub const BASE: &str = "base";
     pub const WORK: &str = "work";
     pub const PATCH: &str = "patch";
@@ -40,6 +45,8 @@ pub enum Question {
     Fetch { url: String, commit: String, address: SocketAddr },
     /// Divide [`files::WORK`] into [`files::PATCH`] and [`files::LEFT_OUT`].
     Deliver { left_out: Vec<String> },
+    /// Grade [`files::WORK`] several times under signed terms. The package may be a provider's.
+    Replay(Box<Rehearsal>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -53,6 +60,7 @@ pub enum Answer {
         feedback: Feedback,
     },
     Written,
+    Replayed(Trial),
     /// There is at least one.
     Problems(Vec<Finding>),
 }

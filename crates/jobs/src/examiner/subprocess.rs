@@ -80,6 +80,10 @@ fn time_allowed(question: &Question) -> Duration {
         Question::Pin(permissions) | Question::Grade(permissions) => {
             BESIDE_THE_RUNS + Duration::from_secs(RUNS_MAX * u64::from(permissions.test_seconds_max))
         }
+        Question::Replay(rehearsal) => {
+            let runs = RUNS_MAX + 2 * u64::from(rehearsal.effort.replays);
+            BESIDE_THE_RUNS + Duration::from_secs(runs * u64::from(rehearsal.spec.tests.timeout_seconds))
+        }
         Question::Fetch { .. } | Question::Deliver { .. } => BESIDE_THE_RUNS / 4,
     }
 }

@@ -37,7 +37,7 @@ impl Examiner for Scripted {
                     fs::write(folder.join(files::LEFT_OUT), "").unwrap();
                     Answer::Written
                 }
-                Question::Fetch { .. } => panic!("nothing here is pushed"),
+                Question::Fetch { .. } | Question::Replay(_) => panic!("nothing here is pushed or replayed"),
             }
         })
     }

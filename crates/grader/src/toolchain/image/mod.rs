@@ -93,6 +93,7 @@ impl Toolchain {
             repo_layers: Vec::new(),
             home_layers: Vec::new(),
             installed: BTreeSet::new(),
+            clock: None,
             env,
             entries,
         })

@@ -1,0 +1,197 @@
+//! From findings to a proposed ruling, and to a watcher's stance. Nothing else decides either.
+
+use std::fmt::Display;
+
+use holdback_protocol::escrow::{Party, Subject};
+use serde::{Deserialize, Serialize};
+
+use super::{Doubt, Findings, Part};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Proposal {
+    pub pays: bool,
+    pub fault: Party,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Conclusion {
+    Proposed {
+        ruling: Proposal,
+        why: String,
+    },
+    /// `leaning` is where the findings point, if the open question changes nothing.
+    Person {
+        leaning: Option<Proposal>,
+        why: String,
+    },
+    /// Evidence is owed and not yet due.
+    Wait {
+        why: String,
+    },
+}
+
+/// What a watcher makes of a decided job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stance {
+    /// A replay ended as the record says.
+    Confirmed,
+    /// The evidence contradicts the verdict, or every replay does and nothing else explains it.
+    Refuted,
+    /// The verifier did not show what its verdict rests on.
+    Unsubstantiated,
+    /// This machine cannot tell.
+    Doubtful,
+}
+
+/// It never finds fault with a provider or a buyer: only a person can tell failing from cheating.
+pub fn conclude(findings: &Findings) -> Conclusion {
+    let is_withheld = !findings.missing.is_empty() && findings.subject != Subject::Hold;
+    let is_replayable = findings.missing.iter().all(|part| *part == Part::Evidence);
+    let missing = listed(&findings.missing);
+    if (is_withheld || !is_replayable) && !findings.is_evidence_due {
+        return Conclusion::Wait { why: format!("Nobody has produced {missing} yet") };
+    } else if let Some(trouble) = &findings.trouble {
+        return person(None, format!("This machine could not replay the work: {trouble}"));
+    }
+    let by_price = match is_replayable {
+        true => by_replays(findings),
+        false => by_default(findings, format!("Nobody produced {missing} in time")),
+    };
+    // The verifier's own deeds need no replay to prove them.
+    let concluded = match &findings.contradiction {
+        Some(contradiction) => by_price.blaming_verifier(contradiction),
+        None if is_withheld && is_replayable => {
+            by_price.blaming_verifier("The verifier did not produce its evidence in time")
+        }
+        None if is_withheld => by_price.blaming_verifier("The verifier owed all of it"),
+        None => by_price,
+    };
+    match concluded {
+        // The silence may be on this machine's side.
+        Conclusion::Proposed { ruling, why }
+            if (is_withheld || !is_replayable) && !findings.has_verifier_answered =>
+        {
+            person(
+                Some(ruling),
+                format!("{why}. But its node was not reached from here, so make sure that it is silent"),
+            )
+        }
+        concluded => concluded,
+    }
+}
+
+/// With nothing to replay, the price goes against the party that alone could have supplied it.
+fn by_default(findings: &Findings, why: String) -> Conclusion {
+    let pays = match findings.missing.contains(&Part::Work) {
+        true => false,
+        false => findings.has_hidden_tests || findings.pays_as_recorded(),
+    };
+    Conclusion::Proposed { ruling: Proposal { pays, fault: Party::Nobody }, why }
+}
+
+fn by_replays(findings: &Findings) -> Conclusion {
+    let (trial, recorded) = (&findings.trial, findings.pays_as_recorded());
+    let (count, agreeing) = (trial.replays.len(), findings.agreeing());
+    if count == 0 {
+        return person(None, "Nothing was replayed".into());
+    }
+    let ruling = Proposal { pays: recorded == (2 * agreeing >= count), fault: Party::Nobody };
+    let passed = if recorded { agreeing } else { count - agreeing };
+    let why = format!("{passed} of {count} replays passed");
+    if agreeing == count {
+        return upheld(findings, ruling, why);
+    }
+    let is_falsified = findings.has_verdict && findings.is_refuted();
+    let matters = |doubt: &&Doubt| match doubt {
+        _ if is_falsified => true,
+        Doubt::OtherDate | Doubt::OtherSandbox | Doubt::CutShortThere => false,
+        // Work that passes the signed pins has passed, whatever the base does.
+        Doubt::NotAsPinned | Doubt::ReferenceFails => !ruling.pays,
+        Doubt::OtherToolchain | Doubt::CutShortHere | Doubt::Tampering => true,
+    };
+    let doubts = listed(trial.doubts.iter().filter(matters));
+    if !doubts.is_empty() {
+        person(Some(ruling), format!("{why}, but {doubts}"))
+    } else if is_falsified && findings.missing.contains(&Part::Evidence) && findings.subject == Subject::Hold
+    {
+        person(Some(ruling), format!("{why}, but nothing shows why the verifier failed the work"))
+    } else if is_falsified {
+        let why = format!("{why}, against the verifier's {}", if recorded { "pass" } else { "fail" });
+        Conclusion::Proposed { ruling: Proposal { fault: Party::Verifier, ..ruling }, why }
+    } else if agreeing > 0 {
+        Conclusion::Proposed { ruling, why: format!("{why}. Mixed replays prove no falsehood") }
+    } else {
+        Conclusion::Proposed { ruling, why }
+    }
+}
+
+/// Every replay bears the record out, which says nothing of cheats that fool replays too, or of rigged tests.
+fn upheld(findings: &Findings, ruling: Proposal, why: String) -> Conclusion {
+    let fails_with = |doubt| !ruling.pays && findings.trial.doubts.contains(&doubt);
+    let question = if fails_with(Doubt::Tampering) {
+        "a guard saw the work tamper with the tests. Is that subversion?"
+    } else if fails_with(Doubt::ReferenceFails) {
+        "so does the buyer's own solution fail. Can the tests be passed?"
+    } else if findings.is_work_unsigned {
+        "no signature shows that the provider sent this work. Did it?"
+    } else if !findings.has_verdict && (fails_with(Doubt::OtherToolchain) || fails_with(Doubt::CutShortHere))
+    {
+        "this machine's tools or speed may be the cause, and no verdict bears it out"
+    } else if !findings.statements.is_empty() {
+        "a party alleges more. Does the work subvert the runner, or are the tests rigged?"
+    } else if findings.has_grounds && !findings.is_evidence_due {
+        return Conclusion::Wait {
+            why: format!("{why}, and the challenger has not disclosed its grounds yet"),
+        };
+    } else {
+        return Conclusion::Proposed { ruling, why: format!("{why}, so nothing changes") };
+    };
+    person(Some(ruling), format!("{why}, but {question}"))
+}
+
+/// A challenge costs a bond, so only what an arbiter on a like machine would uphold is refuted.
+pub fn stance(findings: &Findings) -> (Stance, String) {
+    let (count, trial) = (findings.trial.replays.len(), &findings.trial);
+    if let Some(contradiction) = &findings.contradiction {
+        (Stance::Refuted, contradiction.clone())
+    } else if !findings.missing.is_empty() {
+        let stance = if findings.has_verifier_answered { Stance::Unsubstantiated } else { Stance::Doubtful };
+        (stance, format!("The node does not show {}", listed(&findings.missing)))
+    } else if let Some(trouble) = &findings.trouble {
+        (Stance::Doubtful, format!("This machine could not replay the work: {trouble}"))
+    } else if findings.agreeing() > 0 {
+        (Stance::Confirmed, format!("Replay {count} ended as the verdict says"))
+    } else if findings.is_refuted() && trial.doubts.is_empty() {
+        let message = trial.replays.last().map(|replay| &*replay.message).unwrap_or_default();
+        (Stance::Refuted, format!("All {count} replays disagree with the verdict: {message}"))
+    } else {
+        (
+            Stance::Doubtful,
+            format!("{count} replays disagree with the verdict, but {}", listed(&trial.doubts)),
+        )
+    }
+}
+
+impl Conclusion {
+    fn blaming_verifier(self, deed: &str) -> Self {
+        let blamed = |ruling| Proposal { fault: Party::Verifier, ..ruling };
+        match self {
+            Self::Proposed { ruling, why } => {
+                Self::Proposed { ruling: blamed(ruling), why: format!("{why}. {deed}") }
+            }
+            Self::Person { leaning, why } => person(leaning.map(blamed), format!("{deed}. {why}")),
+            waiting @ Self::Wait { .. } => waiting,
+        }
+    }
+}
+
+fn person(leaning: Option<Proposal>, why: String) -> Conclusion {
+    Conclusion::Person { leaning, why }
+}
+
+fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", and ")
+}

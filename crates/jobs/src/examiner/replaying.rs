@@ -1,0 +1,101 @@
+//! Grades one submission several times, and notes all that sets these runs apart from the verifier's.
+
+use std::collections::BTreeSet;
+
+use holdback_grader::{Fault, Graded, Project};
+use holdback_protocol::evidence::Run;
+use holdback_protocol::spec::{Pins, SPEC_VERSION, Spec};
+use holdback_protocol::verdict::{Decision, ReasonCode, decide};
+
+use super::answering::prepare;
+use crate::examination::{Doubt, OTHER_TASK, REPLAYS_MIN, Rehearsal, Replay, Trial};
+use crate::{fault, system_time};
+
+const DAY_SECONDS: u64 = 24 * 3600;
+const NAMES_KEPT: usize = 20;
+
+pub(super) fn replay(mut project: Project, work: &[u8], rehearsal: &Rehearsal) -> Result<Trial, Fault> {
+    let Rehearsal { spec: agreed, effort, expected, graded_between: (earliest, latest), runtime } = rehearsal;
+    admit(&project, agreed)?;
+    let has_recorded_clock = project.set_clock(*earliest);
+    let (mut grader, began) = (prepare(project, effort.permissions)?, system_time());
+
+    let mut trial = Trial { has_recorded_clock, ..Trial::default() };
+    let mut runs = Vec::new();
+    for number in 0..u64::from(effort.replays) {
+        // Across the time in which the verifier may have graded. The last is on the real clock, lest the library that
+        // sets it be what decides.
+        let steps = u64::from(effort.replays.max(REPLAYS_MIN)) - 2;
+        grader.move_clock(
+            (number <= steps).then(|| earliest + latest.saturating_sub(*earliest) * number / steps),
+        );
+        let graded = grader.grade(work, &|_| ())?;
+        trial.replays.push(summary(agreed, &graded)?);
+        trial.log = graded.feedback.log;
+        runs.extend(graded.evidence.runs);
+        let agreeing = trial.replays.iter().filter(|replay| replay.passed == *expected).count();
+        if effort.stops_at_agreement && agreeing > 0 {
+            return Ok(trial);
+        } else if agreeing == trial.replays.len() && agreeing >= REPLAYS_MIN.into() {
+            break;
+        }
+    }
+    // A broken term needs no test, so no tool and no clock had a say.
+    if runs.is_empty() {
+        return Ok(trial);
+    }
+
+    grader.move_clock(Some(*latest));
+    let controls = grader.controls(agreed)?;
+    let (here, there) = (&grader.spec().environment, &agreed.environment);
+    let days = BTreeSet::from([*earliest, *latest, began, system_time()].map(|time| time / DAY_SECONDS));
+    let is_elsewhere = |run: &Run| runtime.as_ref().is_some_and(|theirs| *theirs != run.confinement.runtime);
+    let doubts = [
+        (Doubt::OtherToolchain, (here.digest, &here.setup) != (there.digest, &there.setup)),
+        (Doubt::OtherSandbox, runs.iter().any(is_elsewhere)),
+        (Doubt::OtherDate, !has_recorded_clock && days.len() > 1),
+        (Doubt::NotAsPinned, !controls.is_as_pinned),
+        (Doubt::ReferenceFails, controls.reference_passes == Some(false)),
+        (Doubt::CutShortHere, runs.iter().any(|run| run.ending.was_cut_short())),
+        (Doubt::Tampering, trial.replays.iter().any(|replay| replay.reason == ReasonCode::Tampering)),
+    ];
+    trial.doubts = doubts.into_iter().filter_map(|(doubt, is_there)| is_there.then_some(doubt)).collect();
+    Ok(Trial { reference_passes: controls.reference_passes, ..trial })
+}
+
+/// Before pinning, which would run another task's commands.
+fn admit(project: &Project, agreed: &Spec) -> Result<(), Fault> {
+    if agreed.version != SPEC_VERSION {
+        let problem = format!("The terms are in format version {}", agreed.version);
+        return Err(fault("other_version", problem, "Use the version of Holdback that the node runs".into()));
+    }
+    // A provider's copy lacks the reference.
+    let pins = Pins { from_reference: project.task().reference.is_some(), ..agreed.pins.clone() };
+    match project.differs_from(&Spec { pins, ..agreed.clone() }) {
+        Some(difference) => {
+            Err(fault(OTHER_TASK, format!("it is not the signed task: {difference}"), String::new()))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The pins that the buyer signed decide, whatever pinning found on this machine.
+fn summary(agreed: &Spec, Graded { evidence, feedback, .. }: &Graded) -> Result<Replay, Fault> {
+    let verdict = decide(agreed, evidence);
+    if verdict.verdict == Decision::Undecided {
+        return Err(fault(
+            "undecided",
+            verdict.reason.message,
+            "Run `holdback doctor`, then try again".into(),
+        ));
+    }
+    let guards =
+        evidence.runs.iter().flat_map(|run| &run.findings).filter(|it| !agreed.pins.excused.contains(it));
+    Ok(Replay {
+        passed: verdict.verdict == Decision::Pass,
+        reason: verdict.reason.code,
+        message: verdict.reason.message,
+        failures: feedback.failures.iter().take(NAMES_KEPT).map(|failure| failure.id.clone()).collect(),
+        guards: guards.take(NAMES_KEPT).cloned().collect(),
+    })
+}
