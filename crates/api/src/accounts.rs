@@ -1,6 +1,7 @@
 //! The node itself, and money that belongs to no job.
 
 use alloy_primitives::{Address, B256};
+use holdback_chain::{Balances, Deployed};
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::IssuerKey;
@@ -8,7 +9,7 @@ use holdback_protocol::sealed::SealingKey;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Tier, schema};
+use crate::{Tier, Windows, schema};
 
 /// All that a client needs to sign for this node.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -44,6 +45,24 @@ pub struct Node {
     pub tier: Tier,
     /// The clock that deadlines are held against.
     pub time: u64,
+    /// The one that it suggests. Terms may name any registered panel that lacks the verifier.
+    #[schema(value_type = Option<schema::Address>)]
+    pub arbiter: Option<Address>,
+    pub windows: Windows,
+}
+
+impl Node {
+    /// Its deployment, as `holdback deploy` writes it.
+    pub fn deployed(&self) -> Deployed {
+        let Self { court, arbiters, anchors, confirmations, first_block: block, .. } = *self;
+        let deployment = self.deployment.clone();
+        Deployed { version: 1, deployment, court, arbiters, anchors, block, confirmations }
+    }
+
+    /// The least window of a job that has an arbiter.
+    pub fn window_for(&self, category: Option<&str>) -> u32 {
+        self.windows.of(category)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -58,6 +77,22 @@ pub struct Account {
     /// What its delegates spend from.
     #[schema(value_type = schema::Amount)]
     pub prepaid: Amount,
+    /// Stake and awards that the token refused.
+    #[schema(value_type = schema::Amount)]
+    pub vault_owed: Amount,
+    /// Bonds and awards that the token refused.
+    #[schema(value_type = schema::Amount)]
+    pub court_owed: Amount,
+    /// What the reserve has awarded. It is paid only when it is claimed.
+    #[schema(value_type = schema::Amount)]
+    pub reserve_awarded: Amount,
+}
+
+impl Account {
+    pub fn new(address: Address, balances: Balances) -> Self {
+        let Balances { wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded } = balances;
+        Self { address, wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded }
+    }
 }
 
 /// What a delegate may spend of its owner's prepaid balance.

@@ -33,7 +33,14 @@ pub enum EventKind {
     AttemptFailed,
     Passed,
     Failed,
+    /// The buyer has put up a bond.
+    Bonded,
+    /// A challenge or a hold has opened a case.
     Challenged,
+    Disclosed,
+    Ruled,
+    /// The time for a ruling ran out.
+    CaseExpired,
     Paid,
     Refunded,
     /// The chain refused a call that a party asked for.

@@ -2,13 +2,14 @@
 
 use alloy_primitives::{Address, B256, Bytes};
 use holdback_protocol::escrow::{Acceptance, Acknowledgement, Payouts, State, Terms};
+use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Consent, Signed};
 use holdback_protocol::sealed::SealingKey;
 use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{EventKind, Summary, schema};
+use crate::{Case, EventKind, Summary, schema};
 
 /// Posts a job. Sending the same one again changes nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -62,15 +63,34 @@ pub struct Job {
     /// How often the job has been reopened. Signatures name it.
     pub round: u32,
     pub attempts_used: u8,
-    /// Accepted: when the work is due. Passed or failed: when the window ends.
+    /// Accepted: when the work is due. Passed or failed: when the window ends. Challenged: when the case does.
     pub until: Option<u64>,
-    /// A buyer sees all, a provider its own.
+    /// The last second for a challenge, also of a job that is paid. Null with no arbiter, no verdict, or a case.
+    pub challengeable_until: Option<u64>,
+    /// The buyer's bond that the court holds now.
+    #[serde(default)]
+    #[schema(value_type = schema::Amount)]
+    pub bond: Amount,
+    /// A job that was paid at once stays `paid` through its case, even if the price is clawed back.
+    pub case: Option<Case>,
+    /// A buyer and an arbiter see all, a provider its own.
     pub submissions: Vec<Submitted>,
-    /// What the chain recorded, oldest first.
+    /// What the escrow recorded, oldest first.
     pub steps: Vec<Step>,
     /// Null until the job ends.
     #[schema(value_type = Option<schema::Payouts>)]
     pub payouts: Option<Payouts>,
+}
+
+impl Job {
+    pub fn has_open_case(&self) -> bool {
+        self.case.as_ref().is_some_and(Case::is_open)
+    }
+
+    /// Whether a ruling has taken the price back from the provider's stake.
+    pub fn is_clawed_back(&self) -> bool {
+        self.state == State::Paid && self.case.as_ref().is_some_and(Case::denies_payment)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -78,6 +98,9 @@ pub struct Job {
 pub enum Role {
     Buyer,
     Provider,
+    /// A member of the panel, once there is a case.
+    Arbiter,
+    Challenger,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -90,7 +113,9 @@ pub enum Pending {
     Cancelling,
     Abandoning,
     Approving,
-    /// Time has run out, or the window has ended.
+    /// A bond, challenge, hold or ruling that the chain undid is being sent again.
+    Refiling,
+    /// Time has run out, or the window or the case has ended.
     Closing,
     #[serde(other)]
     Other,

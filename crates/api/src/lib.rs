@@ -4,6 +4,7 @@
 //! requests, since a misspelt one could change who is paid.
 
 mod accounts;
+mod disputes;
 mod events;
 mod jobs;
 mod problem;
@@ -13,6 +14,7 @@ mod tasks;
 mod tenders;
 
 pub use accounts::{Account, Allowance, Errand, ErrandState, Node};
+pub use disputes::{Case, Disclosure, Stake, Windows};
 pub use events::{Event, EventKind, NewWebhook, Webhook};
 pub use holdback_protocol::tier::Tier;
 pub use jobs::{

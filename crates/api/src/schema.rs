@@ -1,9 +1,13 @@
 //! OpenAPI descriptions of the protocol's types. They hold no data.
 
+mod disputes;
+
 use std::borrow::Cow;
 
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
+
+pub use self::disputes::*;
 
 macro_rules! text {
     ($($name:ident, $pattern:literal, $description:literal;)+) => {$(
@@ -160,16 +164,33 @@ pub struct Counts {
     pub skipped: u64,
 }
 
-/// A call for the caller's own account. The last three are signed by the owner; `docs/prepaid.md` gives the messages.
+#[derive(ToSchema)]
+#[schema(rename_all = "snake_case")]
+pub enum Isolation {
+    Shared,
+    Split,
+}
+
+/// A call for the caller's own account. `docs/prepaid.md` and `docs/api.md` give the messages that the owner signs.
 #[derive(serde::Serialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum NewErrand {
     /// Pays what the token had refused to.
-    Withdraw { account: Address },
+    Withdraw {
+        account: Address,
+    },
     /// Pays a verifier's fees.
-    Collect { verifier: Address },
+    Collect {
+        verifier: Address,
+    },
     /// From the wallet to the prepaid balance.
-    Deposit { owner: Address, amount: Amount, nonce: u64, expiry: u64, signature: Hex },
+    Deposit {
+        owner: Address,
+        amount: Amount,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
     /// Sets a delegate's caps. Zero revokes it.
     Delegate {
         owner: Address,
@@ -181,7 +202,73 @@ pub enum NewErrand {
         signature: Hex,
     },
     /// From the prepaid balance to the wallet.
-    Reclaim { owner: Address, amount: Amount, nonce: u64, expiry: u64, signature: Hex },
+    Reclaim {
+        owner: Address,
+        amount: Amount,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
+    /// From the wallet to the pot under this arbiter.
+    Stake {
+        owner: Address,
+        arbiter: Address,
+        amount: Amount,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
+    /// Asks for stake back, in place of any earlier request. Zero withdraws the request.
+    Unstake {
+        owner: Address,
+        arbiter: Address,
+        amount: Amount,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
+    /// Sets a pot's fields of these names.
+    Pledge {
+        owner: Address,
+        arbiter: Address,
+        floor: Amount,
+        #[schema(maximum = 255)]
+        allowance: u8,
+        #[schema(format = Int64, maximum = 4294967295_u32)]
+        notice: u32,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
+    /// Lets a provider's key lock the owner's stake, or stops it.
+    Enrol {
+        owner: Address,
+        provider: Address,
+        enrolled: bool,
+        nonce: u64,
+        expiry: u64,
+        signature: Hex,
+    },
+    /// Pays the owner the stake that has finished waiting.
+    Depart {
+        owner: Address,
+        arbiter: Address,
+    },
+    /// Ends the locks of jobs whose windows are over. Anyone may ask for it.
+    Release {
+        owner: Address,
+        arbiter: Address,
+        jobs: Vec<Hash>,
+    },
+    RegisterPanel {
+        by: Address,
+        panel: Panel,
+    },
+    /// Pays what the vault, the court or the reserve owes.
+    WithdrawAward {
+        account: Address,
+        from: Source,
+    },
 }
 
 /// `faucet`: the token is free test money, under the node's limits, and earns no trust.

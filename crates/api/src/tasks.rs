@@ -1,6 +1,7 @@
 //! A task that a buyer has uploaded.
 
 use alloy_primitives::B256;
+use holdback_protocol::evidence::Isolation;
 use holdback_protocol::spec::Spec;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -46,6 +47,7 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Summary {
     pub title: String,
+    pub category: Option<String>,
     pub commit: String,
     pub writable: Vec<String>,
     pub protected: Vec<String>,
@@ -55,13 +57,16 @@ pub struct Summary {
     /// How many tests must pass.
     pub tests: usize,
     pub hidden: bool,
-    pub split: bool,
+    /// `split` only if every test that must pass is.
+    #[schema(value_type = schema::Isolation)]
+    pub isolation: Isolation,
 }
 
 impl From<&Spec> for Summary {
     fn from(spec: &Spec) -> Self {
         Self {
             title: spec.title.clone(),
+            category: spec.category.clone(),
             commit: spec.base.commit.clone(),
             writable: spec.paths.writable.clone(),
             protected: spec.paths.protected.clone(),
@@ -69,7 +74,7 @@ impl From<&Spec> for Summary {
             tools: spec.environment.tools.iter().map(|(tool, version)| format!("{tool} {version}")).collect(),
             tests: spec.pins.required.len(),
             hidden: spec.tests.hidden,
-            split: spec.tests.split.is_some(),
+            isolation: spec.isolation(),
         }
     }
 }

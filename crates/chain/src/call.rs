@@ -13,10 +13,10 @@ use crate::bindings::prepaid::{self, PrepaidCalls};
 /// Every call about a job starts with a selector and the terms.
 pub(crate) const TERMS_IN_CALL: std::ops::Range<usize> = 4..4 + 16 * 32;
 /// Eight times what nodes relay in one transaction.
-const INPUT_BYTES_MAX: usize = 1 << 20;
-const CALL_BYTES_MAX: usize = 128 << 10;
+pub(crate) const INPUT_BYTES_MAX: usize = 1 << 20;
+pub(crate) const CALL_BYTES_MAX: usize = 128 << 10;
 /// Twice what a job with the most attempts takes.
-const CALLS_MAX: usize = 512;
+pub(crate) const CALLS_MAX: usize = 512;
 
 /// What anyone may send about a job, beside its terms.
 ///

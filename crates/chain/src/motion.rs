@@ -1,7 +1,7 @@
 //! A step in a job's dispute as data, which anyone may send to the court that the terms name.
 
 use alloy::primitives::{Address, B256, Bytes};
-use alloy::sol_types::SolStruct;
+use alloy::sol_types::{SolInterface, SolStruct, SolValue};
 use holdback_protocol::escrow::{
     Bond, Challenge, Deployment, Hold, Party, ReceiveWithAuthorization, Ruling, Terms,
 };
@@ -9,7 +9,8 @@ use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
 use crate::Message;
-use crate::bindings::court as abi;
+use crate::bindings::court::{self as abi, CourtCalls};
+use crate::call::{CALL_BYTES_MAX, CALLS_MAX, INPUT_BYTES_MAX, TERMS_IN_CALL};
 
 /// `signature` is the payer's, on [`Motion::signing_hash`], and is never empty. `expiry` is the last Unix second at
 /// which the motion works.
@@ -53,6 +54,37 @@ impl Motion {
             }
             Self::Expire => Message::new(to, abi::expireCall { terms }),
         }
+    }
+
+    /// Every signed motion about this job in a transaction's input, within the limits of
+    /// [`Call::find`](crate::Call::find). One may be a decoy that never ran.
+    pub fn find(terms: &Terms, input: &[u8]) -> Vec<Self> {
+        let (input, terms) = (&input[..input.len().min(INPUT_BYTES_MAX)], terms.abi_encode());
+        let calls = (0..input.len()).map(|start| &input[start..input.len().min(start + CALL_BYTES_MAX)]);
+        let about_the_job = calls.filter(|data| data.get(TERMS_IN_CALL) == Some(&terms));
+        about_the_job.take(CALLS_MAX).filter_map(Self::read).collect()
+    }
+
+    fn read(data: &[u8]) -> Option<Self> {
+        Some(match CourtCalls::abi_decode(data).ok()? {
+            CourtCalls::bond(abi::bondCall { message, authorization: signature, .. }) => {
+                let abi::Bond { from, amount, expiry } = message;
+                Self::Bond { from, amount: Amount::from_units(amount), expiry, signature }
+            }
+            CourtCalls::challenge(abi::challengeCall { message, authorization: signature, .. }) => {
+                let abi::Challenge { challenger, grounds, expiry } = message;
+                Self::Challenge { challenger, grounds, expiry, signature }
+            }
+            CourtCalls::hold(abi::holdCall { message, authorization: signature, .. }) => {
+                let abi::Hold { round, submission, expiry } = message;
+                Self::Hold { round, submission, expiry, signature }
+            }
+            CourtCalls::rule(abi::ruleCall { ruling, wrappedKey: wrapped_key, signatures, .. }) => {
+                let abi::Ruling { pays, fault, findings } = ruling;
+                Self::Rule { pays, fault: Party::from_code(fault)?, findings, wrapped_key, signatures }
+            }
+            _ => return None,
+        })
     }
 
     /// What `payer` signs to pay for a `Bond`, `Challenge` or `Hold`, or what each member signs to `Rule`.

@@ -6,9 +6,10 @@ use std::time::Duration;
 use alloy::primitives::{Address, B256};
 use holdback_api::{Authority, Job, Posting, Quote, Task, TaskState};
 use holdback_protocol::escrow::{Approval, Cancellation, State, Terms, Verdict};
+use holdback_protocol::evidence::Isolation;
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Consent, Signature};
-use holdback_protocol::sealed::{Envelope, SealingSecret, WorkKey};
+use holdback_protocol::sealed::{Envelope, SealingKey, SealingSecret, WorkKey};
 
 use crate::client::unix_seconds;
 use crate::error::trust;
@@ -36,8 +37,13 @@ pub struct Offer {
     pub deadline: u32,
     /// How long a provider may hold the job. Zero means until the deadline.
     pub work_time: u32,
-    /// How long the price waits after the deciding verdict.
+    /// How long the price waits, or the verdict can be challenged. With an arbiter, zero means the node's least.
     pub window: u32,
+    /// Who rules on a challenge. With none, every verdict stands.
+    pub arbiter: Option<Address>,
+    /// What the provider locks. None means the price for an open job under shared isolation that has an arbiter, and
+    /// otherwise nothing.
+    pub stake: Option<Amount>,
 }
 
 impl Offer {
@@ -47,7 +53,17 @@ impl Offer {
     /// Open to anyone, for a day, with one attempt.
     pub fn new(price: Amount) -> Self {
         let (fee_max, deadline) = (Self::FEE_MAX, 24 * 3600);
-        Self { provider: None, price, fee_max, attempts: 1, deadline, work_time: 0, window: 0 }
+        Self {
+            provider: None,
+            price,
+            fee_max,
+            attempts: 1,
+            deadline,
+            work_time: 0,
+            window: 0,
+            arbiter: None,
+            stake: None,
+        }
     }
 }
 
@@ -91,6 +107,13 @@ impl Client {
                 || self.deployment().chain_id == TEST_CHAIN_ID,
             "its clock is over an hour ahead of this machine's",
         )?;
+        let (window, disputes) = match offer.arbiter {
+            None => (offer.window, Address::ZERO),
+            Some(_) if offer.window > 0 => (offer.window, self.node().court),
+            Some(_) => (self.node().window_for(spec.category.as_deref()), self.node().court),
+        };
+        let is_exposed = offer.provider.is_none() && spec.isolation() == Isolation::Shared;
+        let stake = offer.stake.or(offer.arbiter.filter(|_| is_exposed).map(|_| offer.price));
         let terms = Terms {
             work,
             salt: random_bytes().into(),
@@ -103,10 +126,13 @@ impl Client {
             deadline: self.now().saturating_add(offer.deadline.into()),
             workTime: offer.work_time,
             gradingTime: grading_time,
-            window: offer.window,
+            window,
+            arbiter: offer.arbiter.unwrap_or_default(),
+            disputes,
+            stake: stake.unwrap_or_default().units(),
             ..Terms::default()
         };
-        terms.validate()?;
+        terms.validate_at(self.now())?;
         Ok(terms)
     }
 
@@ -117,6 +143,7 @@ impl Client {
 
     /// Agrees to the terms and pays their deposit. Whoever holds it can fund that one job, until its deadline.
     pub async fn consent(&self, terms: &Terms) -> Result<Consent, Error> {
+        self.panel_of(terms).await?;
         Ok(match self.owner {
             None => Consent::Payment(self.sign_hash(self.deployment().funding_hash(terms)).await?),
             Some(owner) => {
@@ -128,7 +155,7 @@ impl Client {
 
     /// A private job, ready to send. Keep it until it is funded: sending it again can never fund a second job.
     pub async fn posting(&self, task: B256, terms: Terms) -> Result<Posting, Error> {
-        let delivery_key = delivery_secret(&*self.signer, self.deployment().job_id(&terms)).public();
+        let delivery_key = delivery_key(&*self.signer, self.deployment().job_id(&terms));
         let consent = self.consent(&terms).await?;
         Ok(Posting { task, terms, consent, delivery_key, acceptance: None, tender: None, public: false })
     }
@@ -170,10 +197,12 @@ impl Client {
         self.until(self.post_approval(job.id, &authority).await?, |job| job.state == State::Paid).await
     }
 
-    /// Takes the exit that the clock allows: a refund, the end of a window, or an open job's reopening.
+    /// Takes the exit that the clock allows: a refund, the end of a window or of a case, or an open job's reopening.
     pub async fn refund(&self, id: B256) -> Result<Job, Error> {
-        let is_over =
-            |job: &Job| job.payouts.is_some() || (job.state == State::Funded && job.pending.is_none());
+        let is_over = |job: &Job| {
+            (job.payouts.is_some() && !job.has_open_case())
+                || (job.state == State::Funded && job.pending.is_none())
+        };
         self.until(self.post_refund(id).await?, is_over).await
     }
 
@@ -199,7 +228,12 @@ fn delivery_secret(signer: &dyn Signer, job_id: B256) -> SealingSecret {
     SealingSecret::from_seed(signer.delivery_seed(job_id))
 }
 
-/// Opens sealed work with the key that a pass carried to the signer who posted the job. It needs no node.
+/// The key to which a pass or a ruling wraps the key of the work, if `signer` posted the job.
+pub fn delivery_key(signer: &dyn Signer, job_id: B256) -> SealingKey {
+    delivery_secret(signer, job_id).public()
+}
+
+/// Opens sealed work with the key that a pass or a ruling carried to the signer who posted the job. It needs no node.
 pub fn open_with_key(
     signer: &dyn Signer,
     job_id: B256,

@@ -7,8 +7,11 @@ use alloy::providers::{DynProvider, Provider, ProviderBuilder};
 use alloy::rpc::types::Filter;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolStruct;
-use holdback_chain::{Allowance, Balances, Call, Deployed, Escrow, Event, Job, Mined, inspect};
+use holdback_chain::{
+    Allowance, Balances, Call, Deployed, Errand, Escrow, Event, Job, Mined, Motion, inspect,
+};
 use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, Deployment, State, Terms};
+use holdback_protocol::money::Amount;
 
 use crate::{Error, Instruction, Signer, http};
 
@@ -50,6 +53,19 @@ impl Chain {
 
     pub fn deployment(&self) -> &Deployment {
         self.escrow.deployment()
+    }
+
+    pub fn deployed(&self) -> &Deployed {
+        &self.deployed
+    }
+
+    pub fn provider(&self) -> &DynProvider {
+        &self.provider
+    }
+
+    /// In Unix seconds. An idle chain's newest block may be old, and a test chain's may be ahead.
+    pub async fn now(&self) -> Result<u64, Error> {
+        Ok(self.escrow.block_time().await?.max(crate::client::unix_seconds()))
     }
 
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
@@ -112,7 +128,7 @@ impl Chain {
     /// As anyone: does what the clock allows towards a refund. If only a provider's own time is over, an open job reopens.
     pub async fn refund(&self, terms: &Terms) -> Result<Mined, Error> {
         let (_, job) = self.job_of(terms).await?;
-        if job.state == State::Failed {
+        if matches!(job.state, State::Failed | State::Challenged) {
             return self.finalize(terms).await;
         }
         Ok(match self.escrow.refund(terms).await {
@@ -125,23 +141,40 @@ impl Chain {
         }?)
     }
 
-    /// As anyone: pays what waited, once the window is over.
+    /// As anyone: ends a case that had no ruling in time, or else pays what waited out the window, and returns the
+    /// buyer's bond.
     pub async fn finalize(&self, terms: &Terms) -> Result<Mined, Error> {
-        Ok(self.escrow.finalize(terms).await?)
+        if self.case(terms).await?.is_some_and(|case| case.is_open()) {
+            return self.motion(terms, &Motion::Expire).await;
+        }
+        let is_bonded = self.buyers_bond(terms).await? != Amount::ZERO;
+        if is_bonded && matches!(self.job_of(terms).await?.1.state, State::Paid | State::Refunded) {
+            return self.motion(terms, &Motion::Unbond).await;
+        }
+        let ended = self.escrow.finalize(terms).await?;
+        if is_bonded {
+            self.motion(terms, &Motion::Unbond).await?;
+        }
+        Ok(ended)
     }
 
     pub async fn instruct(&self, instruction: Instruction, owner: &dyn Signer) -> Result<Mined, Error> {
-        // An idle chain's newest block may be old, and a test chain's may be ahead.
-        let now = self.escrow.block_time().await?.max(crate::client::unix_seconds());
+        let now = self.now().await?;
         let last_nonce = match instruction.delegate() {
             Some(delegate) => self.allowance(owner.address(), delegate).await?.nonce,
+            None if instruction.is_for_vault() => {
+                self.stake_of(owner.address(), Address::ZERO).await?.pot.nonce
+            }
             None => 0,
         };
-        let errand = instruction.signed(owner, &self.deployed, now, last_nonce).await?;
+        self.run_errand(&instruction.signed(owner, &self.deployed, now, last_nonce).await?).await
+    }
+
+    pub async fn run_errand(&self, errand: &Errand) -> Result<Mined, Error> {
         Ok(holdback_chain::send(&self.provider, &errand.message(&self.deployed)).await?)
     }
 
-    async fn job_of(&self, terms: &Terms) -> Result<(B256, Job), Error> {
+    pub(crate) async fn job_of(&self, terms: &Terms) -> Result<(B256, Job), Error> {
         let id = self.deployment().job_id(terms);
         Ok((id, self.job(id).await?))
     }

@@ -90,17 +90,7 @@ impl Client {
 
     /// The node's deployment, as `holdback deploy` writes it.
     pub fn deployed(&self) -> holdback_chain::Deployed {
-        let holdback_api::Node { court, arbiters, anchors, first_block, confirmations, .. } = self.link.node;
-        let deployment = self.deployment().clone();
-        holdback_chain::Deployed {
-            version: 1,
-            deployment,
-            court,
-            arbiters,
-            anchors,
-            block: first_block,
-            confirmations,
-        }
+        self.link.node.deployed()
     }
 
     pub fn deployment(&self) -> &Deployment {

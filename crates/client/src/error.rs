@@ -1,8 +1,9 @@
 //! Why a step did not happen, and whether it may have happened all the same.
 
-use alloy::primitives::B256;
+use alloy::primitives::{Address, B256};
 use holdback_api::Problem;
 use holdback_protocol::escrow::{State, TermsError};
+use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::SealError;
 
 /// Messages may quote a node's or another party's text: escape them before they reach a terminal.
@@ -28,7 +29,16 @@ pub enum Error {
     #[error("The task is not fit to fund")]
     Unfit,
     #[error("The node's fee of {asked} for each attempt is above the {allowed} that you allow")]
-    FeeTooHigh { asked: holdback_protocol::money::Amount, allowed: holdback_protocol::money::Amount },
+    FeeTooHigh { asked: Amount, allowed: Amount },
+    #[error("The job has no arbiter, so nothing about it can be disputed")]
+    NoArbiter,
+    /// Nothing was signed.
+    #[error("Arbiter {arbiter} could not judge this job: {flaw}")]
+    UnfitArbiter { arbiter: Address, flaw: &'static str },
+    #[error("The job locks {stake} of stake under arbiter {arbiter}, and {owner} is {missing} short of that")]
+    StakeShort { owner: Address, arbiter: Address, stake: Amount, missing: Amount },
+    #[error("{owner} lets {allowance} jobs lock its stake under arbiter {arbiter} at once, and as many do")]
+    AllowanceUsed { owner: Address, arbiter: Address, allowance: u8 },
     #[error("No job can have these terms: {0}")]
     Terms(#[from] TermsError),
     #[error("Sealing or opening the work failed: {0}")]
@@ -102,6 +112,10 @@ impl Error {
             Self::WrongState { .. } => "wrong_state",
             Self::Unfit => "task_unfit",
             Self::FeeTooHigh { .. } => "fee_too_high",
+            Self::NoArbiter => "no_arbiter",
+            Self::UnfitArbiter { .. } => "arbiter_unfit",
+            Self::StakeShort { .. } => "stake_short",
+            Self::AllowanceUsed { .. } => "allowance_used",
             Self::Terms(_) => "terms_invalid",
             Self::Seal(_) => "seal_failed",
             Self::Signer(_) => "signer_failed",

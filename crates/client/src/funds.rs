@@ -1,15 +1,15 @@
-//! Money that belongs to no job: credits, fees, and the prepaid balance with its delegates.
+//! Money that belongs to no job: credits, fees, stake, and the prepaid balance with its delegates.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use alloy::primitives::{Address, Bytes};
-use holdback_chain::{Deployed, Errand};
+use holdback_chain::{Deployed, Errand, Source};
 use holdback_protocol::money::Amount;
 
 use crate::client::since_epoch;
 use crate::{Client, Error, Signer};
 
-const VALID_SECONDS: u64 = 3600;
+pub(crate) const VALID_SECONDS: u64 = 3600;
 /// How far ahead the clock of the owner's other machine may have been.
 const NONCE_LEAD_MILLISECONDS_MAX: u64 = 600_000;
 
@@ -37,6 +37,37 @@ pub enum Instruction {
     },
     /// Moves up to this much of the prepaid balance, or all of it, back to the wallet.
     Reclaim(Option<Amount>),
+    /// Pays an account what the vault, the court or the reserve holds for it.
+    WithdrawAward {
+        account: Address,
+        from: Source,
+    },
+    /// Moves money from the wallet to its pot under an arbiter, whose rulings can then seize it.
+    Stake {
+        arbiter: Address,
+        amount: Amount,
+    },
+    /// Asks for up to this much stake back, in place of any earlier request. Zero withdraws the request.
+    Unstake {
+        arbiter: Address,
+        amount: Amount,
+    },
+    /// Takes the stake that has finished waiting.
+    Depart {
+        arbiter: Address,
+    },
+    /// Sets the fields of these names in the [`Pot`](holdback_chain::Pot).
+    Pledge {
+        arbiter: Address,
+        floor: Amount,
+        allowance: u8,
+        notice: u32,
+    },
+    /// Lets a provider's key lock this account's stake, or stops it from locking more.
+    Enrol {
+        provider: Address,
+        enrolled: bool,
+    },
 }
 
 impl Instruction {
@@ -48,7 +79,12 @@ impl Instruction {
         }
     }
 
-    /// Good for an hour from the Unix time `now`. `last_nonce` is that of the delegate's last grant, or zero.
+    /// Whether its nonce must be above that of the owner's last message to the vault.
+    pub(crate) fn is_for_vault(self) -> bool {
+        matches!(self, Self::Stake { .. } | Self::Unstake { .. } | Self::Pledge { .. } | Self::Enrol { .. })
+    }
+
+    /// Good for an hour from the Unix time `now`. `last_nonce` is that of the delegate's last grant, the vault's, or zero.
     pub(crate) async fn signed(
         self,
         owner: &dyn Signer,
@@ -81,6 +117,20 @@ impl Instruction {
                 let amount = amount.unwrap_or(Amount::from_units(u128::MAX));
                 Errand::Reclaim { owner, amount, nonce, expiry, signature }
             }
+            Self::WithdrawAward { account, from } => Errand::WithdrawAward { account, from },
+            Self::Stake { arbiter, amount } => {
+                Errand::Stake { owner, arbiter, amount, nonce, expiry, signature }
+            }
+            Self::Unstake { arbiter, amount } => {
+                Errand::Unstake { owner, arbiter, amount, nonce, expiry, signature }
+            }
+            Self::Depart { arbiter } => Errand::Depart { owner, arbiter },
+            Self::Pledge { arbiter, floor, allowance, notice } => {
+                Errand::Pledge { owner, arbiter, floor, allowance, notice, nonce, expiry, signature }
+            }
+            Self::Enrol { provider, enrolled } => {
+                Errand::Enrol { owner, provider, enrolled, nonce, expiry, signature }
+            }
         }
     }
 }
@@ -97,12 +147,20 @@ impl Client {
     pub async fn instruct(&self, instruction: Instruction) -> Result<holdback_api::Errand, Error> {
         let last_nonce = match instruction.delegate() {
             Some(delegate) => self.allowance(self.address(), delegate).await?.nonce,
+            None if instruction.is_for_vault() => {
+                self.stake_of(self.address(), Address::ZERO).await?.pot.nonce
+            }
             None => 0,
         };
         // A node that named a huge one could hold the grant back, and send it after a revocation.
         let last_nonce = last_nonce.min(next_nonce() + NONCE_LEAD_MILLISECONDS_MAX);
         let errand = instruction.signed(&*self.signer, &self.deployed(), self.now(), last_nonce).await?;
-        self.finish(self.post_errand(&errand).await?).await
+        self.run_errand(&errand).await
+    }
+
+    /// As [`Client::instruct`], for an errand that is signed already or needs no signature.
+    pub async fn run_errand(&self, errand: &Errand) -> Result<holdback_api::Errand, Error> {
+        self.finish(self.post_errand(errand).await?).await
     }
 
     /// Test money and gas, from a node with an embedded chain.

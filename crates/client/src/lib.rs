@@ -28,6 +28,8 @@
 mod buying;
 mod chain;
 mod client;
+mod court;
+mod disputes;
 mod error;
 mod events;
 mod following;
@@ -38,9 +40,10 @@ mod providing;
 mod request;
 mod routes;
 mod signer;
+mod staking;
 mod wallet;
 
-pub use buying::{Offer, open_with_key};
+pub use buying::{Offer, delivery_key, open_with_key};
 pub use chain::Chain;
 pub use client::Client;
 pub use error::{Error, ProblemKind};

@@ -19,7 +19,7 @@ pub struct SealedWork {
 }
 
 impl Client {
-    /// Takes the job with these terms, in this round, if it is used by the Unix time `expiry`. It sends nothing.
+    /// Takes the job with these terms, in this round, if it is used by the Unix time `expiry`. It is not sent.
     ///
     /// With no `payee`, the price goes where the terms say, or else to this account.
     pub async fn acceptance(
@@ -30,6 +30,7 @@ impl Client {
         expiry: u64,
     ) -> Result<Signed<Acceptance>, Error> {
         trust(terms.verifier == self.node().verifier, "the job has another verifier than this node")?;
+        self.panel_of(terms).await?;
         let provider = self.address();
         let payee = payee.unwrap_or(if terms.payee.is_zero() { provider } else { terms.payee });
         let message = Acceptance { jobId: self.deployment().job_id(terms), provider, payee, round, expiry };
@@ -38,15 +39,19 @@ impl Client {
 
     /// Takes a funded job, and waits until the chain has given it to this account.
     ///
-    /// Unless you name a `payee`, it is this account: terms that would pay somebody else are refused.
+    /// Unless you name a `payee`, it is this account: terms that would pay somebody else are refused. The terms' stake
+    /// is locked in the payee's pot.
     pub async fn accept(&self, job: &Job, payee: Option<Address>) -> Result<Job, Error> {
         self.check_terms(job)?;
         let is_ours = |job: &Job| job.provider == Some(self.address());
         if is_ours(job) && job.state == State::Accepted {
             return Ok(job.clone());
         }
-        let payee = Some(payee.unwrap_or(self.address()));
-        let acceptance = self.acceptance(&job.terms, job.round, payee, job.terms.deadline).await?;
+        let payee = payee.unwrap_or(self.address());
+        let acceptance = self.acceptance(&job.terms, job.round, Some(payee), job.terms.deadline).await?;
+        if job.state == State::Funded && job.pending.is_none() {
+            self.make_room(&job.terms, payee).await?;
+        }
         self.until(self.post_acceptance(&acceptance).await?, is_ours).await
     }
 
@@ -62,10 +67,11 @@ impl Client {
         terms.validate()?;
         let expiry = terms.deadline.min(self.now().saturating_add(seconds.into()));
         let acceptance = self.acceptance(&terms, 0, Some(payee.unwrap_or(self.address())), expiry).await?;
+        self.make_room(&terms, acceptance.message.payee).await?;
         self.post_quote(tender.id, &Quote { price, acceptance }).await
     }
 
-    /// Signs `work` for the job's next attempt, and encrypts it to the verifier. It sends nothing.
+    /// Signs `work` for the job's next attempt, and encrypts it to the verifier and any arbiter. It sends no work.
     pub async fn seal(&self, job: &Job, work: &[u8]) -> Result<SealedWork, Error> {
         let message = Submission {
             jobId: job.id,
@@ -75,7 +81,10 @@ impl Client {
             attempt: job.attempts_used.saturating_add(1),
             content: sha256(work),
         };
-        let envelope = sealed::seal(work, job.id, &[self.node().sealing_key], random_bytes())?;
+        let members = self.panel_of(&job.terms).await?.into_iter().flat_map(|panel| panel.members);
+        let readers: Vec<_> =
+            [self.node().sealing_key].into_iter().chain(members.map(|it| it.sealing_key)).collect();
+        let envelope = sealed::seal(work, job.id, &readers, random_bytes())?;
         Ok(SealedWork { submission: Signed { signature: self.sign(&message).await?, message }, envelope })
     }
 
@@ -96,15 +105,19 @@ impl Client {
 
     /// [`Client::seal`] and [`Client::deliver`]. Work that `job` shows as submitted already spends no second attempt.
     pub async fn submit(&self, job: &Job, work: &[u8]) -> Result<Submitted, Error> {
-        let content = sha256(work);
-        let earlier = job.submissions.iter().rfind(|submitted| {
-            !matches!(submitted.state, SubmittedState::Superseded | SubmittedState::Dropped)
-                && self.acknowledges(submitted, job.id, job.round, content)
-        });
-        match earlier {
+        match self.submitted(job, work) {
             Some(earlier) => Ok(earlier.clone()),
             None => self.deliver(&self.seal(job, work).await?).await,
         }
+    }
+
+    /// The job's submission of this very work, if the verifier has acknowledged one that still counts.
+    pub fn submitted<'a>(&self, job: &'a Job, work: &[u8]) -> Option<&'a Submitted> {
+        let content = sha256(work);
+        job.submissions.iter().rfind(|submitted| {
+            !matches!(submitted.state, SubmittedState::Superseded | SubmittedState::Dropped)
+                && self.acknowledges(submitted, job.id, job.round, content)
+        })
     }
 
     /// Lets each push to a branch submit work.

@@ -73,6 +73,11 @@ impl Request {
         Ok(Self::post(target, digest, Content::File { path: path.into(), length }))
     }
 
+    /// The same as a PUT, which can be repeated without a key.
+    pub fn put(self) -> Self {
+        Self { method: Method::PUT, idempotency_key: String::new(), ..self }
+    }
+
     fn post(target: impl Into<String>, digest: B256, content: Content) -> Self {
         Self { content, digest, ..Self::new(Method::POST, target) }
     }

@@ -22,17 +22,21 @@ use crate::request::Request;
 use crate::{Client, Error};
 
 const PAGE_ITEMS: usize = 200;
-const BASE_BYTES_MAX: u64 = 4 << 30;
+const FILE_BYTES_MAX: u64 = 4 << 30;
 
 /// Which jobs to list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JobView {
-    /// As buyer or as provider.
+    /// As buyer, provider or challenger.
     Mine,
     Buyer,
     Provider,
     /// Funded jobs that anyone may take.
     Open,
+    /// Those that anyone may read.
+    Public,
+    /// Those with a case before a panel that the caller sits on.
+    Arbiter,
 }
 
 /// Which tenders to list.
@@ -79,18 +83,22 @@ impl Client {
 
     /// Streams the provider's package into `file`, for `holdback_grader::package::check_out`.
     pub async fn base(&self, id: B256, file: &Path) -> Result<(), Error> {
+        self.download(format!("/v1/jobs/{id}/base"), file).await
+    }
+
+    pub(crate) async fn download(&self, target: String, file: &Path) -> Result<(), Error> {
         let save = async |mut answer: Answer| {
             let (mut file, mut length) = (tokio::fs::File::create(file).await?, 0);
             while let Some(chunk) = answer.chunk().await? {
                 length += chunk.len() as u64;
-                if length > BASE_BYTES_MAX {
-                    return Err(http::too_long(BASE_BYTES_MAX));
+                if length > FILE_BYTES_MAX {
+                    return Err(http::too_long(FILE_BYTES_MAX));
                 }
                 file.write_all(&chunk).await?;
             }
             Ok(file.flush().await?)
         };
-        self.exchange(Request::get(format!("/v1/jobs/{id}/base")), save).await
+        self.exchange(Request::get(target), save).await
     }
 
     pub async fn post_submission(
@@ -107,6 +115,12 @@ impl Client {
     pub async fn envelope(&self, id: B256, number: u32) -> Result<Envelope, Error> {
         let request = Request::get(format!("/v1/jobs/{id}/submissions/{number}/envelope"));
         Ok(Envelope::from_bytes(&self.exchange(request, |answer| answer.bytes(ENVELOPE_BYTES_MAX)).await?)?)
+    }
+
+    /// A submission as it was sent. Hold it against the digest that a verdict or a hold names.
+    pub async fn patch(&self, id: B256, number: u32) -> Result<Vec<u8>, Error> {
+        let request = Request::get(format!("/v1/jobs/{id}/submissions/{number}/patch"));
+        self.exchange(request, |answer| answer.bytes(ENVELOPE_BYTES_MAX)).await
     }
 
     pub async fn feedback(&self, id: B256, number: u32) -> Result<Feedback, Error> {
@@ -209,7 +223,7 @@ impl Client {
         trust(self.deployment().job_id(&job.terms) == job.id, "the job's terms do not hash to its id")
     }
 
-    fn paged<T: DeserializeOwned + Send>(
+    pub(crate) fn paged<T: DeserializeOwned + Send>(
         &self,
         first: String,
     ) -> impl Stream<Item = Result<T, Error>> + Send {

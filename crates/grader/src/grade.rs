@@ -73,6 +73,7 @@ impl Grader {
         let spec = Spec {
             version: SPEC_VERSION,
             title: task.title.clone(),
+            category: task.category.clone(),
             base: project.tree.base.clone(),
             paths: task.paths.clone(),
             bundle: project.bundle.as_ref().map(|bundle| bundle.digest),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use alloy::primitives::Address;
+use holdback_api::Windows;
 use holdback_chain::relay::RelayPolicy;
 use holdback_protocol::money::Amount;
 use holdback_protocol::spec::Spec;
@@ -26,6 +27,9 @@ pub struct Policy {
     /// Anybody's `setup` may use the network. Nothing keeps it from private addresses.
     pub setup_for_everyone: bool,
     pub outbound: Outbound,
+    /// The one that the node suggests to buyers.
+    pub arbiter: Option<Address>,
+    pub windows: Windows,
     /// Gradings at once. One task is pinned beside them.
     pub graders: usize,
     /// How often the chain and the store are read while nothing happens.
@@ -45,6 +49,8 @@ impl Default for Policy {
             trusted_buyers: Vec::new(),
             setup_for_everyone: false,
             outbound: Outbound::Closed,
+            arbiter: None,
+            windows: Windows::default(),
             graders: 2,
             poll: Duration::from_secs(1),
             relay: RelayPolicy::default(),

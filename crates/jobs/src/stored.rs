@@ -73,6 +73,15 @@ pub(crate) mod blob {
         format!("envelope/{job}/{round}/{attempt}/{content}")
     }
 
+    /// Who disclosed what. The first write stays, so a number is given once and needs no row.
+    pub fn disclosure(job: B256, number: u32) -> String {
+        format!("disclosure/{job}/{number}")
+    }
+
+    pub fn disclosed(job: B256, digest: B256) -> String {
+        format!("disclosed/{job}/{digest}")
+    }
+
     pub fn grading(evidence: B256) -> String {
         format!("grading/{evidence}")
     }

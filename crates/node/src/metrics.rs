@@ -98,8 +98,10 @@ impl Metrics {
 
 pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().map_or("none", MatchedPath::as_str).to_owned();
-    let method =
-        ["GET", "POST", "DELETE"].into_iter().find(|known| *known == request.method()).unwrap_or("other");
+    let method = ["GET", "POST", "PUT", "DELETE"]
+        .into_iter()
+        .find(|known| *known == request.method())
+        .unwrap_or("other");
     let start = Instant::now();
     let mut response = next.run(request).await;
     let (status, elapsed) = (response.status().as_u16(), start.elapsed());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::evidence::Finding;
+use crate::evidence::{Finding, Isolation};
 use crate::paths::PathTerms;
 
 pub const SPEC_VERSION: u32 = 1;
@@ -15,6 +15,9 @@ pub const SPEC_VERSION: u32 = 1;
 pub struct Spec {
     pub version: u32,
     pub title: String,
+    /// The kind of work. A node sets its least window by it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
     pub base: Base,
     pub paths: PathTerms,
     /// The files laid over the repository, if any.
@@ -28,6 +31,12 @@ pub struct Spec {
 impl Spec {
     pub fn digest(&self) -> Digest {
         Digest::of_json(self)
+    }
+
+    /// Split only if no test that must pass shares a sandbox with the provider's code.
+    pub fn isolation(&self) -> Isolation {
+        let is_split = self.tests.split.is_some() && self.pins.unsplit.is_empty();
+        if is_split { Isolation::Split } else { Isolation::Shared }
     }
 }
 

@@ -54,6 +54,7 @@ impl Scripted {
         });
         let verifier = Wallet::random();
         let node = json!({
+            "windows": holdback_api::Windows::default(),
             "version": "0", "deployment": deployment(), "first_block": 1, "confirmations": 1,
             "court": Address::ZERO, "arbiters": Address::ZERO, "anchors": Address::ZERO,
             "verifier": verifier.address(), "sealing_key": SealingSecret::from_seed([1; 32]).public(),

@@ -7,21 +7,32 @@ use std::fs::{self, File};
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{Feedback, SubmittedState, Work};
-use holdback_protocol::escrow::State;
+use holdback_protocol::escrow::{State, Subject};
+use holdback_protocol::spec::Spec;
 
 use super::Desk;
 use crate::denial::{DenialKind, DeskError, Result, missing, only, wrong_state};
 use crate::examiner::{Answer, Question, files};
-use crate::file::{Entry, Grading, JobFile};
+use crate::file::{Entry, Grading, JobFile, Posted};
 use crate::stored::blob;
 
 impl JobFile {
     /// Whether `caller` may read what a submission's provider wrote.
     pub(super) fn shows_work(&self, index: usize, caller: Address) -> bool {
         let standing = self.standing();
+        let is_held = self.case().is_some_and(|case| case.is_open() && case.subject == Subject::Hold);
         self.entries[index].provider == caller
-            || (self.is_public() && !standing.is_undecided())
+            || (self.is_public() && !standing.is_undecided() && !is_held)
             || (self.buyers().contains(&caller) && self.bought(&standing) == Some(index))
+    }
+
+    fn task_for(&self, caller: Address) -> Result<&Posted> {
+        let state = self.standing().state;
+        let is_hired = state != State::Unfunded && (self.is_public() || self.providers().contains(&caller));
+        if !is_hired && !self.buyers().contains(&caller) {
+            return Err(only("the buyer, and a provider who is named or has accepted,", "get the base"));
+        }
+        self.posted.as_ref().ok_or_else(|| wrong_state(state, "its buyer has not posted its task here"))
     }
 
     fn entry_for(&self, caller: Address, number: u32) -> Result<(usize, &Entry)> {
@@ -36,14 +47,14 @@ impl Desk {
     /// The package that a provider works on: no history, no reference and no hidden tests.
     pub async fn base(&self, caller: Address, id: B256) -> Result<File> {
         let file = self.file_for(caller, id).await?;
-        let state = file.standing().state;
-        let is_hired = state != State::Unfunded && (file.is_public() || file.providers().contains(&caller));
-        if !is_hired && !file.buyers().contains(&caller) {
-            return Err(only("the buyer, and a provider who is named or has accepted,", "get the base"));
-        }
-        let posted =
-            file.posted.ok_or_else(|| wrong_state(state, "its buyer has not posted its task here"))?;
-        self.decrypted(blob::base(posted.task)).await
+        self.decrypted(blob::base(file.task_for(caller)?.task)).await
+    }
+
+    /// What the terms' `work` is the digest of. Hidden tests are in it only as commitments.
+    pub async fn spec(&self, caller: Address, id: B256) -> Result<Spec> {
+        let file = self.file_for(caller, id).await?;
+        file.task_for(caller)?;
+        self.require(blob::spec(file.terms.work)).await
     }
 
     /// The ciphertext. A buyer who keeps it can open paid work without the node.
@@ -91,7 +102,17 @@ impl Desk {
         let file = self.file_for(caller, id).await?;
         let standing = file.standing();
         let (Some(index), Some(posted)) = (file.bought(&standing), &file.posted) else {
-            return Err(wrong_state(standing.state, "no submitted work has been paid for"));
+            return Err(match file.case().filter(|case| !case.is_open()) {
+                Some(case) if case.pays && case.subject == Subject::Hold => DenialKind::Conflict.because(
+                    "work_missing",
+                    "A ruling paid for held work that this node was never given",
+                    "The arbiter has it. A member can hand it to the node, or to you as a sealed file",
+                ),
+                Some(case) if !case.pays => {
+                    wrong_state(standing.state, "its case left the price with the buyer")
+                }
+                _ => wrong_state(standing.state, "no submitted work has been paid for"),
+            });
         };
         if !file.buyers().contains(&caller) && !file.is_public() {
             return Err(only("the buyer", "collect the work"));
@@ -125,7 +146,7 @@ impl Desk {
     }
 
     /// A file with no name, which is gone when it is closed.
-    async fn decrypted(&self, name: String) -> Result<File> {
+    pub(super) async fn decrypted(&self, name: String) -> Result<File> {
         let copy = tempfile::NamedTempFile::new_in(&self.parts.scratch)?;
         self.extract(name, copy.path()).await?;
         Ok(File::open(copy.path())?)

@@ -20,7 +20,8 @@ impl Desk {
         request: B256,
         errand: &holdback_chain::Errand,
     ) -> Result<Errand> {
-        if errand.account() != caller {
+        // A provider who locks its owner's stake may have to make room in it first.
+        if errand.account() != caller && !matches!(errand, holdback_chain::Errand::Release { .. }) {
             return Err(only("the account that it is for", "ask for this"));
         }
         self.send_for(caller, request, errand.message(&self.parts.deployed)).await

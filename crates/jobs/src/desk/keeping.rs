@@ -101,7 +101,7 @@ impl Desk {
     pub(crate) fn stage(&self, writing: &mut Writing, before: Option<&JobFile>, file: &mut JobFile) {
         let now = self.now();
         if let Some(sending) = file.plan(now).cloned() {
-            let message = sending.call.message(self.deployment(), &file.terms);
+            let message = sending.deed.message(self.deployment(), &file.terms);
             writing.batch.enqueue(sending.id, stored::encode(&message));
         }
         let standing = file.standing();
@@ -110,7 +110,7 @@ impl Desk {
         writing.has_grading |= work_at.is_some();
         writing.batch.put(Row {
             state: standing.state.to_string(),
-            block: file.moves.last().map_or(0, |step| step.included.block),
+            block: file.block(),
             due_at: file.due_at(&standing, now),
             work_at,
             lane: file.terms.buyer.to_string(),

@@ -26,6 +26,9 @@ pub enum JobView {
     Provider,
     /// Funded jobs that anyone may take.
     Open,
+    Public,
+    /// Those with a case before a panel that the caller sits on.
+    Arbiter,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +66,8 @@ impl Desk {
             JobView::Buyer => shelf::of("buyer", caller),
             JobView::Provider => shelf::of("provider", caller),
             JobView::Open => shelf::OPEN.to_owned(),
+            JobView::Public => shelf::PUBLIC.to_owned(),
+            JobView::Arbiter => shelf::of("arbiter", caller),
         };
         let now = self.now();
         let show = |file: JobFile| {

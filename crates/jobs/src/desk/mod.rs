@@ -2,6 +2,8 @@
 //! then carry it to the chain.
 
 mod disclosing;
+mod disputes;
+mod dossiers;
 mod errands;
 mod keeping;
 mod listing;
@@ -164,6 +166,8 @@ impl Desk {
             embedded,
             tier: policy.tier,
             time: clock.now(),
+            arbiter: policy.arbiter,
+            windows: policy.windows.clone(),
         }
     }
 

@@ -36,6 +36,7 @@ impl Desk {
                 return Ok(file.view(caller, self.now()));
             }
             let (task_version, task, summary) = self.admit(caller, posting.task, terms).await?;
+            self.require_stake(terms, &summary)?;
             if posting.public && summary.hidden {
                 let detail = "A public job shows its tests to everyone, and this task's are hidden";
                 return Err(DenialKind::Invalid.because("terms_invalid", detail, "Choose one of the two"));

@@ -4,7 +4,8 @@
 //! disagree with the store or outlive a step that the chain undid.
 
 use alloy::primitives::{Address, B256};
-use holdback_protocol::escrow::State;
+use holdback_chain::CourtEvent;
+use holdback_protocol::escrow::{Deployment, State};
 use holdback_protocol::receipt::{
     self, Accepted, Algorithm, Attempt, Issuer, IssuerKey, Receipt, Settlement, Signed,
 };
@@ -19,7 +20,7 @@ impl Desk {
     /// The receipt of the `step`th step, counted from 1, or else of the newest that has one for the caller.
     pub async fn receipt(&self, caller: Address, id: B256, step: Option<u32>) -> Result<String> {
         let file = self.file_for(caller, id).await?;
-        if file.roles(caller).is_empty() && !file.is_public() {
+        if ![file.buyers(), file.providers()].concat().contains(&caller) && !file.is_public() {
             return Err(only("its parties", "get a job's receipts"));
         }
         let is_asked_for = |index: &usize| step.is_none_or(|step| step as usize == index + 1);
@@ -29,7 +30,11 @@ impl Desk {
         };
         let mut steps = (0..file.moves.len()).rev().filter(is_asked_for).filter_map(|index| {
             let before = Standing::after(&file.terms, &file.moves[..index]);
-            Some((index, cause(&file, index, &before).filter(|_| is_own(&before))?, before))
+            Some((
+                index,
+                cause(self.deployment(), &file, index, &before).filter(|_| is_own(&before))?,
+                before,
+            ))
         });
         let Some((index, cause, before)) = steps.next().filter(|_| file.posted.is_some()) else {
             return Err(wrong_state(file.standing().state, "has no such receipt for you"));
@@ -98,10 +103,24 @@ impl Desk {
 }
 
 /// Nothing for a step that settles nothing.
-fn cause(file: &JobFile, index: usize, before: &Standing) -> Option<receipt::Cause> {
+fn cause(deployment: &Deployment, file: &JobFile, index: usize, before: &Standing) -> Option<receipt::Cause> {
     let step = &file.moves[index];
     Some(match step.cause.clone() {
         Cause::Funding | Cause::Acceptance { .. } | Cause::Verdict(None) => return None,
+        Cause::Court if step.state == State::Challenged => return None,
+        Cause::Court => file.docket.iter().find_map(|filing| match filing.event.clone() {
+            CourtEvent::Ruled { ruling, signatures, .. } => Some(receipt::Cause::ruling(
+                deployment,
+                &file.terms,
+                ruling,
+                file.panel.clone()?,
+                &signatures,
+            )),
+            _ => None,
+        })?,
+        Cause::Time if before.state == State::Challenged => {
+            receipt::Cause::CaseExpired { subject: file.case()?.subject }
+        }
         Cause::Time if step.state == State::Funded => receipt::Cause::Lapse,
         Cause::Time if before.is_undecided() => receipt::Cause::Expiry,
         Cause::Time => receipt::Cause::WindowEnded,

@@ -116,8 +116,10 @@ impl Desk {
     pub async fn close(&self, caller: Address, id: B256) -> Result<Job> {
         let (file, now) = (self.file_for(caller, id).await?, self.now());
         let standing = file.standing();
+        // The buyer's bond may wait for the window of a job that has ended.
+        let is_over = standing.has_ended() && !file.case().is_some_and(|case| case.is_open());
         match file.exit(&standing) {
-            Some((after, _)) if now <= after => {
+            Some((after, _)) if now <= after && !is_over => {
                 let (hours, minutes) = ((after - now + 60) / 3600, (after - now + 60) / 60 % 60);
                 let detail = format!("The job can be closed in {hours}h {minutes}m, after Unix time {after}");
                 let hint = "Wait: the node closes it then. A job that nobody holds can be cancelled now";

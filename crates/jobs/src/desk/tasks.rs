@@ -142,7 +142,7 @@ impl Desk {
             ));
         };
         let (now, fee) = (self.now(), self.parts.policy.fee);
-        if let Err(error) = terms.validate() {
+        if let Err(error) = terms.validate_at(now) {
             invalid(format!("No escrow would hold these terms: {error}"), "Mend the terms and sign again")
         } else if terms.verifier != self.verifier() {
             invalid(format!("The terms name another verifier than {}", self.verifier()), "Name this node's")
@@ -156,6 +156,7 @@ impl Desk {
         } else if terms.deadline <= now || terms.deadline > now + DEADLINE_SECONDS_MAX {
             invalid("The deadline has passed, or is more than a year away".into(), "Choose another")
         } else {
+            self.admit_arbiter(terms, &fit.summary).await?;
             Ok((version, task, fit.summary))
         }
     }

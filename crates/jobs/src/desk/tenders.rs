@@ -124,6 +124,15 @@ impl Desk {
         let acceptance = self.checked_acceptance(self.deployment().job_id(&terms), quote.acceptance)?;
         let hash = self.deployment().signing_hash(&acceptance.message);
         self.signed_by(caller, hash, acceptance.signature.bytes().clone(), "acceptance").await?;
+        // The cheapest quote is taken by default, so one that could never be funded must not stand.
+        if terms.stake != 0 {
+            let (owner, stake) = (acceptance.message.payee, Amount::from_units(terms.stake));
+            if self.stake(owner, terms.arbiter).await?.pot.free() < stake {
+                return Err(invalid(format!(
+                    "The job locks {stake}, and {owner} has less free under its arbiter"
+                )));
+            }
+        }
         let quote = Quote { price: quote.price, acceptance };
         loop {
             let ((version, mut file), now) = (self.tender_file(id).await?, self.now());

@@ -102,7 +102,7 @@ impl Desk {
     async fn decide_entry(&self, file: &JobFile, posted: &Posted, entry: &mut Entry) -> Result<(), Delay> {
         let folder = self.lay_out(posted.task).await?;
         if let Some(push) = entry.push().cloned() {
-            self.fetch(file.id, entry, push, folder.path()).await?;
+            self.fetch(file, entry, push, folder.path()).await?;
         }
         let (key, work) = self.open_entry(file.id, entry).await?;
         fs::write(folder.path().join(files::WORK), work)?;
@@ -115,7 +115,13 @@ impl Desk {
     }
 
     /// Seals a pushed commit as its provider would have.
-    async fn fetch(&self, id: B256, entry: &mut Entry, push: Push, folder: &Path) -> Result<(), Delay> {
+    async fn fetch(&self, file: &JobFile, entry: &mut Entry, push: Push, folder: &Path) -> Result<(), Delay> {
+        let (id, mut readers) = (file.id, vec![self.parts.keys.sealing.public()]);
+        if file.terms.is_disputable() {
+            let members =
+                self.registered(file.terms.arbiter).await?.into_iter().flat_map(|panel| panel.members);
+            readers.extend(members.map(|member| member.sealing_key));
+        }
         let (outbound, unfetched) =
             (self.parts.policy.outbound, |error: DeskError| Delay::Unfetched(error.to_string()));
         let url = outbound.admit(&push.link.repository).map_err(unfetched)?;
@@ -131,7 +137,7 @@ impl Desk {
             Answer::Written => fs::read(own.path().join(files::WORK))?,
             other => return Err(Delay::Unfetched(other.into_problems().remove(0).message)),
         };
-        let envelope = seal(&work, id, &[self.parts.keys.sealing.public()], random_bytes());
+        let envelope = seal(&work, id, &readers, random_bytes());
         let envelope = envelope.map_err(|error| Delay::Unfetched(error.to_string()))?;
         entry.content = Some(Digest::of(&work).0.into());
         entry.acknowledgement =

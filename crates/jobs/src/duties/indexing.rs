@@ -17,7 +17,7 @@ use super::relaying::{LEASE, subject};
 use crate::clock::system_time;
 use crate::denial::Result;
 use crate::desk::{Desk, Writing};
-use crate::file::JobFile;
+use crate::file::{Filing, JobFile};
 use crate::stored::{self, JOB, NODE};
 
 const CURSOR: &str = "cursor";
@@ -93,21 +93,36 @@ impl Desk {
     async fn advance(&self, indexer: &Indexer<DynProvider>, events: Vec<Logged>) -> Result<Changes> {
         let mut changes = Changes::new();
         for Logged { block, time, transaction, log_index, event } in events {
-            let Event::Moved { job_id, state, message } = event else { continue };
             let included = Inclusion { transaction, block, time };
-            let sighting = Sighting { desk: self, indexer, job_id, state, message, included, log_index };
+            let (job_id, sighting, filing) = match event {
+                Event::Moved { job_id, state, message } => {
+                    let sighting =
+                        Sighting { desk: self, indexer, job_id, state, message, included, log_index };
+                    (job_id, Some(sighting), None)
+                }
+                Event::Court { job_id, event } => {
+                    (job_id, None, Some(Filing { included, log_index, event, motion: None }))
+                }
+                _ => continue,
+            };
             let (_, file) = match changes.entry(job_id) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => match self.unless_damaged(job_id, self.file(job_id).await)? {
                     None => continue,
                     Some(Some(file)) => place.insert((Some(file.clone()), file)),
-                    Some(None) => match sighting.rebuild().await? {
-                        Some(file) => place.insert((None, file)),
-                        None => continue,
-                    },
+                    // The escrow speaks of a job before the court does.
+                    Some(None) => {
+                        let Some(sighting) = &sighting else { continue };
+                        let Some(file) = sighting.rebuild().await? else { continue };
+                        place.insert((None, file))
+                    }
                 },
             };
-            sighting.record(file).await?;
+            if let Some(sighting) = sighting {
+                sighting.record(file).await?;
+            } else if let Some(filing) = filing {
+                self.hear(indexer, file, filing).await?;
+            }
         }
         Ok(changes)
     }

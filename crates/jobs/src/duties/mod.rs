@@ -4,6 +4,7 @@
 //! up by any process.
 
 mod grading;
+mod hearing;
 mod indexing;
 mod pinning;
 mod reading;

@@ -62,6 +62,7 @@ impl Sighting<'_> {
         let cause = match message {
             None if state == State::Funded && before.state != State::Accepted => Cause::Funding,
             None => Cause::Time,
+            Some(_) if state == State::Challenged || before.state == State::Challenged => Cause::Court,
             Some(hash) => self.signed_cause(file, &before, hash).await?,
         };
         if let Cause::Verdict(Some(verdict)) = &cause

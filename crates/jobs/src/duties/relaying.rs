@@ -77,6 +77,8 @@ fn may_pass(refusal: &Refusal) -> bool {
     matches!(
         refusal,
         R::WrongState { .. }
+            | R::WrongStage { .. }
+            | R::NotChallengeable(_)
             | R::WrongRound { .. }
             | R::WrongAttempt { .. }
             | R::TooEarly(_)
@@ -101,7 +103,7 @@ impl Desk {
         let (deployment, confirmations) = (&deployed.deployment, deployed.confirmations);
         let rules = RelayPolicy { confirmations, ..policy.relay };
         let relayer = Relayer::new(chain.clone(), keys.wallet.clone(), deployment.chain_id, rules);
-        let indexer = Indexer::new(chain.clone(), vec![deployment.escrow], confirmations);
+        let indexer = Indexer::new(chain.clone(), vec![deployment.escrow, deployed.court], confirmations);
         let renewed_at: Mutex<Option<Instant>> = Mutex::default();
         let round = || async {
             let mut renewed_at = renewed_at.lock().await;

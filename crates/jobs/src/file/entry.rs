@@ -2,7 +2,7 @@
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{Feedback, Outcome, SubmittedState};
-use holdback_protocol::escrow::{Acknowledgement, State, Submission, Verdict};
+use holdback_protocol::escrow::{Acknowledgement, State, Subject, Submission, Verdict};
 use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::{Signature, Signed};
 use serde::{Deserialize, Serialize};
@@ -84,6 +84,17 @@ impl Entry {
         })
     }
 
+    /// Held work that came by no submission. It is never graded here.
+    pub fn held(standing: &Standing, content: B256, now: u64) -> Option<Self> {
+        let attempt = standing.attempts_used.saturating_add(1);
+        Some(Self {
+            content: Some(content),
+            ended: Some(Ended::Dropped),
+            note: Some("It came with the provider's hold".into()),
+            ..Self::new(standing, attempt, Origin::Signed(Signature::Sent), now)?
+        })
+    }
+
     pub fn submission(&self, job: B256) -> Option<Submission> {
         let Self { provider, payee, round, attempt, .. } = *self;
         Some(Submission { jobId: job, provider, payee, round, attempt, content: self.content? })
@@ -99,6 +110,10 @@ impl Entry {
             content: self.content?,
             submittedAt: submitted_at,
         })
+    }
+
+    pub fn signed_acknowledgement(&self, job: B256) -> Option<Signed<Acknowledgement>> {
+        Some(Signed { message: self.acknowledged(job)?, signature: self.acknowledgement.clone()? })
     }
 
     pub fn push(&self) -> Option<&Push> {
@@ -148,9 +163,22 @@ impl JobFile {
         self.entries[next].verdict.is_none().then_some(next)
     }
 
-    /// The index of the submission that a passed or paid job bought: the holder's newest.
+    /// The index of the work that is held, or else of the one with the holder's newest settled verdict.
+    pub fn at_issue(&self, standing: &Standing) -> Option<usize> {
+        let held = self.case().filter(|case| case.subject == Subject::Hold).map(|case| case.grounds);
+        self.entries.iter().rposition(|entry| match held {
+            Some(_) => (entry.round, entry.content) == (standing.round, held),
+            None => entry.verdict.is_some() && entry.verdict == standing.verdict,
+        })
+    }
+
+    /// The index of the submission that the buyer has bought: what passed or a ruling paid for, or else the holder's
+    /// newest. A pass gave the buyer its key, so a challenge takes nothing back until it is upheld.
     pub fn bought(&self, standing: &Standing) -> Option<usize> {
-        if !matches!(standing.state, State::Passed | State::Paid) {
+        if let Some(case) = self.case() {
+            let is_bought = if case.is_open() { case.subject == Subject::Pass } else { case.pays };
+            return self.at_issue(standing).filter(|_| is_bought);
+        } else if !matches!(standing.state, State::Passed | State::Paid) {
             return None;
         }
         let passed = standing.verdict.as_ref().filter(|verdict| verdict.message.passed);

@@ -1,6 +1,7 @@
 //! A job's file: what its parties signed and what the chain confirmed. All else about the job is derived from it,
 //! with no I/O.
 
+mod docket;
 mod entry;
 mod news;
 mod plan;
@@ -9,12 +10,13 @@ mod view;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::Summary;
-use holdback_chain::Call;
-use holdback_protocol::escrow::Terms;
+use holdback_chain::{Call, Message, Motion};
+use holdback_protocol::escrow::{Deployment, Panel, Terms};
 use holdback_protocol::receipt::{Consent, Signature};
 use holdback_protocol::sealed::SealingKey;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use docket::Filing;
 pub(crate) use entry::{Ended, Entry, Grading, Origin, Push};
 pub(crate) use news::shelf;
 pub(crate) use plan::Setback;
@@ -33,6 +35,12 @@ pub(crate) struct JobFile {
     pub posted: Option<Posted>,
     /// In the chain's order.
     pub moves: Vec<Move>,
+    /// The court's events, in the chain's order.
+    pub docket: Vec<Filing>,
+    /// Read when a case is opened.
+    pub panel: Option<Panel>,
+    /// Motions that the chain confirmed and then undid, oldest first.
+    pub undone: Vec<Motion>,
     /// What parties asked for and the chain has not yet confirmed, oldest first.
     pub requests: Vec<Request>,
     pub entries: Vec<Entry>,
@@ -66,7 +74,30 @@ pub(crate) struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sending {
     pub id: String,
-    pub call: Call,
+    pub deed: Deed,
+}
+
+/// A call to the escrow or to the court.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Deed {
+    Call(Box<Call>),
+    Motion(Motion),
+}
+
+impl From<Call> for Deed {
+    fn from(call: Call) -> Self {
+        Self::Call(call.into())
+    }
+}
+
+impl Deed {
+    pub fn message(&self, deployment: &Deployment, terms: &Terms) -> Message {
+        match self {
+            Self::Call(call) => call.message(deployment, terms),
+            Self::Motion(motion) => motion.message(terms),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +132,9 @@ impl JobFile {
             consent,
             posted,
             moves: Vec::new(),
+            docket: Vec::new(),
+            panel: None,
+            undone: Vec::new(),
             requests: Vec::new(),
             entries: Vec::new(),
             link: None,
@@ -113,6 +147,12 @@ impl JobFile {
 
     pub fn standing(&self) -> Standing {
         Standing::after(&self.terms, &self.moves)
+    }
+
+    /// That of its newest event.
+    pub fn block(&self) -> u64 {
+        let newest = [self.moves.last().map(|it| it.included), self.docket.last().map(|it| it.included)];
+        newest.into_iter().flatten().map(|included| included.block).max().unwrap_or(0)
     }
 
     /// Everyone who acts as the buyer.

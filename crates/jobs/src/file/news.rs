@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use alloy::primitives::Address;
 use holdback_api::{EventKind, SubmittedState};
 use holdback_protocol::escrow::State;
+use holdback_protocol::receipt::Inclusion;
 
 use super::{JobFile, Standing};
 
@@ -12,10 +13,16 @@ pub(crate) mod shelf {
     use super::Address;
 
     pub const OPEN: &str = "jobs/open";
+    pub const PUBLIC: &str = "jobs/public";
 
-    /// `role` is `buyer`, `provider` or `mine` for both.
+    /// `role` is `buyer`, `provider`, `arbiter`, or `mine` for a party or a challenger.
     pub fn of(role: &str, account: Address) -> String {
         format!("jobs/{role}/{account:x}")
+    }
+
+    /// The vault knows a job by the first 19 bytes of its id.
+    pub fn of_lock(job: &[u8]) -> String {
+        format!("jobs/lock/{}", alloy::hex::encode(&job[..19]))
     }
 }
 
@@ -34,7 +41,32 @@ impl JobFile {
                 .into_iter()
                 .flat_map(move |account| [shelf::of(role, account), shelf::of("mine", account)])
         });
-        own.chain(self.is_on_offer(&standing).then(|| shelf::OPEN.to_owned())).collect()
+        let challengers = self.challengers().into_iter().map(|account| shelf::of("mine", account));
+        let arbiters = self.arbiters().into_iter().map(|account| shelf::of("arbiter", account));
+        let common = [
+            self.is_on_offer(&standing).then(|| shelf::OPEN.to_owned()),
+            (self.is_public() && standing.state != State::Unfunded).then(|| shelf::PUBLIC.to_owned()),
+            (standing.state == State::Paid && standing.window_end.is_some())
+                .then(|| shelf::of_lock(&self.id[..])),
+        ];
+        own.chain(challengers).chain(arbiters).chain(common.into_iter().flatten()).collect()
+    }
+
+    /// The escrow's and the court's events together, in the chain's order.
+    fn timeline(&self) -> Vec<(Inclusion, u64, EventKind)> {
+        let mut all: Vec<_> = self.moves.iter().map(|it| (it.included, it.log_index, it.kind())).collect();
+        all.extend(self.docket.iter().filter_map(|it| Some((it.included, it.log_index, it.kind()?))));
+        all.sort_by_key(|(included, log_index, _)| (included.block, *log_index));
+        // Both contracts tell of a case that stops a price which waits.
+        all.dedup_by(|(.., later), (.., first)| {
+            (*first, *later) == (EventKind::Challenged, EventKind::Challenged)
+        });
+        all
+    }
+
+    /// Those who come to a job with its case.
+    fn outsiders(&self) -> Vec<Address> {
+        [self.arbiters(), self.challengers()].concat()
     }
 
     /// Each event since `before`, with those who may hear of it.
@@ -45,13 +77,19 @@ impl JobFile {
             news.push((EventKind::Posted, buyers.clone()));
         }
 
-        let old_moves = before.map_or(&[][..], |before| &before.moves);
-        let same =
-            old_moves.iter().zip(&self.moves).take_while(|(old, new)| old.included == new.included).count();
-        if let Some(before) = before.filter(|_| same < old_moves.len()) {
-            news.push((EventKind::Reorganised, with_buyers(&before.providers())));
+        let (old, new) = (before.map(Self::timeline).unwrap_or_default(), self.timeline());
+        let same = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+        if let Some(before) = before.filter(|_| same < old.len()) {
+            news.push((
+                EventKind::Reorganised,
+                with_buyers(&[before.providers(), before.outsiders()].concat()),
+            ));
         }
-        news.extend(self.moves[same..].iter().map(|step| (step.kind(), with_buyers(&self.providers()))));
+        let opening = new.iter().position(|(.., kind)| *kind == EventKind::Challenged).unwrap_or(new.len());
+        for (index, (.., kind)) in new.into_iter().enumerate().skip(same) {
+            let outsiders = if index < opening { Vec::new() } else { self.outsiders() };
+            news.push((kind, with_buyers(&[self.providers(), outsiders].concat())));
+        }
 
         let (standing, earlier) = (self.standing(), before.map(|before| (before, before.standing())));
         for (index, entry) in self.entries.iter().enumerate() {

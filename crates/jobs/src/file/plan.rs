@@ -3,17 +3,20 @@
 //! The answer depends on the file and the clock alone. So any process can take the next step, a step that was lost is
 //! found again, and one that is sent twice is refused by the contract.
 
-use holdback_chain::Call;
+use holdback_chain::{Call, Motion};
 use holdback_protocol::escrow::State;
+use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Ended, JobFile, Move, Refusal, Request, Sending, Standing};
+use super::{Cause, Deed, Ended, JobFile, Move, Refusal, Request, Sending, Standing};
 use crate::clock::backoff_seconds;
 
 /// The relayer wakes a job whose call fails. This covers a wake-up that was lost.
 const SENDING_CHECK_SECONDS: u64 = 5;
 /// About eight minutes of tries. A smart account could make its own calls revert for ever, at the node's cost.
 const REQUEST_SETBACKS_MAX: u32 = 8;
+/// The escrow lets no court keep a job for longer.
+const CASE_SECONDS_MAX: u64 = 30 * 24 * 3600;
 
 /// Why a call moved nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,12 +32,12 @@ impl JobFile {
         let standing = self.standing();
         self.forget_overtaken_requests(&standing);
         let wanted = self.wanted(&standing, now);
-        if wanted.as_ref() == self.sending.as_ref().map(|sending| &sending.call) {
+        if wanted.as_ref() == self.sending.as_ref().map(|sending| &sending.deed) {
             return None;
         }
         // A verdict never queues behind a party's call, which that party may be able to stall.
         let id = || format!("{}/{}", self.id, alloy::hex::encode(&crate::random_bytes()[..8]));
-        self.sending = wanted.filter(|_| now >= self.retry_at).map(|call| Sending { id: id(), call });
+        self.sending = wanted.filter(|_| now >= self.retry_at).map(|deed| Sending { id: id(), deed });
         self.sending.as_ref()
     }
 
@@ -48,35 +51,55 @@ impl JobFile {
         }
     }
 
-    pub fn wanted(&self, standing: &Standing, now: u64) -> Option<Call> {
+    pub fn wanted(&self, standing: &Standing, now: u64) -> Option<Deed> {
         let next = self.entries.iter().find(|entry| entry.is_next(standing));
-        let verdict = next.and_then(|entry| entry.verdict.clone()).map(Call::Settle);
-        let exit = || self.exit(standing).filter(|(after, _)| now > *after).map(|(_, call)| call);
+        let verdict = next.and_then(|entry| entry.verdict.clone()).map(Call::Settle).map(Deed::from);
+        let exit = || self.exit(standing).filter(|(after, _)| now > *after).map(|(_, deed)| deed);
+        let motion = || self.to_refile(standing, now).cloned().map(Deed::Motion);
         let request = || self.requests.iter().find(|request| request.is_ready(standing));
-        verdict.or_else(exit).or_else(|| request().map(|request| request.call.clone()))
+        verdict.or_else(exit).or_else(motion).or_else(|| request().map(|request| request.call.clone().into()))
     }
 
     /// The call that time alone allows, and the second after which it does.
-    pub fn exit(&self, standing: &Standing) -> Option<(u64, Call)> {
+    pub fn exit(&self, standing: &Standing) -> Option<(u64, Deed)> {
         let terms = &self.terms;
+        if let Some(case) = self.case().filter(|case| case.is_open()) {
+            return Some((case.until, Deed::Motion(Motion::Expire)));
+        }
         match (standing.state, standing.until) {
             (State::Accepted, Some(due)) if due < terms.deadline => {
-                Some((due.saturating_add(terms.gradingTime.into()), Call::Lapse))
+                Some((due.saturating_add(terms.gradingTime.into()), Call::Lapse.into()))
             }
-            (State::Funded | State::Accepted, _) => Some((terms.grading_end(), Call::Refund)),
-            (State::Passed | State::Failed, Some(window_end)) => Some((window_end, Call::Finalize)),
+            (State::Funded | State::Accepted, _) => Some((terms.grading_end(), Call::Refund.into())),
+            (State::Passed | State::Failed, Some(window_end)) => Some((window_end, Call::Finalize.into())),
+            // By a court other than the one that this node follows.
+            (State::Challenged, _) => {
+                Some((self.moves.last()?.included.time + CASE_SECONDS_MAX, Call::Finalize.into()))
+            }
+            (State::Paid | State::Refunded, _) if self.bond() != Amount::ZERO => {
+                Some((standing.window_end.unwrap_or(0), Deed::Motion(Motion::Unbond)))
+            }
             _ => None,
         }
     }
 
     /// The call that was being sent came to nothing.
     pub fn suffer(&mut self, setback: Setback, now: u64) {
-        let Some(Sending { call, .. }) = self.sending.take() else { return };
+        let Some(Sending { deed, .. }) = self.sending.take() else { return };
         self.setbacks += 1;
         self.retry_at = now + backoff_seconds(self.setbacks);
+        let is_hopeless = setback.is_final || self.setbacks >= REQUEST_SETBACKS_MAX;
+        let call = match deed {
+            Deed::Call(call) => *call,
+            Deed::Motion(motion) if is_hopeless && self.undone.contains(&motion) => {
+                self.undone.retain(|other| *other != motion);
+                return self.start_afresh();
+            }
+            Deed::Motion(_) => return,
+        };
         let request = self.requests.iter().position(|request| request.call == call);
         match (call, request) {
-            (_, Some(index)) if setback.is_final || self.setbacks >= REQUEST_SETBACKS_MAX => {
+            (_, Some(index)) if is_hopeless => {
                 self.refusal = Some(Refusal { of: self.requests.remove(index).by, reason: setback.reason });
             }
             (Call::Settle(verdict), _) if setback.is_final => {
@@ -128,6 +151,7 @@ impl JobFile {
         }
         self.requests.splice(..0, again);
         self.moves.truncate(kept);
+        self.rewind_docket(block);
         self.sending = None;
         self.start_afresh();
     }

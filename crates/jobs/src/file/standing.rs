@@ -21,11 +21,16 @@ pub(crate) struct Move {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
     Funding,
-    Acceptance { provider: Address, signed: Option<Signed<Acceptance>> },
+    Acceptance {
+        provider: Address,
+        signed: Option<Signed<Acceptance>>,
+    },
     Verdict(Option<Signed<Verdict>>),
     Cancellation(Signature),
     Abandonment(Signature),
     Approval(Signature),
+    /// A challenge, a hold or a ruling. The docket has the rest.
+    Court,
     Time,
 }
 
@@ -40,6 +45,8 @@ pub(crate) struct Standing {
     pub verdict: Option<Signed<Verdict>>,
     /// Accepted: when the work is due. Passed, failed: when the window ends.
     pub until: Option<u64>,
+    /// When the deciding verdict's window ends, while the price waits or if stake let it be paid at once.
+    pub window_end: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +85,7 @@ impl Standing {
             holder: None,
             verdict: None,
             until: None,
+            window_end: None,
         };
         for step in moves {
             standing.take(terms, step);
@@ -101,15 +109,16 @@ impl Standing {
             }
             _ => {}
         }
+        let is_decided = matches!(step.cause, Cause::Verdict(_)) && !self.is_undecided();
+        self.window_end =
+            (is_decided && terms.window > 0).then(|| step.included.time.saturating_add(terms.window.into()));
         match step.state {
             State::Funded if step.cause != Cause::Funding => {
                 (self.holder, self.verdict, self.until) = (None, None, None);
                 self.round = self.round.saturating_add(1);
             }
-            State::Passed | State::Failed => {
-                self.until = Some(step.included.time.saturating_add(terms.window.into()))
-            }
-            State::Paid | State::Refunded => self.until = None,
+            State::Passed | State::Failed => self.until = self.window_end,
+            State::Challenged | State::Paid | State::Refunded => self.until = None,
             _ => {}
         }
     }

@@ -2,10 +2,10 @@
 
 use alloy::primitives::Address;
 use holdback_api::{Job, Pending, Role, Step, Submitted, SubmittedState};
-use holdback_chain::Call;
-use holdback_protocol::receipt::Signed;
+use holdback_chain::{Call, Motion};
+use holdback_protocol::escrow::State;
 
-use super::{JobFile, Move, Standing};
+use super::{Deed, JobFile, Move, Standing};
 
 impl JobFile {
     pub fn is_visible_to(&self, caller: Address) -> bool {
@@ -15,13 +15,19 @@ impl JobFile {
     }
 
     pub fn roles(&self, caller: Address) -> Vec<Role> {
-        let parties = [(Role::Buyer, self.buyers()), (Role::Provider, self.providers())];
+        let parties = [
+            (Role::Buyer, self.buyers()),
+            (Role::Provider, self.providers()),
+            (Role::Arbiter, self.arbiters()),
+            (Role::Challenger, self.challengers()),
+        ];
         parties.into_iter().filter(|(_, accounts)| accounts.contains(&caller)).map(|(role, _)| role).collect()
     }
 
     pub fn view(&self, caller: Address, now: u64) -> Job {
         let (standing, roles) = (self.standing(), self.roles(caller));
-        let sees_all = roles.contains(&Role::Buyer) || self.is_public();
+        let sees_all = roles.contains(&Role::Buyer) || roles.contains(&Role::Arbiter) || self.is_public();
+        let case = self.case();
         let visible =
             (0..self.entries.len()).filter(|index| sees_all || self.entries[*index].provider == caller);
         let step = |step: &Move| Step {
@@ -44,7 +50,12 @@ impl JobFile {
             payee: standing.acceptance().map(|acceptance| acceptance.payee),
             round: standing.round,
             attempts_used: standing.attempts_used,
-            until: standing.until,
+            until: standing
+                .until
+                .or(case.as_ref().filter(|_| standing.state == State::Challenged).map(|it| it.until)),
+            challengeable_until: self.challengeable_until(&standing),
+            bond: self.bond(),
+            case,
             submissions: visible.map(|index| self.submitted(index, &standing)).collect(),
             steps: self.moves.iter().map(step).collect(),
             payouts: standing.payouts(&self.terms),
@@ -54,14 +65,13 @@ impl JobFile {
     pub fn submitted(&self, index: usize, standing: &Standing) -> Submitted {
         let entry = &self.entries[index];
         let state = self.state_of(entry, standing);
-        let acknowledgement = entry.acknowledged(self.id).zip(entry.acknowledgement.clone());
         Submitted {
             number: index as u32 + 1,
             state,
             provider: entry.provider,
             submitted_at: entry.submitted_at,
             commit: entry.push().map(|push| push.commit.clone()),
-            acknowledgement: acknowledgement.map(|(message, signature)| Signed { message, signature }),
+            acknowledgement: entry.signed_acknowledgement(self.id),
             // A provider who learnt of a fail sooner could give the job up before the attempt was counted.
             outcome: entry.outcome.clone().filter(|_| state == SubmittedState::Settled),
             note: entry.note.clone(),
@@ -69,8 +79,11 @@ impl JobFile {
     }
 
     pub fn pending(&self, standing: &Standing, now: u64) -> Option<Pending> {
-        let Some(call) = self.wanted(standing, now) else {
-            return self.to_grade(standing).map(|_| Pending::Grading);
+        let call = match self.wanted(standing, now) {
+            None => return self.to_grade(standing).map(|_| Pending::Grading),
+            Some(Deed::Motion(Motion::Expire | Motion::Unbond)) => return Some(Pending::Closing),
+            Some(Deed::Motion(_)) => return Some(Pending::Refiling),
+            Some(Deed::Call(call)) => *call,
         };
         Some(match call {
             Call::Fund { .. } => Pending::Funding,

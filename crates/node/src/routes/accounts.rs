@@ -5,7 +5,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use holdback_api::{Account, Allowance, Errand, schema};
-use holdback_chain::{Balances, allowance, balances, mint_message};
+use holdback_chain::{allowance, balances, mint_message};
 use holdback_protocol::money::Amount;
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -36,9 +36,7 @@ struct Holder {
     responses((status = 200, description = "As the chain has them", body = Account))
 )]
 async fn get_account(State(app): Shared, Path(Holder { address }): Path<Holder>) -> Answer<Json<Account>> {
-    let Balances { wallet, owed, prepaid, .. } =
-        balances(&app.desk.parts().chain, app.desk.deployment(), address).await?;
-    Ok(Json(Account { address, wallet, owed, prepaid }))
+    Ok(Json(Account::new(address, balances(&app.desk.parts().chain, app.desk.deployment(), address).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -12,7 +12,17 @@ path and query. The domain is `Holdback`, version `1`, the chain's id, the escro
 most 600 s ahead.";
 
 /// The protocol's types, which are signed and so have no room for another field.
-const CLOSED: [&str; 6] = ["Terms", "Acceptance", "SignedAcceptance", "Signature", "Consent", "NewErrand"];
+const CLOSED: [&str; 9] = [
+    "Terms",
+    "Acceptance",
+    "SignedAcceptance",
+    "Signature",
+    "Consent",
+    "NewErrand",
+    "Motion",
+    "Panel",
+    "Member",
+];
 
 #[derive(utoipa::OpenApi)]
 #[openapi(

@@ -46,12 +46,15 @@ enum View {
     Buyer,
     Provider,
     Open,
+    Public,
+    Arbiter,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Filter {
-    /// By default the caller's own. `open` gives funded jobs that anyone may take.
+    /// By default the caller's own. `open` gives funded jobs that anyone may take, `public` those that anyone may
+    /// read, and `arbiter` the cases of panels that the caller sits on.
     #[param(inline, nullable = false)]
     view: Option<View>,
     #[param(value_type = Option<schema::State>, nullable = false)]
@@ -73,6 +76,8 @@ async fn list_jobs(
         View::Buyer => JobView::Buyer,
         View::Provider => JobView::Provider,
         View::Open => JobView::Open,
+        View::Public => JobView::Public,
+        View::Arbiter => JobView::Arbiter,
     };
     Ok(Json(app.desk.jobs(caller.account, view, filter.state, part.checked()?).await?))
 }

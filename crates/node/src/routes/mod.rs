@@ -2,6 +2,7 @@
 
 mod accounts;
 mod describing;
+mod disputes;
 mod events;
 mod jobs;
 mod parameters;
@@ -31,6 +32,7 @@ type Signer = Extension<Caller>;
 pub fn router(app: Arc<App>) -> Router {
     let parts = [
         accounts::all(),
+        disputes::all(),
         events::all(),
         jobs::all(),
         tasks::all(),

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 use holdback_api::{Feedback, Link, LinkRequest, Submitted, Work, schema};
 use holdback_jobs::Pushed;
 use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
+use holdback_protocol::spec::Spec;
 use serde::{Deserialize, Serialize};
 use tokio::sync::SemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
@@ -28,11 +29,11 @@ pub fn all() -> Routes {
     let routes =
         Routes::new().routes(routes!(get_base)).routes(routes!(submit)).routes(routes!(get_envelope));
     let routes = routes.routes(routes!(get_patch)).routes(routes!(get_feedback)).routes(routes!(get_work));
-    routes.routes(routes!(get_receipt)).routes(routes!(link))
+    routes.routes(routes!(get_receipt)).routes(routes!(link)).routes(routes!(get_spec))
 }
 
 /// Reads a body that may be large. It waits on disk until there is room for it in memory.
-async fn receive(
+pub(super) async fn receive(
     app: &App,
     request: Request,
     bytes_max: u64,
@@ -51,6 +52,16 @@ async fn receive(
 )]
 async fn get_base(State(app): Shared, caller: Signer, Path(Id { id }): Path<Id>) -> Answer<Response> {
     download(app.desk.base(caller.account, id).await?)
+}
+
+/// Read the spec
+///
+/// For whoever may get the base. Its digest is the terms' `work`.
+#[utoipa::path(get, path = "/v1/jobs/{id}/spec", tag = "work", params(Id),
+    responses((status = 200, description = "The task with everything pinned", body = Object))
+)]
+async fn get_spec(State(app): Shared, caller: Signer, Path(Id { id }): Path<Id>) -> Answer<Json<Spec>> {
+    Ok(Json(app.desk.spec(caller.account, id).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

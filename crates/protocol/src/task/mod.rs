@@ -24,7 +24,7 @@ const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Each table with fixed keys, and those keys.
 const KEYS: &[(&str, &[&str])] = &[
-    ("", &["version", "title", "source", "paths", "tests", "environment", "limits", "pay"]),
+    ("", &["version", "title", "category", "source", "paths", "tests", "environment", "limits", "pay"]),
     ("source", &["repo", "base"]),
     ("paths", &["writable", "protected"]),
     (
@@ -71,6 +71,7 @@ const GUARDS: &[(&str, Guard)] = &[
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
     pub title: String,
+    pub category: Option<String>,
     /// A folder, relative to the task file, or a git URL.
     pub repo: String,
     pub base: String,
@@ -166,6 +167,7 @@ impl Task {
         let usual = Limits::default();
         Ok(Self {
             title: root.optional("title", Field::text)?.unwrap_or_else(|| "Untitled task".into()),
+            category: root.optional("category", category)?,
             repo: root.optional("source.repo", Field::text)?.unwrap_or_else(|| ".".into()),
             base: root.required("source.base", "\"main\"")?.text()?,
             paths,
@@ -188,6 +190,20 @@ impl Task {
             lines,
         })
     }
+}
+
+fn category(field: &Field<'_>) -> Read<String> {
+    let typed = field.text()?;
+    category_named(&typed).map_err(|rule| field.refuse(format!("`{typed}` is not a usable category"), rule))
+}
+
+/// The one spelling of a category, or the rule that it breaks.
+pub fn category_named(typed: &str) -> Result<String, &'static str> {
+    let name = typed.trim().to_ascii_lowercase();
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    (is_plain && (1..=32).contains(&name.len()))
+        .then_some(name)
+        .ok_or("A category is up to 32 of the letters a to z, digits and `-`, as in \"bug-fix\"")
 }
 
 fn syntax_hint(line: &str) -> &'static str {

@@ -56,11 +56,19 @@ fn every_fault_has_its_line_and_a_suggestion() {
         ("\"pytest\"", "\"unittest\"", 11, "exit-code"),
         ("timeout = \"2m\"", "hidden = true", 10, "add bundle"),
         ("timeout = \"2m\"", "split = { python = \"src/bill.py\" }", 12, "top-level"),
+        ("title = \"Split a bill\"", "category = \"bug fix\"", 1, "bug-fix"),
         ("title = \"Split a bill\"", "version = 2\nnovelty = 1", 1, "Upgrade"),
     ] {
         let error = changed(from, to).unwrap_err();
         assert!(error.line == line && error.hint.contains(hint), "{to}: {error:?}");
     }
+}
+
+#[test]
+fn a_category_is_optional_and_has_one_spelling() {
+    assert_eq!(Task::parse(TASK.as_bytes()).unwrap().category, None);
+    let task = changed("[source]", "category = ' Bug-Fix'\n[source]").unwrap();
+    assert_eq!(task.category.as_deref(), Some("bug-fix"));
 }
 
 #[test]

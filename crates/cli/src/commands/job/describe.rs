@@ -97,7 +97,7 @@ pub fn tender(tender: &Tender) -> String {
 
 fn task(task: &Summary) -> String {
     let hidden = if task.hidden { ", hidden" } else { "" };
-    let isolation = if task.split { "split" } else { "shared" };
+    let isolation = words(task.isolation);
     let tests = format!("{}{hidden}, under {isolation} isolation", counted(task.tests, "test"));
     let lists = [("Tools", &task.tools), ("Writable", &task.writable), ("Protected", &task.protected)];
     let lists = lists

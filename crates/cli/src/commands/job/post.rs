@@ -95,6 +95,7 @@ impl Arguments {
             deadline: self.deadline.or(pay.map(|pay| pay.deadline_seconds)).unwrap_or(usual.deadline),
             work_time: self.work_time.unwrap_or(usual.work_time),
             window: self.window.unwrap_or(usual.window),
+            ..usual
         })
     }
 }

@@ -1,0 +1,191 @@
+//! Evidence for arbiters and watchers: the verifier's own dossier, and those that parties leave for the panel.
+
+use std::fs::File;
+
+use alloy::primitives::{Address, B256};
+use holdback_api::{Disclosure, EventKind, Page, SubmittedState};
+use holdback_protocol::receipt::{Signature, Signed};
+use holdback_protocol::sealed::SealingKey;
+use tempfile::TempDir;
+
+use super::{Desk, Writing};
+use crate::denial::{DenialKind, DeskError, Result, missing, only, wrong_state};
+use crate::dossier::{Dossier, DossierError};
+use crate::file::{Entry, JobFile, Origin};
+use crate::stored::blob;
+
+/// From each account.
+const DISCLOSURES_MAX: usize = 3;
+
+impl Desk {
+    /// All that the node has of the work at issue, sealed to the panel.
+    pub async fn sealed_dossier(&self, caller: Address, id: B256) -> Result<File> {
+        let file = self.arbiters_file(caller, id).await?;
+        let (folder, entry) = (TempDir::new_in(&self.parts.scratch)?, file.at_issue(&file.standing()));
+        let mut dossier = self.compile(&file, entry, blob::package, &folder).await?;
+        if let Some(submission) = entry.and_then(|index| file.entries[index].submission(id)) {
+            dossier.envelope = Some(self.require_bytes(blob::envelope(&submission)).await?);
+        }
+        dossier.delivery_key = file.posted.as_ref().map(|posted| posted.delivery_key);
+        let members = file.panel.into_iter().flat_map(|panel| panel.members);
+        write(dossier, folder, Some(members.map(|member| member.sealing_key).collect())).await
+    }
+
+    /// What a replay of the newest verdict needs, for a caller who may see the work and the tests already.
+    pub async fn open_dossier(&self, caller: Address, id: B256) -> Result<File> {
+        let file = self.file_for(caller, id).await?;
+        let (standing, is_buyer) = (file.standing(), file.buyers().contains(&caller));
+        let is_settled =
+            |index: &usize| file.state_of(&file.entries[*index], &standing) == SubmittedState::Settled;
+        let Some(index) = file.at_issue(&standing).filter(is_settled) else {
+            return Err(wrong_state(standing.state, "has no settled verdict to replay"));
+        };
+        if !file.shows_work(index, caller) || (file.has_hidden_tests() && !is_buyer) {
+            return Err(DenialKind::Forbidden.because(
+                "wrong_party",
+                "The dossier holds work or tests that you may not see",
+                "A challenge has the arbiter replay it",
+            ));
+        }
+        // The whole package has the buyer's reference solution, which even a public job does not show.
+        let package = if is_buyer { blob::package } else { blob::base };
+        let folder = TempDir::new_in(&self.parts.scratch)?;
+        write(self.compile(&file, Some(index), package, &folder).await?, folder, None).await
+    }
+
+    async fn compile(
+        &self,
+        file: &JobFile,
+        entry: Option<usize>,
+        package: fn(B256) -> String,
+        folder: &TempDir,
+    ) -> Result<Dossier> {
+        let mut dossier = Dossier::new(self.deployment().clone(), file.terms.clone());
+        if let Some(posted) = &file.posted {
+            let path = folder.path().join("package");
+            self.extract(package(posted.task), &path).await?;
+            (dossier.spec, dossier.package) =
+                (Some(self.require(blob::spec(file.terms.work)).await?), Some(path));
+        } else {
+            dossier.statement += "The buyer never posted this job's task to the verifier. ";
+        }
+        match entry.map(|index| &file.entries[index]) {
+            Some(entry) => self.add_work(&mut dossier, entry).await?,
+            None => dossier.statement += "The verifier does not have the work at issue.",
+        }
+        Ok(dossier)
+    }
+
+    async fn add_work(&self, dossier: &mut Dossier, entry: &Entry) -> Result<()> {
+        let id = dossier.job_id();
+        let signature = match &entry.origin {
+            Origin::Signed(signature) => Some(signature.clone()).filter(|it| *it != Signature::Sent),
+            Origin::Pushed(push) => Some(push.link.mandate.clone()),
+        };
+        dossier.submission =
+            entry.submission(id).zip(signature).map(|(message, signature)| Signed { message, signature });
+        dossier.source = entry.push().map(|push| push.link.source());
+        dossier.acknowledgement = entry.signed_acknowledgement(id);
+        dossier.work = Some(self.open_entry(id, entry).await?.1);
+        dossier.verdict.clone_from(&entry.verdict);
+        dossier.evidence = self.grading(entry).await?.map(|grading| grading.evidence);
+        Ok(())
+    }
+
+    /// Refuses an upload before it takes up the disk. Returns it if it has been made already.
+    pub async fn expects_disclosure(
+        &self,
+        caller: Address,
+        id: B256,
+        digest: B256,
+    ) -> Result<Option<Disclosure>> {
+        let file = self.file_for(caller, id).await?;
+        let standing = file.standing();
+        let is_party = file.buyers().contains(&caller) || standing.provider() == Some(caller);
+        if !is_party && !file.challengers().contains(&caller) {
+            return Err(only("the job's parties and its challenger", "disclose to the arbiter"));
+        }
+        let own: Vec<Disclosure> =
+            self.disclosed(id).await?.into_iter().filter(|it| it.by == caller).collect();
+        if let Some(same) = own.iter().find(|earlier| earlier.digest == digest) {
+            Ok(Some(same.clone()))
+        } else if !file.case().is_some_and(|case| case.is_open()) {
+            Err(wrong_state(standing.state, "has no open case"))
+        } else if own.len() >= DISCLOSURES_MAX {
+            let detail = format!("An account can leave {DISCLOSURES_MAX} disclosures for a case");
+            Err(DenialKind::Conflict.because(
+                "too_many",
+                detail,
+                "Send the file to the panel's members yourself",
+            ))
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Keeps a dossier, whose SHA-256 is `digest`, for the panel. The node cannot read it.
+    pub async fn disclose(
+        &self,
+        caller: Address,
+        id: B256,
+        digest: B256,
+        sealed: File,
+    ) -> Result<Disclosure> {
+        let bytes = sealed.metadata()?.len();
+        self.parts.blobs.put(blob::disclosed(id, digest), sealed).await?;
+        loop {
+            // Counted first, so that a twin which is stored after the check below has taken this number.
+            let number = self.disclosed(id).await?.len() as u32 + 1;
+            if let Some(disclosure) = self.expects_disclosure(caller, id, digest).await? {
+                let mut writing = Writing::default();
+                writing.announce(
+                    id,
+                    EventKind::Disclosed,
+                    self.file_for(caller, id).await?.arbiters(),
+                    self.now(),
+                );
+                self.commit("disclosure", writing).await?;
+                return Ok(disclosure);
+            }
+            let disclosure = Disclosure { number, by: caller, at: self.now(), bytes, digest };
+            self.keep(blob::disclosure(id, number), &disclosure).await?;
+        }
+    }
+
+    pub async fn disclosures(&self, caller: Address, id: B256) -> Result<Page<Disclosure>> {
+        self.arbiters_file(caller, id).await?;
+        Ok(Page { items: self.disclosed(id).await?.into_iter().rev().collect(), next: None })
+    }
+
+    pub async fn disclosure(&self, caller: Address, id: B256, number: u32) -> Result<File> {
+        self.arbiters_file(caller, id).await?;
+        let found: Option<Disclosure> = self.recall(blob::disclosure(id, number)).await?;
+        self.decrypted(blob::disclosed(id, found.ok_or_else(|| missing("disclosure", number))?.digest)).await
+    }
+
+    async fn disclosed(&self, id: B256) -> Result<Vec<Disclosure>> {
+        let mut all = Vec::new();
+        while let Some(next) = self.recall(blob::disclosure(id, all.len() as u32 + 1)).await? {
+            all.push(next);
+        }
+        Ok(all)
+    }
+
+    async fn arbiters_file(&self, caller: Address, id: B256) -> Result<JobFile> {
+        let file = Some(self.file_for(caller, id).await?).filter(|file| file.arbiters().contains(&caller));
+        file.ok_or_else(|| only("the panel's members, once a case is open,", "read what is disclosed"))
+    }
+}
+
+/// Into a file with no name. `folder` holds the package, and is gone afterwards.
+async fn write(dossier: Dossier, folder: TempDir, sealed_to: Option<Vec<SealingKey>>) -> Result<File> {
+    let write = move || {
+        let path = folder.path().join("dossier");
+        match dossier.write(&path, sealed_to.as_deref()) {
+            Ok(()) => Ok(File::open(path)?),
+            Err(DossierError::Io(error)) => Err(error.into()),
+            Err(error) => Err(DeskError::Damaged(error.to_string())),
+        }
+    };
+    tokio::task::spawn_blocking(write).await.map_err(std::io::Error::other)?
+}
