@@ -17,6 +17,7 @@ import {Record, Records} from "./Records.sol";
 import {Signatures} from "./Signatures.sol";
 import {Tally} from "./Tallies.sol";
 import {Vault} from "./Vault.sol";
+import {WideTerms, wide} from "./Wide.sol";
 
 /// The escrow. It has no upgrade, and its administrator can only refuse new jobs; `IEscrow` documents it.
 contract Escrow is IEscrow, Administered, Payer {
@@ -60,10 +61,10 @@ contract Escrow is IEscrow, Administered, Payer {
 
     function fund(Terms calldata terms, bytes calldata authorization) external {
         bytes32 id = jobId(terms);
-        uint256 deposit = _admit(id, terms);
+        uint256 deposit = _admit(id, wide(terms));
         records[id] = Records.vacant(0, 0);
         emit Funded(id);
-        _take(terms.buyer, deposit, terms.deadline, id, authorization);
+        _take(terms.buyer, deposit, wide(terms).deadline, id, authorization);
     }
 
     function fundAndAccept(
@@ -73,16 +74,17 @@ contract Escrow is IEscrow, Administered, Payer {
         bytes calldata signature
     ) external {
         bytes32 id = jobId(terms);
-        uint256 deposit = _admit(id, terms);
-        _accept(id, terms, Records.vacant(0, 0), acceptance, signature);
-        _take(terms.buyer, deposit, terms.deadline, id, authorization);
+        uint256 deposit = _admit(id, wide(terms));
+        _accept(id, wide(terms), Records.vacant(0, 0), acceptance, signature);
+        _take(terms.buyer, deposit, wide(terms).deadline, id, authorization);
     }
 
     function accept(Terms calldata terms, Acceptance calldata acceptance, bytes calldata signature) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Funded);
         require(_now() < terms.deadline, DeadlinePassed(terms.deadline));
-        _accept(id, terms, record, acceptance, signature);
+        if (terms.stake != 0) require(terms.disputes == gate.rules, IVault.WrongRules(gate.rules));
+        _accept(id, wide(terms), record, acceptance, signature);
     }
 
     function cancel(Terms calldata terms, bytes calldata signature) external {
@@ -90,7 +92,7 @@ contract Escrow is IEscrow, Administered, Payer {
         Record record = _load(id, State.Funded);
         bytes32 message = Messages.cancellation(id, record.round());
         _requireBuyer(id, terms.buyer, message, signature);
-        _conclude(id, terms, record, false, message);
+        _conclude(id, wide(terms), record, false, message);
     }
 
     function abandon(Terms calldata terms, bytes calldata signature) external {
@@ -98,14 +100,14 @@ contract Escrow is IEscrow, Administered, Payer {
         Record record = _load(id, State.Accepted);
         bytes32 message = Messages.abandonment(id, record.round());
         _requireSigned(record.provider(), message, signature);
-        _release(id, terms, record, message);
+        _release(id, wide(terms), record, message);
     }
 
     function lapse(Terms calldata terms) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Accepted);
         _requireAfter(record.until() + terms.gradingTime);
-        _release(id, terms, record, BY_TIME);
+        _release(id, wide(terms), record, BY_TIME);
     }
 
     function approve(Terms calldata terms, bytes calldata signature) external {
@@ -113,7 +115,7 @@ contract Escrow is IEscrow, Administered, Payer {
         Record record = _load(id, State.Accepted);
         bytes32 message = Messages.approval(id, record.provider(), record.round());
         _requireBuyer(id, terms.buyer, message, signature);
-        _conclude(id, terms, record, true, message);
+        _conclude(id, wide(terms), record, true, message);
     }
 
     function settle(
@@ -123,27 +125,7 @@ contract Escrow is IEscrow, Administered, Payer {
         bytes calldata signature
     ) external {
         bytes32 id = jobId(terms);
-        Record record = _count(id, terms, verdict);
-        bytes32 message = Messages.hash(id, record.provider(), verdict, wrappedKey);
-        _requireSigned(terms.verifier, message, signature);
-
-        bool passed = verdict.passed;
-        if (passed) {
-            if (wrappedKey.length != 0) emit KeyDelivered(id, wrappedKey);
-        } else if (record.attemptsUsed() < terms.attempts) {
-            records[id] = record;
-            emit FailedWithAttemptsLeft(id, message);
-            _accrue(terms.verifier, terms.verifierFee, 0);
-            return;
-        }
-        if (terms.window == 0) return _end(id, terms, record, passed, terms.verifierFee, message);
-        if (passed && terms.stake >= terms.price) {
-            return _end(id, terms, record.revocable(_now() + terms.window), true, terms.verifierFee, message);
-        }
-        records[id] = record.withState(passed ? State.Passed : State.Failed).withUntil(_now() + terms.window);
-        if (passed) emit Passed(id, message);
-        else emit Failed(id, message);
-        _accrue(terms.verifier, terms.verifierFee, 0);
+        _settle(id, wide(terms), verdict, wrappedKey, signature);
     }
 
     function suspend(Terms calldata terms, uint64 until, bytes32 message) external {
@@ -162,7 +144,12 @@ contract Escrow is IEscrow, Administered, Payer {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Challenged);
         require(_now() <= record.until(), DeadlinePassed(record.until()));
-        _conclude(id, terms, record, pays, message);
+        _conclude(id, wide(terms), record, pays, message);
+    }
+
+    function followRules(address rules) external {
+        require(msg.sender == address(VAULT), IVault.NotAllowed(msg.sender));
+        gate.rules = rules;
     }
 
     function finalize(Terms calldata terms) external {
@@ -170,14 +157,14 @@ contract Escrow is IEscrow, Administered, Payer {
         Record record = records[id];
         if (!record.isIn(State.Challenged)) _loadEither(id, State.Passed, State.Failed);
         _requireAfter(record.until());
-        _conclude(id, terms, record, record.isIn(State.Passed) || record.hadPassed(), BY_TIME);
+        _conclude(id, wide(terms), record, record.isIn(State.Passed) || record.hadPassed(), BY_TIME);
     }
 
     function refund(Terms calldata terms) external {
         bytes32 id = jobId(terms);
         Record record = _loadEither(id, State.Funded, State.Accepted);
         _requireAfter(terms.deadline + terms.gradingTime);
-        _conclude(id, terms, record, false, BY_TIME);
+        _conclude(id, wide(terms), record, false, BY_TIME);
     }
 
     function collect(address verifier) external {
@@ -196,7 +183,7 @@ contract Escrow is IEscrow, Administered, Payer {
 
     function payee(Terms calldata terms) external view returns (address) {
         bytes32 id = jobId(terms);
-        return records[id].provider() == address(0) ? address(0) : _payee(id, terms, records[id]);
+        return records[id].provider() == address(0) ? address(0) : _payee(id, wide(terms), records[id]);
     }
 
     function fees(address verifier) public view returns (Fees memory) {
@@ -213,7 +200,7 @@ contract Escrow is IEscrow, Administered, Payer {
             judges: judges,
             reserve: reserve,
             verifier: terms.verifierFee * record.attemptsUsed(),
-            buyer: _unspent(terms, record, paid)
+            buyer: _unspent(wide(terms), record, paid)
         });
     }
 
@@ -232,45 +219,44 @@ contract Escrow is IEscrow, Administered, Payer {
         return _digest(Messages.hash(terms));
     }
 
-    /// Here and in `_accept`, checks stand apart because `&&` and `||` cost every job a jump more.
-    function _admit(bytes32 id, Terms calldata terms) private view returns (uint256 deposit) {
+    /// Here and in `_accept`, checks stand apart, without `require`, since it, `&&` and `||` cost every job a jump more.
+    function _admit(bytes32 id, WideTerms calldata terms) private view returns (uint256 deposit) {
         _load(id, State.Unfunded);
-        (uint256 price, uint256 fee, uint256 attempts) = (terms.price, terms.verifierFee, terms.attempts);
-        require(price != 0, InvalidTerms("price"));
-        require(price <= AMOUNT_MAX, InvalidTerms("price"));
-        require(fee <= AMOUNT_MAX, InvalidTerms("verifierFee"));
-        require(attempts != 0, InvalidTerms("attempts"));
-        require(_canSpend(terms.verifier), InvalidTerms("verifier"));
-        if (terms.payee != address(0)) {
-            require(terms.provider != address(0) && _canSpend(terms.payee), InvalidTerms("payee"));
-        }
-        uint64 deadline = terms.deadline;
-        require(deadline <= DEADLINE_MAX, InvalidTerms("deadline"));
-        require(terms.gradingTime != 0, InvalidTerms("gradingTime"));
-        require(terms.window <= WINDOW_MAX, InvalidTerms("window"));
-        if (uint160(terms.arbiter) | uint160(terms.disputes) | terms.stake != 0) _admitDisputes(terms);
-        require(_now() < deadline, DeadlinePassed(deadline));
         unchecked {
-            deposit = price + fee * attempts;
+            // Less one, zero is the greatest number, so one comparison checks both ends.
+            if (terms.price - 1 >= AMOUNT_MAX) revert InvalidTerms("price");
+            if (terms.verifierFee > AMOUNT_MAX) revert InvalidTerms("verifierFee");
+            if (terms.attempts - 1 >= type(uint8).max) revert InvalidTerms("attempts");
+            if (!_canSpend(terms.verifier)) revert InvalidTerms("verifier");
+            if (terms.payee != address(0)) {
+                require(terms.provider != address(0) && _canSpend(terms.payee), InvalidTerms("payee"));
+            }
+            if (terms.deadline > DEADLINE_MAX) revert InvalidTerms("deadline");
+            if (terms.workTime > type(uint32).max) revert InvalidTerms("workTime");
+            if (terms.gradingTime - 1 >= type(uint32).max) revert InvalidTerms("gradingTime");
+            if (terms.window > WINDOW_MAX) revert InvalidTerms("window");
+            if (uint160(terms.arbiter) | uint160(terms.disputes) | terms.stake != 0) _admitDisputes(terms);
+            if (_now() >= terms.deadline) revert DeadlinePassed(SafeCast.toUint64(terms.deadline));
+            deposit = terms.price + terms.verifierFee * terms.attempts;
         }
         _requireWithinLimits(deposit);
     }
 
-    function _admitDisputes(Terms calldata terms) private view {
-        require(terms.arbiter != address(0), InvalidTerms("arbiter"));
-        require(terms.stake <= AMOUNT_MAX, InvalidTerms("stake"));
-        require(terms.window != 0, InvalidTerms("window"));
+    function _admitDisputes(WideTerms calldata terms) private view {
+        if (terms.arbiter == address(0)) revert InvalidTerms("arbiter");
+        if (terms.stake > AMOUNT_MAX) revert InvalidTerms("stake");
+        if (terms.window == 0) revert InvalidTerms("window");
         unchecked {
-            uint256 end = uint256(terms.deadline) + terms.gradingTime + terms.window;
-            require(end <= _now() + DISPUTABLE_TIME_MAX, InvalidTerms("window"));
+            uint256 end = terms.deadline + terms.gradingTime + terms.window;
+            if (end > _now() + DISPUTABLE_TIME_MAX) revert InvalidTerms("window");
         }
-        require(terms.disputes != address(0), InvalidTerms("disputes"));
-        require(terms.disputes == VAULT.rules(), InvalidTerms("disputes"));
+        if (terms.disputes == address(0)) revert InvalidTerms("disputes");
+        if (terms.disputes != gate.rules) revert InvalidTerms("disputes");
     }
 
     function _accept(
         bytes32 id,
-        Terms calldata terms,
+        WideTerms calldata terms,
         Record record,
         Acceptance calldata acceptance,
         bytes calldata signature
@@ -279,7 +265,7 @@ contract Escrow is IEscrow, Administered, Payer {
         (address named, address namedPayee) = (terms.provider, terms.payee);
         if (provider != named) require(named == address(0), WrongProvider(named, provider));
         if (namedPayee != address(0)) require(chosen == namedPayee, InvalidPayee(chosen));
-        require(_canSpend(chosen), InvalidPayee(chosen));
+        if (!_canSpend(chosen)) revert InvalidPayee(chosen);
         if (acceptance.round != record.round()) revert WrongRound(record.round(), acceptance.round);
         if (_now() > acceptance.expiry) revert AcceptanceExpired(acceptance.expiry);
         bytes32 message = Messages.hash(id, acceptance);
@@ -295,15 +281,53 @@ contract Escrow is IEscrow, Administered, Payer {
     }
 
     /// The lock lasts for the longest that the window could, so that settling need not touch it.
-    function _lock(bytes32 id, Terms calldata terms, address provider, address staker, uint256 due) private {
+    function _lock(bytes32 id, WideTerms calldata terms, address provider, address staker, uint256 due)
+        private
+    {
         unchecked {
             uint256 until = due + terms.gradingTime + terms.window;
-            VAULT.lock(staker, terms.arbiter, provider, terms.disputes, id, terms.stake, until);
+            VAULT.cover(staker, terms.arbiter, provider, id, terms.stake, until);
         }
     }
 
+    function _settle(
+        bytes32 id,
+        WideTerms calldata terms,
+        Verdict calldata verdict,
+        bytes calldata wrappedKey,
+        bytes calldata signature
+    ) private {
+        Record record = _count(id, terms, verdict);
+        bytes32 message = Messages.hash(id, record.provider(), verdict, wrappedKey);
+        _requireSigned(terms.verifier, message, signature);
+
+        bool passed = verdict.passed;
+        if (passed) {
+            if (wrappedKey.length != 0) emit KeyDelivered(id, wrappedKey);
+        } else if (record.attemptsUsed() < terms.attempts) {
+            records[id] = record;
+            emit FailedWithAttemptsLeft(id, message);
+            _accrue(terms.verifier, terms.verifierFee, 0);
+            return;
+        }
+        if (terms.window != 0) {
+            unchecked {
+                record = record.withUntil(_now() + terms.window);
+            }
+            if (!passed || terms.stake < terms.price) {
+                records[id] = record.withState(passed ? State.Passed : State.Failed);
+                if (passed) emit Passed(id, message);
+                else emit Failed(id, message);
+                _accrue(terms.verifier, terms.verifierFee, 0);
+                return;
+            }
+            record = record.revocable();
+        }
+        _end(id, terms, record, passed, terms.verifierFee, message);
+    }
+
     /// Checks that `verdict` is the next one, of this round and in time. Returns the record with it counted.
-    function _count(bytes32 id, Terms calldata terms, Verdict calldata verdict)
+    function _count(bytes32 id, WideTerms calldata terms, Verdict calldata verdict)
         private
         view
         returns (Record)
@@ -312,17 +336,17 @@ contract Escrow is IEscrow, Administered, Payer {
         unchecked {
             uint8 attempt = record.attemptsUsed() + 1;
             uint64 due = record.until();
-            uint64 gradingEnd = due + terms.gradingTime;
+            uint256 gradingEnd = due + terms.gradingTime;
             if (verdict.round != record.round()) revert WrongRound(record.round(), verdict.round);
             if (verdict.attempt != attempt) revert WrongAttempt(attempt, verdict.attempt);
             if (verdict.submittedAt > due) revert SubmittedTooLate(verdict.submittedAt, due);
-            if (_now() > gradingEnd) revert VerdictTooLate(gradingEnd);
+            if (_now() > gradingEnd) revert VerdictTooLate(SafeCast.toUint64(gradingEnd));
             return record.withAttemptsUsed(attempt);
         }
     }
 
     /// Takes the job from its provider. The new round voids everything that was signed for the old one.
-    function _release(bytes32 id, Terms calldata terms, Record record, bytes32 message) private {
+    function _release(bytes32 id, WideTerms calldata terms, Record record, bytes32 message) private {
         if (terms.provider != address(0)) return _conclude(id, terms, record, false, message);
         records[id] = Records.vacant(record.attemptsUsed(), record.round() + 1);
         emit Reopened(id, message);
@@ -330,26 +354,34 @@ contract Escrow is IEscrow, Administered, Payer {
     }
 
     /// Ends a job by anything but a verdict, after which nothing can be challenged.
-    function _conclude(bytes32 id, Terms calldata terms, Record record, bool pays, bytes32 message) private {
+    function _conclude(bytes32 id, WideTerms calldata terms, Record record, bool pays, bytes32 message)
+        private
+    {
         _end(id, terms, record, pays, 0, message);
         _unlock(id, terms, record);
     }
 
-    function _unlock(bytes32 id, Terms calldata terms, Record record) private {
+    function _unlock(bytes32 id, WideTerms calldata terms, Record record) private {
         if (terms.stake != 0 && record.provider() != address(0)) {
             VAULT.unlock(_payee(id, terms, record), terms.arbiter, id);
         }
     }
 
-    function _payee(bytes32 id, Terms calldata terms, Record record) private view returns (address) {
-        address chosen = record.payeeStored() ? payees[id] : terms.payee;
-        return chosen == address(0) ? record.provider() : chosen;
+    function _payee(bytes32 id, WideTerms calldata terms, Record record) private view returns (address) {
+        if (record.payeeStored()) return payees[id];
+        if (terms.payee != address(0)) return terms.payee;
+        return record.provider();
     }
 
     /// The only way out of a job. `fee` is for the verdict that ends it, if one does.
-    function _end(bytes32 id, Terms calldata terms, Record record, bool pays, uint256 fee, bytes32 message)
-        private
-    {
+    function _end(
+        bytes32 id,
+        WideTerms calldata terms,
+        Record record,
+        bool pays,
+        uint256 fee,
+        bytes32 message
+    ) private {
         uint256 paid = 0;
         if (pays) {
             paid = terms.price;
@@ -386,7 +418,7 @@ contract Escrow is IEscrow, Administered, Payer {
         }
     }
 
-    function _unspent(Terms calldata terms, Record record, uint256 paid) private pure returns (uint256) {
+    function _unspent(WideTerms calldata terms, Record record, uint256 paid) private pure returns (uint256) {
         unchecked {
             return terms.price - paid + terms.verifierFee * (terms.attempts - record.attemptsUsed());
         }

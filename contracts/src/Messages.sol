@@ -39,8 +39,8 @@ library Messages {
     }
 
     // Every job hashes these three, and `abi.encode` would check and copy each field at a cost in gas.
-    // Calldata already is their encoding. Stray high bits in a field change the hash, and reading that
-    // field reverts; funding and accepting read every field of the terms.
+    // Calldata already is their encoding. Stray high bits in a field change the hash, and are refused:
+    // funding and accepting read or bound every field of the terms.
 
     function hash(Terms calldata terms) internal pure returns (bytes32 result) {
         bytes32 kind = TERMS;

@@ -47,16 +47,19 @@ library Records {
         return marked.withState(State.Challenged).withUntil(rulingEnd);
     }
 
-    function revocable(Record self, uint256 windowEnd) internal pure returns (Record) {
-        return Record.wrap(Record.unwrap(self) | REVOCABLE).withUntil(windowEnd);
+    function revocable(Record self) internal pure returns (Record) {
+        return Record.wrap(Record.unwrap(self) | REVOCABLE);
     }
 
     function state(Record self) internal pure returns (State) {
         return State(uint8(Record.unwrap(self)));
     }
 
-    function isIn(Record self, State value) internal pure returns (bool) {
-        return uint8(Record.unwrap(self)) == uint8(value);
+    function isIn(Record self, State value) internal pure returns (bool same) {
+        // Converting `value` would check its range, and make this too long to be inlined.
+        assembly ("memory-safe") {
+            same := eq(and(self, 0xff), value)
+        }
     }
 
     function attemptsUsed(Record self) internal pure returns (uint8) {

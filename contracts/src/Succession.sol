@@ -31,8 +31,7 @@ abstract contract Succession is IVault {
         require(msg.sender == founder, NotAllowed(msg.sender));
         require(first.code.length != 0, NoRules());
         delete founder;
-        rules = first;
-        emit RulesAdopted(first);
+        _adopt(first);
     }
 
     function proposeRules(address proposed) external {
@@ -46,9 +45,9 @@ abstract contract Succession is IVault {
         require(next != address(0), NoRules());
         require(_now() >= nextFrom, IEscrow.TooEarly(nextFrom - 1));
         (former, formerUntil) = (rules, SafeCast.toUint64(_now() + EXIT_TIME_MAX));
-        rules = next;
+        address adopted = next;
         (next, nextFrom) = (address(0), 0);
-        emit RulesAdopted(rules);
+        _adopt(adopted);
     }
 
     function proposal() external view returns (address, uint64) {
@@ -61,6 +60,12 @@ abstract contract Succession is IVault {
 
     function administrator() public view returns (address) {
         return Ownable(address(ESCROW)).owner();
+    }
+
+    function _adopt(address adopted) private {
+        rules = adopted;
+        emit RulesAdopted(adopted);
+        ESCROW.followRules(adopted);
     }
 
     function _now() internal view returns (uint256) {

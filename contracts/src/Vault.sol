@@ -8,7 +8,7 @@ import {IAuthorizedToken} from "./interfaces/IAuthorizedToken.sol";
 import {IEscrow} from "./interfaces/IEscrow.sol";
 import {IPrepaid} from "./interfaces/IPrepaid.sol";
 import {Enrolment, Lock, Pledging, Pot, Staking, Unstaking} from "./interfaces/IVault.sol";
-import {Ledger, Place} from "./Ledgers.sol";
+import {Ledger} from "./Ledgers.sol";
 import {AMOUNT_MAX, CASE_TIME_MAX, DISPUTABLE_TIME_MAX} from "./Limits.sol";
 import {Payer} from "./Payer.sol";
 import {Signatures} from "./Signatures.sol";
@@ -110,26 +110,24 @@ contract Vault is Succession, Payer {
         Ledger storage ledger = ledgers[owner][arbiter];
         uint256 released = 0;
         for (uint256 i = 0; i < ids.length; i++) {
-            (bool isLocked, Place storage place) = ledger.find(ids[i]);
+            (bool isLocked, uint256 index) = ledger.find(ids[i]);
             uint256 windowEnd = ESCROW.revocableUntil(ids[i]);
-            if (isLocked && !place.challenged && windowEnd != 0 && _now() > windowEnd) {
+            if (isLocked && !ledger.places[index].isChallenged() && windowEnd != 0 && _now() > windowEnd) {
                 released += ledger.unlock(ids[i]);
             }
         }
         require(released != 0, NothingToRelease());
     }
 
-    function lock(
+    function cover(
         address owner,
         address arbiter,
         address provider,
-        address disputes,
         bytes32 id,
         uint256 amount,
         uint256 until
     ) external {
-        require(msg.sender == address(ESCROW), NotAllowed(msg.sender));
-        if (disputes != rules) revert WrongRules(rules);
+        if (msg.sender != address(ESCROW)) revert NotAllowed(msg.sender);
         if (provider != owner) require(enrolled[owner][provider], NotEnrolled(owner, provider));
         ledgers[owner][arbiter].lock(id, amount, until);
     }
@@ -142,9 +140,9 @@ contract Vault is Succession, Payer {
     function extend(address owner, address arbiter, bytes32 id, uint256 until) external {
         _requireCase(until);
         Ledger storage ledger = ledgers[owner][arbiter];
-        (bool isLocked, Place storage place) = ledger.find(id);
-        if (!isLocked || place.challenged) return;
-        (place.until, place.challenged) = (until.toUint40(), true);
+        (bool isLocked, uint256 index) = ledger.find(id);
+        if (!isLocked || ledger.places[index].isChallenged()) return;
+        ledger.places[index] = ledger.places[index].challengedUntil(until);
         if (until > ledger.locksEnd) ledger.locksEnd = until.toUint40();
     }
 

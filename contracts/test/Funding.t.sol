@@ -100,7 +100,8 @@ contract FundingTest is EscrowTest {
             dirty[4 + field * 32] = 0x01;
             VM.prank(provider);
             (bool succeeded, bytes memory reason) = address(escrow).call(dirty);
-            VM.assertTrue(!succeeded && reason.length == 0, "a field was not checked");
+            bool refused = reason.length == 0 || bytes4(reason) == IEscrow.InvalidTerms.selector;
+            VM.assertTrue(!succeeded && refused, "a field was not checked");
         }
     }
 

@@ -195,6 +195,9 @@ interface IEscrow is IPayer {
     /// For the terms' dispute contract: ends a suspended job, in time.
     function resolve(Terms calldata terms, bool pays, bytes32 message) external;
 
+    /// For the vault: names the dispute contract that new jobs must have.
+    function followRules(address rules) external;
+
     /// Pays what waited, once the window or the time for a ruling is over. Only a pass then pays the provider.
     /// Anyone may call it.
     function finalize(Terms calldata terms) external;

@@ -95,7 +95,7 @@ interface IVault is IPayer {
     event RulesAdopted(address indexed rules);
 
     error NotAllowed(address caller);
-    /// The terms name a dispute contract other than the rules in force.
+    /// From the escrow's `accept`: the job would lock stake, and the rules have changed since its funding.
     error WrongRules(address inForce);
     error NoRules();
     /// The named field holds a value that no pot can have.
@@ -128,12 +128,11 @@ interface IVault is IPayer {
     /// lock ends by itself at the latest time at which that window could have ended.
     function release(address owner, address arbiter, bytes32[] calldata ids) external;
 
-    /// For the escrow, when a job is accepted.
-    function lock(
+    /// For the escrow: locks stake for a job that is accepted.
+    function cover(
         address owner,
         address arbiter,
         address provider,
-        address disputes,
         bytes32 id,
         uint256 amount,
         uint256 until
