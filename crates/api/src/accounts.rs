@@ -93,6 +93,12 @@ impl Account {
         let Balances { wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded } = balances;
         Self { address, wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded }
     }
+
+    /// By the escrow, the vault, the court and the reserve together.
+    pub fn all_owed(&self) -> Amount {
+        let debts = [self.owed, self.vault_owed, self.court_owed, self.reserve_awarded];
+        Amount::from_units(debts.map(Amount::units).into_iter().fold(0, u128::saturating_add))
+    }
 }
 
 /// What a delegate may spend of its owner's prepaid balance.

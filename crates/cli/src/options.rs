@@ -6,6 +6,7 @@ use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use alloy::primitives::Address;
 use holdback_chain::Deployed;
 use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
@@ -41,6 +42,14 @@ impl WalletOptions {
             };
         }
         opened.map_err(|error| self.explain(error))
+    }
+
+    /// Asks for no password if the keystore states its address.
+    pub fn address(&self) -> anyhow::Result<Address> {
+        match Wallet::stated_address(self.path()?).map_err(|error| self.explain(error))? {
+            Some(address) => Ok(address),
+            None => Ok(self.open()?.address()),
+        }
     }
 
     /// Where the keystore is. A name has neither a slash nor a dot.

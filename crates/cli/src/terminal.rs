@@ -35,6 +35,10 @@ pub fn note(text: &str) {
     let _ = writeln!(std::io::stderr(), "note: {}", printable(text));
 }
 
+pub fn warning(text: &str) {
+    let _ = writeln!(std::io::stderr(), "warning: {}", printable(text));
+}
+
 /// An error that [`report_error`] shows with its hint.
 pub fn hinted(code: &'static str, problem: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
     Fault { code, problem: problem.into(), hint: hint.into(), log: String::new() }.into()

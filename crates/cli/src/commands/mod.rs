@@ -11,6 +11,7 @@ pub mod init;
 pub mod job;
 pub mod serve;
 pub mod simulate;
+pub mod stake;
 pub mod verify;
 pub mod wallet;
 pub mod webhook;

@@ -10,12 +10,15 @@ use std::time::Duration;
 use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use anyhow::Context;
+use holdback_api::Windows;
 use holdback_chain::Deployed;
 use holdback_chain::relay::RelayPolicy;
 use holdback_client::Wallet;
-use holdback_jobs::{Outbound, Policy};
+use holdback_jobs::{DeskError, Outbound, Policy};
 use holdback_node::{Chain, Node, Rates, Settings};
+use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
+use holdback_protocol::task::category_named;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -25,6 +28,7 @@ use tracing_subscriber::{Layer, fmt};
 
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
+use crate::typed;
 
 /// An embedded chain answers in microseconds, and transactions that others send it are found only by polling.
 const EMBEDDED_POLL: Duration = Duration::from_millis(200);
@@ -62,6 +66,53 @@ pub struct Arguments {
     chain: ChainArguments,
     #[command(flatten, next_help_heading = "What strangers may do")]
     rules: Rules,
+    #[command(flatten, next_help_heading = "Disputes")]
+    disputes: Disputes,
+}
+
+#[derive(clap::Args)]
+struct Disputes {
+    /// The arbiter that buyers and stakers get unless they name another
+    #[arg(long, value_name = "ADDRESS", value_parser = typed::address)]
+    arbiter: Option<Address>,
+    /// The least window of a job that has an arbiter, for all tasks or for one category. May be repeated [default: 24h]
+    #[arg(long, value_name = "[CATEGORY=]DURATION", value_parser = window)]
+    window: Vec<(Option<String>, u32)>,
+}
+
+fn window(text: &str) -> Result<(Option<String>, u32), &'static str> {
+    let (category, time) = text.split_once('=').map_or((None, text), |(name, time)| (Some(name), time));
+    let seconds =
+        Some(typed::seconds(time)?).filter(|seconds| u64::from(*seconds) < Terms::DISPUTABLE_TIME_MAX);
+    Ok((
+        category.map(category_named).transpose()?,
+        seconds.ok_or("a job and its window must fit in 60 days")?,
+    ))
+}
+
+impl Disputes {
+    fn windows(&self) -> Windows {
+        let mut windows = Windows::default();
+        for (category, seconds) in self.window.iter().cloned() {
+            match category {
+                Some(category) => drop(windows.categories.insert(category, seconds)),
+                None => windows.default = seconds,
+            }
+        }
+        windows
+    }
+
+    /// Only a warning, since on the embedded chain a panel is registered through the running node.
+    async fn check(&self, node: &Node) {
+        let Some(arbiter) = self.arbiter else { return };
+        if let Err(DeskError::Denied(denial)) = node.desk().impartial_panel(arbiter).await {
+            tracing::warn!(
+                "jobs that take the suggested arbiter will be refused: {}. {}",
+                denial.detail,
+                denial.hint
+            );
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -140,6 +191,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let opened = Node::open(settings).await.map_err(|error| anyhow::anyhow!("{error}"));
         let node =
             opened.with_context(|| format!("Could not start a node in {}", arguments.data.display()))?;
+        arguments.disputes.check(&node).await;
         arguments.announce(&node, listener.local_addr()?);
         let stop = async {
             tokio::select! {
@@ -188,6 +240,8 @@ impl Arguments {
                 (true, false) => Outbound::Public,
                 (true, true) => Outbound::Anywhere,
             },
+            arbiter: self.disputes.arbiter,
+            windows: self.disputes.windows(),
             graders: rules.graders.get().into(),
             poll: if matches!(chain, Chain::Embedded) { EMBEDDED_POLL } else { usual.poll },
             relay: RelayPolicy {

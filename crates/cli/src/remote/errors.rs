@@ -4,6 +4,7 @@ use std::fmt;
 
 use holdback_chain::Refusal;
 use holdback_client::Error;
+use holdback_protocol::escrow::TermsError;
 
 use crate::terminal::hinted;
 use crate::typed::utc;
@@ -40,12 +41,29 @@ fn problem(error: &Error) -> String {
     }
 }
 
-fn hint(error: &Error) -> &str {
+fn hint(error: &Error) -> String {
     match error {
+        Error::StakeShort { owner, arbiter, missing, .. } => {
+            format!("With the wallet of {owner}: holdback stake add '{missing}' --arbiter {arbiter}")
+        }
+        Error::AllowanceUsed { arbiter, .. } => {
+            format!(
+                "Wait for a window to end, or raise it: holdback stake set --allowance COUNT --arbiter {arbiter}"
+            )
+        }
+        _ => usual_hint(error).into(),
+    }
+}
+
+fn usual_hint(error: &Error) -> &str {
+    match error {
+        Error::NoArbiter => "A job gets one when it is posted, with --arbiter",
+        Error::UnfitArbiter { .. } => "Nothing was signed. A buyer can name another with --arbiter",
+        Error::Terms(TermsError::TooLong) => "Shorten --deadline or --window, or give --arbiter none",
         Error::Node { problem, .. } => &problem.hint,
         Error::Url(_) => "Give --node as https://HOST, with no query or password",
         Error::Unreachable { .. } => {
-            "Start one with `holdback serve`, or name one with --node. If it is gone for good, --rpc-url gets money and paid work out"
+            "Start one with `holdback serve`, or name one with --node. If it is gone for good, --rpc-url gets money and paid work out, and takes a dispute to the arbiter"
         }
         Error::Untrusted(_) => "Check --node, and that this program is as new as the node. Tell its operator",
         Error::FeeTooHigh { .. } => "Allow it with --fee, or with `fee` under [pay] in the task",

@@ -2,20 +2,22 @@
 
 mod direct;
 mod errors;
+pub mod evidence;
 pub mod ids;
 pub mod saved;
+mod way;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use alloy::primitives::Address;
-use holdback_chain::Deployed;
 use holdback_client::{Client, TEST_CHAIN_ID, Wallet};
 use holdback_grader::Fault;
 use serde_json::json;
 
 pub use self::direct::{Direct, Sending};
 use self::saved::PinnedNode;
+pub use self::way::{Source, Way};
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
 use crate::typed;
@@ -72,14 +74,19 @@ impl Access {
 
     /// A client of the node, which is the node that it was at first use.
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        let client = Client::connect(&self.node, self.open_wallet()?).await?;
+        self.connect_as(self.open_wallet()?).await
+    }
+
+    /// [`Access::connect`], with the wallet open already.
+    pub async fn connect_as(&self, wallet: Wallet) -> anyhow::Result<Client> {
+        let client = Client::connect(&self.node, wallet).await?;
         self.hold_to_pin(&client)?;
         Ok(self.owner.map(|owner| client.spending_for(owner)).unwrap_or(client))
     }
 
     fn hold_to_pin(&self, client: &Client) -> anyhow::Result<()> {
         let (url, node) = (client.url(), client.node());
-        let found = PinnedNode { url: url.into(), deployed: deployed(client), verifier: node.verifier };
+        let found = PinnedNode { url: url.into(), deployed: client.deployed(), verifier: node.verifier };
         let Some(pinned) = PinnedNode::load(url)? else { return found.save() };
         let (was, is) = (&pinned.deployed.deployment, &node.deployment);
         let change = if was != is {
@@ -88,6 +95,8 @@ impl Access {
                 "has another deployment: escrow {} with token {token} on chain {}, where it had {} on chain {}",
                 is.escrow, is.chain_id, was.escrow, was.chain_id
             )
+        } else if pinned.deployed.court != node.court {
+            format!("has the court {}, where it had {}", node.court, pinned.deployed.court)
         } else if pinned.verifier != node.verifier {
             format!("has the verifier {}, where it had {}", node.verifier, pinned.verifier)
         } else {
@@ -131,9 +140,4 @@ impl Access {
         }
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// The node's deployment, as `holdback deploy` writes it.
-fn deployed(client: &Client) -> Deployed {
-    client.deployed()
 }

@@ -1,7 +1,7 @@
 //! What is kept beside the wallets, so that no way out depends on a node. None of it is a secret key.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -11,10 +11,12 @@ use holdback_chain::Deployed;
 use holdback_client::Client;
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::Terms;
+use holdback_protocol::money::Amount;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::evidence::Evidence;
 use crate::options::home;
 use crate::terminal::{self, hinted};
 
@@ -59,11 +61,15 @@ impl SavedJob {
     }
 
     pub fn save(client: &Client, terms: &Terms, task: Option<String>) -> anyhow::Result<()> {
-        let path = job_folder(client.deployment().job_id(terms))?.join("job.json");
+        Self::save_for(&client.deployed(), terms, task)
+    }
+
+    pub fn save_for(deployed: &Deployed, terms: &Terms, task: Option<String>) -> anyhow::Result<()> {
+        let path = job_folder(deployed.deployment.job_id(terms))?.join("job.json");
         if task.is_none() && path.exists() {
             return Ok(());
         }
-        save(&path, &Self { deployed: super::deployed(client), terms: terms.clone(), task })
+        save(&path, &Self { deployed: deployed.clone(), terms: terms.clone(), task })
     }
 
     pub fn ids() -> anyhow::Result<Vec<B256>> {
@@ -80,6 +86,8 @@ pub struct SavedTender {
     pub task: Option<String>,
     pub owner: Option<Address>,
     pub public: bool,
+    /// To put up once it is funded.
+    pub bond: Option<Amount>,
     /// The quote that was signed for. Taking another could fund two jobs.
     pub awarded: Option<Posting>,
 }
@@ -128,8 +136,12 @@ pub async fn keep(client: &Client, job: &Job) -> anyhow::Result<()> {
         return Ok(());
     }
     SavedJob::save(client, &job.terms, None)?;
-    for submitted in job.submissions.iter().filter(|submitted| submitted.acknowledgement.is_some()) {
-        if submitted.provider == client.address() {
+    if job.terms.is_disputable() {
+        Evidence::keep(client, job).await?;
+    }
+    // A push has no ciphertext until it is fetched, and held work has no acknowledgement.
+    for submitted in job.submissions.iter().filter(|it| it.acknowledgement.is_some() || it.commit.is_none()) {
+        if submitted.provider == client.address() && submitted.acknowledgement.is_some() {
             keep_acknowledgement(job.id, submitted)?;
         }
         let path =
@@ -161,15 +173,15 @@ pub fn ciphertexts(id: B256) -> anyhow::Result<Vec<PathBuf>> {
         .collect())
 }
 
-fn job_folder(id: B256) -> anyhow::Result<PathBuf> {
+pub(super) fn job_folder(id: B256) -> anyhow::Result<PathBuf> {
     Ok(home()?.join("jobs").join(hex::encode(id)))
 }
 
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+pub(super) fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         read => read.map_err(|error| unusable(path, error))?,
@@ -185,16 +197,20 @@ fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     serde_json::from_value(file["content"].take()).map(Some).map_err(|error| unreadable(error.to_string()))
 }
 
-fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
+pub(super) fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
     write(path, format!("{:#}\n", json!({ "version": VERSION, "content": content })).as_bytes())
 }
 
+pub(super) fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+    write_from(path, bytes)
+}
+
 /// Whole or not at all, and on the disk before it returns.
-fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    let written = || {
+pub(super) fn write_from(path: &Path, mut source: impl Read) -> anyhow::Result<()> {
+    let mut written = || {
         let folder = make_folder_of(path)?;
         let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-        staged.write_all(bytes)?;
+        io::copy(&mut source, &mut staged)?;
         staged.as_file().sync_all()?;
         staged.persist(path)?;
         File::open(folder)?.sync_all()
@@ -207,7 +223,7 @@ fn make_folder_of(path: &Path) -> io::Result<&Path> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
 }
 
-fn unusable(path: &Path, error: io::Error) -> anyhow::Error {
+pub(super) fn unusable(path: &Path, error: io::Error) -> anyhow::Error {
     let hint = "Check permissions and free space. HOLDBACK_HOME names another folder";
     hinted("saved_unusable", format!("Could not use {}: {error}", path.display()), hint)
 }

@@ -4,15 +4,18 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use alloy::primitives::B256;
-use holdback_api::{Job, Role};
+use anyhow::Context;
+use holdback_api::{Case, Job, Role};
 use holdback_client::{CheckedReceipt, Client, Error, open_with_key};
 use holdback_grader::Project;
-use holdback_protocol::escrow::State;
+use holdback_protocol::digest::Digest;
+use holdback_protocol::escrow::{State, Subject};
 use holdback_protocol::receipt;
 use holdback_protocol::sealed::{Envelope, SealError};
 use serde_json::json;
 
 use super::describe::{self, row};
+use super::disputing::Dispute;
 use super::find;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{self, SavedJob};
@@ -34,6 +37,9 @@ pub struct Collect {
     /// The folder to write to [default: work-ID]
     #[arg(long, short, value_name = "FOLDER")]
     out: Option<PathBuf>,
+    /// With --rpc-url: the sealed work, from the arbiter or the provider, if none was saved here
+    #[arg(long, value_name = "FILE", requires = "rpc_url")]
+    sealed: Option<PathBuf>,
     #[command(flatten)]
     direct: Direct,
 }
@@ -88,13 +94,17 @@ pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<Exi
 async fn from_node(arguments: &Collect, access: &Access) -> anyhow::Result<(B256, Vec<Part>)> {
     let client = access.connect().await?;
     let job = find::job(&client, &arguments.job).await?;
-    if !matches!(job.state, State::Passed | State::Paid) {
-        return Err(Error::WrongState { state: job.state, consequence: "it has bought no work" }.into());
-    }
+    let award = check_is_bought(job.state, job.case.as_ref())?;
     let (work, CheckedReceipt { file, verified }) =
         (client.work(job.id).await?, client.receipt(job.id, None).await?);
-    let submitted = decrypt(&client, &job, work.submission, &verified.receipt).await?;
-    let (graded, left_out) = derive(job.id, &submitted, &verified.receipt).unwrap_or_else(|| {
+    let submitted = match award {
+        Some(case) => awarded(&client, job.id, work.submission, case, &verified.receipt).await?,
+        None => decrypt(&client, &job, work.submission, &verified.receipt).await?,
+    };
+    // The evidence in a hold's receipt is of other work.
+    let is_graded = award.is_none_or(|case| case.subject != Subject::Hold);
+    let derived = is_graded.then(|| derive(job.id, &submitted, &verified.receipt)).flatten();
+    let (graded, left_out) = derived.unwrap_or_else(|| {
         terminal::note(
             "The patches rest on the node's word: only a pass, with its task and wallet here, can be checked",
         );
@@ -103,6 +113,8 @@ async fn from_node(arguments: &Collect, access: &Access) -> anyhow::Result<(B256
     let has_passed = verified.receipt.attempt.as_ref().is_some_and(|attempt| attempt.verdict.message.passed);
     let about = if has_passed {
         "What passed. Apply it to the base with `git apply`"
+    } else if award.is_some() {
+        "What the arbiter had you pay for. The verifier has not passed it"
     } else {
         "What you approved. It has not passed"
     };
@@ -128,6 +140,36 @@ async fn from_node(arguments: &Collect, access: &Access) -> anyhow::Result<(B256
         },
     ];
     Ok((job.id, parts))
+}
+
+/// Returns the case, if it was its ruling and no pass that bought the work.
+fn check_is_bought(state: State, case: Option<&Case>) -> Result<Option<&Case>, Error> {
+    let consequence = match case {
+        Some(case) if case.denies_payment() => {
+            "it has bought no work: its case gave the buyer the price back"
+        }
+        Some(case) if case.subject == Subject::Pass => return Ok(None),
+        _ if matches!(state, State::Passed | State::Paid) => return Ok(case),
+        _ => "it has bought no work",
+    };
+    Err(Error::WrongState { state, consequence })
+}
+
+/// The bytes that a ruling paid for: those that were held, or that the overturned verdict names.
+async fn awarded(
+    client: &Client,
+    id: B256,
+    number: u32,
+    case: &Case,
+    receipt: &receipt::Receipt,
+) -> anyhow::Result<Vec<u8>> {
+    let failed = receipt.attempt.as_ref().map(|attempt| attempt.verdict.message.submission);
+    let disputed = if case.subject == Subject::Hold { Some(case.grounds) } else { failed };
+    let work = client.patch(id, number).await?;
+    if disputed != Some(Digest::of(&work).0.into()) {
+        return Err(Error::Untrusted("the work is not the work that was ruled on".into()).into());
+    }
+    Ok(work)
 }
 
 /// The bytes that passed. Empty if no key came to this wallet: after an approval, or if another posted the job.
@@ -163,13 +205,18 @@ fn derive(id: B256, submitted: &[u8], receipt: &receipt::Receipt) -> Option<(Vec
 async fn from_chain(arguments: &Collect, access: &Access) -> anyhow::Result<(B256, Vec<Part>)> {
     let wallet = access.open_wallet()?;
     let (id, chain) = arguments.direct.connect_for(access, &arguments.job, None).await?;
-    let state = chain.job(id).await?.state;
-    if !matches!(state, State::Passed | State::Paid) {
-        return Err(Error::WrongState { state, consequence: "it has bought no work" }.into());
+    let job = Dispute::on_chain(&chain, id).await?;
+    let key = match check_is_bought(job.state, job.case.as_ref())? {
+        None => chain.delivered_key(id).await?,
+        Some(_) => chain.ruling(&job.terms).await?.map(|ruling| ruling.wrappedKey).unwrap_or_default(),
+    };
+    if key.is_empty() {
+        let hint = "The panel's members have the work. Ask them for it, or collect it through the node";
+        return Err(hinted("key_missing", "The ruling carries no key to the work", hint));
     }
-    let key = chain.delivered_key(id).await?;
-    for file in saved::ciphertexts(id)? {
-        let Ok(envelope) = Envelope::from_bytes(&std::fs::read(file)?) else { continue };
+    for file in arguments.sealed.iter().cloned().chain(saved::ciphertexts(id)?) {
+        let bytes = std::fs::read(&file).with_context(|| format!("Could not read {}", file.display()))?;
+        let Ok(envelope) = Envelope::from_bytes(&bytes) else { continue };
         match open_with_key(&wallet, id, &envelope, &key) {
             // The key is for one attempt alone.
             Err(Error::Seal(SealError::WrongKey)) => {}
@@ -183,7 +230,7 @@ async fn from_chain(arguments: &Collect, access: &Access) -> anyhow::Result<(B25
             }
         }
     }
-    let hint = "`holdback job watch` and `show` save it while the node runs. The provider has the work too";
+    let hint = "`holdback job watch` and `show` save it while the node runs. --sealed takes the arbiter's or the provider's copy";
     Err(hinted(
         "ciphertext_missing",
         "The chain has the key, but the work that it opens was not saved here",

@@ -1,7 +1,7 @@
 //! Jobs and tenders, for people.
 
-use holdback_api::{Job, Outcome, Role, Submitted, Summary, Tender};
-use holdback_protocol::escrow::{Payouts, State, Terms};
+use holdback_api::{Case, Job, Outcome, Role, Submitted, Summary, Tender};
+use holdback_protocol::escrow::{Awards, Panel, Party, Payouts, Stage, State, Subject, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::{counted, printable};
 use holdback_protocol::verdict::{Counts, Decision};
@@ -23,7 +23,12 @@ pub fn words(name: impl Serialize) -> String {
 }
 
 pub fn job_line(job: &Job) -> String {
-    let state = job.pending.map_or(job.state.to_string(), words);
+    let state = match job.pending {
+        Some(pending) => words(pending),
+        None if job.has_open_case() => State::Challenged.to_string(),
+        None if job.is_clawed_back() => "revoked".into(),
+        None => job.state.to_string(),
+    };
     line(job.id, &state, &job.terms, job.task.as_ref())
 }
 
@@ -54,6 +59,11 @@ pub fn deposit(terms: &Terms) -> String {
 }
 
 pub fn job(job: &Job) -> String {
+    backed_job(job, "")
+}
+
+/// `backing` are rows about its arbiter.
+pub fn backed_job(job: &Job, backing: &str) -> String {
     let pending = job.pending.map(|pending| format!(", and {}", words(pending))).unwrap_or_default();
     let mut text = row("Job", job.id) + &row("State", format!("{}{pending}", job.state));
     text.extend(job.refusal.iter().map(|refusal| row("Refused", refusal)));
@@ -63,7 +73,7 @@ pub fn job(job: &Job) -> String {
     text += &row("Provider", provider.map_or("anyone".into(), |provider| provider.to_string()));
     text.extend(job.payee.filter(|payee| Some(*payee) != provider).map(|payee| row("Payee", payee)));
     text += &row("Deposit", deposit(&job.terms));
-    text += &times(&job.terms);
+    text += &(times(&job.terms) + &guarantee(&job.terms) + backing);
     match (job.state, job.until) {
         (State::Accepted, Some(due)) if due != job.terms.deadline => text += &row("Work is due", utc(due)),
         (State::Passed | State::Failed, Some(end)) => text += &row("Window ends", utc(end)),
@@ -71,13 +81,14 @@ pub fn job(job: &Job) -> String {
     }
     text.extend(job.submissions.iter().map(|it| row(&format!("Submission {}", it.number), submission(it))));
     text.extend(job.payouts.map(payouts));
+    text += &dispute(job.state, job.challengeable_until, job.bond, job.case.as_ref());
     text + &next_step(job).map(|step| format!("\nNext: {step}")).unwrap_or_default()
 }
 
 pub fn tender(tender: &Tender) -> String {
     let mut text = row("Tender", tender.id) + &row("State", tender_state(tender)) + &task(&tender.task);
     text += &(row("Buyer", tender.terms.buyer) + &row("Budget", Amount::from_units(tender.terms.price)));
-    text += &(row("Attempts", tender.terms.attempts) + &times(&tender.terms));
+    text += &(row("Attempts", tender.terms.attempts) + &times(&tender.terms) + &guarantee(&tender.terms));
     for quote in &tender.quotes {
         let offered = &quote.acceptance.message;
         text += &row(
@@ -105,7 +116,10 @@ fn task(task: &Summary) -> String {
         .filter(|(_, list)| !list.is_empty())
         .map(|(label, list)| row(label, list.join(", ")));
     let head = [row("Title", &task.title), row("Tests", tests), row("Command", task.command.join(" "))];
-    head.into_iter().chain(lists).collect()
+    head.into_iter()
+        .chain(task.category.iter().map(|category| row("Category", category)))
+        .chain(lists)
+        .collect()
 }
 
 pub fn times(terms: &Terms) -> String {
@@ -116,6 +130,74 @@ pub fn times(terms: &Terms) -> String {
         .map(|(label, seconds)| row(label, span(seconds)));
     let deadline = format!("{}, then {} for grading", utc(terms.deadline), span(terms.gradingTime));
     std::iter::once(row("Deadline", deadline)).chain(spans).collect()
+}
+
+/// The stake and the arbiter, if the terms have one.
+pub fn guarantee(terms: &Terms) -> String {
+    let stake = match Amount::from_units(terms.stake) {
+        _ if !terms.is_disputable() => return String::new(),
+        Amount::ZERO => "none, so the price waits out the window".into(),
+        stake if terms.pays_at_once() => format!("{stake} of the provider's, so a pass is paid at once"),
+        stake => format!("{stake} of the provider's. That is under the price, which waits out the window"),
+    };
+    row("Stake", stake) + &row("Arbiter", terms.arbiter)
+}
+
+pub fn panel(Panel { members, threshold, ruling_time, bond_min }: &Panel) -> String {
+    let (size, time) = (members.len(), span(*ruling_time));
+    let rule =
+        row("Panel", format!("{threshold} of {size}, within {time}, for a bond of at least {bond_min}"));
+    rule + &members.iter().map(|member| row("", member.address)).collect::<String>()
+}
+
+/// The buyer's bond, and the case or the time that is left for one.
+pub fn dispute(state: State, challengeable_until: Option<u64>, bond: Amount, case: Option<&Case>) -> String {
+    let mut text = if bond == Amount::ZERO { String::new() } else { row("Buyer's bond", bond) };
+    text.extend(challengeable_until.map(|end| {
+        let risk = if state == State::Paid { ". A ruling can take the price back" } else { "" };
+        row("Challenges", format!("until {}{risk}", utc(end)))
+    }));
+    let Some(case) = case else { return text };
+    let Case { challenger, bond, .. } = case;
+    text += &row(
+        "Case",
+        match case.subject {
+            Subject::Hold => format!("a hold by the provider, for a bond of {bond}"),
+            subject => format!("{challenger} challenged the {subject}, for a bond of {bond}"),
+        },
+    );
+    let price = if case.pays { "the provider has the price" } else { "the price goes back to the buyer" };
+    text + &match (case.stage, case.fault) {
+        (Stage::Open, _) => row("Evidence due", utc(case.evidence_due)) + &row("Ruling due", utc(case.until)),
+        (Stage::Expired, _) => row("Ruling", format!("none came in time, so {price}, and bonds return")),
+        (Stage::Ruled, Party::Nobody) => {
+            row("Ruling", format!("{price}; nobody is at fault")) + &awards(case.awards)
+        }
+        (Stage::Ruled, party) => {
+            row("Ruling", format!("{price}; the {party} is at fault")) + &awards(case.awards)
+        }
+    }
+}
+
+fn awards(Awards { clawed_back, slashed, damages, reward, to_reserve, repaid, forfeited }: Awards) -> String {
+    let awards = [
+        (clawed_back, "clawed back from the provider's stake for the buyer"),
+        (slashed, "slashed"),
+        (damages, "of that to the wronged party"),
+        (reward, "of that to the challenger"),
+        (to_reserve, "of that to the reserve"),
+        (repaid, "from the reserve to the wronged party, by `holdback wallet withdraw`"),
+        (forfeited, "lost by the challenger"),
+    ];
+    amounts("Awards", awards)
+}
+
+/// One row for each that is not zero.
+fn amounts<const N: usize>(label: &str, amounts: [(Amount, &str); N]) -> String {
+    let amounts = amounts.into_iter().filter(|(amount, _)| *amount != Amount::ZERO).enumerate();
+    amounts
+        .map(|(at, (amount, whom))| row(if at == 0 { label } else { "" }, format!("{amount} {whom}")))
+        .collect()
 }
 
 fn submission(submitted: &Submitted) -> String {
@@ -146,15 +228,16 @@ pub fn payouts(Payouts { provider, treasury, judges, reserve, verifier, buyer }:
         (judges, "to the judges"),
         (reserve, "to the reserve"),
     ];
-    let shares = shares.into_iter().filter(|(amount, _)| *amount != Amount::ZERO).enumerate();
-    shares
-        .map(|(at, (amount, whom))| row(if at == 0 { "Payouts" } else { "" }, format!("{amount} {whom}")))
-        .collect()
+    amounts("Payouts", shares)
 }
 
 fn next_step(job: &Job) -> Option<String> {
     let (id, is_buyer) = (short(job.id), job.roles.contains(&Role::Buyer));
     Some(match (job.state, is_buyer) {
+        _ if job.has_open_case() && job.roles.iter().any(|role| *role != Role::Arbiter) => {
+            format!("holdback job disclose {id}")
+        }
+        _ if job.is_clawed_back() => return None,
         (State::Unfunded | State::Funded | State::Accepted, true) if job.refusal.is_none() => {
             format!("holdback job watch {id}")
         }

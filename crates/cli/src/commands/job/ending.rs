@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use alloy::primitives::B256;
 use holdback_client::{Chain, Error};
 use holdback_protocol::escrow::{State, Terms};
+use holdback_protocol::money::Amount;
 use serde_json::json;
 
 use super::describe::{self, row};
+use super::disputing::Dispute;
 use super::find::{self, Subject};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
@@ -32,8 +34,9 @@ pub enum Exit {
 
 impl Exit {
     /// A second run, as after a lost answer, is no error.
-    fn is_taken(self, state: State) -> bool {
+    fn is_taken(self, state: State, awaits_court: bool) -> bool {
         match self {
+            Self::Finalize if awaits_court => false,
             Self::Approve => state == State::Paid,
             Self::Cancel | Self::Abandon | Self::Refund => state == State::Refunded,
             Self::Finalize => matches!(state, State::Paid | State::Refunded),
@@ -56,10 +59,10 @@ pub async fn run(exit: Exit, arguments: &Ending, access: &Access) -> anyhow::Res
     };
     let step = "Waiting for the chain";
     let job = match exit {
-        _ if exit.is_taken(job.state) => job,
+        _ if exit.is_taken(job.state, job.has_open_case()) => job,
         Exit::Approve => access.waiting(step, client.approve(&job)).await?,
         Exit::Cancel => access.waiting(step, client.cancel(&job)).await?,
-        Exit::Finalize if !matches!(job.state, State::Passed | State::Failed) => {
+        Exit::Finalize if matches!(job.state, State::Unfunded | State::Funded | State::Accepted) => {
             return Err(
                 Error::WrongState { state: job.state, consequence: "nothing waits out a window" }.into()
             );
@@ -87,7 +90,12 @@ async fn on_chain(exit: Exit, Ending { id, sending }: &Ending, access: &Access) 
     };
     let (id, chain) = sending.direct.connect_for(access, id, Some(gas.as_ref().unwrap_or(&party))).await?;
     let state = chain.job(id).await?.state;
-    if exit.is_taken(state) {
+    let mut awaits_court = false;
+    if exit == Exit::Finalize {
+        let Dispute { case, bond, .. } = Dispute::on_chain(&chain, id).await?;
+        awaits_court = case.is_some_and(|case| case.is_open()) || bond != Amount::ZERO;
+    }
+    if exit.is_taken(state, awaits_court) {
         return access
             .report(&json!({ "id": id, "state": state }), &format!("Job {} is {state} already", short(id)));
     }
@@ -100,14 +108,18 @@ async fn on_chain(exit: Exit, Ending { id, sending }: &Ending, access: &Access) 
         Exit::Refund => chain.refund(&terms).await,
         Exit::Finalize => chain.finalize(&terms).await,
     }?;
-    let state = mined.state().unwrap_or(state);
+    let state = chain.job(id).await?.state;
     let mut text = row("Job", id) + &row("State", state) + &row("Done in", mined.tx_hash);
     text.extend(mined.payouts.map(describe::payouts));
-    if state == State::Funded {
+    let job = Dispute::on_chain(&chain, id).await?;
+    text += &job.rows();
+    if job.bond != Amount::ZERO && matches!(state, State::Paid | State::Refunded) {
+        text += "\n`holdback job finalize` returns the buyer's bond";
+    } else if state == State::Funded {
         text += "\nThe job is open again. Its buyer can now cancel it";
     }
     access.report(
-        &json!({ "id": id, "state": state, "transaction": mined.tx_hash, "payouts": mined.payouts }),
+        &json!({ "id": id, "state": state, "transaction": mined.tx_hash, "payouts": mined.payouts, "case": job.case }),
         &text,
     )
 }

@@ -79,11 +79,14 @@ async fn id(client: &Client, typed: &Prefix) -> anyhow::Result<B256> {
     }
     // A stranger could search for terms whose id begins as one of the user's own does.
     let mut ids = if typed.is_long() { SavedJob::ids()? } else { Vec::new() };
+    let jobs = |view| client.jobs(view, None).map_ok(|job| job.id).take(SEARCHED_MAX);
     if !ids.iter().any(|id| typed.begins(*id)) {
-        let jobs = |view| client.jobs(view, None).map_ok(|job| job.id).take(SEARCHED_MAX);
         let tenders = |view| client.tenders(view).map_ok(|tender| tender.id).take(SEARCHED_MAX);
         let jobs = jobs(JobView::Mine).chain(jobs(JobView::Open));
         ids = jobs.chain(tenders(TenderView::Mine)).chain(tenders(TenderView::Open)).try_collect().await?;
+    }
+    if !ids.iter().any(|id| typed.begins(*id)) {
+        ids = jobs(JobView::Arbiter).chain(jobs(JobView::Public)).try_collect().await?;
     }
     typed.among(ids, "job or tender that you may see", "See `holdback job list`, and check --wallet")
 }

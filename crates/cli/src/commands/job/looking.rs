@@ -7,14 +7,16 @@ use alloy::primitives::B256;
 use futures_util::{StreamExt, TryStreamExt};
 use holdback_api::{Event, Job, Role, Tender};
 use holdback_client::{Client, EventFilter, JobView, TenderView};
-use holdback_protocol::escrow::State;
+use holdback_protocol::escrow::{State, Terms};
 use serde_json::json;
 
+use super::backing::Backing;
 use super::describe::{self, row};
+use super::disputing::Dispute;
 use super::find::{self, Subject, if_found};
 use crate::commands::REFUSED;
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, Direct, saved};
+use crate::remote::{Access, Direct, Source, saved};
 use crate::terminal;
 use crate::typed::utc;
 
@@ -32,13 +34,16 @@ pub struct List {
     /// Funded jobs that anyone may accept, and tenders that take quotes
     #[arg(long, group = "view")]
     open: bool,
+    /// Jobs that anyone may read, and so check
+    #[arg(long, group = "view")]
+    public: bool,
     /// Only those that you pay for
     #[arg(long, group = "view")]
     buyer: bool,
     /// Only those that you work on, or are named for
     #[arg(long, group = "view")]
     provider: bool,
-    /// Only jobs that are unfunded, funded, accepted, passed, failed, paid or refunded
+    /// Only jobs that are unfunded, funded, accepted, passed, failed, challenged, paid or refunded
     #[arg(long, value_parser = state)]
     state: Option<State>,
     /// The most to list. Jobs come before tenders
@@ -62,8 +67,9 @@ pub struct Show {
 
 /// Print events as they happen, until the job ends or the tender closes
 ///
-/// For a buyer it saves each submission's ciphertext at once, so that paid work outlives the node. Exits 0 if the job
-/// is paid or the tender awarded, and 1 otherwise. With --json it prints one line for each event, and one for the end.
+/// For a buyer it saves each submission's ciphertext at once, so that paid work outlives the node. It follows a case to
+/// its end, but does not wait for one on a job that is paid. Exits 0 if the job is paid or the tender awarded, and 1
+/// otherwise. With --json it prints one line for each event, and one for the end.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  holdback job watch 7c1e\n  holdback job watch --json --after 120")]
 pub struct Watch {
@@ -82,6 +88,7 @@ pub async fn list(arguments: &List, access: &Access) -> anyhow::Result<ExitCode>
     let client = access.connect().await?;
     let (job_view, tender_view) = match arguments {
         List { open: true, .. } => (JobView::Open, TenderView::Open),
+        List { public: true, .. } => (JobView::Public, TenderView::Mine),
         List { buyer: true, .. } => (JobView::Buyer, TenderView::Mine),
         List { provider: true, .. } => (JobView::Provider, TenderView::Mine),
         _ => (JobView::Mine, TenderView::Mine),
@@ -91,7 +98,8 @@ pub async fn list(arguments: &List, access: &Access) -> anyhow::Result<ExitCode>
         let is_other_side = if tender.task_id.is_some() { arguments.provider } else { arguments.buyer };
         std::future::ready(!is_other_side)
     });
-    let tenders_max = if arguments.state.is_some() { 0 } else { arguments.limit - jobs.len() };
+    let tenders_max =
+        if arguments.state.is_some() || arguments.public { 0 } else { arguments.limit - jobs.len() };
     let tenders: Vec<Tender> = tenders.take(tenders_max).try_collect().await?;
 
     if arguments.ids {
@@ -118,30 +126,54 @@ pub async fn show(arguments: &Show, access: &Access) -> anyhow::Result<ExitCode>
     if arguments.direct.is_chosen() {
         return show_on_chain(arguments, access).await;
     }
-    match find::subject(&access.connect().await?, &arguments.id).await? {
-        Subject::Job(job) => access.report(&job, &describe::job(&job)),
+    let client = access.connect().await?;
+    match find::subject(&client, &arguments.id).await? {
+        Subject::Job(job) => {
+            let backing = backing(&Source::Node(client), &job.terms, job.state).await?;
+            access.report(&job, &describe::backed_job(&job, &backing))
+        }
         Subject::Tender(tender) => access.report(&tender, &describe::tender(&tender)),
     }
 }
 
 async fn show_on_chain(arguments: &Show, access: &Access) -> anyhow::Result<ExitCode> {
     let (id, chain) = arguments.direct.connect_for(access, &arguments.id, None).await?;
-    let (terms, job) = (super::ending::terms(&chain, id).await?, chain.job(id).await?);
+    let job = Dispute::on_chain(&chain, id).await?;
+    let (terms, backing) = (&job.terms, backing(&Source::Chain(chain.into()), &job.terms, job.state).await?);
     let mut text = row("Job", id) + &row("State", job.state) + &row("Buyer", terms.buyer);
     text.extend(job.provider.map(|provider| row("Provider", provider)));
-    text += &(row("Deposit", describe::deposit(&terms)) + &describe::times(&terms));
+    text += &(row("Deposit", describe::deposit(terms))
+        + &describe::times(terms)
+        + &describe::guarantee(terms)
+        + &backing);
     match job.state {
         State::Funded | State::Accepted => {
             text += &row("Refundable", format!("after {}", utc(terms.grading_end())))
         }
-        State::Passed | State::Failed => text += &row("Window ends", utc(job.until)),
+        State::Passed | State::Failed => text.extend(job.until.map(|end| row("Window ends", utc(end)))),
         _ => {}
     }
-    let holdback_chain::Job { state, provider, round, attempts_used, .. } = job;
-    let value = json!({
-        "id": id, "state": state, "terms": terms, "provider": provider, "round": round, "attempts_used": attempts_used,
-    });
-    access.report(&value, &text)
+    access.report(&job, &(text + &job.rows()))
+}
+
+/// Rows about the job's arbiter, if it has one. While a verdict is still to come, it warns of weak backing.
+async fn backing(source: &Source, terms: &Terms, state: State) -> anyhow::Result<String> {
+    if !terms.is_disputable() {
+        return Ok(String::new());
+    }
+    let panel = match source.panel(terms.arbiter).await {
+        Ok(panel) => panel,
+        // The escrow funds a job whether or not its arbiter is registered, and its ways out must still be shown.
+        Err(error) => {
+            terminal::warning(&format!("The arbiter's panel could not be read: {error}"));
+            return Ok(String::new());
+        }
+    };
+    let backing = Backing { panel, verifiers_pot: source.stake_of(terms.verifier, terms.arbiter).await?.pot };
+    if matches!(state, State::Funded | State::Accepted) {
+        backing.doubts(terms, source.now().await?).iter().for_each(|doubt| terminal::warning(doubt));
+    }
+    Ok(backing.rows())
 }
 
 pub async fn watch(arguments: &Watch, access: &Access) -> anyhow::Result<ExitCode> {
@@ -206,7 +238,8 @@ fn success(subject: &Subject) -> Option<bool> {
     match subject {
         Subject::Tender(tender) => (!tender.open).then_some(tender.job.is_some()),
         Subject::Job(job) => match job.state {
-            State::Paid => Some(true),
+            _ if job.has_open_case() => None,
+            State::Paid => Some(!job.is_clawed_back()),
             State::Refunded => Some(false),
             State::Unfunded if job.pending.is_none() && job.roles.contains(&Role::Buyer) => Some(false),
             _ => None,

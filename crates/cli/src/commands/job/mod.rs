@@ -1,7 +1,10 @@
-//! `holdback job`: a job's whole life, for its buyer and its provider.
+//! `holdback job`: a job's whole life, for its buyer, its provider and its challenger.
 
+mod backing;
 mod collect;
-mod describe;
+pub mod describe;
+mod disclose;
+mod disputing;
 mod ending;
 mod find;
 mod looking;
@@ -51,6 +54,10 @@ enum Action {
     Link(taking::Link),
     Collect(collect::Collect),
     Receipt(collect::Receipt),
+    Bond(disputing::Bond),
+    Challenge(disputing::Challenge),
+    Hold(disputing::Hold),
+    Disclose(disclose::Arguments),
     /// Pay the provider now, without a verdict
     Approve(Ending),
     /// Withdraw a tender, or a job that nobody holds
@@ -63,7 +70,7 @@ enum Action {
     /// Return the deposit of a job whose time is over. Anyone may, and a node does so by itself
     #[command(after_help = "Example:\n  holdback job refund 7c1e --rpc-url https://mainnet.base.org")]
     Refund(Ending),
-    /// Pay what waited out a job's window. Anyone may, and a node does so by itself
+    /// Pay what waited out a job's window, or end a case that had no ruling in time. Anyone may, and a node does so by itself
     Finalize(Ending),
 }
 
@@ -82,6 +89,10 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Link(arguments) => taking::link(arguments, access).await,
             Action::Collect(arguments) => collect::collect(arguments, access).await,
             Action::Receipt(arguments) => collect::receipt(arguments, access).await,
+            Action::Bond(arguments) => disputing::bond(arguments, access).await,
+            Action::Challenge(arguments) => disputing::challenge(arguments, access).await,
+            Action::Hold(arguments) => disputing::hold(arguments, access).await,
+            Action::Disclose(arguments) => disclose::run(arguments, access).await,
             Action::Approve(arguments) => ending::run(Exit::Approve, arguments, access).await,
             Action::Cancel(arguments) => ending::run(Exit::Cancel, arguments, access).await,
             Action::Abandon(arguments) => ending::run(Exit::Abandon, arguments, access).await,

@@ -18,6 +18,7 @@ use serde_json::json;
 
 use super::describe::{self, row};
 use super::find::if_found;
+use super::{backing, disputing};
 use crate::commands::REFUSED;
 use crate::remote::Access;
 use crate::remote::ids::short;
@@ -63,9 +64,19 @@ pub struct Arguments {
     /// How long a provider may hold the job before it loses it [default: until the deadline]
     #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
     work_time: Option<u32>,
-    /// How long the price waits in the escrow after the deciding verdict [default: not at all]
+    /// How long the deciding verdict can be challenged [default: with an arbiter, the node's least; else none]
     #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
     window: Option<u32>,
+    /// Who rules on a challenge, or `none` [default: the one that the node suggests]
+    #[arg(long, value_name = "ADDRESS", value_parser = typed::address_or_none)]
+    arbiter: Option<Address>,
+    /// What the provider must lock. With less than the price, that waits out the window [default: the price for an
+    /// open job under shared isolation, else 0]
+    #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
+    stake: Option<Amount>,
+    /// Vouch for the tests with this much, which is lost if the arbiter finds them rigged or impossible
+    #[arg(long, value_name = "AMOUNT", value_parser = typed::positive_amount)]
+    bond: Option<Amount>,
     /// Let anyone read the job, its base, and the work once it is paid for
     #[arg(long)]
     public: bool,
@@ -95,8 +106,29 @@ impl Arguments {
             deadline: self.deadline.or(pay.map(|pay| pay.deadline_seconds)).unwrap_or(usual.deadline),
             work_time: self.work_time.unwrap_or(usual.work_time),
             window: self.window.unwrap_or(usual.window),
-            ..usual
+            arbiter: self.arbiter,
+            // A tender's job gets a provider that the buyer has chosen.
+            stake: self.stake.or(self.quotes.then_some(Amount::ZERO)),
         })
+    }
+
+    /// The arbiter that was typed, or else the one that the node suggests.
+    async fn arbiter(&self, client: &Client) -> anyhow::Result<Option<Address>> {
+        let arbiter = self.arbiter.or(client.node().arbiter).filter(|arbiter| !arbiter.is_zero());
+        if let Some(arbiter) = arbiter {
+            client.panel(arbiter).await?;
+        } else if self.bond.is_some() || self.stake.is_some_and(|stake| stake != Amount::ZERO) {
+            let problem = "Stake and a bond need an arbiter to rule on them, and this job has none";
+            return Err(hinted("arbiter_missing", problem, "Name one with --arbiter ADDRESS"));
+        }
+        if self.bond.is_some()
+            && client.buyer() != client.address()
+            && client.buyer() != client.deployment().prepaid_buyer(client.address())
+        {
+            let hint = "Leave out --bond. The owner can add one with `holdback job bond`";
+            return Err(hinted("not_owner", "A delegate cannot put up a bond", hint));
+        }
+        Ok(arbiter)
     }
 }
 
@@ -116,11 +148,13 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
             access.waiting("Looking for the job of an earlier run", resume(&client, &earlier, &offer)).await?
     {
         terminal::note(&format!("This was posted before, as job {}. --again funds another", short(job.id)));
-        return report(access, &client, &job).await;
+        return report(access, &client, job, arguments.bond).await;
     }
+    let offer = Offer { arbiter: arguments.arbiter(&client).await?, ..offer };
     let fee = client.fee_for(&offer)?;
     if locks_money {
-        check_money(&client, offer.price.units() + fee.units() * u128::from(offer.attempts)).await?;
+        let bond = arguments.bond.unwrap_or_default().units();
+        check_money(&client, offer.price.units() + fee.units() * u128::from(offer.attempts) + bond).await?;
     }
 
     let task = access.waiting("Waiting for the node to run the task's tests", client.pin(&package)).await?;
@@ -134,18 +168,20 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         return Err(Error::Untrusted(format!("it pinned another task than yours: {difference}")).into());
     }
     let terms = client.terms(&task, &offer)?;
+    backing::tell(access, &client, &terms).await?;
     let file = arguments.task.canonicalize().ok().and_then(|file| file.to_str().map(String::from));
     if arguments.dry_run {
         return report_terms(access, &task, &terms);
     } else if arguments.quotes {
         let tender = client.post_tender(&NewTender { task: task.id, terms: terms.clone() }).await?;
-        let (owner, public) = (access.owner, arguments.public);
-        SavedTender { terms, task_id: task.id, task: file, owner, public, awarded: None }.save(tender.id)?;
+        let (owner, public, bond) = (access.owner, arguments.public, arguments.bond);
+        SavedTender { terms, task_id: task.id, task: file, owner, public, bond, awarded: None }
+            .save(tender.id)?;
         return access.report(&tender, &describe::tender(&tender));
     }
     let posting = Posting { public: arguments.public, ..client.posting(task.id, terms).await? };
     slot.save(&posting)?;
-    fund(access, &client, &posting, file).await
+    fund(access, &client, &posting, file, arguments.bond).await
 }
 
 /// Saves the terms, sends the posting, and shows the job.
@@ -154,22 +190,37 @@ pub async fn fund(
     client: &Client,
     posting: &Posting,
     task: Option<String>,
+    bond: Option<Amount>,
 ) -> anyhow::Result<ExitCode> {
     SavedJob::save(client, &posting.terms, task)?;
     let step = format!("Locking {}", describe::deposit(&posting.terms));
-    report(access, client, &access.waiting(&step, client.post(posting)).await?).await
+    report(access, client, access.waiting(&step, client.post(posting)).await?, bond).await
 }
 
-async fn report(access: &Access, client: &Client, job: &Job) -> anyhow::Result<ExitCode> {
-    saved::keep(client, job).await?;
-    access.report(job, &describe::job(job))
+/// Shows a funded job, once it has the buyer's bond if it is to have one and still can.
+pub async fn report(
+    access: &Access,
+    client: &Client,
+    mut job: Job,
+    bond: Option<Amount>,
+) -> anyhow::Result<ExitCode> {
+    saved::keep(client, &job).await?;
+    let can_bond = job.bond == Amount::ZERO && matches!(job.state, State::Funded | State::Accepted);
+    if let Some(amount) = bond.filter(|_| can_bond) {
+        let step = format!("Paying a bond of {amount}");
+        let unbonded =
+            format!("Job {} is funded, with no bond. The same command tries that again", short(job.id));
+        let bonded = access.waiting(&step, disputing::put_up(client, &job.terms, amount)).await;
+        job = bonded.inspect_err(|_| terminal::note(&unbonded))?;
+    }
+    access.report(&job, &describe::job(&job))
 }
 
 fn report_terms(access: &Access, task: &Task, terms: &Terms) -> anyhow::Result<ExitCode> {
     let pinned = task.spec.iter().flat_map(|spec| &spec.pins.required).count();
     let text = row("Tests", format!("{pinned} must pass")) + &row("Would lock", describe::deposit(terms));
     let value = json!({ "task": task, "terms": terms, "deposit": terms.deposit() });
-    access.report(&value, &(text + &describe::times(terms)))
+    access.report(&value, &(text + &describe::times(terms) + &describe::guarantee(terms)))
 }
 
 /// The same for two commands that ask for the same job.

@@ -5,7 +5,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use holdback_api::{Failure, Feedback, Job, Outcome};
+use holdback_api::{Failure, Feedback, Job, Outcome, Submitted};
+use holdback_client::Client;
 use holdback_grader::{Project, package};
 use holdback_protocol::escrow::State;
 use holdback_protocol::sealed::WORK_BYTES_MAX;
@@ -15,6 +16,7 @@ use serde_json::json;
 
 use super::{describe, find};
 use crate::commands::REFUSED;
+use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, saved};
 use crate::terminal::{self, hinted, log_tail, quoted};
@@ -22,7 +24,7 @@ use crate::terminal::{self, hinted, log_tail, quoted};
 const FAILURES_SHOWN: usize = 10;
 const MESSAGE_LINES_SHOWN: usize = 12;
 
-/// Send work, encrypted to the verifier, and wait for its verdict
+/// Send work, encrypted to the verifier and any arbiter, and wait for its verdict
 ///
 /// Exits 0 on a pass and 1 on a fail. The same work again spends no second attempt.
 #[derive(clap::Args)]
@@ -46,7 +48,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     let client = access.connect().await?;
     let job = find::job(&client, &arguments.job).await?;
     check_base(&arguments.work, &job)?;
-    let submitted = client.submit(&job, &work).await?;
+    let submitted = send(&client, &job, &work).await?;
     let kept = saved::keep_acknowledgement(job.id, &submitted)?;
     let (id, number) = (short(job.id), submitted.number);
     if job.submissions.iter().any(|earlier| earlier.number == number) {
@@ -66,6 +68,12 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         let problem = format!("Submission {number} got no verdict, and spent no attempt: {why}");
         return Err(hinted("undecided", problem, format!("See `holdback job show {id}`")));
     };
+    if job.terms.is_disputable() {
+        match client.receipt(job.id, None).await {
+            Ok(receipt) => Evidence::of(job.id)?.keep_receipt(&receipt.file)?,
+            Err(error) => terminal::note(&format!("The verdict's receipt was not saved: {error}")),
+        }
+    }
     let feedback = client.feedback(job.id, number).await?;
     let value = json!({
         "verdict": outcome.verdict,
@@ -81,8 +89,21 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     Ok(ExitCode::from(if outcome.verdict == Decision::Pass { 0 } else { REFUSED }))
 }
 
+/// With an arbiter, the work is saved first: the node may never answer.
+async fn send(client: &Client, job: &Job, work: &[u8]) -> anyhow::Result<Submitted> {
+    if !job.terms.is_disputable() || client.submitted(job, work).is_some() {
+        return Ok(client.submit(job, work).await?);
+    }
+    let sealed = Evidence::of(job.id)?.keep_submission(client.seal(job, work).await?, work)?;
+    let (id, due) = (short(job.id), crate::typed::utc(job.until.unwrap_or(job.terms.deadline)));
+    let recourse = format!(
+        "If the node wrongs you, `holdback job hold {id} --rpc-url URL` goes to the arbiter until {due}"
+    );
+    Ok(client.deliver(&sealed).await.inspect_err(|_| terminal::note(&recourse))?)
+}
+
 /// Refuses here what could only waste an attempt.
-fn read(work: &Path) -> anyhow::Result<Vec<u8>> {
+pub fn read(work: &Path) -> anyhow::Result<Vec<u8>> {
     let hint = "Give the folder that `holdback job base` made, a patch file, or `-` for standard input";
     let mut bytes = Vec::new();
     let mut take =
@@ -146,7 +167,13 @@ fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log }: 
 
 fn consequence(job: &Job) -> String {
     let left = counted(job.terms.attempts.saturating_sub(job.attempts_used).into(), "attempt");
-    match (job.state, job.payouts) {
+    let challenge = job.challengeable_until.map(crate::typed::utc).map(|end| match job.state {
+        State::Failed => {
+            format!("\nIf the verdict is false, `holdback job challenge {}` works until {end}", short(job.id))
+        }
+        _ => format!("\nAnyone can challenge the verdict until {end}"),
+    });
+    let stand = match (job.state, job.payouts) {
         (State::Accepted, _) => format!("The job has {left} left"),
         (State::Paid, Some(payouts)) => {
             format!("Paid {} to {}", payouts.provider, job.payee.unwrap_or_default())
@@ -155,5 +182,6 @@ fn consequence(job: &Job) -> String {
             format!("The price waits until {}", crate::typed::utc(job.until.unwrap_or(0)))
         }
         (state, _) => format!("The job is {state}"),
-    }
+    };
+    stand + &challenge.unwrap_or_default()
 }

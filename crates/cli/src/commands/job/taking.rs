@@ -4,24 +4,28 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
+use holdback_client::Client;
 use holdback_grader::package;
+use holdback_protocol::escrow::{State, Terms};
+use holdback_protocol::money::Amount;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
 use super::describe::{self, row};
-use super::find;
+use super::{backing, find};
 use crate::remote::Access;
+use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
-use crate::remote::saved::SavedJob;
-use crate::typed;
+use crate::remote::saved::{self, SavedJob};
+use crate::{terminal, typed};
 
-/// Take a funded job
+/// Take a funded job, and lock the stake that it asks for
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  holdback job accept 7c1e --payee 0xSAVINGS")]
 pub struct Accept {
     /// The job's id
     job: Prefix,
-    /// Be paid at another address
+    /// Be paid at another address, whose stake is then locked. Its owner must have enrolled you
     #[arg(long, value_name = "ADDRESS", value_parser = typed::address)]
     payee: Option<Address>,
 }
@@ -55,9 +59,34 @@ pub struct Link {
 pub async fn accept(arguments: &Accept, access: &Access) -> anyhow::Result<ExitCode> {
     let client = access.connect().await?;
     let job = find::job(&client, &arguments.job).await?;
+    if job.state == State::Funded {
+        tell_of_stake(access, &client, &job.terms, job.terms.due(client.now()), arguments.payee).await?;
+    }
     SavedJob::save(&client, &job.terms, None)?;
     let job = access.waiting("Waiting for the chain", client.accept(&job, arguments.payee)).await?;
+    saved::keep(&client, &job).await?;
     access.report(&job, &describe::job(&job))
+}
+
+/// Before a provider signs for work that would be `due` then: who would judge it, and what it would lock.
+pub async fn tell_of_stake(
+    access: &Access,
+    client: &Client,
+    terms: &Terms,
+    due: u64,
+    payee: Option<Address>,
+) -> anyhow::Result<()> {
+    backing::tell(access, client, terms).await?;
+    if terms.stake != 0 {
+        let (stake, owner) = (Amount::from_units(terms.stake), payee.unwrap_or(client.address()));
+        let end =
+            typed::utc(due.saturating_add(terms.gradingTime.into()).saturating_add(terms.window.into()));
+        terminal::note(&format!(
+            "The job locks {stake} of the stake of {owner}, until {end} at the latest or until its case ends. \
+             A proven forgery also loses all that other jobs have not locked"
+        ));
+    }
+    Ok(())
 }
 
 pub async fn base(arguments: &Base, access: &Access) -> anyhow::Result<ExitCode> {
@@ -69,6 +98,9 @@ pub async fn base(arguments: &Base, access: &Access) -> anyhow::Result<ExitCode>
     access.progress("Fetching the base");
     client.base(job.id, download.path()).await?;
     package::check_out(download.path(), &folder)?;
+    if job.terms.is_disputable() && !job.roles.is_empty() {
+        Evidence::of(job.id)?.keep_base(download.path())?;
+    }
     let name = folder.to_string_lossy();
     let typed = shlex::try_quote(&name).unwrap_or_default();
     access.report(

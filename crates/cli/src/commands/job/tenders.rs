@@ -7,7 +7,7 @@ use holdback_api::Posting;
 use holdback_protocol::escrow::State;
 use holdback_protocol::money::Amount;
 
-use super::{describe, find, post};
+use super::{backing, describe, find, post, taking};
 use crate::remote::Access;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{SavedJob, SavedTender};
@@ -47,11 +47,9 @@ pub struct Award {
 pub async fn quote(arguments: &Quote, access: &Access) -> anyhow::Result<ExitCode> {
     let client = access.connect().await?;
     let tender = find::tender(&client, &arguments.tender).await?;
-    SavedJob::save(
-        &client,
-        &holdback_api::Quote::terms(&tender.terms, client.address(), arguments.price),
-        None,
-    )?;
+    let terms = holdback_api::Quote::terms(&tender.terms, client.address(), arguments.price);
+    taking::tell_of_stake(access, &client, &terms, terms.deadline, arguments.payee).await?;
+    SavedJob::save(&client, &terms, None)?;
     let tender = client.quote(&tender, arguments.price, arguments.payee, arguments.valid).await?;
     access.report(&tender, &describe::tender(&tender))
 }
@@ -76,7 +74,7 @@ pub async fn award(arguments: &Award, access: &Access) -> anyhow::Result<ExitCod
         }
         terminal::note(&format!("This was awarded before, as job {}", short(job.id)));
         let job = if job.state == State::Unfunded { client.post(earlier).await? } else { job };
-        return access.report(&job, &describe::job(&job));
+        return post::report(access, &client, job, saved.bond).await;
     }
 
     let live = tender.quotes.iter().filter(|quote| {
@@ -90,9 +88,10 @@ pub async fn award(arguments: &Award, access: &Access) -> anyhow::Result<ExitCod
             format!("See its quotes with `holdback job show {id}`, or wait with `holdback job watch {id}`");
         hinted("no_quote", format!("Tender {id} has no quote{whose} that still stands"), hint)
     })?;
+    backing::tell(access, &client, &saved.terms).await?;
     let posting = client.award(saved.task_id, tender.id, &saved.terms, quote).await?;
     let posting = Posting { public: saved.public, ..posting };
     saved.awarded = Some(posting.clone());
     saved.save(tender.id)?;
-    post::fund(access, &client, &posting, saved.task).await
+    post::fund(access, &client, &posting, saved.task, saved.bond).await
 }

@@ -4,7 +4,6 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alloy::primitives::Address;
 use alloy::signers::local::PrivateKeySigner;
 use holdback_client::{Wallet, WalletError};
 use serde_json::json;
@@ -75,16 +74,8 @@ pub fn import(arguments: &Import, access: &Access) -> anyhow::Result<ExitCode> {
 }
 
 pub fn address(named: &Named, access: &Access) -> anyhow::Result<ExitCode> {
-    let address = address_of(&named.among(&access.wallet))?;
+    let address = named.among(&access.wallet).address()?;
     access.report(&json!({ "address": address }), &address.to_string())
-}
-
-/// Asks for no password if the keystore states its address.
-pub fn address_of(options: &WalletOptions) -> anyhow::Result<Address> {
-    match Wallet::stated_address(options.path()?).map_err(|error| options.explain(error))? {
-        Some(address) => Ok(address),
-        None => Ok(options.open()?.address()),
-    }
 }
 
 /// Refuses a name that is taken before anyone has typed a secret.

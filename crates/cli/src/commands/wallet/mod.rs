@@ -47,7 +47,7 @@ enum Action {
     Balance(money::Balance),
     /// Get test money from a node with an embedded chain
     Faucet,
-    /// Take the payouts that the token once refused. All others arrive by themselves
+    /// Take what the reserve has awarded, and payouts that the token once refused. All others arrive by themselves
     #[command(after_help = "Example:\n  holdback wallet withdraw --rpc-url https://mainnet.base.org")]
     Withdraw(Sending),
     /// Move money to the prepaid balance, which delegates spend from
@@ -109,9 +109,7 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Address(ref named) => keys::address(named, access),
             Action::Balance(ref balance) => money::balance(balance, access).await,
             Action::Faucet => money::faucet(access).await,
-            Action::Withdraw(ref sending) => {
-                money::instruct(access, sending, |account| Instruction::Withdraw { account }).await
-            }
+            Action::Withdraw(ref sending) => money::withdraw(access, sending).await,
             Action::Deposit { amount, ref sending } => instruct(sending, Instruction::Deposit(amount)).await,
             Action::Delegate { delegate, daily, monthly, ref sending } => {
                 instruct(sending, Instruction::Delegate { delegate, daily_cap: daily, monthly_cap: monthly })

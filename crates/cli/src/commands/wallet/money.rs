@@ -3,13 +3,12 @@
 use std::process::ExitCode;
 
 use alloy::primitives::{Address, B256};
-use holdback_chain::{Allowance, Balances};
-use holdback_client::{Chain, Client, Instruction};
+use holdback_chain::Allowance;
+use holdback_client::Instruction;
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use super::keys::address_of;
-use crate::remote::{Access, Direct, Sending};
+use crate::remote::{Access, Direct, Sending, Source, Way};
 use crate::terminal::hinted;
 use crate::typed;
 
@@ -22,43 +21,8 @@ pub struct Balance {
     direct: Direct,
 }
 
-/// Who is asked about money.
-enum Source {
-    Node(Client),
-    Chain(Box<Chain>),
-}
-
-impl Source {
-    async fn balances(&self, account: Address) -> anyhow::Result<Balances> {
-        Ok(match self {
-            Self::Chain(chain) => chain.balances(account).await?,
-            Self::Node(client) => {
-                let holdback_api::Account { wallet, owed, prepaid, .. } = client.account(account).await?;
-                Balances { wallet, owed, prepaid, ..Balances::default() }
-            }
-        })
-    }
-
-    async fn allowance(&self, owner: Address, delegate: Address) -> anyhow::Result<Allowance> {
-        Ok(match self {
-            Self::Chain(chain) => chain.allowance(owner, delegate).await?,
-            Self::Node(client) => {
-                let holdback_api::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } =
-                    client.allowance(owner, delegate).await?;
-                Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }
-            }
-        })
-    }
-}
-
 pub async fn balance(arguments: &Balance, access: &Access) -> anyhow::Result<ExitCode> {
-    let (source, own) = if arguments.direct.is_chosen() {
-        let own = access.account.map_or_else(|| address_of(&access.wallet), Ok)?;
-        (Source::Chain(arguments.direct.connect(access, None).await?.into()), own)
-    } else {
-        let client = access.connect().await?;
-        (Source::Node(client.clone()), client.address())
-    };
+    let (source, own) = Source::open(access, &arguments.direct).await?;
     let delegate = arguments.delegate.or(access.owner.map(|_| own));
     report(access, &source, access.owner.unwrap_or(own), delegate, None).await
 }
@@ -75,30 +39,39 @@ pub async fn instruct(
     sending: &Sending,
     make: impl FnOnce(Address) -> Instruction,
 ) -> anyhow::Result<ExitCode> {
-    let (source, own, instruction, transaction);
-    if sending.direct.is_chosen() {
-        let wallet = access.open_wallet()?;
-        own = wallet.address();
-        instruction = allowed(access, own, make(own))?;
-        let chain =
-            sending.direct.connect(access, Some(sending.gas_wallet()?.as_ref().unwrap_or(&wallet))).await?;
-        access.progress("Sending the transaction");
-        transaction = Some(chain.instruct(instruction, &wallet).await?.tx_hash);
-        source = Source::Chain(chain.into());
-    } else {
-        let client = access.connect().await?;
-        own = client.address();
-        instruction = allowed(access, own, make(own))?;
-        transaction =
-            access.waiting("Waiting for the chain", client.instruct(instruction)).await?.transaction;
-        source = Source::Node(client);
+    let way = Way::open(access, sending).await?;
+    let own = way.wallet.address();
+    let instruction = allowed(access, own, make(own))?;
+    let transaction = way.instruct(access, instruction).await?;
+    report(access, &way.source, own, instruction.delegate(), transaction).await
+}
+
+/// Takes what each contract owes. If none owes anything, the escrow says so.
+pub async fn withdraw(access: &Access, sending: &Sending) -> anyhow::Result<ExitCode> {
+    use holdback_chain::Source::{Court, Reserve, Vault};
+    let way = Way::open(access, sending).await?;
+    let account = way.wallet.address();
+    let held = way.source.account(account).await?;
+    let award = |from| Instruction::WithdrawAward { account, from };
+    let debts = [
+        (held.owed, Instruction::Withdraw { account }),
+        (held.vault_owed, award(Vault)),
+        (held.court_owed, award(Court)),
+        // Last, since it alone can be short of money.
+        (held.reserve_awarded, award(Reserve)),
+    ];
+    let mut transaction = None;
+    for (owed, instruction) in debts {
+        if owed != Amount::ZERO || (held.all_owed() == Amount::ZERO && instruction == debts[0].1) {
+            transaction = way.instruct(access, instruction).await?;
+        }
     }
-    report(access, &source, own, instruction.delegate(), transaction).await
+    report(access, &way.source, account, None, transaction).await
 }
 
 /// Without this, a delegate would change a prepaid balance of its own and believe that it was its owner's.
 fn allowed(access: &Access, own: Address, instruction: Instruction) -> anyhow::Result<Instruction> {
-    let is_anyones = matches!(instruction, Instruction::Withdraw { .. } | Instruction::CollectFees { .. });
+    let is_anyones = matches!(instruction, Instruction::CollectFees { .. });
     if is_anyones || access.owner.is_none_or(|owner| owner == own) {
         return Ok(instruction);
     }
@@ -113,8 +86,8 @@ async fn report(
     delegate: Option<Address>,
     transaction: Option<B256>,
 ) -> anyhow::Result<ExitCode> {
-    let Balances { wallet, owed, prepaid, .. } = source.balances(account).await?;
-    let mut value = json!({ "address": account, "wallet": wallet, "owed": owed, "prepaid": prepaid });
+    let held = source.account(account).await?;
+    let (wallet, owed, prepaid, mut value) = (held.wallet, held.all_owed(), held.prepaid, json!(held));
     let mut text = format!("Address     {account}\nWallet      {wallet}\n");
     if owed != Amount::ZERO {
         text += &format!("Owed        {owed}; take it with `holdback wallet withdraw`\n");

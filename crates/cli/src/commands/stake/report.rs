@@ -1,0 +1,111 @@
+//! A pot, for people.
+
+use std::num::NonZeroU8;
+use std::process::ExitCode;
+
+use alloy::primitives::{Address, B256};
+use holdback_api::Stake;
+use holdback_chain::Pot;
+use holdback_protocol::escrow::Panel;
+use holdback_protocol::money::Amount;
+use holdback_trust::{Chance, Exposure};
+use serde_json::json;
+
+use crate::commands::job::describe::{self, row};
+use crate::remote::ids::short;
+use crate::remote::{Access, Source};
+use crate::terminal;
+use crate::typed::{span, utc};
+
+const ALLOWANCE_AT_FIRST: NonZeroU8 = NonZeroU8::new(10).unwrap();
+const USUAL_PRICE: Amount = Amount::from_units(1_000_000);
+
+/// That of a pot which has never been used is the one that it will get.
+pub fn allowance(pot: &Pot) -> NonZeroU8 {
+    NonZeroU8::new(pot.allowance).unwrap_or(ALLOWANCE_AT_FIRST)
+}
+
+pub struct Report {
+    owner: Address,
+    panel: Panel,
+    stake: Stake,
+    now: u64,
+}
+
+impl Report {
+    pub async fn read(source: &Source, owner: Address, arbiter: Address) -> anyhow::Result<Self> {
+        let (panel, stake) = (source.panel(arbiter).await?, source.stake_of(owner, arbiter).await?);
+        Ok(Self { owner, panel, stake, now: source.now().await? })
+    }
+
+    pub fn print(
+        &self,
+        access: &Access,
+        price: Option<Amount>,
+        transaction: Option<B256>,
+    ) -> anyhow::Result<ExitCode> {
+        let (Stake { pot, releasable, rules }, arbiter) = (&self.stake, self.panel.address());
+        if let Some((next, from)) = rules.proposed {
+            terminal::warning(&format!(
+                "The administrator has proposed new rules, {next}, which could seize all stake from {}. \
+                 Unless you trust them, leave before then with `holdback stake remove`",
+                utc(from)
+            ));
+        }
+        let price = price.or(pot.locks.iter().map(|lock| lock.amount).max()).unwrap_or(USUAL_PRICE);
+        let (slashable, rate) = deterrence(pot, price);
+        let mut text = row("Owner", self.owner) + &row("Arbiter", arbiter) + &describe::panel(&self.panel);
+        text += &self.holdings();
+        if let Some(rate) = rate.filter(|_| pot.balance != Amount::ZERO) {
+            let basis = format!("for jobs of up to {price}, with {slashable} to slash beyond their prices");
+            text += &row("Audit rate", format!("{:.2}% {basis}", rate * 100.0));
+        }
+        text.extend(transaction.map(|transaction| row("Done in", transaction)));
+        let value = json!({
+            "owner": self.owner, "arbiter": arbiter, "panel": self.panel, "pot": pot, "free": pot.free(),
+            "releasable": releasable, "rules": rules, "transaction": transaction,
+            "audit": { "rate": rate, "price": price, "slashable": slashable },
+        });
+        access.report(&value, &text)
+    }
+
+    fn holdings(&self) -> String {
+        let Stake { pot, releasable, .. } = &self.stake;
+        let mut text = row("Stake", format!("{}, of which new jobs can lock {}", pot.balance, pot.free()));
+        text += &row("Jobs", format!("{} of at most {}", pot.open, allowance(pot)));
+        for lock in &pot.locks {
+            let end = match releasable.iter().any(|id| lock.is_for(*id)) {
+                true => "whose window is over. It is freed when it is needed".into(),
+                false if lock.challenged => format!("in a case until {}", utc(lock.until)),
+                false => format!("until {} at the latest", utc(lock.until)),
+            };
+            let job = short(B256::right_padding_from(&lock.job[..]));
+            text += &row("Locked", format!("{} for job {job}, {end}", lock.amount));
+        }
+        text.extend((pot.floor != Amount::ZERO).then(|| row("Floor", pot.floor)));
+        text.extend((pot.notice != 0).then(|| row("Notice", span(pot.notice))));
+        text.extend(pot.leaves_after.map(|after| {
+            let when = if self.now > after { "now".into() } else { format!("after {}", utc(after)) };
+            row("Leaving", format!("{}; `holdback stake remove` pays it {when}", pot.leaving))
+        }));
+        text
+    }
+}
+
+/// What is left to slash with the whole allowance locked at `price`, and the least audit rate that then deters.
+///
+/// It takes honest work to be worth doing, so that a forgery gains at most the price.
+fn deterrence(pot: &Pot, price: Amount) -> (Amount, Option<f64>) {
+    let (staying, jobs) = (pot.balance.units().saturating_sub(pot.leaving.units()), allowance(pot));
+    let unlocked = staying.saturating_sub(price.units().saturating_mul(jobs.get().into()));
+    let slashable = unlocked.max(pot.floor.units()).min(staying);
+    let exposure = Exposure {
+        price: price.units(),
+        cost: 0,
+        success: Chance::CERTAIN,
+        allowance: jobs.into(),
+        slashed: Chance::CERTAIN,
+        challenged: Chance::NEVER,
+    };
+    (Amount::from_units(slashable), exposure.audit_rate(slashable).map(Chance::get))
+}
