@@ -197,7 +197,7 @@ impl Refusal {
                 Self::DepositTooLarge { deposit: units(e.deposit), most: units(e.depositMax) }
             }
             E::OwnableUnauthorizedAccount(e) => Self::NotAdmin(e.account),
-            E::OwnableInvalidOwner(_) => return None,
+            _ => return None,
         })
     }
 
