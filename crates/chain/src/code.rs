@@ -11,6 +11,8 @@ use crate::bindings::{anchors, arbiters, court as court_abi, prepaid, purse, res
 use crate::deployed::{court_code, creation_code, reserve_code};
 use crate::{Deployed, Error, admin, court, send, vault};
 
+const PUSH32: u8 = 0x7f;
+
 /// How a deployment's file differs from the chain.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Mismatch {
@@ -132,10 +134,13 @@ async fn runs(
 ) -> Result<bool, Error> {
     let made = unless_foreign(send::rehearse_creation(provider, deployer(), creation).await)?;
     let mut expected = made.unwrap_or_default().to_vec();
-    for start in 0..expected.len().saturating_sub(31) {
-        let word = &mut expected[start..start + 32];
-        if let Some((_, real)) = replaced.iter().find(|(simulated, _)| *word == simulated[..]) {
-            word.copy_from_slice(&real[..]);
+    // Every node runs this at its start, so only the places where the compiler puts such a word are tried.
+    for at in 0..expected.len().saturating_sub(32) {
+        if expected[at] == PUSH32
+            && let Some((_, real)) =
+                replaced.iter().find(|(word, _)| expected[at + 1..].starts_with(&word[..]))
+        {
+            expected[at + 1..at + 33].copy_from_slice(&real[..]);
         }
     }
     Ok(!expected.is_empty() && provider.get_code_at(address).await? == expected)

@@ -95,7 +95,7 @@ async fn an_operator_deploys_mints_and_administers() {
     assert_eq!((deployed.block, deployed.confirmations), (3, 1));
     assert_eq!(deployed.deployment.treasury.to_string(), OPERATOR);
     let admin = OPERATOR.to_lowercase();
-    let fresh = json!({ "admin": admin, "proposed_admin": null, "paused": false, "deposit_max": null, "code_matches": true });
+    let fresh = json!({ "admin": admin, "proposed_admin": null, "paused": false, "deposit_max": null, "code_matches": true, "mismatch": null });
     assert_eq!(operator.status(), fresh);
 
     operator.succeed(&format!("admin mint {SUCCESSOR} $12.50"));
@@ -120,6 +120,40 @@ async fn an_operator_deploys_mints_and_administers() {
     operator.refused("admin renounce --wallet next", "--for-ever");
     operator.succeed("admin renounce --for-ever --wallet next");
     assert_eq!(operator.status()["admin"], Value::Null);
+}
+
+#[tokio::test]
+async fn an_operator_proposes_rules_and_grants_from_the_reserve() {
+    let operator = Operator::on_chain(31337).await;
+    operator.succeed("deploy --test-token --reserve-daily-cap $20");
+    let mut deployed = operator.deployed("deployment.json");
+    let (court, next) = (deployed.court, deployed.anchors);
+    let rules = || operator.succeed("admin rules --json").json();
+    assert_eq!(rules(), json!({ "in_force": { "address": court, "code_matches": true }, "proposed": null }));
+    operator.refused(&format!("admin rules propose {SUCCESSOR}"), "holds no contract");
+    operator.succeed(&format!("admin rules propose {next}"));
+    let shown = operator.succeed("admin rules show").stdout;
+    assert!(shown.contains(&format!("{next} (NOT this version's court)")), "{shown}");
+    operator.refused("admin rules adopt", "possible only after 2");
+    // The start of a UTC day, so that the grants below fall on one.
+    let from = rules()["proposed"]["from"].as_u64().unwrap().next_multiple_of(86_400);
+    operator.rpc("evm_mine", json!([from])).await;
+    operator.succeed("admin rules adopt");
+    assert_eq!(rules()["in_force"]["address"], json!(next));
+
+    let reserve = deployed.deployment.reserve;
+    operator.succeed(&format!("admin mint {reserve} 50"));
+    operator.succeed(&format!("admin reserve grant {SUCCESSOR} 15"));
+    operator.refused(&format!("admin reserve grant {SUCCESSOR} 6"), "only 5.00 USDC more today");
+    operator.succeed(&format!("admin reserve pay {SUCCESSOR}"));
+    let left = json!({ "balance": "35000000", "daily_cap": "20000000", "left_today": "5000000" });
+    assert_eq!(operator.succeed("admin reserve --json").json(), left);
+    let call = operator.succeed(&format!("admin reserve grant {SUCCESSOR} 1 --calldata --json")).json();
+    assert_eq!(call["to"], json!(reserve));
+
+    deployed.arbiters = court;
+    operator.stage.write("deployment.json", json!(deployed).to_string());
+    assert!(operator.succeed("admin status").stdout.contains("is not this version's register of arbiters"));
 }
 
 #[tokio::test]
@@ -177,6 +211,8 @@ async fn slips_are_refused_before_any_gas_is_spent() {
     operator.refused("deploy --test-token --out kept.json", "Name another file");
     assert_eq!(operator.stage.read("kept.json"), "kept");
     operator.refused("deploy --test-token --out kept.json/inside.json", "Could not write");
+    operator.stage.write("interrupted.json", "");
+    operator.refused("deploy --test-token --out interrupted.json", "delete the file and deploy again");
     operator.refused("deploy", "--test-token");
     operator.refused("deploy --test-token --chain-id 10", "not chain 10");
     operator.refused(&format!("deploy --token {SUCCESSOR}"), "check the address and the chain");

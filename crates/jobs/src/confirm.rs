@@ -10,20 +10,24 @@ use holdback_protocol::receipt::{
     Accepted, AccountSignature, Attempt, Cause, Consent, Fault, FaultCode, Inclusion, Receipt, Verified,
 };
 
+use crate::{Dispute, dispute};
+
 /// Public endpoints refuse to search much more at once.
 const LOG_BLOCKS_MAX: u64 = 2_000;
 
 /// What a chain said about a receipt.
 #[derive(Debug, Default)]
 pub struct Confirmation {
-    /// Empty if the chain holds all that the receipt says.
+    /// Empty if the chain holds all that the receipt says, and no later ruling has overturned it.
     pub faults: Vec<Fault>,
     /// What a reader should know all the same.
     pub notes: Vec<String>,
+    /// The job's case, if it was ever challenged or held.
+    pub dispute: Option<Dispute>,
 }
 
-/// Checks the escrow's code, the transactions of acceptance, verdict and settlement, the job's record, and smart
-/// accounts' signatures. Each transaction's event holds its message's hash, which confirms a message that was sent
+/// Checks the escrow's code, the transactions of acceptance, verdict and settlement, the job's record and case, and
+/// smart accounts' signatures. Each transaction's event holds its message's hash, which confirms a message that was sent
 /// unsigned. The endpoint is believed. An error means that it gave no answer, and says nothing about the receipt.
 pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Confirmation, Error> {
     let receipt = &verified.receipt;
@@ -47,6 +51,7 @@ pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Co
     if inquiry.found.faults.is_empty() {
         inquiry.record().await?;
         inquiry.delegate().await?;
+        dispute::inquire(provider, receipt, &mut inquiry.found).await?;
     }
     for signature in &verified.account_signatures {
         if !was_accepted(provider, signature).await? {

@@ -52,7 +52,7 @@ impl Party {
         Signed { signature: self.sign_hash(deployment.signing_hash(&message)), message }
     }
 
-    fn sign_hash(&self, hash: B256) -> Signature {
+    pub fn sign_hash(&self, hash: B256) -> Signature {
         let signature = self.0.sign_hash_sync(&hash).expect("a valid key signs any hash");
         Signature::Key(signature.as_bytes().into())
     }

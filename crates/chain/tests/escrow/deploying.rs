@@ -2,18 +2,22 @@
 
 use alloy::primitives::{Address, Bytes};
 use alloy::providers::Provider;
+use holdback_chain::inspect::Mismatch;
 use holdback_chain::{
-    AdminCall, Deployed, Error, Escrow, Event, Refusal, administration, deploy_all, inspect, send,
+    AdminCall, Blueprint, Deployed, Errand, Error, Escrow, Event, Refusal, Rules, Source, administration,
+    deploy_all, inspect, reserve, rules, send,
 };
 use holdback_protocol::escrow::{Deployment, State};
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use crate::world::{FEE, PRICE, World, refusal, rpc};
+use crate::stakes::{USDC, units};
+use crate::world::{FEE, HOUR, PRICE, World, refusal, rpc};
 
 on_both_chains!(
     the_administrator_refuses_new_jobs_and_no_others,
-    a_change_to_any_of_the_three_contracts_shows
+    a_change_to_any_contract_shows,
+    new_rules_wait_and_grants_stop_at_the_cap
 );
 
 async fn the_administrator_refuses_new_jobs_and_no_others(mut world: World) {
@@ -22,10 +26,8 @@ async fn the_administrator_refuses_new_jobs_and_no_others(mut world: World) {
     assert_eq!(refusal(send(&world.chain, &unowned).await), Refusal::NotAdmin(admin));
 
     let deployed = deploy_all(&world.chain, world.token.address(), world.fees, admin).await.unwrap();
-    assert_eq!(
-        world.chain.get_code_at(deployed.deployment.escrow).number(deployed.block - 1).await.unwrap().len(),
-        0
-    );
+    // Five transactions follow the escrow's.
+    assert_eq!(deployed.block + 5, world.chain.get_block_number().await.unwrap());
     world.escrow = Escrow::connect(world.chain.clone(), deployed.deployment.escrow).await.unwrap();
     let run = async |call: AdminCall| {
         let mined = send(&world.chain, &call.message(&deployed.deployment)).await.unwrap();
@@ -47,23 +49,67 @@ async fn the_administrator_refuses_new_jobs_and_no_others(mut world: World) {
     world.fund(&refused).await.unwrap();
 }
 
-async fn a_change_to_any_of_the_three_contracts_shows(world: World) {
-    let deployment = world.escrow.deployment();
-    let is_ours =
-        async |deployment: &Deployment| inspect::runs_our_escrow(&world.chain, deployment).await.unwrap();
-    let other = Escrow::deploy(&world.chain, world.token.address(), world.fees).await.unwrap();
-    let contracts =
-        |deployment: &Deployment| [deployment.escrow, deployment.prepaid(), deployment.purse_code()];
-    for (address, twin) in contracts(deployment).into_iter().zip(contracts(other.deployment())) {
-        let code = world.chain.get_code_at(address).await.unwrap();
-        for wrong in [world.chain.get_code_at(twin).await.unwrap(), Bytes::new()] {
+async fn a_change_to_any_contract_shows(world: World) {
+    let (deployed, deployment) = (&world.deployed, world.escrow.deployment());
+    let check = async |deployed: &Deployed| inspect::check_deployed(&world.chain, deployed).await.unwrap();
+    let other = deploy_all(&world.chain, world.token.address(), world.fees, Address::ZERO).await.unwrap();
+    let code_at = async |address| world.chain.get_code_at(address).await.unwrap();
+    let bound = |Deployed { deployment, court, .. }: &Deployed| {
+        [deployment.escrow, deployment.prepaid(), deployment.purse_code(), deployment.vault(), *court]
+    };
+    let unbound = [deployment.reserve, deployed.arbiters, deployed.anchors].map(|it| (it, deployment.token));
+    for (address, stand_in) in bound(deployed).into_iter().zip(bound(&other)).chain(unbound) {
+        let code = code_at(address).await;
+        for wrong in [code_at(stand_in).await, Bytes::new()] {
             rpc(&world.chain, "anvil_setCode", json!([address, wrong])).await;
-            assert!(!is_ours(deployment).await, "{address}");
+            assert!(matches!(check(deployed).await, Some(Mismatch::Code { .. })), "{address}");
+            if [deployed.court, deployed.arbiters].contains(&address) {
+                assert!(!inspect::runs_our_court(&world.chain, deployment, deployed.court).await.unwrap());
+            }
         }
         rpc(&world.chain, "anvil_setCode", json!([address, code])).await;
-        assert!(is_ours(deployment).await, "{address}");
     }
-    assert!(!is_ours(&Deployment { judges: Address::repeat_byte(1), ..deployment.clone() }).await);
+    assert_eq!(check(deployed).await, None);
+    assert!(inspect::runs_our_court(&world.chain, deployment, deployed.court).await.unwrap());
+
+    let copy = Address::repeat_byte(0xc0);
+    rpc(&world.chain, "anvil_setCode", json!([copy, code_at(deployed.court).await])).await;
+    let not_obeyed = Mismatch::Rules { court: copy, in_force: deployed.court };
+    assert_eq!(check(&Deployed { court: copy, ..deployed.clone() }).await, Some(not_obeyed));
+    let deployment = Deployment { judges: Address::repeat_byte(1), ..deployment.clone() };
+    assert!(check(&Deployed { deployment, ..deployed.clone() }).await.is_some());
+    assert!(check(&Deployed { arbiters: other.arbiters, ..deployed.clone() }).await.is_some());
+}
+
+async fn new_rules_wait_and_grants_stop_at_the_cap(world: World) {
+    let (admin, to, reserve_daily_cap) = (world.relayer.address(), world.provider.address(), units(5 * USDC));
+    let blueprint = Blueprint { token: world.token.address(), fees: world.fees, admin, reserve_daily_cap };
+    let deployed = blueprint.deploy(&world.chain, |_| {}).await.unwrap();
+    let (deployment, next) = (&deployed.deployment, world.deployed.court);
+    let run = async |call: AdminCall| send(&world.chain, &call.message(deployment)).await;
+    let unowned = AdminCall::ProposeRules(next).message(world.escrow.deployment());
+    assert_eq!(refusal(send(&world.chain, &unowned).await), Refusal::NotAllowed(admin));
+
+    assert_eq!(refusal(run(AdminCall::AdoptRules).await), Refusal::NoRules);
+    let from = run(AdminCall::ProposeRules(next)).await.unwrap().block_time + u64::from(100 * 24 * HOUR);
+    let waiting = Rules { in_force: deployed.court, proposed: Some((next, from)) };
+    assert_eq!(rules(&world.chain, deployment).await.unwrap(), waiting);
+    assert_eq!(refusal(run(AdminCall::AdoptRules).await), Refusal::TooEarly(from - 1));
+    // The start of a UTC day, so that the grants below fall on one.
+    world.move_time_to(from.next_multiple_of(86_400)).await;
+    run(AdminCall::AdoptRules).await.unwrap();
+    assert_eq!(rules(&world.chain, deployment).await.unwrap(), Rules { in_force: next, proposed: None });
+    assert_eq!(inspect::check_deployed(&world.chain, &deployed).await.unwrap(), None);
+
+    world.token.mint(deployment.reserve, units(9 * USDC)).await.unwrap();
+    let grant = AdminCall::Grant { to, amount: units(3 * USDC) };
+    run(grant).await.unwrap();
+    assert_eq!(refusal(run(grant).await), Refusal::GrantTooLarge(units(2 * USDC)));
+    let claim = Errand::WithdrawAward { account: to, from: Source::Reserve };
+    send(&world.chain, &claim.message(&deployed)).await.unwrap();
+    let left = reserve(&world.chain, deployment).await.unwrap();
+    assert_eq!([left.balance, left.daily_cap, left.left_today], [6, 5, 2].map(|whole| units(whole * USDC)));
+    assert_eq!(world.balance(to).await, 3 * USDC);
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! The escrow through its Rust client. Every test runs on the embedded chain and on anvil.
+//! The contracts through their Rust client. Every test runs on the embedded chain and on anvil.
 
 /// Makes two tests of each named `async fn(World)`.
 macro_rules! on_both_chains {
@@ -20,8 +20,11 @@ macro_rules! on_both_chains {
 mod anvil;
 mod calls;
 mod deploying;
+mod disputes;
 mod gas;
 mod life;
 mod prepaid;
 mod refusals;
+mod stakes;
+mod staking;
 mod world;

@@ -1,8 +1,7 @@
 //! Prepaid balances, for owners and delegates who hold no gas.
 
-use alloy::primitives::{Address, B256, Bytes, hex};
+use alloy::primitives::{Address, Bytes, hex};
 use alloy::providers::{Provider, ProviderBuilder};
-use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolValue;
 use holdback_chain::{
@@ -10,14 +9,13 @@ use holdback_chain::{
     inspect, send, simulate,
 };
 use holdback_protocol::escrow::{Approval, Cancellation, State, Terms};
-use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Consent, Signature, Signed};
 use serde_json::json;
 
+use crate::stakes::{NEVER, signature, units};
 use crate::world::{BUYER_FUNDS, FEE, HOUR, PRICE, World, key, refusal};
 
 const JOB: u128 = PRICE + FEE;
-const NEVER: u64 = u64::MAX;
 
 on_both_chains!(
     a_delegate_spends_within_its_caps_and_the_owner_takes_back_the_rest,
@@ -25,14 +23,6 @@ on_both_chains!(
     a_smart_account_signs_by_erc_1271_and_a_6492_wrapper_around_junk_is_refused,
     an_owner_with_gas_leaves_without_signing_and_takes_a_refused_refund_along,
 );
-
-fn units(count: u128) -> Amount {
-    Amount::from_units(count)
-}
-
-fn signature(signer: &PrivateKeySigner, hash: B256) -> Bytes {
-    signer.sign_hash_sync(&hash).unwrap().as_bytes().into()
-}
 
 fn deposit(owner: Address, amount: u128, expiry: u64) -> Errand {
     Errand::Deposit { owner, amount: units(amount), nonce: 1, expiry, signature: Bytes::new() }
@@ -111,7 +101,7 @@ async fn a_delegate_spends_within_its_caps_and_the_owner_takes_back_the_rest(wor
     let held = allowance(&world.chain, deployment, owner, agent.address()).await.unwrap();
     assert_eq!(
         (held.spent_today, held.monthly_cap, held.left()),
-        (units(2 * JOB), units(20 * JOB), Amount::ZERO)
+        (units(2 * JOB), units(20 * JOB), units(0))
     );
     let over = refusal(world.spend(owner, true).await).to_string();
     assert!(

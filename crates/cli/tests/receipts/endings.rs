@@ -20,16 +20,16 @@ use crate::greeting::assert_says;
 use crate::world::World;
 
 /// One job, with the receipt that its verifier would issue for each step.
-struct Life<'a> {
+pub struct Life<'a> {
     world: &'a World,
     escrow: Escrow<DynProvider>,
     verifier: Party,
-    receipt: Receipt,
+    pub receipt: Receipt,
 }
 
 impl<'a> Life<'a> {
     /// A job with a named provider and three attempts.
-    async fn funded(world: &'a World, change: impl FnOnce(&mut Terms)) -> Self {
+    pub async fn funded(world: &'a World, change: impl FnOnce(&mut Terms)) -> Self {
         let (mut receipt, verifier) = (world.paid().await, Party::random());
         let (deployment, mut terms) =
             (&receipt.deployment, Terms { verifier: verifier.address(), ..world.terms(3) });
@@ -55,7 +55,7 @@ impl<'a> Life<'a> {
         party.sign(&self.receipt.deployment, message)
     }
 
-    async fn accept(&mut self, party: &Party, payee: Address) {
+    pub async fn accept(&mut self, party: &Party, payee: Address) {
         let (job_id, expiry) = (self.receipt.job_id, self.receipt.terms.deadline);
         let round = self.escrow.job(job_id).await.unwrap().round;
         let signed =
@@ -88,7 +88,7 @@ impl<'a> Life<'a> {
         Attempt::new(&self.receipt.spec, submission, evidence, self.sign(&self.verifier, verdict), None)
     }
 
-    async fn settle(&mut self, party: &Party, work: &[u8], outcome: Outcome) -> Receipt {
+    pub async fn settle(&mut self, party: &Party, work: &[u8], outcome: Outcome) -> Receipt {
         let attempt = self.grade(party, work, outcome).await;
         let included =
             self.step(Call::Settle(attempt.verdict.clone()), Cause::Verdict).await.settlement.included;
@@ -96,10 +96,14 @@ impl<'a> Life<'a> {
         self.receipt.clone().without_repeats()
     }
 
-    async fn step(&mut self, call: Call, cause: Cause) -> Receipt {
+    pub async fn step(&mut self, call: Call, cause: Cause) -> Receipt {
         let mined = self.send(call).await;
+        self.record(&mined, cause).await
+    }
+
+    pub async fn record(&mut self, mined: &Mined, cause: Cause) -> Receipt {
         let job = self.escrow.job(self.receipt.job_id).await.unwrap();
-        let (state, attempts_used, included) = (job.state, job.attempts_used, inclusion(&mined));
+        let (state, attempts_used, included) = (job.state, job.attempts_used, inclusion(mined));
         let payouts = self.escrow.payouts(&self.receipt.terms).await.ok();
         self.receipt.settlement = Settlement { cause, state, attempts_used, payouts, included };
         self.receipt.clone().without_repeats()
@@ -117,7 +121,7 @@ impl<'a> Life<'a> {
         self.step(Call::Approve(signature.bytes().clone()), Cause::Approval(signature)).await
     }
 
-    async fn wait(&self, seconds: u32) {
+    pub async fn wait(&self, seconds: u32) {
         self.world
             .rpc("evm_mine", json!([self.escrow.block_time().await.unwrap() + u64::from(seconds) + 1]))
             .await;

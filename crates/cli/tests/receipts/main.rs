@@ -1,5 +1,6 @@
 //! The verifier's workflow on a chain, and `holdback verify` on the receipts that come of it.
 
+mod cases;
 mod endings;
 mod endpoint;
 mod greeting;

@@ -1,5 +1,6 @@
 //! Receipts that must verify, and receipts that must not, whoever signed them.
 
+mod cases;
 mod contradictions;
 mod encoding;
 mod endings;

@@ -5,10 +5,11 @@ use std::time::Duration;
 use alloy::providers::{DynProvider, Provider, ProviderBuilder};
 use alloy::transports::http::reqwest::{Client, Url};
 use anyhow::Context;
-use holdback_chain::Error;
+use holdback_chain::{Error, Refusal};
 use holdback_client::Wallet;
 
 use crate::terminal::hinted;
+use crate::typed::utc;
 
 const ANSWER_WAIT_MAX: Duration = Duration::from_secs(30);
 
@@ -57,6 +58,13 @@ fn origin(url: &Url) -> String {
 
 fn explain(url: &Url, error: Error) -> anyhow::Error {
     let (code, hint) = match error {
+        Error::Refused(Refusal::TooEarly(time)) => {
+            return hinted(
+                "too_early",
+                format!("This is possible only after {}", utc(time)),
+                "Run it again then",
+            );
+        }
         Error::Rpc(_) => (
             "rpc_failed",
             "Check --rpc-url. If a transaction was being sent, look at the wallet's before trying again",

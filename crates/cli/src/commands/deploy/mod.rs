@@ -88,6 +88,11 @@ fn claim(out: &Path) -> anyhow::Result<File> {
     let unwritable = || format!("Could not write {}", out.display());
     out.parent().map_or(Ok(()), fs::create_dir_all).with_context(unwritable)?;
     match File::create_new(out) {
+        Err(_) if fs::metadata(out).is_ok_and(|it| it.is_file() && it.len() == 0) => Err(hinted(
+            "deployment_exists",
+            format!("{} is empty: another deployment is under way, or was interrupted", out.display()),
+            "If it was interrupted, its contracts hold nothing: delete the file and deploy again",
+        )),
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(hinted(
             "deployment_exists",
             format!("{} exists, and may be the only record of contracts that hold money", out.display()),

@@ -1,5 +1,6 @@
 //! `holdback verify`: check a receipt, and say what rests on whose word.
 
+mod case;
 mod report;
 
 use std::ffi::OsString;
@@ -28,7 +29,7 @@ const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
 /// Check a receipt: derive its verdict from its evidence, and its payouts from its terms
 ///
-/// Exits 0 if it is verified, 1 if it fails, and 2 if it could not be checked.
+/// Exits 0 if it is verified, 1 if it fails or was overturned, and 2 if it could not be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback verify job.receipt.json
@@ -46,7 +47,7 @@ pub struct Arguments {
     /// Fail unless this verifier's address or receipt key signed; may be given several times
     #[arg(long, value_name = "KEY_OR_ADDRESS")]
     trust: Vec<Signer>,
-    /// Check the escrow, the settlement and smart accounts' signatures on this chain
+    /// Check the contracts, the settlement, any later ruling and smart accounts' signatures on this chain
     #[arg(long, value_name = "URL", value_parser = http_url)]
     rpc_url: Option<Url>,
     /// Grade the submission again, and compare
@@ -115,8 +116,9 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
     }
 
     match arguments.rpc_url.as_ref().map(|url| ask_chain(url, &verified, progress)) {
-        Some(Ok(Confirmation { faults, notes })) => {
-            report.on_chain = faults.is_empty();
+        Some(Ok(Confirmation { faults, notes, dispute })) => {
+            report.on_chain = faults.iter().all(|fault| fault.code == FaultCode::Overturned);
+            report.dispute = dispute;
             report.faults.extend(faults);
             report.notes.extend(notes);
         }

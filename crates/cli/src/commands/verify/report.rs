@@ -3,13 +3,17 @@
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
+use holdback_jobs::Dispute;
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::evidence::{Isolation, Run};
-use holdback_protocol::receipt::{Assumption, Cause, Conclusion, Consent, Fault, Receipt, Verified};
+use holdback_protocol::receipt::{
+    Assumption, Cause, Conclusion, Consent, Fault, FaultCode, Receipt, Verified,
+};
 use holdback_protocol::text::printable;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::case;
 use crate::commands::deploy::networks::Network;
 use crate::commands::{REFUSED, UNUSABLE};
 
@@ -26,6 +30,7 @@ pub struct Report {
     pub signer_is_trusted: bool,
     pub on_chain: bool,
     pub replayed: bool,
+    pub dispute: Option<Dispute>,
 }
 
 #[derive(Serialize)]
@@ -94,6 +99,7 @@ impl Report {
                 "result": verdict,
                 "withheld": withheld(receipt),
                 "settlement": receipt.settlement,
+                "challengeable_until": receipt.challengeable_until(),
                 "signers": {
                     "buyer": receipt.terms.buyer,
                     "owner": prepaid_by(receipt).map(|(owner, _)| owner),
@@ -114,6 +120,7 @@ impl Report {
             "assumptions": self.assumptions(),
             "notes": self.notes,
             "job": job,
+            "case": self.dispute,
         })
     }
 
@@ -123,6 +130,9 @@ impl Report {
                 "VERIFIED  and signed by a verifier that you trust\n"
             }
             Status::Verified => "VERIFIED  as consistent, but its signers are unknown\n",
+            Status::Failed if self.faults.iter().all(|fault| fault.code == FaultCode::Overturned) => {
+                "OVERTURNED  by an arbiter, after this receipt was issued\n"
+            }
             Status::Failed => "FAILED  Do not rely on this receipt\n",
             Status::Unchecked => "COULD NOT CHECK\n",
         });
@@ -132,11 +142,12 @@ impl Report {
             "",
             unchecked.flat_map(|it| [format!("? {}", it.message), format!("  hint: {}", it.hint)]),
         );
+        text += &paragraph("Case", self.dispute.iter().flat_map(case::lines));
         let Some(verified) = &self.verified else { return text };
 
         // Nothing of a failed receipt is laid out as fact, only who stands behind it.
         if self.status() != Status::Failed {
-            text += &paragraph("", job_lines(verified));
+            text += &paragraph("", job_lines(verified, self.dispute.as_ref()));
         }
         text += &paragraph("Signers", signer_lines(&verified.receipt));
         if self.status() != Status::Failed {
@@ -188,7 +199,7 @@ fn withheld(receipt: &Receipt) -> Option<Conclusion> {
     receipt.attempt.as_ref().filter(|attempt| attempt.evidence.is_none()).map(|attempt| attempt.conclusion)
 }
 
-fn job_lines(verified: &Verified) -> Vec<String> {
+fn job_lines(verified: &Verified, dispute: Option<&Dispute>) -> Vec<String> {
     let Receipt { spec, terms, deployment, settlement, attempt, job_id, .. } = &verified.receipt;
     let mut lines = vec![row("task", &spec.title), row("job", job_id)];
     if let Some(attempt) = attempt {
@@ -224,6 +235,7 @@ fn job_lines(verified: &Verified) -> Vec<String> {
     lines.extend(
         verified.payments().into_iter().map(|(party, amount)| row("", format!("{party:<9}{amount:>16}"))),
     );
+    lines.extend(case::rows(&verified.receipt, dispute).into_iter().map(|(label, text)| row(label, text)));
     lines.push(row("token", token(deployment)));
     lines
 }

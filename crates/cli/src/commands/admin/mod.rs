@@ -1,4 +1,7 @@
-//! `holdback admin`: the escrow's administrator's calls, sent with a wallet or written out for a multisig.
+//! `holdback admin`: the administrator's calls, sent with a wallet or written out for a multisig.
+
+mod reserve;
+mod rules;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -6,7 +9,7 @@ use std::process::ExitCode;
 use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use holdback_chain::{
-    AdminCall, Administration, Error, Escrow, Message, administration, inspect, mint_message,
+    AdminCall, Administration, Deployed, Error, Escrow, Message, administration, inspect, mint_message,
 };
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
@@ -17,9 +20,10 @@ use crate::options::{WalletOptions, read_deployment};
 use crate::terminal::{self, hinted};
 use crate::typed::{address, address_or_none, amount, http_url};
 
-/// Pause new jobs, cap their size, or pass on the right to do so
+/// Limit new jobs, propose new rules for disputes, grant from the reserve, or pass on the right to do so
 ///
-/// The administrator cannot touch a job under way, stop a refund or a withdrawal, or move any money.
+/// The administrator cannot touch a job under way, stop a refund or a withdrawal, or move any money but
+/// the reserve's, up to its daily cap. New rules wait until all stake could have left.
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
@@ -74,6 +78,16 @@ enum Action {
         #[arg(long, required = true)]
         for_ever: bool,
     },
+    /// The dispute contract that the stake vault obeys
+    Rules {
+        #[command(subcommand)]
+        action: Option<rules::Action>,
+    },
+    /// The reserve, which repays what rulings could not recover
+    Reserve {
+        #[command(subcommand)]
+        action: Option<reserve::Action>,
+    },
     /// Make test money, with the wallet that deployed the test token
     Mint {
         #[arg(value_parser = address)]
@@ -100,34 +114,54 @@ fn cap(typed: &str) -> Result<Cap, String> {
 }
 
 impl Action {
-    fn message(self, deployment: &Deployment) -> Option<Message> {
-        let call = match self {
+    /// The transaction, and what to say once it is mined. None for an action that only looks.
+    fn message(self, deployed: &Deployed) -> Option<(Message, String)> {
+        let deployment = &deployed.deployment;
+        let (call, done) = match self {
             Self::Status => return None,
-            Self::Mint { address, amount } => return Some(mint_message(deployment.token, address, amount)),
-            Self::Pause => AdminCall::Pause,
-            Self::Resume => AdminCall::Resume,
-            Self::Cap { amount } => AdminCall::Cap(amount.0),
-            Self::Transfer { address } => AdminCall::Transfer(address),
-            Self::Accept => AdminCall::Accept,
-            Self::Renounce { .. } => AdminCall::Renounce,
+            Self::Reserve { action } => return action?.message(deployed),
+            Self::Mint { address, amount } => {
+                let done = format!("Minted {amount} of test money to {address}");
+                return Some((mint_message(deployment.token, address, amount), done));
+            }
+            Self::Rules { action } => action?.call()?,
+            Self::Pause => (AdminCall::Pause, "New jobs are paused".into()),
+            Self::Resume => (AdminCall::Resume, "New jobs are taken".into()),
+            Self::Cap { amount: Cap(None) } => (AdminCall::Cap(None), "New jobs have no cap".into()),
+            Self::Cap { amount: Cap(Some(most)) } => {
+                (AdminCall::Cap(Some(most)), format!("New jobs are capped at {most}"))
+            }
+            Self::Transfer { address: Address::ZERO } => {
+                (AdminCall::Transfer(Address::ZERO), "No successor is proposed".into())
+            }
+            Self::Transfer { address } => (
+                AdminCall::Transfer(address),
+                format!("{address} can now take the role with `holdback admin accept`"),
+            ),
+            Self::Accept => (AdminCall::Accept, "This wallet is the administrator".into()),
+            Self::Renounce { .. } => (AdminCall::Renounce, "The escrow has no administrator".into()),
         };
-        Some(call.message(deployment))
+        Some((call.message(deployment), done))
     }
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let deployment = read_deployment(&arguments.deployment)?.deployment;
-    let (json, text) = match (arguments.action.message(&deployment), arguments.calldata) {
-        (Some(Message { to, data }), true) => {
-            let chain_id = deployment.chain_id;
+    let deployed = read_deployment(&arguments.deployment)?;
+    let (json, text) = match (arguments.action.message(&deployed), arguments.calldata) {
+        (Some((Message { to, data }, _)), true) => {
+            let chain_id = deployed.deployment.chain_id;
             let text = format!("chain  {chain_id}\nto     {to}\nvalue  0\ndata   {data}");
             (json!({ "chain_id": chain_id, "to": to, "value": "0", "data": data }), text)
         }
         (None, true) => {
-            return Err(hinted("nothing_to_send", "`status` sends no transaction", "Leave out --calldata"));
+            return Err(hinted(
+                "nothing_to_send",
+                "This command sends no transaction",
+                "Leave out --calldata",
+            ));
         }
-        (Some(message), false) => block_on(send(arguments, &deployment, &message))?,
-        (None, false) => block_on(status(arguments, &deployment))?,
+        (Some((message, done)), false) => block_on(send(arguments, &deployed.deployment, &message, &done))?,
+        (None, false) => block_on(show(arguments, &deployed))?,
     };
     if arguments.json {
         terminal::print_json(&json)?;
@@ -161,23 +195,27 @@ async fn connect(arguments: &Arguments, deployment: &Deployment) -> anyhow::Resu
     }
 }
 
-async fn status(
-    arguments: &Arguments,
-    deployment: &Deployment,
-) -> anyhow::Result<(serde_json::Value, String)> {
-    let endpoint = connect(arguments, deployment).await?;
-    let state =
-        administration(&endpoint.provider, deployment).await.map_err(|error| endpoint.explain(error))?;
-    let is_ours = inspect::runs_our_escrow(&endpoint.provider, deployment)
-        .await
-        .map_err(|error| endpoint.explain(error))?;
+async fn show(arguments: &Arguments, deployed: &Deployed) -> anyhow::Result<(serde_json::Value, String)> {
+    let endpoint = connect(arguments, &deployed.deployment).await?;
+    let shown = match arguments.action {
+        Action::Rules { .. } => rules::show(&endpoint.provider, &deployed.deployment).await,
+        Action::Reserve { .. } => reserve::show(&endpoint.provider, &deployed.deployment).await,
+        _ => status(&endpoint, deployed).await,
+    };
+    shown.map_err(|error| endpoint.explain(error))
+}
+
+async fn status(endpoint: &Endpoint, deployed: &Deployed) -> Result<(serde_json::Value, String), Error> {
+    let state = administration(&endpoint.provider, &deployed.deployment).await?;
+    let mismatch = inspect::check_deployed(&endpoint.provider, deployed).await?.map(|it| it.to_string());
     let mut json = json!(state);
-    json["code_matches"] = is_ours.into();
-    let code = if is_ours { "this version's" } else { "NOT this version's" };
-    let Deployment { escrow, chain_id, .. } = deployment;
+    json["code_matches"] = mismatch.is_none().into();
+    json["mismatch"] = json!(mismatch);
+    let code = mismatch.map_or("this version's, and connected".into(), |why| format!("WRONG: {why}"));
+    let Deployment { escrow, chain_id, .. } = deployed.deployment;
     Ok((
         json,
-        format!("escrow         {escrow} on chain {chain_id}\ncode           {code}\n{}", rows(&state)),
+        format!("escrow         {escrow} on chain {chain_id}\ncontracts      {code}\n{}", rows(&state)),
     ))
 }
 
@@ -185,24 +223,11 @@ async fn send(
     arguments: &Arguments,
     deployment: &Deployment,
     message: &Message,
+    done: &str,
 ) -> anyhow::Result<(serde_json::Value, String)> {
     let endpoint = connect(arguments, deployment).await?;
     let provider = endpoint.paying_with(&arguments.wallet.open()?).await?;
     let mined = holdback_chain::send(&provider, message).await.map_err(|error| endpoint.explain(error))?;
-    let done = match arguments.action {
-        Action::Pause => "New jobs are paused".into(),
-        Action::Resume => "New jobs are taken".into(),
-        Action::Cap { amount: Cap(Some(most)) } => format!("New jobs are capped at {most}"),
-        Action::Cap { amount: Cap(None) } => "New jobs have no cap".into(),
-        Action::Transfer { address } if address.is_zero() => "No successor is proposed".into(),
-        Action::Transfer { address } => {
-            format!("{address} can now take the role with `holdback admin accept`")
-        }
-        Action::Accept => "This wallet is the administrator".into(),
-        Action::Renounce { .. } => "The escrow has no administrator".into(),
-        Action::Mint { address, amount } => format!("Minted {amount} of test money to {address}"),
-        Action::Status => "Done".into(),
-    };
     let (transaction, block) = (mined.tx_hash, mined.block_number);
     Ok((
         json!({ "transaction": transaction, "block": block }),
