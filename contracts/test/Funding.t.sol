@@ -100,6 +100,7 @@ contract FundingTest is EscrowTest {
             dirty[4 + field * 32] = 0x01;
             VM.prank(provider);
             (bool succeeded, bytes memory reason) = address(escrow).call(dirty);
+            // forge-lint: disable-next-line(unsafe-typecast)
             bool refused = reason.length == 0 || bytes4(reason) == IEscrow.InvalidTerms.selector;
             VM.assertTrue(!succeeded && refused, "a field was not checked");
         }
