@@ -43,6 +43,8 @@ pub struct Node {
     pub embedded: bool,
     #[schema(value_type = schema::Tier)]
     pub tier: Tier,
+    /// Null outside the faucet tier.
+    pub faucet: Option<crate::FaucetLimits>,
     /// The clock that deadlines are held against.
     pub time: u64,
     /// The one that it suggests. Terms may name any registered panel that lacks the verifier.

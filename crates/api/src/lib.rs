@@ -6,7 +6,9 @@
 mod accounts;
 mod disputes;
 mod events;
+mod faucet;
 mod jobs;
+mod log;
 mod problem;
 pub mod schema;
 mod signing;
@@ -16,11 +18,13 @@ mod tenders;
 pub use accounts::{Account, Allowance, Errand, ErrandState, Node};
 pub use disputes::{Case, Disclosure, Stake, Windows};
 pub use events::{Event, EventKind, NewWebhook, Webhook};
+pub use faucet::FaucetLimits;
 pub use holdback_protocol::tier::Tier;
 pub use jobs::{
     Authority, Failure, Feedback, Job, Link, LinkRequest, Outcome, Pending, Posting, Role, Step, Submitted,
     SubmittedState, Work,
 };
+pub use log::{Consistency, Log, LogEntries};
 pub use problem::Problem;
 pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};
 pub use tasks::{Finding, Summary, Task, TaskState};

@@ -126,7 +126,7 @@ async fn runs_our_reserve(provider: &impl Provider, deployment: &Deployment) -> 
 }
 
 /// Whether `address` holds what `creation` makes, once each simulated word in that is `replaced` by the real one.
-async fn runs(
+pub(crate) async fn runs(
     provider: &impl Provider,
     address: Address,
     creation: Vec<u8>,

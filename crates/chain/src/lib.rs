@@ -7,6 +7,7 @@
 
 mod accounts;
 mod admin;
+pub mod anchors;
 mod bindings;
 mod call;
 mod code;

@@ -27,6 +27,7 @@ enum Command {
     Job(commands::job::Arguments),
     Stake(commands::stake::Arguments),
     Webhook(commands::webhook::Arguments),
+    Log(commands::log::Arguments),
     AuditRate(commands::audit_rate::Arguments),
     Simulate(commands::simulate::Arguments),
 }
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
         Command::Job(arguments) => commands::job::run(&arguments),
         Command::Stake(arguments) => commands::stake::run(&arguments),
         Command::Webhook(arguments) => commands::webhook::run(&arguments),
+        Command::Log(arguments) => commands::log::run(&arguments),
         Command::AuditRate(arguments) => commands::audit_rate::run(&arguments),
         Command::Simulate(arguments) => commands::simulate::run(&arguments),
         Command::Fix(arguments) => commands::fix::run(&arguments),

@@ -67,3 +67,10 @@ pub fn utc(seconds: u64) -> String {
 pub fn span(seconds: u32) -> String {
     humantime::format_duration(Duration::from_secs(seconds.into())).to_string()
 }
+
+pub fn tier(tier: holdback_api::Tier) -> &'static str {
+    match tier {
+        holdback_api::Tier::Faucet => "faucet: test money, which is worth nothing and earns no trust",
+        holdback_api::Tier::Money => "money",
+    }
+}

@@ -44,6 +44,15 @@ fn it_says_when_no_rate_can_deter_and_what_stake_would() {
 }
 
 #[test]
+fn faucet_credits_are_always_audited() {
+    for stake in ["", " --stake 1000000"] {
+        let (code, answer) = audit_rate(&format!("--success 0.95 --faucet{stake}"));
+        assert_eq!((code, answer["rate"].as_f64()), (Some(0), Some(1.0)));
+    }
+    assert_eq!(audit_rate("--success 0.95 --faucet --rate 50%").0, Some(1));
+}
+
+#[test]
 fn a_chance_that_is_none_is_refused() {
     for typed in ["95", "NaN", "inf", "0,95", "101%", "%"] {
         let (code, text) = holdback(&format!("audit-rate --price 2 --cost 1 --stake 5 --success {typed}"));

@@ -3,6 +3,7 @@
 use alloy::primitives::{Address, B256};
 use holdback_api::Problem;
 use holdback_protocol::escrow::{State, TermsError};
+use holdback_protocol::log::Checkpoint;
 use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::SealError;
 
@@ -24,6 +25,13 @@ pub enum Error {
     /// An answer that no honest node gives. Nothing was signed because of it.
     #[error("The node's answer cannot be trusted: {0}")]
     Untrusted(String),
+    /// The node has signed both, and cannot show that they are of one history.
+    #[error(
+        "The node's receipt log has forked or shrunk: you saw it at size {}, and its checkpoint of size {} does not agree",
+        seen.head().size,
+        shown.head().size
+    )]
+    Forked { seen: Box<Checkpoint>, shown: Box<Checkpoint> },
     #[error("The job is {state}, so {consequence}")]
     WrongState { state: State, consequence: &'static str },
     #[error("The task is not fit to fund")]
@@ -109,6 +117,7 @@ impl Error {
             Self::Unreachable { .. } => "node_unreachable",
             Self::Refused(_) | Self::Chain(holdback_chain::Error::Refused(_)) => "chain_refused",
             Self::Untrusted(_) => "node_untrusted",
+            Self::Forked { .. } => "log_forked",
             Self::WrongState { .. } => "wrong_state",
             Self::Unfit => "task_unfit",
             Self::FeeTooHigh { .. } => "fee_too_high",

@@ -163,7 +163,7 @@ impl Client {
         self.finish(self.post_errand(errand).await?).await
     }
 
-    /// Test money and gas, from a node with an embedded chain.
+    /// Test money, from a node that has a faucet. On an embedded chain, gas too.
     pub async fn faucet(&self) -> Result<holdback_api::Errand, Error> {
         self.finish(self.post_faucet().await?).await
     }

@@ -26,6 +26,11 @@ impl Clock {
         (self.source)().saturating_add(self.chain_lead_seconds.load(Ordering::Relaxed))
     }
 
+    /// Without the chain's lead.
+    pub(crate) fn own(&self) -> u64 {
+        (self.source)()
+    }
+
     /// Told the time of each new block.
     pub(crate) fn observe(&self, block_time: u64) {
         self.chain_lead_seconds.store(block_time.saturating_sub((self.source)()), Ordering::Relaxed);

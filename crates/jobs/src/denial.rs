@@ -52,6 +52,10 @@ pub enum DenialKind {
     Conflict,
     /// The same request may work in a moment.
     Busy,
+    /// The caller has had its share for now.
+    Later {
+        seconds: u64,
+    },
 }
 
 impl DenialKind {

@@ -38,6 +38,9 @@ pub struct Policy {
     pub relay: RelayPolicy,
     /// A node sets it from its token.
     pub tier: Tier,
+    /// They hold in the faucet tier alone.
+    pub faucet: holdback_api::FaucetLimits,
+    pub anchoring: crate::Anchoring,
 }
 
 impl Default for Policy {
@@ -55,6 +58,8 @@ impl Default for Policy {
             poll: Duration::from_secs(1),
             relay: RelayPolicy::default(),
             tier: Tier::Money,
+            faucet: Default::default(),
+            anchoring: Default::default(),
         }
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! A program that runs a [`Node`] must call [`serve_if_helper`] first thing in `main`.
 
+mod faucet;
 mod gate;
 mod metrics;
 mod problem;

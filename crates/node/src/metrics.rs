@@ -76,6 +76,12 @@ impl Metrics {
                 "Transactions that are not confirmed yet",
                 store.outbox_length(Stage::Flying).await?,
             ),
+            ("log_backlog", "Steps that wait to enter the receipt log", store.log_backlog().await?),
+            (
+                "log_stopped",
+                "1 while the receipt log cannot go on without a fork",
+                desk.has_log_stopped().into(),
+            ),
             ("head_block", "The chain's newest block", counters.head_block.load(Relaxed) as i64),
             (
                 "indexed_block",

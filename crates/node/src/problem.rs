@@ -72,6 +72,9 @@ impl From<DeskError> for Refusal {
             DenialKind::Missing => StatusCode::NOT_FOUND,
             DenialKind::Conflict => StatusCode::CONFLICT,
             DenialKind::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            DenialKind::Later { seconds } => {
+                return Self::new(StatusCode::TOO_MANY_REQUESTS, code, detail, hint).retry_after(seconds);
+            }
         };
         Self::new(status, code, detail, hint)
     }

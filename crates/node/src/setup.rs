@@ -160,7 +160,11 @@ impl Node {
         };
         check_deployment(&chain, &deployed).await?;
 
-        let policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
+        let mut policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
+        if policy.tier == Tier::Faucet {
+            policy.faucet.grant =
+                crate::faucet::grant(&chain, &deployed, wallet.address(), policy.faucet).await?;
+        }
         let keys = Keys::new(wallet);
         let mut blobs = Blobs::open(&data.join("blobs"), keys.secret("blobs"))?;
         let mut store = match &database {

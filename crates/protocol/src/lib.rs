@@ -5,6 +5,7 @@ mod canonical;
 pub mod digest;
 pub mod escrow;
 pub mod evidence;
+pub mod log;
 pub mod money;
 pub mod paths;
 pub mod receipt;

@@ -4,6 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use sqlx::{AnyConnection, query};
 
+use crate::log::LogChange;
 use crate::{Error, Stage, Store, signed};
 
 /// A record to write, with what it is looked up by.
@@ -31,6 +32,7 @@ enum Change {
     Unshelve { shelf: String, id: String },
     Enqueue { id: String, message: String },
     Advance { id: String, stage: Stage, progress: String },
+    Log(LogChange),
 }
 
 #[derive(Debug)]
@@ -83,6 +85,10 @@ impl Batch {
     /// Adds one event, which each of `accounts` can read.
     pub fn announce(&mut self, accounts: Vec<String>, subject: String, kind: String, time: u64) {
         self.announcements.push(Announcement { accounts, subject, kind, time });
+    }
+
+    pub(crate) fn change_log(&mut self, change: LogChange) {
+        self.changes.push(Change::Log(change));
     }
 
     async fn apply(self, connection: &mut AnyConnection) -> Result<(), Error> {
@@ -148,6 +154,7 @@ impl Change {
                 let update = query("UPDATE outbox SET stage = $2, progress = $3 WHERE id = $1");
                 (update.bind(id).bind(stage.name()).bind(progress), None)
             }
+            Self::Log(change) => (change.statement(), None),
         };
         match (statement.execute(connection).await?.rows_affected(), if_no_row) {
             (0, Some(error)) => Err(error),
@@ -173,6 +180,6 @@ async fn announce(announcements: Vec<Announcement>, connection: &mut AnyConnecti
     Ok(())
 }
 
-fn micros_now() -> i64 {
+pub(crate) fn micros_now() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64)
 }

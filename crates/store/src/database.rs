@@ -10,7 +10,7 @@ use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor};
 
 use crate::{Error, Moment, Tap, signed};
 
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
 const SQLITE_READERS: u32 = 2;
 const POSTGRES_CONNECTIONS: u32 = 10;
 

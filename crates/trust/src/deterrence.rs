@@ -46,6 +46,8 @@ pub struct Exposure {
     pub slashed: Chance,
     /// `q`: that somebody challenges a forgery which is not audited.
     pub challenged: Chance,
+    /// The stake is faucet credits. Losing those costs nothing, so every job is audited.
+    pub is_faucet: bool,
 }
 
 impl Exposure {
@@ -66,6 +68,9 @@ impl Exposure {
     }
 
     pub(crate) fn rate_against(&self, gain: f64, stake: u128) -> Option<Chance> {
+        if self.is_faucet {
+            return Some(Chance::CERTAIN);
+        }
         let deters = |rate: f64| {
             let (takings, stake_lost) = self.prospects(gain, rate);
             takings <= stake as f64 * stake_lost
@@ -82,8 +87,11 @@ impl Exposure {
     }
 
     /// The least stake, rounded up, with which `rate` deters. None if no stake is enough: nothing would be found, or
-    /// nothing slashed.
+    /// nothing of worth slashed.
     pub fn stake_needed(&self, rate: Chance) -> Option<u128> {
+        if self.is_faucet {
+            return (rate == Chance::CERTAIN).then_some(0);
+        }
         match self.prospects(self.gain(), rate.0) {
             (takings, _) if takings <= 0.0 => Some(0),
             (takings, stake_lost) => Some((takings / stake_lost).ceil())

@@ -16,7 +16,19 @@ fn exposure(allowance: u32) -> Exposure {
         allowance: allowance.try_into().unwrap(),
         slashed: Chance::CERTAIN,
         challenged: Chance::NEVER,
+        is_faucet: false,
     }
+}
+
+#[test]
+fn no_stake_or_record_in_faucet_credits_lowers_the_rate() {
+    let (free, mut record) =
+        (Exposure { is_faucet: true, challenged: chance(0.9), ..exposure(1) }, Record::default());
+    (0..100).for_each(|_| record.observe(true));
+    for stake in [0, 30 * USDC, u128::MAX] {
+        assert_eq!([free.audit_rate(stake), record.audit_rate(free, stake)], [Some(Chance::CERTAIN); 2]);
+    }
+    assert_eq!([free.stake_needed(chance(0.99)), free.stake_needed(Chance::CERTAIN)], [None, Some(0)]);
 }
 
 #[test]

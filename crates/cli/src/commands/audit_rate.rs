@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long, value_parser = chance, value_name = "CHANCE")]
     success: Chance,
     /// What can be seized, beyond the prices
-    #[arg(long, value_parser = Amount::parse, value_name = "AMOUNT", required_unless_present = "rate")]
+    #[arg(long, value_parser = Amount::parse, value_name = "AMOUNT", required_unless_present_any = ["rate", "faucet"])]
     stake: Option<Amount>,
     /// In place of --stake: find the stake that this audit rate needs
     #[arg(long, value_parser = chance, value_name = "CHANCE", conflicts_with = "stake")]
@@ -41,6 +41,9 @@ pub struct Arguments {
     /// The chance that somebody challenges a forgery that is not audited
     #[arg(long, default_value = "0", value_parser = chance, value_name = "CHANCE")]
     challenge: Chance,
+    /// The stake is faucet credits
+    #[arg(long)]
+    faucet: bool,
     /// Print {"rate", "stake", "deters", "message"}
     #[arg(long)]
     json: bool,
@@ -65,11 +68,15 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         allowance: arguments.concurrent,
         slashed: arguments.slash,
         challenged: arguments.challenge,
+        is_faucet: arguments.faucet,
     };
     let stake_for = |rate| exposure.stake_needed(rate).map(Amount::from_units);
-    let rate = arguments.rate.or_else(|| exposure.audit_rate(arguments.stake?.units()));
+    let rate = arguments.rate.or_else(|| exposure.audit_rate(arguments.stake.unwrap_or_default().units()));
     let stake = arguments.stake.or_else(|| stake_for(rate?));
     let message = match (rate, stake) {
+        _ if arguments.faucet => {
+            "Faucet credits cost nothing to lose, so the audit rate is 1 whatever the stake.".to_owned()
+        }
         (Some(rate), Some(stake)) => {
             format!("With a stake of {stake}, forging does not pay at an audit rate of {}.", shown(rate))
         }

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod fix;
 pub mod init;
 pub mod job;
+pub mod log;
 pub mod serve;
 pub mod simulate;
 pub mod stake;

@@ -1,5 +1,7 @@
 //! `holdback serve`: runs a node.
 
+mod limits;
+
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -66,6 +68,10 @@ pub struct Arguments {
     chain: ChainArguments,
     #[command(flatten, next_help_heading = "What strangers may do")]
     rules: Rules,
+    #[command(flatten, next_help_heading = "The receipt log")]
+    anchoring: limits::AnchorOptions,
+    #[command(flatten, next_help_heading = "The faucet tier, where the token is test money")]
+    faucet: limits::FaucetOptions,
     #[command(flatten, next_help_heading = "Disputes")]
     disputes: Disputes,
 }
@@ -242,6 +248,8 @@ impl Arguments {
             },
             arbiter: self.disputes.arbiter,
             windows: self.disputes.windows(),
+            anchoring: self.anchoring.chosen(),
+            faucet: self.faucet.chosen(),
             graders: rules.graders.get().into(),
             poll: if matches!(chain, Chain::Embedded) { EMBEDDED_POLL } else { usual.poll },
             relay: RelayPolicy {
@@ -254,16 +262,22 @@ impl Arguments {
 
     fn announce(&self, node: &Node, address: SocketAddr) {
         let (url, verifier) = (format!("http://{address}"), node.desk().verifier());
+        let Policy { tier, faucet, .. } = node.desk().parts().policy;
         if self.json {
-            return terminal::print(&serde_json::json!({"url": url, "verifier": verifier}).to_string());
+            return terminal::print(
+                &serde_json::json!({"url": url, "verifier": verifier, "tier": tier}).to_string(),
+            );
         }
         let chain = match self.chain.deployment {
-            None => "embedded; `holdback wallet faucet` gives test USDC".to_owned(),
+            None => "embedded".to_owned(),
             Some(_) => format!("{}; the verifier's address pays the gas", node.desk().deployment().chain_id),
         };
+        let has_faucet = tier == holdback_api::Tier::Faucet && faucet.grant != Amount::ZERO;
+        let tier = crate::typed::tier(tier).to_owned()
+            + if has_faucet { ". `holdback wallet faucet` gives some" } else { "" };
         let data = self.data.display();
         terminal::print(&format!(
-            "Listening on {url}\n  Verifier  {verifier}\n  Chain     {chain}\n  Data      {data}"
+            "Listening on {url}\n  Verifier  {verifier}\n  Chain     {chain}\n  Tier      {tier}\n  Data      {data}"
         ));
     }
 }

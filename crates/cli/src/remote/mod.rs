@@ -4,6 +4,7 @@ mod direct;
 mod errors;
 pub mod evidence;
 pub mod ids;
+pub mod log;
 pub mod saved;
 mod way;
 
@@ -43,9 +44,9 @@ pub struct Access {
     #[arg(long, env = "HOLDBACK_NODE", default_value = "http://127.0.0.1:8402", value_name = "URL")]
     #[arg(global = true, help_heading = "Node")]
     pub node: String,
-    /// Accept that the node has another escrow or verifier than when you first used it
+    /// Accept that the node has another escrow, verifier or log than when you first used it
     #[arg(long, global = true, help_heading = "Node")]
-    repin: bool,
+    pub repin: bool,
 }
 
 impl Access {
@@ -82,6 +83,12 @@ impl Access {
         let client = Client::connect(&self.node, wallet).await?;
         self.hold_to_pin(&client)?;
         Ok(self.owner.map(|owner| client.spending_for(owner)).unwrap_or(client))
+    }
+
+    /// As [`Access::connect`], for what needs no wallet.
+    pub async fn connect_as_anyone(&self) -> anyhow::Result<Client> {
+        let client = Client::connect(&self.node, Wallet::random()).await?;
+        self.hold_to_pin(&client).map(|()| client)
     }
 
     fn hold_to_pin(&self, client: &Client) -> anyhow::Result<()> {

@@ -17,6 +17,13 @@ pub enum Source {
 }
 
 impl Source {
+    pub fn tier(&self) -> holdback_api::Tier {
+        holdback_api::Tier::of(match self {
+            Self::Node(client) => client.deployment(),
+            Self::Chain(chain) => chain.deployment(),
+        })
+    }
+
     /// With the wallet's address. The chain needs no password.
     pub async fn open(access: &Access, direct: &Direct) -> anyhow::Result<(Self, Address)> {
         if direct.is_chosen() {

@@ -3,6 +3,7 @@
 mod delegates;
 mod exposure;
 mod hooks;
+mod logging;
 mod posting;
 mod quotes;
 #[path = "../support/mod.rs"]

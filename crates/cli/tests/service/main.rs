@@ -26,4 +26,4 @@ macro_rules! files {
     )+};
 }
 
-files!(conformance, gate, operating, privacy, pushes, webhooks);
+files!(conformance, gate, log, operating, privacy, pushes, webhooks);

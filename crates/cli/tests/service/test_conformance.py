@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from client import Party, ok, to_hex
+from client import Party, digest, ok, to_hex, until
 from openapi_spec_validator import validate
 from task import FIX, patch
 
@@ -27,7 +27,9 @@ def populate(buyer, task):
     buyer.decide(cancelled, "Cancellation", 0)
     jobs = [paid, failed, cancelled, buyer.hire(task, public=True), buyer.hire(task, other)]
     tender = ok(buyer.post("/v1/tenders", {"task": task["id"], "terms": buyer.terms(task)}))["id"]
+    entries = until(lambda: ok(buyer.get("/v1/log/entries"))["entries"])
     return {
+        "/v1/log/proofs": [digest(b"\0" + entry.encode()) for entry in entries],
         "/v1/jobs": jobs,
         "/v1/tasks": [task["id"]],
         "/v1/tenders": [tender],

@@ -29,7 +29,7 @@ impl Desk {
 
     /// Sends any message from the node's own key, once for each `request`.
     pub async fn send_for(&self, caller: Address, request: B256, message: Message) -> Result<Errand> {
-        let id = keccak256([&request[..], &message.to[..], &message.data[..]].concat());
+        let id = errand_id(request, &message);
         if self.fate(&outbox_id(caller, id)).await?.is_none() {
             let rehearsal = self.rehearse(&message).await;
             // A twin of this request may have been mined meanwhile.
@@ -61,7 +61,11 @@ impl Desk {
     }
 }
 
+pub(super) fn errand_id(request: B256, message: &Message) -> B256 {
+    keccak256([&request[..], &message.to[..], &message.data[..]].concat())
+}
+
 /// As a job's calls do, it starts with what it is about.
-fn outbox_id(caller: Address, id: B256) -> String {
+pub(super) fn outbox_id(caller: Address, id: B256) -> String {
     format!("{id}/{caller:x}")
 }

@@ -128,6 +128,7 @@ impl Desk {
         for (kind, accounts) in file.news(before) {
             writing.announce(file.id, kind, accounts, now);
         }
+        writing.queue_for_log(before, file);
         writing.touch(file.id);
     }
 

@@ -5,6 +5,7 @@ mod disclosing;
 mod disputes;
 mod dossiers;
 mod errands;
+mod faucet;
 mod keeping;
 mod listing;
 mod posting;
@@ -60,6 +61,8 @@ pub struct Desk {
     pub(crate) parts: Parts,
     pub(crate) signals: Signals,
     pub counters: Counters,
+    pub(crate) log: crate::log::LogHealth,
+    faucet_turn: tokio::sync::Mutex<()>,
 }
 
 /// Shortens waits within this process. Work that another process stores is found by polling.
@@ -110,7 +113,13 @@ impl Desk {
             pinning: Notify::new(),
             changes: broadcast::Sender::new(1024),
         };
-        let desk = Self { parts, signals, counters: Counters::default() };
+        let desk = Self {
+            parts,
+            signals,
+            counters: Counters::default(),
+            log: Default::default(),
+            faucet_turn: Default::default(),
+        };
         desk.claim_store().await?;
         desk.parts.store.release_all(&desk.parts.name).await?;
         Ok(Arc::new(desk))
@@ -165,6 +174,7 @@ impl Desk {
             fee: policy.fee,
             embedded,
             tier: policy.tier,
+            faucet: (policy.tier == holdback_api::Tier::Faucet).then_some(policy.faucet),
             time: clock.now(),
             arbiter: policy.arbiter,
             windows: policy.windows.clone(),

@@ -55,6 +55,7 @@ impl Desk {
             }
 
             let mut writing = Writing::default();
+            self.count_faucet_job(&mut writing, &file).await?;
             if let Some(tender) = posting.tender {
                 self.award(&mut writing, caller, tender, &file).await?;
             }

@@ -43,6 +43,19 @@ impl Desk {
         Ok(receipt::seal(receipt.without_repeats(), &self.parts.keys.receipts))
     }
 
+    /// Some copy of the receipt of the step at `index`, if that has one.
+    pub(crate) async fn receipt_of_step(&self, file: &JobFile, index: usize) -> Result<Option<Receipt>> {
+        if file.posted.is_none() || index >= file.moves.len() {
+            return Ok(None);
+        }
+        let before = Standing::after(&file.terms, &file.moves[..index]);
+        let Some(cause) = cause(self.deployment(), file, index, &before) else { return Ok(None) };
+        match self.assemble(file, index, cause, before, Address::ZERO).await {
+            Err(DeskError::Denied(_)) => Ok(None),
+            assembled => assembled.map(Some),
+        }
+    }
+
     async fn assemble(
         &self,
         file: &JobFile,

@@ -132,6 +132,7 @@ impl Desk {
     ) -> Result<(u64, TaskFile, Summary)> {
         let invalid =
             |detail: String, hint: &str| Err(DenialKind::Invalid.because("terms_invalid", detail, hint));
+        self.check_faucet_price(terms)?;
         let (version, task) = self.own_task(caller, id).await?;
         let Some(fit) = task.fit.clone().filter(|_| system_time() < task.uploaded_at + USABLE_SECONDS) else {
             let detail = "The task is being pinned, is not fit to fund, or was uploaded over a week ago";

@@ -36,6 +36,8 @@ impl Desk {
         let desk = self.clone();
         duties.spawn(async move { desk.lead().await });
         let desk = self.clone();
+        duties.spawn(async move { desk.keep_log().await });
+        let desk = self.clone();
         duties.spawn(async move { desk.repeat("tending", &desk.signals.due, || desk.tend_all()).await });
         let desk = self.clone();
         duties.spawn(async move {

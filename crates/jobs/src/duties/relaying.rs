@@ -44,7 +44,7 @@ impl Fate {
         if queued.progress.is_empty() { Ok(Self::Waiting) } else { stored::decode(&queued.progress) }
     }
 
-    fn stage(&self) -> Stage {
+    pub fn stage(&self) -> Stage {
         match self {
             Self::Waiting => Stage::Waiting,
             Self::Flying(_) => Stage::Flying,

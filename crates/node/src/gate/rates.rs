@@ -34,7 +34,7 @@ impl Default for Rates {
 
 /// Whom a connection counts against. One party can hold a whole IPv6 /64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Peer(IpAddr);
+pub struct Peer(pub IpAddr);
 
 impl From<IpAddr> for Peer {
     fn from(address: IpAddr) -> Self {
@@ -67,7 +67,7 @@ impl Limits {
     }
 }
 
-pub async fn throttle(State(app): State<Arc<App>>, request: Request, next: Next) -> Answer<Response> {
+pub async fn throttle(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Answer<Response> {
     let Limits { requests, costly, rates } = &app.limits;
     let header =
         request.headers().get_all("x-forwarded-for").iter().next_back().filter(|_| rates.behind_proxy);
@@ -78,6 +78,7 @@ pub async fn throttle(State(app): State<Arc<App>>, request: Request, next: Next)
         if is_costly(&request) {
             take(costly, peer, || format!("{} such requests a minute", rates.costly_per_minute))?;
         }
+        request.extensions_mut().insert(peer);
     }
     Ok(next.run(request).await)
 }

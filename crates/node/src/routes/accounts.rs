@@ -1,12 +1,11 @@
 //! Money that belongs to no job: balances, caps, gasless transfers and the faucet.
 
 use alloy::primitives::Address;
-use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use holdback_api::{Account, Allowance, Errand, schema};
-use holdback_chain::{allowance, balances, mint_message};
-use holdback_protocol::money::Amount;
+use holdback_chain::{allowance, balances};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -14,10 +13,8 @@ use utoipa_axum::routes;
 use super::parameters::{Id, Wait};
 use super::{Routes, Signer};
 use crate::Shared;
-use crate::gate::{Body, Path, Query};
-use crate::problem::{Answer, Refusal};
-
-const FAUCET_AMOUNT: Amount = Amount::from_units(100_000_000);
+use crate::gate::{Body, Path, Peer, Query};
+use crate::problem::Answer;
 
 pub fn all() -> Routes {
     let routes = Routes::new().routes(routes!(get_account)).routes(routes!(get_allowance));
@@ -86,19 +83,20 @@ async fn get_errand(
     Ok(Json(wait.run(&app, |patience| app.desk.errand(caller.account, id, patience)).await??))
 }
 
-/// Get 100 test USDC, and gas
+/// Get test money
 ///
-/// Only on the embedded chain.
+/// Only in the faucet tier, within the limits in `/v1/node`. On the embedded chain it gives gas too.
 #[utoipa::path(post, path = "/v1/faucet", tag = "accounts",
     responses((status = 202, description = "It is being sent", body = Errand))
 )]
-async fn faucet(State(app): Shared, caller: Signer) -> Answer<(StatusCode, Json<Errand>)> {
-    let (detail, hint) = ("Only the embedded chain has a faucet", "Send the wallet some of the node's token");
-    let chain = app
-        .embedded
-        .as_ref()
-        .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no_faucet", detail, hint))?;
-    chain.fund_gas(caller.account);
-    let mint = mint_message(app.desk.deployment().token, caller.account, FAUCET_AMOUNT);
-    Ok((StatusCode::ACCEPTED, Json(app.desk.send_for(caller.account, caller.request, mint).await?)))
+async fn faucet(
+    State(app): Shared,
+    caller: Signer,
+    Extension(Peer(address)): Extension<Peer>,
+) -> Answer<(StatusCode, Json<Errand>)> {
+    let errand = app.desk.faucet(caller.account, caller.request, address).await?;
+    if let Some(chain) = &app.embedded {
+        chain.fund_gas(caller.account);
+    }
+    Ok((StatusCode::ACCEPTED, Json(errand)))
 }

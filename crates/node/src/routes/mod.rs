@@ -5,6 +5,7 @@ mod describing;
 mod disputes;
 mod events;
 mod jobs;
+mod log;
 mod parameters;
 mod service;
 mod tasks;
@@ -44,7 +45,7 @@ pub fn router(app: Arc<App>) -> Router {
     let signed = signed
         .route_layer(from_fn_with_state(app.clone(), gate::once))
         .route_layer(from_fn_with_state(app.clone(), gate::authenticate));
-    let (open, open_paths) = service::all().routes(routes!(work::push)).split_for_parts();
+    let (open, open_paths) = service::all().merge(log::all()).routes(routes!(work::push)).split_for_parts();
 
     let document = Bytes::from(describing::document(signed_paths, open_paths));
     let wrong_method = async || {

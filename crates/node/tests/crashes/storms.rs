@@ -12,7 +12,7 @@ use rand::{Rng, SeedableRng};
 
 use crate::lives::{self, Cast};
 use crate::postgres::Postgres;
-use crate::support::audit::{Books, ended_once};
+use crate::support::audit::{Books, ended_once, logged_once};
 use crate::support::ground::{Ground, PURSE};
 use crate::support::pin;
 use crate::support::process::{Fate, Plan, Supervisor, listen};
@@ -86,6 +86,8 @@ async fn weather_it(
     let buyers = join_all(buyers).await;
     weather.lock().unwrap().is_calm = true;
 
+    let jobs = buyers.iter().flat_map(|(cast, jobs)| jobs.iter().map(|(_, id)| (&cast.buyer, *id)));
+    logged_once(&first, jobs).await;
     let mut all = Books::default();
     for (Cast { buyer, provider, .. }, jobs) in buyers {
         let mut own = Books::default();

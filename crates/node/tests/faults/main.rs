@@ -2,6 +2,8 @@
 
 mod chain;
 mod deadlines;
+mod faucet;
+mod log;
 mod payments;
 mod recovery;
 #[path = "../support/mod.rs"]

@@ -33,6 +33,8 @@ pub struct Stage {
     pub data: TempDir,
     /// The node's time, or zero for the system's.
     pub frozen_at: Arc<AtomicU64>,
+    /// Changes the settings of each node that starts.
+    pub adjust: fn(&mut holdback_node::Settings),
     listener: TcpListener,
     node: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -57,6 +59,7 @@ impl Stage {
         settings.clock = Clock::new(move || {
             Some(frozen_at.load(SeqCst)).filter(|time| *time > 0).unwrap_or_else(system_time)
         });
+        (self.adjust)(&mut settings);
         let (listener, (stop, stopped)) = (self.listener.try_clone().unwrap(), oneshot::channel());
         let run = async move {
             listener.set_nonblocking(true).unwrap();
@@ -92,7 +95,7 @@ impl World {
         let (buyer_wallet, provider_wallet) = (Wallet::random(), Wallet::random());
         ground.enrich(buyer_wallet.address()).await;
         let (grader, data, frozen_at) = (Arc::default(), TempDir::new().unwrap(), Arc::default());
-        let mut stage = Stage { ground, grader, data, frozen_at, listener, node: None };
+        let mut stage = Stage { ground, grader, data, frozen_at, adjust: |_| (), listener, node: None };
         stage.start(false);
         let buyer = Client::connect(&url, buyer_wallet.clone()).await.unwrap();
         let (task, provider) = (support::pin(&buyer).await, buyer.with_signer(provider_wallet.clone()));

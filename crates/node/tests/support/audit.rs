@@ -79,3 +79,24 @@ impl Books {
         }
     }
 }
+
+/// Checks that the log holds the receipt of each step of these jobs, each given with its buyer, once, and nothing else.
+pub async fn logged_once<'a>(anyone: &Client, jobs: impl IntoIterator<Item = (&'a Client, B256)>) {
+    let (mut reader, mut expected) = (anyone.log_reader(None), Vec::new());
+    for (buyer, id) in jobs {
+        for (step, number) in buyer.job(id).await.unwrap().steps.iter().zip(1..) {
+            match buyer.receipt(id, Some(number)).await {
+                Err(error) => assert_eq!(error.code(), "wrong_state", "{step:?}"),
+                Ok(checked) => {
+                    let receipt = checked.verified.receipt;
+                    let proof = super::until("a proof", async || reader.proof(&receipt).await.unwrap()).await;
+                    expected.push((proof.index, holdback_protocol::log::Entry::of(&receipt).to_string()));
+                }
+            }
+        }
+    }
+    expected.sort();
+    let entries = anyone.log_entries(0).await.unwrap().entries;
+    assert_eq!((0..).zip(entries).collect::<Vec<_>>(), expected);
+    assert_eq!(reader.checkpoint().await.unwrap().head().size, expected.len() as u64);
+}

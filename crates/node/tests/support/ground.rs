@@ -19,6 +19,7 @@ pub struct Ground {
     pub direct: DynProvider,
     pub token: TestToken<DynProvider>,
     pub deployed: Deployed,
+    pub deployer: PrivateKeySigner,
     pub verifier: PrivateKeySigner,
 }
 
@@ -35,7 +36,15 @@ impl Ground {
         let fees = FeeRecipients { treasury, judges };
         let deployed = deploy_all(&direct, token.address(), fees, deployer.address()).await.unwrap();
         let (proxy, verifier) = (Proxy::over(&chain), chain.funded_account());
-        Self { chain, proxy, direct, token, deployed: Deployed { confirmations, ..deployed }, verifier }
+        Self {
+            chain,
+            proxy,
+            direct,
+            token,
+            deployed: Deployed { confirmations, ..deployed },
+            deployer,
+            verifier,
+        }
     }
 
     pub async fn enrich(&self, account: Address) {

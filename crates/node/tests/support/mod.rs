@@ -29,6 +29,7 @@ pub fn settings(data: &Path, wallet: PrivateKeySigner, grader: Arc<scripted::Scr
     let mut settings = Settings::new(data.to_owned(), wallet);
     settings.examiner = Some(grader);
     settings.policy.poll = Duration::from_millis(50);
+    settings.policy.faucet.price_max = Amount::from_units(u128::MAX);
     let unlimited = NonZeroU32::new(10_000_000).unwrap();
     settings.rates =
         Rates { requests_per_second: unlimited, costly_per_minute: unlimited, behind_proxy: false };

@@ -91,6 +91,8 @@ pub enum FaultCode {
     Replay,
     /// The receipt was true, and a ruling has since sent the price the other way.
     Overturned,
+    /// A proof does not show the receipt in its log, or that log has forked.
+    Log,
     Untrusted,
 }
 

@@ -4,9 +4,11 @@ mod cases;
 mod contradictions;
 mod encoding;
 mod endings;
+mod logged;
 mod parties;
 mod peers;
 mod prepaid;
+mod trees;
 mod withheld;
 
 use holdback_protocol::evidence::Evidence;

@@ -34,8 +34,15 @@ pub(super) fn play(rules: Rules, setting: Setting, random: &mut ChaCha8Rng) -> T
         (true, Rules::NoAllowance) => (NonZeroU32::MIN, JOBS),
         (true, _) => (ALLOWANCE, ALLOWANCE.get()),
     };
-    let exposure =
-        Exposure { price: PRICE, cost: COST, success: Chance::NEVER, allowance, slashed, challenged };
+    let exposure = Exposure {
+        price: PRICE,
+        cost: COST,
+        success: Chance::NEVER,
+        allowance,
+        slashed,
+        challenged,
+        is_faucet: false,
+    };
     let (mut record, mut tally) = (Record::default(), Tally::default());
     (0..HISTORY).for_each(|_| record.observe(draw() < strategy.skill()));
 

@@ -22,11 +22,13 @@ use crate::remote::saved::{self, SavedJob};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 
+const RECEIPT: &str = "receipt.json";
+
 /// Save the work that you paid for, and its receipt
 ///
 /// Writes graded.patch, for `git apply` on the base; left-out.patch, if the provider also changed files that steer the
-/// tests; submitted.patch, as the provider sent it; and receipt.json. With --rpc-url it writes submitted.patch, from
-/// a ciphertext that `watch` or `show` saved and the key on the chain.
+/// tests; submitted.patch, as the provider sent it; and receipt.json, with its proof from the node's log. With
+/// --rpc-url it writes submitted.patch, from a ciphertext that `watch` or `show` saved and the key on the chain.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback job collect 7c1e --out work
@@ -44,7 +46,7 @@ pub struct Collect {
     direct: Direct,
 }
 
-/// Fetch a job's receipt, verify it, and save it
+/// Fetch a job's receipt, verify it, and save it with its proof from the node's log
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  holdback job receipt 7c1e --out job.receipt.json")]
 pub struct Receipt {
@@ -67,9 +69,13 @@ struct Part {
 }
 
 pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<ExitCode> {
-    let (id, parts) = match arguments.direct.is_chosen() {
-        true => from_chain(arguments, access).await?,
-        false => from_node(arguments, access).await?,
+    let ((id, parts), receipt) = match arguments.direct.is_chosen() {
+        true => (from_chain(arguments, access).await?, None),
+        false => {
+            let client = access.connect().await?;
+            let (receipt, parts) = from_node(arguments, &client).await?;
+            ((receipt.job_id, parts), Some((client, receipt)))
+        }
     };
     let folder = arguments.out.clone().unwrap_or_else(|| format!("work-{}", short(id)).into());
     // Another job's file, left beside these, could be taken for this one's.
@@ -88,18 +94,21 @@ pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<Exi
         }
         value[key] = json!(file.as_deref().map(Path::to_string_lossy));
     }
+    if let Some((client, receipt)) = receipt {
+        let (proof, words) = access.save_proof(&client, &receipt, &folder.join(RECEIPT)).await?;
+        (value["proof"], text) = (proof, text + &words);
+    }
     access.report(&value, &text)
 }
 
-async fn from_node(arguments: &Collect, access: &Access) -> anyhow::Result<(B256, Vec<Part>)> {
-    let client = access.connect().await?;
-    let job = find::job(&client, &arguments.job).await?;
+async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(receipt::Receipt, Vec<Part>)> {
+    let job = find::job(client, &arguments.job).await?;
     let award = check_is_bought(job.state, job.case.as_ref())?;
     let (work, CheckedReceipt { file, verified }) =
         (client.work(job.id).await?, client.receipt(job.id, None).await?);
     let submitted = match award {
-        Some(case) => awarded(&client, job.id, work.submission, case, &verified.receipt).await?,
-        None => decrypt(&client, &job, work.submission, &verified.receipt).await?,
+        Some(case) => awarded(client, job.id, work.submission, case, &verified.receipt).await?,
+        None => decrypt(client, &job, work.submission, &verified.receipt).await?,
     };
     // The evidence in a hold's receipt is of other work.
     let is_graded = award.is_none_or(|case| case.subject != Subject::Hold);
@@ -132,14 +141,9 @@ async fn from_node(arguments: &Collect, access: &Access) -> anyhow::Result<(B256
             about: "The work as the provider sent it",
             content: submitted,
         },
-        Part {
-            key: "receipt",
-            name: "receipt.json",
-            about: "Check it with `holdback verify`",
-            content: file,
-        },
+        Part { key: "receipt", name: RECEIPT, about: "Check it with `holdback verify`", content: file },
     ];
-    Ok((job.id, parts))
+    Ok((verified.receipt, parts))
 }
 
 /// Returns the case, if it was its ruling and no pass that bought the work.
@@ -251,8 +255,10 @@ pub async fn receipt(arguments: &Receipt, access: &Access) -> anyhow::Result<Exi
     let receipt::Settlement { state, payouts, .. } = verified.receipt.settlement;
     let mut text = row("Receipt", out.display()) + &row("State", state);
     text.extend(payouts.map(describe::payouts));
+    let (proof, words) = access.save_proof(&client, &verified.receipt, &out).await?;
+    text.extend(Some(words).filter(|words| !words.is_empty()).map(|words| format!("\n{words}")));
     access.report(
-        &json!({ "job": job.id, "receipt": out.to_string_lossy(), "state": state, "payouts": payouts }),
+        &json!({ "job": job.id, "receipt": out.to_string_lossy(), "state": state, "payouts": payouts, "proof": proof }),
         &(text + "\n`holdback verify` says what it proves, and what rests on whose word"),
     )
 }

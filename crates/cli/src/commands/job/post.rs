@@ -193,7 +193,8 @@ pub async fn fund(
     bond: Option<Amount>,
 ) -> anyhow::Result<ExitCode> {
     SavedJob::save(client, &posting.terms, task)?;
-    let step = format!("Locking {}", describe::deposit(&posting.terms));
+    let kind = if client.node().tier == holdback_api::Tier::Faucet { ", in test money" } else { "" };
+    let step = format!("Locking {}{kind}", describe::deposit(&posting.terms));
     report(access, client, access.waiting(&step, client.post(posting)).await?, bond).await
 }
 
@@ -263,7 +264,7 @@ async fn check_money(client: &Client, deposit_units: u128) -> anyhow::Result<()>
     if held >= needed {
         return Ok(());
     }
-    let hint = match client.node().embedded {
+    let hint = match client.node().faucet.is_some_and(|limits| limits.grant != Amount::ZERO) {
         true => "Get test money with `holdback wallet faucet`".into(),
         false => format!(
             "Send it USDC on chain {}, or spend a prepaid balance with --for",

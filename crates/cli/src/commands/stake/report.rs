@@ -4,7 +4,7 @@ use std::num::NonZeroU8;
 use std::process::ExitCode;
 
 use alloy::primitives::{Address, B256};
-use holdback_api::Stake;
+use holdback_api::{Stake, Tier};
 use holdback_chain::Pot;
 use holdback_protocol::escrow::Panel;
 use holdback_protocol::money::Amount;
@@ -30,12 +30,13 @@ pub struct Report {
     panel: Panel,
     stake: Stake,
     now: u64,
+    tier: Tier,
 }
 
 impl Report {
     pub async fn read(source: &Source, owner: Address, arbiter: Address) -> anyhow::Result<Self> {
         let (panel, stake) = (source.panel(arbiter).await?, source.stake_of(owner, arbiter).await?);
-        Ok(Self { owner, panel, stake, now: source.now().await? })
+        Ok(Self { owner, panel, stake, now: source.now().await?, tier: source.tier() })
     }
 
     pub fn print(
@@ -53,11 +54,16 @@ impl Report {
             ));
         }
         let price = price.or(pot.locks.iter().map(|lock| lock.amount).max()).unwrap_or(USUAL_PRICE);
-        let (slashable, rate) = deterrence(pot, price);
+        let (slashable, rate) = deterrence(pot, price, self.tier);
         let mut text = row("Owner", self.owner) + &row("Arbiter", arbiter) + &describe::panel(&self.panel);
         text += &self.holdings();
         if let Some(rate) = rate.filter(|_| pot.balance != Amount::ZERO) {
-            let basis = format!("for jobs of up to {price}, with {slashable} to slash beyond their prices");
+            let basis = match self.tier {
+                Tier::Faucet => "whatever the stake, which is test money".to_owned(),
+                Tier::Money => {
+                    format!("for jobs of up to {price}, with {slashable} to slash beyond their prices")
+                }
+            };
             text += &row("Audit rate", format!("{:.2}% {basis}", rate * 100.0));
         }
         text.extend(transaction.map(|transaction| row("Done in", transaction)));
@@ -95,7 +101,7 @@ impl Report {
 /// What is left to slash with the whole allowance locked at `price`, and the least audit rate that then deters.
 ///
 /// It takes honest work to be worth doing, so that a forgery gains at most the price.
-fn deterrence(pot: &Pot, price: Amount) -> (Amount, Option<f64>) {
+fn deterrence(pot: &Pot, price: Amount, tier: Tier) -> (Amount, Option<f64>) {
     let (staying, jobs) = (pot.balance.units().saturating_sub(pot.leaving.units()), allowance(pot));
     let unlocked = staying.saturating_sub(price.units().saturating_mul(jobs.get().into()));
     let slashable = unlocked.max(pot.floor.units()).min(staying);
@@ -106,6 +112,7 @@ fn deterrence(pot: &Pot, price: Amount) -> (Amount, Option<f64>) {
         allowance: jobs.into(),
         slashed: Chance::CERTAIN,
         challenged: Chance::NEVER,
+        is_faucet: tier == Tier::Faucet,
     };
     (Amount::from_units(slashable), exposure.audit_rate(slashable).map(Chance::get))
 }

@@ -1,6 +1,7 @@
 //! `holdback verify`: check a receipt, and say what rests on whose word.
 
 mod case;
+mod logged;
 mod report;
 
 use std::ffi::OsString;
@@ -56,6 +57,8 @@ pub struct Arguments {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten, next_help_heading = "The receipt log")]
+    log: logged::Options,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -139,6 +142,9 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
             }
         }
     }
+
+    let confirming_chain = arguments.rpc_url.as_ref().filter(|_| report.on_chain);
+    logged::examine(&arguments.log, &arguments.receipt, receipt, confirming_chain, report);
 
     // A receipt that has failed already earns its maker no run on this machine.
     if arguments.replay && report.faults.is_empty() {

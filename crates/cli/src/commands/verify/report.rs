@@ -10,6 +10,7 @@ use holdback_protocol::receipt::{
     Assumption, Cause, Conclusion, Consent, Fault, FaultCode, Receipt, Verified,
 };
 use holdback_protocol::text::printable;
+use holdback_protocol::tier::Tier;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -31,6 +32,7 @@ pub struct Report {
     pub on_chain: bool,
     pub replayed: bool,
     pub dispute: Option<Dispute>,
+    pub logged: Option<super::logged::Logged>,
 }
 
 #[derive(Serialize)]
@@ -78,6 +80,7 @@ impl Report {
             (self.signer_is_trusted, "The receipt names a verifier that you trust"),
         ];
         let more = more.into_iter().filter(|(done, _)| *done).map(|(_, check)| check.to_owned());
+        let more = more.chain(self.logged.iter().flat_map(|logged| logged.checked()));
         self.verified.iter().flat_map(Verified::checked).chain(more).collect()
     }
 
@@ -96,6 +99,7 @@ impl Report {
                 "id": receipt.job_id,
                 "title": receipt.spec.title,
                 "deployment": receipt.deployment,
+                "tier": Tier::of(&receipt.deployment),
                 "result": verdict,
                 "withheld": withheld(receipt),
                 "settlement": receipt.settlement,
@@ -121,6 +125,7 @@ impl Report {
             "notes": self.notes,
             "job": job,
             "case": self.dispute,
+            "log": self.logged,
         })
     }
 
@@ -237,6 +242,7 @@ fn job_lines(verified: &Verified, dispute: Option<&Dispute>) -> Vec<String> {
     );
     lines.extend(case::rows(&verified.receipt, dispute).into_iter().map(|(label, text)| row(label, text)));
     lines.push(row("token", token(deployment)));
+    lines.push(row("tier", crate::typed::tier(Tier::of(deployment))));
     lines
 }
 

@@ -45,7 +45,7 @@ enum Action {
   holdback wallet balance --delegate agent
   holdback wallet balance --wallet agent --for 0xOWNER")]
     Balance(money::Balance),
-    /// Get test money from a node with an embedded chain
+    /// Get test money from a node that has a faucet
     Faucet,
     /// Take what the reserve has awarded, and payouts that the token once refused. All others arrive by themselves
     #[command(after_help = "Example:\n  holdback wallet withdraw --rpc-url https://mainnet.base.org")]

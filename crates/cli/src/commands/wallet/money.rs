@@ -89,6 +89,9 @@ async fn report(
     let held = source.account(account).await?;
     let (wallet, owed, prepaid, mut value) = (held.wallet, held.all_owed(), held.prepaid, json!(held));
     let mut text = format!("Address     {account}\nWallet      {wallet}\n");
+    let tier = source.tier();
+    value["tier"] = json!(tier);
+    text += &format!("Tier        {}\n", typed::tier(tier));
     if owed != Amount::ZERO {
         text += &format!("Owed        {owed}; take it with `holdback wallet withdraw`\n");
     }
