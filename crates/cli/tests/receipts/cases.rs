@@ -111,7 +111,7 @@ async fn a_pass_that_was_paid_at_once_verifies_until_it_is_clawed_back() {
     let shown = world.verify_on_chain(&paid);
     assert!(shown.stdout.starts_with("OVERTURNED"), "{shown:?}");
     assert_says(&shown, 1, "clawed back 1.00 USDC");
-    assert_says(&world.verify(&paid, &[]), 0, "No ruling has overturned the verdict since");
+    assert_says(&world.verify(&paid, &[]), 0, "only --rpc-url shows a later ruling");
 
     world.set_code(world.deployed.court, &[]).await;
     assert_says(&world.verify_on_chain(&paid), 1, "is not this version's court");

@@ -92,9 +92,6 @@ impl Verified {
         if matches!(receipt.settlement.cause, Cause::Expiry | Cause::Lapse) {
             assumptions.push(by_issuer("No other work was submitted in time", None));
         }
-        if receipt.challengeable_until().is_some() {
-            assumptions.push(by_issuer("No ruling has overturned the verdict since", Some("--rpc-url")));
-        }
         if matches!(receipt.consent, Consent::Delegate { owner, delegate, .. } if owner != delegate) {
             let claim = "The owner let this delegate spend its prepaid balance, and the caps were kept";
             assumptions.push(by_issuer(claim, Some("--rpc-url")));

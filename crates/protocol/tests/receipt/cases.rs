@@ -76,7 +76,6 @@ fn a_pass_is_paid_at_once_only_if_the_stake_covers_the_price() {
     let paid = check(graded(true, 1, staked)).unwrap();
     assert_eq!(paid.receipt.settlement.state, State::Paid);
     assert_eq!(paid.receipt.challengeable_until(), Some(GRADED_AT + u64::from(WINDOW)));
-    assert!(paid.assumptions().iter().any(|it| it.claim.contains("overturned")));
     assert_eq!(graded(true, 1, |terms| terms.window = WINDOW).challengeable_until(), None);
 
     let short = graded(true, 1, |terms| {

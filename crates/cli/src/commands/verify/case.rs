@@ -9,7 +9,7 @@ use holdback_protocol::receipt::{Cause, Receipt};
 use crate::typed::utc;
 
 /// Labelled rows for what the receipt itself holds.
-pub fn rows(receipt: &Receipt, dispute: Option<&Dispute>) -> Vec<(&'static str, String)> {
+pub fn rows(receipt: &Receipt, dispute: Option<&Dispute>, on_chain: bool) -> Vec<(&'static str, String)> {
     let (terms, mut rows) = (&receipt.terms, Vec::new());
     if terms.is_disputable() {
         rows.push(("arbiter", terms.arbiter.to_string()));
@@ -20,6 +20,7 @@ pub fn rows(receipt: &Receipt, dispute: Option<&Dispute>) -> Vec<(&'static str, 
     if let (Some(until), None) = (receipt.challengeable_until(), dispute) {
         let risk = if receipt.settlement.payouts.is_some() { ", and the price clawed back" } else { "" };
         rows.push(("window", format!("until {} the verdict can be challenged{risk}", utc(until))));
+        rows.extend((!on_chain).then(|| ("", "only --rpc-url shows a later ruling".into())));
     }
     if let Cause::Ruling { ruling, .. } = &receipt.settlement.cause {
         let price = if ruling.pays { "the provider is paid" } else { "the buyer is refunded" };

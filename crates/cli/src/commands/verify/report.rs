@@ -152,7 +152,10 @@ impl Report {
 
         // Nothing of a failed receipt is laid out as fact, only who stands behind it.
         if self.status() != Status::Failed {
-            text += &paragraph("", job_lines(verified, self.dispute.as_ref()));
+            text += &paragraph(
+                "",
+                job_lines(verified, case::rows(&verified.receipt, self.dispute.as_ref(), self.on_chain)),
+            );
         }
         text += &paragraph("Signers", signer_lines(&verified.receipt));
         if self.status() != Status::Failed {
@@ -204,7 +207,7 @@ fn withheld(receipt: &Receipt) -> Option<Conclusion> {
     receipt.attempt.as_ref().filter(|attempt| attempt.evidence.is_none()).map(|attempt| attempt.conclusion)
 }
 
-fn job_lines(verified: &Verified, dispute: Option<&Dispute>) -> Vec<String> {
+fn job_lines(verified: &Verified, disputes: Vec<(&str, String)>) -> Vec<String> {
     let Receipt { spec, terms, deployment, settlement, attempt, job_id, .. } = &verified.receipt;
     let mut lines = vec![row("task", &spec.title), row("job", job_id)];
     if let Some(attempt) = attempt {
@@ -240,7 +243,7 @@ fn job_lines(verified: &Verified, dispute: Option<&Dispute>) -> Vec<String> {
     lines.extend(
         verified.payments().into_iter().map(|(party, amount)| row("", format!("{party:<9}{amount:>16}"))),
     );
-    lines.extend(case::rows(&verified.receipt, dispute).into_iter().map(|(label, text)| row(label, text)));
+    lines.extend(disputes.into_iter().map(|(label, text)| row(label, text)));
     lines.push(row("token", token(deployment)));
     lines.push(row("tier", crate::typed::tier(Tier::of(deployment))));
     lines
