@@ -69,7 +69,7 @@ async fn a_staked_job_stays_within_its_gas_budget(world: World) {
     let open = fund + accept + settled.gas_used;
     println!("staked, open: fund {fund} + accept {accept} + settle {} = {open}", settled.gas_used);
     let forged = world.staked_terms().await;
-    cost(&world, "staked, with a wrapped key", forged.clone(), WRAPPED_KEY_BYTES).await;
+    let keyed = cost(&world, "staked, with a wrapped key", forged.clone(), WRAPPED_KEY_BYTES).await;
     let sweeping = Terms { stake: 20 * USDC, ..world.staked_terms().await };
     cost(&world, "staked, in a pot that is short until ended locks are dropped", sweeping, 0).await;
     println!("challenge: {}", world.challenge(&forged, &key("challenger")).await.unwrap().gas_used);
@@ -90,6 +90,7 @@ async fn a_staked_job_stays_within_its_gas_budget(world: World) {
     }
     wait_out(&enrolled().await).await;
     cost(&world, "staked, by an enrolled provider", enrolled().await, 0).await;
+    assert!(keyed <= STAKED_GAS_MAX, "{keyed} gas with a key");
     assert!(named <= STAKED_GAS_MAX && open <= STAKED_OPEN_GAS_MAX, "{named} and {open} gas");
 }
 
