@@ -111,7 +111,7 @@ impl Desk {
             return Ok(());
         }
         let detail = format!("A job that is paid in test money may cost {most} here, not {price}");
-        Err(DenialKind::Invalid.because("faucet_price", detail, "Lower `pay.price`"))
+        Err(DenialKind::Invalid.because("faucet_price", detail, "Lower `pay.price`, or --price"))
     }
 
     /// Takes one of its buyer's places for a job that is being posted.

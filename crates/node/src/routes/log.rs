@@ -73,11 +73,13 @@ async fn get_entries(
     State(app): Shared,
     Query(Stretch { from, limit }): Query<Stretch>,
 ) -> Answer<Json<LogEntries>> {
-    let limit = limit.unwrap_or(ENTRIES_MAX);
+    let (from, limit) = (from.unwrap_or(0), limit.unwrap_or(ENTRIES_MAX));
     if !(1..=ENTRIES_MAX).contains(&limit) {
         return Err(Refusal::malformed(format!("`limit` is from 1 to {ENTRIES_MAX}")));
+    } else if i64::try_from(from).is_err() {
+        return Err(Refusal::malformed("`from` is below 2^63"));
     }
-    Ok(Json(app.desk.log_entries(from.unwrap_or(0), limit).await?))
+    Ok(Json(app.desk.log_entries(from, limit).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -1,4 +1,6 @@
 //! C2SP signed notes under Ed25519: text, an empty line, and a line for each signature.
+//!
+//! The `signed_note` crate would bring a second, older copy of the Ed25519 libraries.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
