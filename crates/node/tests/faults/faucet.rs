@@ -83,9 +83,7 @@ async fn credits_stop_at_each_limit_and_come_back_the_next_day() {
 
 #[tokio::test]
 async fn price_and_open_jobs_are_capped_in_the_faucet_tier_alone() {
-    let mut world = World::new(1).await;
-    world.stage.adjust = limits;
-    world.stage.restart();
+    let mut world = World::adjusted(1, limits).await;
     let dear = Offer { price: Amount::from_units(PRICE.units() + 1), ..support::offer() };
     let dear = support::hiring(&world.buyer, &world.provider, &world.task, dear).await;
     assert_eq!(world.buyer.post(&dear).await.unwrap_err().code(), "faucet_price");

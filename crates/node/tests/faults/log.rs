@@ -24,10 +24,7 @@ const DATABASE: &str = "holdback.db";
 
 impl World {
     async fn anchoring_in_twos() -> Self {
-        let mut world = Self::new(1).await;
-        world.stage.adjust = |settings| settings.policy.anchoring.entries = 2;
-        world.stage.restart();
-        world
+        Self::adjusted(1, |settings| settings.policy.anchoring.entries = 2).await
     }
 
     async fn paid_job(&self) -> Job {

@@ -91,11 +91,15 @@ impl Drop for Stage {
 
 impl World {
     pub async fn new(confirmations: u64) -> Self {
+        Self::adjusted(confirmations, |_| ()).await
+    }
+
+    pub async fn adjusted(confirmations: u64, adjust: fn(&mut holdback_node::Settings)) -> Self {
         let (ground, (listener, url)) = (Ground::new(confirmations).await, process::listen());
         let (buyer_wallet, provider_wallet) = (Wallet::random(), Wallet::random());
         ground.enrich(buyer_wallet.address()).await;
         let (grader, data, frozen_at) = (Arc::default(), TempDir::new().unwrap(), Arc::default());
-        let mut stage = Stage { ground, grader, data, frozen_at, adjust: |_| (), listener, node: None };
+        let mut stage = Stage { ground, grader, data, frozen_at, adjust, listener, node: None };
         stage.start(false);
         let buyer = Client::connect(&url, buyer_wallet.clone()).await.unwrap();
         let (task, provider) = (support::pin(&buyer).await, buyer.with_signer(provider_wallet.clone()));
@@ -127,7 +131,11 @@ impl World {
     }
 
     pub async fn audit(&self, id: B256, state: State) -> Payouts {
-        audit::ended_once(&self.direct, &self.buyer, id, state).await
+        let payouts = audit::ended_once(&self.direct, &self.buyer, id, state).await;
+        let receipt = self.buyer.receipt(id, None).await.unwrap().verified.receipt;
+        until("a proof from the log", async || self.buyer.log_reader(None).proof(&receipt).await.unwrap())
+            .await;
+        payouts
     }
 
     /// Returns once the node has gone round its duties several times.
