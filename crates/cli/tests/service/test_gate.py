@@ -85,7 +85,8 @@ def test_only_the_routes_that_say_so_take_no_signature(node):
                 continue
             answer = node.unsigned(method, re.sub(r"{\w+}", "1", path))
             assert refused(answer, 401, "unsigned") and answer.headers["www-authenticate"] == "Holdback"
-    assert unsigned == {"/", "/healthz", "/metrics", "/rpc", "/v1/node", "/v1/jobs/{id}/pushes"}
+    log = {f"/v1/log{rest}" for rest in ("", "/checkpoint", "/consistency", "/entries", "/proofs/{id}")}
+    assert unsigned == {"/", "/healthz", "/metrics", "/rpc", "/v1/node", "/v1/jobs/{id}/pushes", *log}
 
 
 def test_a_repeat_gets_the_first_answer_and_a_changed_request_is_named(node, stranger):

@@ -26,6 +26,8 @@ def answers(party, job, *others):
         "number": [1, 2, 3],
         "address": [party.address],
         "delegate": [party.address],
+        "owner": [party.address],
+        "arbiter": [party.address],
     }
     queries = {
         "/v1/events": ["?follow=false", f"?follow=false&subject={job}"],
@@ -108,9 +110,10 @@ def test_a_stranger_cannot_tell_a_job_task_or_errand_from_none(buyer, task, prov
     for target, answer in answers(stranger, *ids).items():
         assert not secrets_in(answer.content), target
         if (known := next((id for id in ids if id in target), None)) and "events" not in target:
-            refused(answer, 404, "not_found")
+            refused(answer, 404, "not_logged" if "/v1/log/" in answer.url else "not_found")
             assert answer.text.replace(known, unknown) == stranger.get(target.replace(known, unknown)).text
-        else:
+        # The log names each settled job, as the chain does.
+        elif target != "/v1/log/entries":
             assert job not in answer.text, target
     for name in ("cancellation", "abandonment", "approval", "refund"):
         refused(stranger.post(f"/v1/jobs/{job}/{name}", {"signature": "0x"}), 404, "not_found")
