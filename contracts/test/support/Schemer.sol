@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.39;
 
-import {Terms} from "../../src/interfaces/IEscrow.sol";
+import {Job, State, Terms} from "../../src/interfaces/IEscrow.sol";
 import {Town} from "./Town.sol";
 import {VM} from "./Vm.sol";
 
@@ -20,7 +20,12 @@ contract Schemer is Town {
     }
 
     function checkLaws() public view override {
-        VM.assertLe(worth(), AT_FIRST, "the schemer's worth");
+        // With its costs counted in, one job's loss cannot hide another's gain.
+        uint256 sum = worth();
+        for (uint256 i = 0; i < entries.length; i++) {
+            if (isSchemers(entries[i].terms.buyer)) sum += costOf(entries[i]);
+        }
+        VM.assertLe(sum, AT_FIRST, "the schemer's worth");
     }
 
     function cast(Terms memory terms) internal override {
@@ -52,6 +57,16 @@ contract Schemer is Town {
             + escrow.fees(own[i]).verifier;
             sum += vault.pot(own[i], panels[0]).balance + vault.pot(own[i], panels[1]).balance;
         }
+    }
+
+    /// What the job has sent to others for good. The reserve's share of the price is not, since it can be repaid.
+    function costOf(Entry storage entry) private view returns (uint256 sum) {
+        (Terms memory terms, Job memory job) = (entry.terms, escrow.job(entry.id));
+        sum = caseOf(entry).awards.toReserve;
+        if (!isSchemers(terms.verifier)) sum += terms.verifierFee * job.attemptsUsed;
+        if (job.state != State.Paid) return sum;
+        if (!isSchemers(escrow.payee(terms))) return sum + terms.price - terms.price / 500;
+        return sum + terms.price / 40 + terms.price * 3 / 1000;
     }
 
     function isSchemers(address account) private view returns (bool) {
