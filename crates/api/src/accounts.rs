@@ -1,7 +1,7 @@
 //! The node itself, and money that belongs to no job.
 
 use alloy_primitives::{Address, B256};
-use holdback_chain::{Balances, Deployed};
+use holdback_chain::{Balances, Deployed, Source};
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::IssuerKey;
@@ -96,10 +96,12 @@ impl Account {
         Self { address, wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded }
     }
 
-    /// By the escrow, the vault, the court and the reserve together.
-    pub fn all_owed(&self) -> Amount {
-        let debts = [self.owed, self.vault_owed, self.court_owed, self.reserve_awarded];
-        Amount::from_units(debts.map(Amount::units).into_iter().fold(0, u128::saturating_add))
+    pub fn owed_by(&self, source: Source) -> Amount {
+        match source {
+            Source::Vault => self.vault_owed,
+            Source::Court => self.court_owed,
+            Source::Reserve => self.reserve_awarded,
+        }
     }
 }
 

@@ -84,7 +84,7 @@ impl Instruction {
         matches!(self, Self::Stake { .. } | Self::Unstake { .. } | Self::Pledge { .. } | Self::Enrol { .. })
     }
 
-    /// Good for an hour from the Unix time `now`. `last_nonce` is that of the delegate's last grant, the vault's, or zero.
+    /// Good for an hour from the Unix time `now`. `last_nonce` is the last that its contract took, or zero.
     pub(crate) async fn signed(
         self,
         owner: &dyn Signer,

@@ -63,7 +63,8 @@ fn usual_hint(error: &Error) -> &str {
         Error::Node { problem, .. } => &problem.hint,
         Error::Url(_) => "Give --node as https://HOST, with no query or password",
         Error::Unreachable { .. } => {
-            "Start one with `holdback serve`, or name one with --node. If it is gone for good, --rpc-url gets money and paid work out, and takes a dispute to the arbiter"
+            "Start one with `holdback serve`, or name one with --node. If it is gone for good, \
+             --rpc-url gets money and paid work out, and takes a dispute to the arbiter"
         }
         Error::Untrusted(_) => "Check --node, and that this program is as new as the node. Tell its operator",
         Error::FeeTooHigh { .. } => "Allow it with --fee, or with `fee` under [pay] in the task",

@@ -4,7 +4,7 @@ use alloy::primitives::{Address, B256};
 use holdback_api::{Account, Stake};
 use holdback_chain::{Allowance, Errand};
 use holdback_client::{Chain, Client, Instruction, Wallet};
-use holdback_protocol::escrow::Panel;
+use holdback_protocol::escrow::{Deployment, Panel};
 
 use super::saved::SavedJob;
 use super::{Access, Direct, Sending};
@@ -32,6 +32,13 @@ impl Source {
         }
         let client = access.connect().await?;
         Ok((Self::Node(client.clone()), client.address()))
+    }
+
+    pub fn deployment(&self) -> &Deployment {
+        match self {
+            Self::Chain(chain) => chain.deployment(),
+            Self::Node(client) => client.deployment(),
+        }
     }
 
     pub async fn now(&self) -> anyhow::Result<u64> {

@@ -6,6 +6,7 @@ mod hooks;
 mod logging;
 mod posting;
 mod quotes;
+mod staking;
 #[path = "../support/mod.rs"]
 mod support;
 mod walkthrough;

@@ -50,16 +50,10 @@ fn money_and_paid_work_outlive_the_node() {
     assert_eq!(world.units_of(&buyer), PURSE - 4_000_000 - 2 * FEE);
 
     // The token refuses the provider's payout, so it waits to be withdrawn.
-    let operator = world.stage.path("homes/operator/wallets/operator.json");
-    let block = |is_blocked: bool| {
-        let call =
-            format!("send {} setBlocked(address,bool) {provider} {is_blocked}", world.deployed("token"));
-        world.cast(&format!("{call} --keystore {} --password=", operator.display()))
-    };
-    block(true);
+    world.block(&provider, true);
     assert_eq!(world.ok("provider", &format!("job finalize {passed} {friends_gas}"))["state"], "paid");
     assert_eq!(world.ok("provider", "wallet balance --rpc-url RPC")["owed"], "3880000");
-    block(false);
+    world.block(&provider, false);
     world.ok("provider", &format!("wallet withdraw {friends_gas}"));
     assert_eq!(world.units_of(&provider), 3_880_000);
 }

@@ -179,6 +179,13 @@ impl World {
         }
     }
 
+    /// Puts an account on the token's blocklist, or takes it off.
+    pub fn block(&self, account: &str, is_blocked: bool) {
+        let call = format!("send {} setBlocked(address,bool) {account} {is_blocked}", self.deployed("token"));
+        let operator = self.stage.path("homes/operator/wallets/operator.json");
+        self.cast(&format!("{call} --keystore {} --password=", operator.display()));
+    }
+
     pub fn pass_time(&self, seconds: u64) {
         self.cast(&format!("rpc evm_increaseTime {seconds}"));
         self.cast("rpc evm_mine");

@@ -30,6 +30,7 @@ MESSAGES = {
     "Cancellation": "bytes32 jobId,uint32 round",
     "Abandonment": "bytes32 jobId,uint32 round",
     "Approval": "bytes32 jobId,address provider,uint32 round",
+    "Challenge": "bytes32 jobId,address challenger,bytes32 grounds,uint64 expiry",
 }
 
 
@@ -151,12 +152,18 @@ class Party:
             "stake": "0",
         }
 
-    def job_id(self, terms):
-        typed = self.typed("Terms", *terms.values())
+    def hash(self, name, *values):
+        typed = self.typed(name, *values)
         return to_hex(keccak(b"\x19\x01" + typed.header + typed.body))
 
-    def posting(self, task, provider=None, attempts=3, **extra):
+    def job_id(self, terms):
+        return self.hash("Terms", *terms.values())
+
+    def posting(self, task, provider=None, attempts=3, arbiter=None, **extra):
         terms, escrow = self.terms(task, provider, attempts), self.node.about["deployment"]["escrow"]
+        if arbiter:
+            terms |= {"arbiter": arbiter, "disputes": self.node.about["court"]}
+            terms["window"] = self.node.about["windows"]["default"]
         deposit, job = int(terms["price"]) + attempts * int(terms["verifier_fee"]), self.job_id(terms)
         payment = self.sign(
             "ReceiveWithAuthorization", self.address, escrow, deposit, 0, terms["deadline"], job
@@ -209,6 +216,27 @@ class Party:
         return self.post(
             f"/v1/jobs/{job}/link", {"repository": repository, "branch": branch, "signature": signature}
         )
+
+    def done(self, response):
+        assert ok(self.get(f"/v1/errands/{ok(response)['id']}?wait=30"))["state"] == "done"
+
+    def sit(self):
+        """The address of a panel on which it sits alone, and whose least bond is 1 USDC."""
+        key = X25519PrivateKey.generate().public_key().public_bytes_raw()
+        members = [{"address": self.address, "sealing_key": to_hex(key)}]
+        panel = {"members": members, "threshold": 1, "ruling_time": 3600, "bond_min": "1000000"}
+        self.done(self.post("/v1/errands", {"kind": "register_panel", "by": self.address, "panel": panel}))
+        fields = ([self.address], [key], 1, 3600, 1000000)
+        return to_hex(keccak(encode(["(address[],bytes32[],uint8,uint32,uint128)"], [fields]))[12:])
+
+    def challenge(self, job):
+        message = {"challenger": self.address, "grounds": digest(b"why"), "expiry": int(time.time()) + 3600}
+        nonce, court = self.hash("Challenge", job, *message.values()), self.node.about["court"]
+        payment = self.sign(
+            "ReceiveWithAuthorization", self.address, court, 1000000, 0, message["expiry"] + 1, nonce
+        )
+        self.done(self.post(f"/v1/jobs/{job}/motions", {"kind": "challenge", **message, "signature": payment}))
+        until(lambda: self.job(job)["case"])
 
     def events(self, query="", **options):
         return list(read_events(self.get(f"/v1/events?follow=false{query}", **options)))

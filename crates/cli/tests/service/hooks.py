@@ -38,6 +38,8 @@ def before_call(context, case, kwargs):
     turn = next(TURNS[case.operation.label])
     if turn % 4 == 3:
         return
+    if ids and "address" in path:
+        path["address"] = ids[0]
     if ids and "id" in path:
         path["id"] = ids[turn // 2 % len(ids)]
         if "number" in path:

@@ -26,6 +26,12 @@ def populate(buyer, task):
     buyer.deliver(failed, patch("echo no"))
     buyer.decide(cancelled, "Cancellation", 0)
     jobs = [paid, failed, cancelled, buyer.hire(task, public=True), buyer.hire(task, other)]
+    arbiter = buyer.sit()
+    challenged = buyer.hire(task, other, arbiter=arbiter)
+    other.deliver(challenged, patch(FIX))
+    buyer.challenge(challenged)
+    ok(buyer.send("PUT", f"/v1/jobs/{challenged}/disclosure", b"sealed"))
+    jobs.insert(0, challenged)
     tender = ok(buyer.post("/v1/tenders", {"task": task["id"], "terms": buyer.terms(task)}))["id"]
     entries = until(lambda: ok(buyer.get("/v1/log/entries"))["entries"])
     return {
@@ -34,6 +40,7 @@ def populate(buyer, task):
         "/v1/tasks": [task["id"]],
         "/v1/tenders": [tender],
         "/v1/errands": [buyer.errand],
+        "/v1/arbiters/{address}": [arbiter],
     }
 
 

@@ -85,6 +85,17 @@ async fn an_award_is_for_the_posted_terms_and_within_the_budget() {
 }
 
 #[tokio::test]
+async fn a_panel_or_a_spec_that_the_terms_do_not_name_is_refused() {
+    let node = Scripted::start().await;
+    let member = json!({ "address": Address::repeat_byte(9), "sealing_key": node.client.node().sealing_key });
+    let panel = json!({ "members": [member], "threshold": 1, "ruling_time": 3600, "bond_min": "1" });
+    let job = node.job(1);
+    node.will_answer([panel, job.clone(), json!(fit_task().spec)].map(|body| answer("200 OK", body)));
+    assert_untrusted(node.client.panel(Address::repeat_byte(8)).await, "does not hash");
+    assert_untrusted(node.client.spec(from_value(job["id"].clone()).unwrap()).await, "not that of");
+}
+
+#[tokio::test]
 async fn only_the_verifiers_acknowledgement_of_this_work_counts() {
     let node = Scripted::start().await;
     let job: Job = from_value(node.job(1)).unwrap();

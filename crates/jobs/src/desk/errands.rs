@@ -20,8 +20,15 @@ impl Desk {
         request: B256,
         errand: &holdback_chain::Errand,
     ) -> Result<Errand> {
-        // A provider who locks its owner's stake may have to make room in it first.
-        if errand.account() != caller && !matches!(errand, holdback_chain::Errand::Release { .. }) {
+        let is_for_another = match *errand {
+            // A provider who locks its owner's stake may have to make room in it first.
+            holdback_chain::Errand::Release { .. } => false,
+            holdback_chain::Errand::WithdrawAward { account, .. } => {
+                ![caller, self.deployment().prepaid_buyer(caller)].contains(&account)
+            }
+            _ => errand.account() != caller,
+        };
+        if is_for_another {
             return Err(only("the account that it is for", "ask for this"));
         }
         self.send_for(caller, request, errand.message(&self.parts.deployed)).await

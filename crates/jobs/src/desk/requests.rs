@@ -122,7 +122,12 @@ impl Desk {
             Some((after, _)) if now <= after && !is_over => {
                 let (hours, minutes) = ((after - now + 60) / 3600, (after - now + 60) / 60 % 60);
                 let detail = format!("The job can be closed in {hours}h {minutes}m, after Unix time {after}");
-                let hint = "Wait: the node closes it then. A job that nobody holds can be cancelled now";
+                let hint = match standing.state {
+                    State::Funded => {
+                        "Wait: the node closes it then. A job that nobody holds can be cancelled now"
+                    }
+                    _ => "Wait: the node closes it then",
+                };
                 Err(DenialKind::Conflict.because("too_early", detail, hint))
             }
             None if !standing.has_ended() => Err(wrong_state(standing.state, "holds no money to return")),

@@ -127,7 +127,12 @@ impl Desk {
         // The cheapest quote is taken by default, so one that could never be funded must not stand.
         if terms.stake != 0 {
             let (owner, stake) = (acceptance.message.payee, Amount::from_units(terms.stake));
-            if self.stake(owner, terms.arbiter).await?.pot.free() < stake {
+            if !holdback_chain::is_enrolled(&self.parts.chain, self.deployment(), owner, caller).await? {
+                let detail =
+                    format!("The job locks the stake of its payee, and {owner} has not enrolled {caller}");
+                let hint = "Have the payee run `holdback stake enrol`";
+                return Err(DenialKind::Invalid.because("quote_invalid", detail, hint));
+            } else if self.stake(owner, terms.arbiter).await?.pot.free() < stake {
                 return Err(invalid(format!(
                     "The job locks {stake}, and {owner} has less free under its arbiter"
                 )));

@@ -52,12 +52,16 @@ impl JobFile {
     }
 
     pub fn wanted(&self, standing: &Standing, now: u64) -> Option<Deed> {
+        let motion = self.to_refile(standing, now).cloned().map(Deed::Motion);
+        // A verdict would leave no room for an undone bond, which so gets one try before it.
+        if matches!(motion, Some(Deed::Motion(Motion::Bond { .. }))) && self.setbacks == 0 {
+            return motion;
+        }
         let next = self.entries.iter().find(|entry| entry.is_next(standing));
         let verdict = next.and_then(|entry| entry.verdict.clone()).map(Call::Settle).map(Deed::from);
         let exit = || self.exit(standing).filter(|(after, _)| now > *after).map(|(_, deed)| deed);
-        let motion = || self.to_refile(standing, now).cloned().map(Deed::Motion);
         let request = || self.requests.iter().find(|request| request.is_ready(standing));
-        verdict.or_else(exit).or_else(motion).or_else(|| request().map(|request| request.call.clone().into()))
+        verdict.or_else(exit).or(motion).or_else(|| request().map(|request| request.call.clone().into()))
     }
 
     /// The call that time alone allows, and the second after which it does.

@@ -1,7 +1,10 @@
 //! A whole node, driven by the SDK, while its chain, endpoint, token, clock or database misbehaves.
 
 mod chain;
+mod court;
 mod deadlines;
+mod disputes;
+mod dossiers;
 mod faucet;
 mod log;
 mod payments;

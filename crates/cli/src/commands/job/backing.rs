@@ -7,7 +7,7 @@ use holdback_protocol::money::Amount;
 
 use super::describe::{self, row};
 use crate::remote::Access;
-use crate::terminal;
+use crate::terminal::warning;
 use crate::typed::span;
 
 pub struct Backing {
@@ -22,27 +22,42 @@ impl Backing {
         describe::panel(&self.panel) + &row("Verifier", format!("stakes {balance} under it, with {notice}"))
     }
 
-    /// Why a false verdict might cost the verifier less than it seems.
-    pub fn doubts(&self, terms: &Terms, now: u64) -> Vec<String> {
+    pub fn warn(&self, terms: &Terms, now: u64) {
+        let seats = [
+            (
+                terms.buyer,
+                "The buyer sits on the panel, so it can read the work without paying, and has a vote",
+            ),
+            (
+                terms.provider,
+                "The provider sits on the panel, so a case shows it the whole task, and it has a vote",
+            ),
+        ];
+        for (_, conflict) in seats.into_iter().filter(|(party, _)| self.panel.seat_of(*party).is_some()) {
+            warning(conflict);
+        }
         let Pot { balance, leaving, notice, floor, .. } = self.verifiers_pot;
         if balance == Amount::ZERO {
-            return vec![
-                "The verifier has no stake under this arbiter, so a false verdict costs it nothing".into(),
-            ];
+            return warning(
+                "The verifier has no stake under this arbiter, so a false verdict costs it nothing",
+            );
+        }
+        if leaving != Amount::ZERO {
+            warning(&format!("The verifier is taking {leaving} of its {balance} of stake out"));
         }
         // An open case holds the stake by itself.
         let lasts = terms.grading_end().saturating_add(terms.window.into()).saturating_sub(now);
-        let doubts = [
-            (leaving != Amount::ZERO).then(|| format!("The verifier is taking {leaving} of its {balance} of stake out")),
-            (u64::from(notice) < lasts).then(|| {
-                let lasts = span(lasts.next_multiple_of(3600).try_into().unwrap_or(u32::MAX));
-                format!("The verifier's stake can leave in {}, and this job can be challenged for {lasts}", span(notice))
-            }),
-            (floor < balance).then(|| {
-                format!("Only {floor} of the verifier's stake is under its floor. It could lock the rest out of reach")
-            }),
-        ];
-        doubts.into_iter().flatten().collect()
+        if u64::from(notice) < lasts {
+            let (notice, hours) = (span(notice), lasts.div_ceil(3600));
+            warning(&format!(
+                "The verifier's stake can leave in {notice}, and this job can last {hours} hours"
+            ));
+        }
+        if floor < balance {
+            warning(&format!(
+                "The verifier's floor is {floor}, so it could lock the rest of its stake out of reach"
+            ));
+        }
     }
 }
 
@@ -53,6 +68,6 @@ pub async fn tell(access: &Access, client: &Client, terms: &Terms) -> anyhow::Re
     if !access.json {
         eprint!("{}{}", row("Arbiter", terms.arbiter), backing.rows());
     }
-    backing.doubts(terms, client.now()).iter().for_each(|doubt| terminal::warning(doubt));
+    backing.warn(terms, client.now());
     Ok(())
 }

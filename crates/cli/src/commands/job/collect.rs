@@ -147,16 +147,16 @@ async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(rece
 }
 
 /// Returns the case, if it was its ruling and no pass that bought the work.
-fn check_is_bought(state: State, case: Option<&Case>) -> Result<Option<&Case>, Error> {
-    let consequence = match case {
+fn check_is_bought(state: State, case: Option<&Case>) -> anyhow::Result<Option<&Case>> {
+    match case {
         Some(case) if case.denies_payment() => {
-            "it has bought no work: its case gave the buyer the price back"
+            let problem = "The job's case gave the buyer the price back, so it has bought no work";
+            Err(hinted("wrong_state", problem, "See how it ended with `holdback job show`"))
         }
-        Some(case) if case.subject == Subject::Pass => return Ok(None),
-        _ if matches!(state, State::Passed | State::Paid) => return Ok(case),
-        _ => "it has bought no work",
-    };
-    Err(Error::WrongState { state, consequence })
+        Some(case) if case.subject == Subject::Pass => Ok(None),
+        _ if matches!(state, State::Passed | State::Paid) => Ok(case),
+        _ => Err(Error::WrongState { state, consequence: "it has bought no work" }.into()),
+    }
 }
 
 /// The bytes that a ruling paid for: those that were held, or that the overturned verdict names.

@@ -171,7 +171,7 @@ async fn backing(source: &Source, terms: &Terms, state: State) -> anyhow::Result
     };
     let backing = Backing { panel, verifiers_pot: source.stake_of(terms.verifier, terms.arbiter).await?.pot };
     if matches!(state, State::Funded | State::Accepted) {
-        backing.doubts(terms, source.now().await?).iter().for_each(|doubt| terminal::warning(doubt));
+        backing.warn(terms, source.now().await?);
     }
     Ok(backing.rows())
 }

@@ -32,7 +32,7 @@ const VERIFIERS_NOTICE: u32 = Terms::DISPUTABLE_TIME_MAX as u32 + Panel::RULING_
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
-    /// Whose pot [default: the arbiter that the node suggests]
+    /// The arbiter that the pot is under [default: the arbiter that the node suggests]
     #[arg(long, global = true, value_name = "ADDRESS", value_parser = typed::address)]
     arbiter: Option<Address>,
     #[command(flatten)]

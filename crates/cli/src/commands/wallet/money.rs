@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use alloy::primitives::{Address, B256};
+use holdback_api::Account;
 use holdback_chain::Allowance;
 use holdback_client::Instruction;
 use holdback_protocol::money::Amount;
@@ -48,25 +49,33 @@ pub async fn instruct(
 
 /// Takes what each contract owes. If none owes anything, the escrow says so.
 pub async fn withdraw(access: &Access, sending: &Sending) -> anyhow::Result<ExitCode> {
-    use holdback_chain::Source::{Court, Reserve, Vault};
     let way = Way::open(access, sending).await?;
     let account = way.wallet.address();
-    let held = way.source.account(account).await?;
-    let award = |from| Instruction::WithdrawAward { account, from };
-    let debts = [
-        (held.owed, Instruction::Withdraw { account }),
-        (held.vault_owed, award(Vault)),
-        (held.court_owed, award(Court)),
-        // Last, since it alone can be short of money.
-        (held.reserve_awarded, award(Reserve)),
-    ];
+    let mut debts = debts(&way.source, &way.source.account(account).await?).await?;
+    if debts.is_empty() {
+        debts.push((Amount::ZERO, Instruction::Withdraw { account }));
+    }
     let mut transaction = None;
-    for (owed, instruction) in debts {
-        if owed != Amount::ZERO || (held.all_owed() == Amount::ZERO && instruction == debts[0].1) {
-            transaction = way.instruct(access, instruction).await?;
-        }
+    for (_, instruction) in debts {
+        transaction = way.instruct(access, instruction).await?;
     }
     report(access, &way.source, account, None, transaction).await
+}
+
+/// All that is owed to an account, or awarded to its prepaid balance as a job's buyer, and how to take each.
+async fn debts(source: &Source, own: &Account) -> anyhow::Result<Vec<(Amount, Instruction)>> {
+    use holdback_chain::Source::{Court, Reserve, Vault};
+    let purse = source.account(source.deployment().prepaid_buyer(own.address)).await?;
+    let mut debts = vec![(own.owed, Instruction::Withdraw { account: own.address })];
+    // The reserve is last, since it alone can be short of money.
+    for from in [Vault, Court, Reserve] {
+        debts.extend(
+            [own, &purse]
+                .map(|it| (it.owed_by(from), Instruction::WithdrawAward { account: it.address, from })),
+        );
+    }
+    debts.retain(|(owed, _)| *owed != Amount::ZERO);
+    Ok(debts)
 }
 
 /// Without this, a delegate would change a prepaid balance of its own and believe that it was its owner's.
@@ -87,7 +96,10 @@ async fn report(
     transaction: Option<B256>,
 ) -> anyhow::Result<ExitCode> {
     let held = source.account(account).await?;
-    let (wallet, owed, prepaid, mut value) = (held.wallet, held.all_owed(), held.prepaid, json!(held));
+    let owed = debts(source, &held).await?.into_iter().map(|(owed, _)| owed.units());
+    let owed = Amount::from_units(owed.fold(0, u128::saturating_add));
+    let (wallet, prepaid, mut value) = (held.wallet, held.prepaid, json!(held));
+    value["owed_in_all"] = json!(owed);
     let mut text = format!("Address     {account}\nWallet      {wallet}\n");
     let tier = source.tier();
     value["tier"] = json!(tier);
