@@ -235,7 +235,9 @@ class Party:
         payment = self.sign(
             "ReceiveWithAuthorization", self.address, court, 1000000, 0, message["expiry"] + 1, nonce
         )
-        self.done(self.post(f"/v1/jobs/{job}/motions", {"kind": "challenge", **message, "signature": payment}))
+        self.done(
+            self.post(f"/v1/jobs/{job}/motions", {"kind": "challenge", **message, "signature": payment})
+        )
         until(lambda: self.job(job)["case"])
 
     def events(self, query="", **options):
