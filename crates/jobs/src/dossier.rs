@@ -243,3 +243,57 @@ fn copy_part(
     }
     Ok(length != ABSENT)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_dossier_comes_back_whole_or_not_at_all() {
+        let folder = tempfile::tempdir().unwrap();
+        let (scratch, file, package) = (folder.path(), folder.path().join("d"), folder.path().join("p"));
+        let packed: Vec<u8> = (0..200_000u32).map(|at| (at % 251) as u8).collect();
+        fs::write(&package, &packed).unwrap();
+        let zero = Default::default();
+        let (token_name, token_version) = ("USDC".into(), "2".into());
+        let deployment = Deployment {
+            chain_id: 1,
+            escrow: zero,
+            token: zero,
+            token_name,
+            token_version,
+            treasury: zero,
+            judges: zero,
+            reserve: zero,
+        };
+        let (work, statement) = (Some(Vec::new()), "A secret".into());
+        let dossier =
+            Dossier { package: Some(package), work, statement, ..Dossier::new(deployment, Terms::default()) };
+        let [member, stranger] = [1, 2].map(|seed| SealingSecret::from_seed([seed; 32]));
+        for sealed_to in [None, Some(&[member.public()][..])] {
+            dossier.write(&file, sealed_to).unwrap();
+            let read = Dossier::read(&file, Some(&member), scratch).unwrap();
+            assert_eq!(fs::read(read.package.as_ref().unwrap()).unwrap(), packed);
+            assert_eq!(Dossier { package: dossier.package.clone(), ..read }, dossier);
+            let by_stranger = Dossier::read(&file, Some(&stranger), scratch);
+            assert_eq!(matches!(by_stranger, Err(DossierError::Sealed)), sealed_to.is_some());
+
+            let bytes = fs::read(&file).unwrap();
+            assert_eq!(bytes.windows(8).any(|it| it == b"A secret"), sealed_to.is_none());
+            let cut = [0, 17, 19, 100, 70_000, bytes.len() - 1].map(|length| bytes[..length].to_vec());
+            for damaged in cut.into_iter().chain([[&bytes[..], &[0]].concat()]) {
+                fs::write(&file, damaged).unwrap();
+                assert!(matches!(Dossier::read(&file, Some(&member), scratch), Err(DossierError::Malformed)));
+            }
+        }
+        fs::write(&file, [&MAGIC[..], &[VERSION, CLEAR], &(1u64 << 40).to_be_bytes()].concat()).unwrap();
+        assert!(matches!(
+            Dossier::read(&file, None, scratch),
+            Err(DossierError::TooLarge { part: "record", .. })
+        ));
+        fs::write(&file, [&MAGIC[..], &[2, CLEAR]].concat()).unwrap();
+        assert!(!Dossier::read(&file, None, scratch).unwrap_err().is_the_writers_fault());
+    }
+}

@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 pub mod admin;
+pub mod arbiter;
 pub mod audit_rate;
 pub mod check;
 pub mod demo;
@@ -15,6 +16,7 @@ pub mod simulate;
 pub mod stake;
 pub mod verify;
 pub mod wallet;
+pub mod watch;
 pub mod webhook;
 
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.

@@ -26,6 +26,11 @@ pub fn explain(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
+/// In words, for a command that carries on.
+pub fn problem_of(error: anyhow::Error) -> String {
+    error.downcast_ref::<Error>().map_or_else(|| error.to_string(), problem)
+}
+
 fn problem(error: &Error) -> String {
     match error {
         Error::Chain(holdback_chain::Error::Refused(Refusal::TooEarly(time))) => {

@@ -5,6 +5,7 @@ mod errors;
 pub mod evidence;
 pub mod ids;
 pub mod log;
+pub mod replays;
 pub mod saved;
 mod way;
 
@@ -17,6 +18,7 @@ use holdback_grader::Fault;
 use serde_json::json;
 
 pub use self::direct::{Direct, Sending};
+pub use self::errors::problem_of;
 use self::saved::PinnedNode;
 pub use self::way::{Source, Way};
 use crate::options::WalletOptions;

@@ -181,7 +181,7 @@ pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-pub(super) fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         read => read.map_err(|error| unusable(path, error))?,
@@ -197,11 +197,11 @@ pub(super) fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>
     serde_json::from_value(file["content"].take()).map(Some).map_err(|error| unreadable(error.to_string()))
 }
 
-pub(super) fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
+pub fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
     write(path, format!("{:#}\n", json!({ "version": VERSION, "content": content })).as_bytes())
 }
 
-pub(super) fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
+pub fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     write_from(path, bytes)
 }
 
@@ -216,6 +216,17 @@ pub(super) fn write_from(path: &Path, mut source: impl Read) -> anyhow::Result<(
         File::open(folder)?.sync_all()
     };
     written().map_err(|error| unusable(path, error))
+}
+
+/// Held until it is dropped. `busy` says who else may have it.
+pub fn lock(path: &Path, busy: &str) -> anyhow::Result<File> {
+    let file =
+        make_folder_of(path).and_then(|_| File::create(path)).map_err(|error| unusable(path, error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(fs::TryLockError::WouldBlock) => Err(hinted("busy", busy, "Wait for it to end, or stop it")),
+        Err(fs::TryLockError::Error(error)) => Err(unusable(path, error)),
+    }
 }
 
 fn make_folder_of(path: &Path) -> io::Result<&Path> {

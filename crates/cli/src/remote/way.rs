@@ -1,10 +1,10 @@
 //! A command's way to the contracts: through a node, which pays the gas, or straight to the chain.
 
 use alloy::primitives::{Address, B256};
-use holdback_api::{Account, Stake};
+use holdback_api::{Account, Case, Stake};
 use holdback_chain::{Allowance, Errand};
 use holdback_client::{Chain, Client, Instruction, Wallet};
-use holdback_protocol::escrow::{Deployment, Panel};
+use holdback_protocol::escrow::{Deployment, Panel, Terms};
 
 use super::saved::SavedJob;
 use super::{Access, Direct, Sending};
@@ -84,9 +84,20 @@ impl Source {
         })
     }
 
+    pub async fn case(&self, terms: &Terms) -> anyhow::Result<Option<Case>> {
+        Ok(match self {
+            Self::Chain(chain) => chain.case(terms).await?,
+            Self::Node(client) => client.job(client.deployment().job_id(terms)).await?.case,
+        })
+    }
+
+    pub fn client(&self) -> Option<&Client> {
+        if let Self::Node(client) = self { Some(client) } else { None }
+    }
+
     /// The one that was typed, or else the one that the node suggests.
     pub fn arbiter(&self, typed: Option<Address>) -> anyhow::Result<Address> {
-        let suggested = if let Self::Node(client) = self { client.node().arbiter } else { None };
+        let suggested = self.client().and_then(|client| client.node().arbiter);
         typed.or(suggested).ok_or_else(|| {
             let hint = "Give --arbiter ADDRESS. `holdback job show` tells a job's";
             hinted("arbiter_missing", "No arbiter is named, and no node suggests one", hint)

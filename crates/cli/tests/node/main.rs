@@ -1,6 +1,7 @@
 //! A node, buyers and providers as separate processes of the real binary.
 
 mod delegates;
+mod disputes;
 mod exposure;
 mod hooks;
 mod logging;

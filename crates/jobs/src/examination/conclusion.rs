@@ -146,6 +146,8 @@ fn upheld(findings: &Findings, ruling: Proposal, why: String) -> Conclusion {
         return Conclusion::Wait {
             why: format!("{why}, and the challenger has not disclosed its grounds yet"),
         };
+    } else if findings.has_grounds && !findings.has_verifier_answered {
+        "the node, which may hold the challenger's grounds, was not reached. Were they disclosed?"
     } else {
         return Conclusion::Proposed { ruling, why: format!("{why}, so nothing changes") };
     };

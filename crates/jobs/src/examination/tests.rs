@@ -145,7 +145,9 @@ fn cheats_and_rigged_tests_go_to_a_person() {
 fn grounds_are_awaited_until_they_are_due() {
     let alleged = Findings { has_grounds: true, ..found(Subject::Pass, "ppp") };
     assert_eq!(outcome(&alleged), "wait");
-    assert_eq!(outcome(&Findings { is_evidence_due: true, ..alleged }), "pay nobody");
+    let due = Findings { is_evidence_due: true, ..alleged };
+    assert_eq!(outcome(&due), "pay nobody");
+    assert_eq!(outcome(&Findings { has_verifier_answered: false, ..due }), "person");
 }
 
 #[test]

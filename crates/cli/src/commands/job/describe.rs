@@ -179,7 +179,9 @@ pub fn dispute(state: State, challengeable_until: Option<u64>, bond: Amount, cas
     }
 }
 
-fn awards(Awards { clawed_back, slashed, damages, reward, to_reserve, repaid, forfeited }: Awards) -> String {
+pub fn awards(
+    Awards { clawed_back, slashed, damages, reward, to_reserve, repaid, forfeited }: Awards,
+) -> String {
     let awards = [
         (clawed_back, "clawed back from the provider's stake for the buyer"),
         (slashed, "slashed"),

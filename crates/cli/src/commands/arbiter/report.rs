@@ -1,0 +1,102 @@
+//! Findings and rulings, for people. Much of the text is strangers'.
+
+use std::path::Path;
+
+use holdback_jobs::examination::{Conclusion, Findings, Proposal, Record};
+use holdback_protocol::escrow::{Party, Subject};
+use holdback_protocol::money::Amount;
+
+use super::folder::Report;
+use crate::commands::job::describe::row;
+use crate::remote::ids::short;
+use crate::terminal::quoted;
+use crate::typed::utc;
+
+const STATEMENT_LINES_SHOWN: usize = 12;
+
+pub fn ruling(Proposal { pays, fault }: Proposal) -> String {
+    let price = if pays { "the provider has the price" } else { "the buyer gets the price back" };
+    match fault {
+        Party::Nobody => format!("{price}, and nobody is at fault"),
+        Party::Buyer => format!("{price}, and the buyer loses its bond"),
+        party => format!("{price}, and the {party} is slashed"),
+    }
+}
+
+/// The options of `rule` that say this.
+pub fn options(Proposal { pays, fault }: Proposal) -> String {
+    format!("{} --fault {fault}", if pays { "--pay" } else { "--refund" })
+}
+
+pub fn examination(record: &Record, report: &Report, folder: &Path, files: &[&str]) -> String {
+    let (id, price) = (short(record.job_id()), Amount::from_units(record.terms.price));
+    let mut text = row("Job", format!("{id}, for {price}"));
+    if let Some(case) = record.case {
+        text += &row(
+            "Case",
+            match case.subject {
+                Subject::Hold => format!("a hold by its provider, {}", case.challenger),
+                verdict => format!("its {verdict} is challenged by {}", case.challenger),
+            },
+        );
+        text += &row("Evidence by", utc(record.evidence_due().unwrap_or_default()));
+        text += &row("Ruling by", utc(case.until));
+    }
+    text += &findings(&report.findings);
+    text += &(row("Folder", folder.display()) + &row("", files.join(", ")) + "\n");
+    text + &match &report.conclusion {
+        Conclusion::Proposed { ruling: proposed, why } => {
+            let caution = if proposed.fault == Party::Verifier && report.findings.is_refuted() {
+                "Read work.patch first: work that tells one machine from another can frame a verifier.\n"
+            } else {
+                ""
+            };
+            let rows = row("Proposed", ruling(*proposed)) + &row("Why", why);
+            format!("{rows}\n{caution}Sign it with `holdback arbiter rule {id}`")
+        }
+        Conclusion::Person { leaning, why } => {
+            let leaning =
+                leaning.map(|leaning| row("Leaning", format!("{} ({})", ruling(leaning), options(leaning))));
+            format!(
+                "A person must decide.\n{}{}\nRead the folder, then run `holdback arbiter rule {id} --pay|--refund --fault PARTY`",
+                row("Why", why),
+                leaning.unwrap_or_default(),
+            )
+        }
+        Conclusion::Wait { why } => {
+            format!(
+                "No ruling is proposed yet.\n{}\nExamine it again once more has come, or the evidence is due",
+                row("Why", why)
+            )
+        }
+    }
+}
+
+pub fn findings(findings: &Findings) -> String {
+    let (trial, mut text) = (&findings.trial, String::new());
+    text.extend(findings.missing.iter().map(|part| row("Missing", part)));
+    text.extend(findings.set_aside.iter().map(|flaw| row("Set aside", flaw)));
+    text.extend(findings.contradiction.iter().map(|contradiction| row("Evidence", contradiction)));
+    for alike in trial.replays.chunk_by(|one, other| one.message == other.message) {
+        let verdict = if alike[0].passed { "pass" } else { "fail" };
+        text += &row("Replays", format!("{} x {verdict}: {}", alike.len(), alike[0].message));
+        text.extend(alike[0].guards.iter().map(|finding| row("", format!("The work {}", finding.detail))));
+    }
+    if !trial.replays.is_empty() {
+        text += &row("Clock", if trial.has_recorded_clock { "that of the grading" } else { "today's" });
+        text += &row(
+            "Reference",
+            match trial.reference_passes {
+                Some(true) => "the buyer's own solution passes",
+                Some(false) => "the buyer's own solution fails",
+                None => "none was run",
+            },
+        );
+    }
+    text.extend(trial.doubts.iter().map(|doubt| row("Doubt", doubt)));
+    for statement in &findings.statements {
+        text += &row("Statement", format!("in {}", statement.dossier));
+        text += &quoted(statement.text.lines().take(STATEMENT_LINES_SHOWN), "             | ");
+    }
+    text
+}

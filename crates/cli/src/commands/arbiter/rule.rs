@@ -1,0 +1,281 @@
+//! `holdback arbiter rule`: signs a ruling, and sends it once enough members have.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use alloy::primitives::B256;
+use holdback_chain::Motion;
+use holdback_client::{Signer, Wallet};
+use holdback_jobs::examination::{Conclusion, Proposal};
+use holdback_jobs::random_bytes;
+use holdback_protocol::escrow::{Awards, Party, Subject, Terms};
+use holdback_protocol::receipt::Signature;
+use holdback_protocol::sealed::{Envelope, SealingKey};
+use serde_json::json;
+
+use super::folder::{Folder, Report};
+use super::ruling_file::{Opinion, RulingFile};
+use super::{cases, report, sealing_secret};
+use crate::commands::job::describe::{self, row};
+use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, Sending, Source, Way, saved};
+use crate::terminal::{self, hinted};
+
+const POLL: Duration = Duration::from_millis(200);
+const LOOKS_MAX: u32 = 300;
+
+/// Sign a ruling, and send it once enough members have
+///
+/// It signs what your own `examine` proposed, or what you give with --pay or --refund. The first member's run writes
+/// the ruling file. Pass that on: each later run adds a signature, if the file says the same.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback arbiter rule 7c1e
+  holdback arbiter rule 7c1e --refund --fault provider --reason 'It reads the expected values from the test'
+  holdback arbiter rule 7c1e --file from-ann.json --dry-run")]
+#[command(group(clap::ArgGroup::new("price").args(["pay", "refund"])))]
+pub struct Arguments {
+    /// The job's id
+    job: Prefix,
+    /// The provider gets, or keeps, the price
+    #[arg(long)]
+    pay: bool,
+    /// The buyer gets the price back
+    #[arg(long)]
+    refund: bool,
+    /// Who is proven to have falsified, and loses its stake: provider, verifier, buyer or nobody [default: nobody]
+    #[arg(long, value_name = "PARTY", requires = "price", value_parser = party)]
+    fault: Option<Party>,
+    /// Why, for the other members. Only its digest goes on the chain
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// The ruling file to sign, or to begin [default: ruling-ID.json]
+    #[arg(long, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// The buyer's key for paid work, where the dossiers give none or several
+    #[arg(long, value_name = "KEY")]
+    delivery_key: Option<SealingKey>,
+    /// Pay although the ruling cannot carry the key to the work
+    #[arg(long, conflicts_with = "delivery_key")]
+    without_key: bool,
+    /// Show the ruling, and neither sign nor send it
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    sending: Sending,
+}
+
+fn party(typed: &str) -> Result<Party, &'static str> {
+    serde_json::from_value(typed.to_lowercase().into())
+        .map_err(|_| "give provider, verifier, buyer or nobody")
+}
+
+pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
+    let Way { source, wallet } = &Way::open(access, &arguments.sending).await?;
+    let id = cases::find(&arguments.job, source.client()).await?;
+    let terms = match source {
+        Source::Node(client) => client.job(id).await?.terms,
+        Source::Chain(chain) => cases::terms_on(chain, id).await?,
+    };
+    let case = cases::require_open(id, source.case(&terms).await?, source.now().await?)?;
+    let panel = source.panel(terms.arbiter).await?;
+    if panel.seat_of(wallet.address()).is_none() || wallet.address() == terms.verifier {
+        let problem = format!("{} has no vote on job {}", wallet.address(), short(id));
+        return Err(hinted("not_a_member", problem, "Use the --wallet that made your card"));
+    }
+
+    let folder = Folder::of(id)?;
+    let (examined, envelope) = (folder.report()?, folder.envelope());
+    let path = arguments.file.clone().unwrap_or_else(|| format!("ruling-{}.json", short(id)).into());
+    let passed_on =
+        path.exists().then(|| RulingFile::read(&path, source.deployment(), id, &panel)).transpose()?;
+    let lacks_key = |pays| pays && case.subject != Subject::Pass;
+    let own_key = || wrapped_key(arguments, id, wallet, examined.as_ref(), envelope.as_ref());
+    let mut file = match passed_on {
+        Some(file)
+            if arguments.dry_run
+                || file.signatures.contains_key(&wallet.address()) && arguments.given().is_none() =>
+        {
+            file
+        }
+        Some(file) => agree(arguments.choice(examined.as_ref()), file, &path)?,
+        None => {
+            let (proposal, why) = arguments.choice(examined.as_ref())?;
+            let key =
+                if lacks_key(proposal.pays) && !arguments.without_key { own_key()? } else { Vec::new() };
+            let findings = examined.as_ref().map(|report| report.findings.clone());
+            let reason = arguments.reason.clone().unwrap_or(why);
+            RulingFile::new(id, proposal, Opinion { reason, findings, salt: random_bytes().into() }, key)
+        }
+    };
+    let mut text = row("Job", short(id)) + &row("Ruling", report::ruling(file.says()));
+    text.extend(Some(row("Why", &file.opinion.reason)).filter(|_| !file.opinion.reason.is_empty()));
+    let is_key_ours =
+        lacks_key(file.ruling.pays) && own_key().is_ok_and(|key| key == file.ruling.wrappedKey[..]);
+    if lacks_key(file.ruling.pays) {
+        text += &row(
+            "Key",
+            match is_key_ours {
+                true => "it gives the buyer the key to the work that you examined",
+                false if file.ruling.wrappedKey.is_empty() => {
+                    "it carries none, so the buyer must get the work otherwise"
+                }
+                false => "it carries one that your own examination does not confirm",
+            },
+        );
+    }
+    let mut value = json!({ "job": id, "ruling": file.ruling, "opinion": file.opinion, "needed": panel.threshold, "sent": false });
+    if arguments.dry_run {
+        text.extend(file.opinion.findings.as_ref().map(report::findings));
+        text.extend(file.signatures.keys().map(|signer| row("Signed by", signer)));
+        value["signers"] = json!(file.signers(&terms));
+        return access.report(&value, &text);
+    }
+
+    let hash = source.deployment().signing_hash(&file.ruling);
+    let signature = wallet.sign(hash).await.map_err(holdback_client::Error::Signer)?;
+    file.signatures.insert(wallet.address(), Signature::by(wallet.address(), hash, signature));
+    saved::write(&std::path::absolute(&path)?, &serde_json::to_vec_pretty(&file)?)?;
+    let signers = file.signers(&terms);
+    text += &(row("Signed", format!("{} of the {} needed", signers.len(), panel.threshold))
+        + &row("File", path.display()));
+    (value["signers"], value["file"]) = (json!(signers), json!(path.to_string_lossy()));
+    if let Some(envelope) = envelope.filter(|_| is_key_ours) {
+        let sealed = path.with_extension("sealed");
+        terminal::write_file(&sealed, &envelope.to_bytes())?;
+        text +=
+            &row("Work", format!("{}, for the buyer's `holdback job collect --sealed`", sealed.display()));
+        value["sealed"] = json!(sealed.to_string_lossy());
+        if let Some(client) = source.client().filter(|_| case.subject == Subject::Hold)
+            && let Err(error) = client.hand_over(id, &envelope).await
+        {
+            terminal::note(&format!(
+                "The node did not take the sealed work, so send the buyer that file: {error}"
+            ));
+        }
+    }
+    if signers.len() < panel.threshold.into() {
+        let next = format!(
+            "\nPass the file to another member, who runs `holdback arbiter rule {} --file FILE`",
+            short(id)
+        );
+        return access.report(&value, &(text + &next));
+    }
+    let (transaction, awards) =
+        access.waiting("Sending the ruling", send(source, &terms, &file.motion(&panel))).await?;
+    text.extend(awards.map(describe::awards));
+    text.extend(transaction.map(|transaction| row("Done in", transaction)));
+    (value["sent"], value["transaction"], value["awards"]) = (json!(true), json!(transaction), json!(awards));
+    access.report(&value, &text)
+}
+
+/// Returns the transaction and the awards, where they are known.
+async fn send(
+    source: &Source,
+    terms: &Terms,
+    ruling: &Motion,
+) -> anyhow::Result<(Option<B256>, Option<Awards>)> {
+    let transaction = match source {
+        Source::Node(client) => client.motion(client.deployment().job_id(terms), ruling).await?.transaction,
+        Source::Chain(chain) => Some(chain.motion(terms, ruling).await?.tx_hash),
+    };
+    // A node's view follows the chain a moment later.
+    for _ in 0..LOOKS_MAX {
+        if let Some(case) = source.case(terms).await?.filter(|case| !case.is_open()) {
+            return Ok((transaction, Some(case.awards)));
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    terminal::note(
+        "The ruling is said to be sent, and the case is still open. Run this again with --rpc-url",
+    );
+    Ok((transaction, None))
+}
+
+impl Arguments {
+    fn given(&self) -> Option<Proposal> {
+        (self.pay || self.refund)
+            .then(|| Proposal { pays: self.pay, fault: self.fault.unwrap_or(Party::Nobody) })
+    }
+
+    /// What this member rules, and why.
+    fn choice(&self, examined: Option<&Report>) -> anyhow::Result<(Proposal, String)> {
+        let own = "Give your own with --pay or --refund, and --fault";
+        match (self.given(), examined.map(|report| &report.conclusion)) {
+            (Some(Proposal { pays: true, fault: Party::Provider }), _) => Err(hinted(
+                "ruling_invalid",
+                "A provider who is at fault is not paid",
+                "Give --refund, or another --fault",
+            )),
+            (Some(given), _) => Ok((given, String::new())),
+            (None, Some(Conclusion::Proposed { ruling, why })) => Ok((*ruling, why.clone())),
+            (None, Some(Conclusion::Person { why, .. } | Conclusion::Wait { why })) => {
+                Err(hinted("nothing_proposed", format!("Your examination proposed no ruling: {why}"), own))
+            }
+            (None, None) => Err(hinted(
+                "nothing_proposed",
+                "You have not examined this case",
+                "Run `holdback arbiter examine` first, or give your own ruling with --pay or --refund",
+            )),
+        }
+    }
+}
+
+/// Nobody signs a file's ruling just because it arrived.
+fn agree(
+    own: anyhow::Result<(Proposal, String)>,
+    file: RulingFile,
+    path: &Path,
+) -> anyhow::Result<RulingFile> {
+    let yours = match own {
+        Ok((own, _)) if own == file.says() => return Ok(file),
+        Ok((own, _)) => format!("Yours is that {}", report::ruling(own)),
+        Err(error) => error.downcast::<holdback_grader::Fault>()?.problem,
+    };
+    let problem =
+        format!("The ruling in {} is that {}. {yours}", path.display(), report::ruling(file.says()));
+    let hint = format!(
+        "Read its reasons with --dry-run. To sign it, add `{}`; to begin another, name a new --file",
+        report::options(file.says())
+    );
+    Err(hinted("ruling_differs", problem, hint))
+}
+
+/// The same from every member that examined the same sealed work.
+fn wrapped_key(
+    arguments: &Arguments,
+    id: B256,
+    wallet: &Wallet,
+    examined: Option<&Report>,
+    envelope: Option<&Envelope>,
+) -> anyhow::Result<Vec<u8>> {
+    let missing = |problem: String, hint: &str| {
+        hinted(
+            "key_missing",
+            format!("A ruling that pays carries the key to the work, but {problem}"),
+            format!("{hint}, or give --without-key"),
+        )
+    };
+    let envelope = envelope.ok_or_else(|| {
+        missing("the work is not here".into(), "Run `holdback arbiter examine` with the provider's dossier")
+    })?;
+    let claimed = examined.map(|report| &report.delivery_keys[..]).unwrap_or_default();
+    let to = match (arguments.delivery_key, claimed) {
+        (Some(key), _) | (None, &[key]) => key,
+        (None, []) => {
+            return Err(missing(
+                "no dossier has the buyer's key".into(),
+                "Examine the buyer's `holdback job disclose` too",
+            ));
+        }
+        (None, keys) => {
+            return Err(missing(
+                format!("the dossiers give the buyer several: {keys:?}"),
+                "Ask the buyer which, and name it with --delivery-key",
+            ));
+        }
+    };
+    let wrapped = envelope.key_for(id, &sealing_secret(wallet)).and_then(|key| key.wrap(id, &to, [0; 32]));
+    Ok(wrapped.map_err(holdback_client::Error::from)?)
+}

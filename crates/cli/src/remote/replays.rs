@@ -1,0 +1,91 @@
+//! What `arbiter examine` and `watch` share: a chain that the node cannot speak for, and this machine's replays.
+
+use std::path::Path;
+use std::time::Duration;
+
+use holdback_client::{Chain, Client, Error, ProblemKind, Wallet};
+use holdback_jobs::Policy;
+use holdback_jobs::examination::{Effort, REPLAYS_MIN};
+use holdback_jobs::examiner::{Permissions, Subprocess};
+
+use super::{Access, Direct};
+use crate::options::home;
+use crate::terminal::hinted;
+use crate::typed;
+
+/// A node that is down must not eat up a window.
+pub const NODE_PATIENCE: Duration = Duration::from_secs(15);
+const HEADING: &str = "Replays";
+
+#[derive(clap::Args)]
+pub struct Replaying {
+    /// How many replays must all disagree with a verdict to refute it
+    #[arg(long, default_value_t = 10, value_name = "COUNT", help_heading = HEADING)]
+    #[arg(value_parser = clap::value_parser!(u8).range(i64::from(REPLAYS_MIN)..=100))]
+    replays: u8,
+    /// Let a stranger's `setup` command use this machine's network, private addresses too
+    #[arg(long, help_heading = HEADING)]
+    allow_setup: bool,
+    /// Let a stranger's task name an image among this machine's files
+    #[arg(long, help_heading = HEADING)]
+    allow_image: bool,
+    /// Replay no task whose tests may run for longer [default: 30m]
+    #[arg(long, value_name = "TIME", value_parser = typed::seconds, help_heading = HEADING)]
+    test_time_max: Option<u32>,
+}
+
+impl Replaying {
+    pub fn effort(&self, stops_at_agreement: bool) -> Effort {
+        let usual = Policy::default();
+        let permissions = Permissions {
+            setup: self.allow_setup,
+            image: self.allow_image,
+            test_seconds_max: self.test_time_max.unwrap_or(usual.test_seconds_max),
+            test_bytes_max: usual.test_bytes_max,
+        };
+        Effort { permissions, replays: self.replays, stops_at_agreement }
+    }
+}
+
+/// No run sees the wallets, or what other cases disclosed.
+pub fn examiner(access: &Access) -> anyhow::Result<Subprocess> {
+    let secrets = [home()?, access.wallet.path()?].into_iter().chain(access.wallet.password_file.clone());
+    Ok(Subprocess { cache: home()?.join("cache"), private: secrets.collect() })
+}
+
+/// The chain at `--rpc-url`, or else the one inside the node, which then has no other.
+pub async fn chain(
+    access: &Access,
+    direct: &Direct,
+    client: Option<&Client>,
+    gas: Option<&Wallet>,
+) -> anyhow::Result<Chain> {
+    match client {
+        _ if direct.is_chosen() => direct.connect(access, gas).await,
+        Some(client) if client.node().embedded => {
+            let url = format!("{}/rpc", client.url()).parse()?;
+            Ok(Chain::connect(&url, &client.node().deployed(), gas.map(Wallet::signer)).await?)
+        }
+        _ => Err(hinted(
+            "rpc_missing",
+            "The node's verdicts are what is checked, so the chain's record must come from elsewhere",
+            "Give a JSON-RPC endpoint that you trust with --rpc-url",
+        )),
+    }
+}
+
+/// Whether the node itself said no. Any other failure may be on the way to it, or on this machine.
+pub fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind(), Some(ProblemKind::NotFound | ProblemKind::Forbidden | ProblemKind::Conflict))
+}
+
+/// For what strangers sent, on the file system of `folder`.
+pub fn scratch_in(folder: &Path) -> std::io::Result<tempfile::TempDir> {
+    // What a killed run left.
+    for entry in std::fs::read_dir(folder)?.flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(b"scratch-") {
+            let _ = std::fs::remove_dir_all(entry.path());
+        }
+    }
+    tempfile::TempDir::with_prefix_in("scratch-", folder)
+}
