@@ -29,6 +29,9 @@ pub struct Replaying {
     /// Let a stranger's task name an image among this machine's files
     #[arg(long, help_heading = HEADING)]
     allow_image: bool,
+    /// Do not set the clock to the time of the grading, for tools that fail under libfaketime
+    #[arg(long, help_heading = HEADING)]
+    real_clock: bool,
     /// Replay no task whose tests may run for longer [default: 30m]
     #[arg(long, value_name = "TIME", value_parser = typed::seconds, help_heading = HEADING)]
     test_time_max: Option<u32>,
@@ -43,7 +46,7 @@ impl Replaying {
             test_seconds_max: self.test_time_max.unwrap_or(usual.test_seconds_max),
             test_bytes_max: usual.test_bytes_max,
         };
-        Effort { permissions, replays: self.replays, stops_at_agreement }
+        Effort { permissions, replays: self.replays, stops_at_agreement, sets_clock: !self.real_clock }
     }
 }
 

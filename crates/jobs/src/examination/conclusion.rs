@@ -110,7 +110,7 @@ fn by_replays(findings: &Findings) -> Conclusion {
         Doubt::OtherDate | Doubt::OtherSandbox | Doubt::CutShortThere => false,
         // Work that passes the signed pins has passed, whatever the base does.
         Doubt::NotAsPinned | Doubt::ReferenceFails => !ruling.pays,
-        Doubt::OtherToolchain | Doubt::CutShortHere | Doubt::Tampering => true,
+        Doubt::OtherToolchain | Doubt::ClockDecides | Doubt::CutShortHere | Doubt::Tampering => true,
     };
     let doubts = listed(trial.doubts.iter().filter(matters));
     if !doubts.is_empty() {

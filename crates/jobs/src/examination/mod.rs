@@ -51,6 +51,8 @@ pub struct Effort {
     pub replays: u8,
     /// One replay that bears the record out is enough.
     pub stops_at_agreement: bool,
+    /// Replay at the time of the grading, where this machine can.
+    pub sets_clock: bool,
 }
 
 /// What the grader's process is told for [`Question::Replay`].

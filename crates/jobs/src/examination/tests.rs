@@ -5,7 +5,8 @@ use holdback_protocol::verdict::ReasonCode;
 
 use super::*;
 
-const DOUBTS: [Doubt; 8] = [
+const DOUBTS: [Doubt; 9] = [
+    Doubt::ClockDecides,
     Doubt::OtherToolchain,
     Doubt::OtherSandbox,
     Doubt::OtherDate,

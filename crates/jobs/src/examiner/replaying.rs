@@ -13,22 +13,23 @@ use crate::{fault, system_time};
 
 const DAY_SECONDS: u64 = 24 * 3600;
 const NAMES_KEPT: usize = 20;
+/// The last replay that always runs, counted from 0. It shows whether the library that sets the clock is what decides.
+const ON_THE_REAL_CLOCK: u64 = REPLAYS_MIN as u64 - 1;
 
 pub(super) fn replay(mut project: Project, work: &[u8], rehearsal: &Rehearsal) -> Result<Trial, Fault> {
     let Rehearsal { spec: agreed, effort, expected, graded_between: (earliest, latest), runtime } = rehearsal;
     admit(&project, agreed)?;
-    let has_recorded_clock = project.set_clock(*earliest);
+    let has_recorded_clock = effort.sets_clock && project.set_clock(*earliest);
     let (mut grader, began) = (prepare(project, effort.permissions)?, system_time());
 
     let mut trial = Trial { has_recorded_clock, ..Trial::default() };
     let mut runs = Vec::new();
     for number in 0..u64::from(effort.replays) {
-        // Across the time in which the verifier may have graded. The last is on the real clock, lest the library that
-        // sets it be what decides.
-        let steps = u64::from(effort.replays.max(REPLAYS_MIN)) - 2;
-        grader.move_clock(
-            (number <= steps).then(|| earliest + latest.saturating_sub(*earliest) * number / steps),
-        );
+        // The others are spread across the time in which the verifier may have graded.
+        let (step, steps) =
+            (number - u64::from(number > ON_THE_REAL_CLOCK), u64::from(effort.replays.max(REPLAYS_MIN)) - 2);
+        let start = earliest + latest.saturating_sub(*earliest) * step / steps;
+        grader.move_clock((number != ON_THE_REAL_CLOCK).then_some(start));
         let graded = grader.grade(work, &|_| ())?;
         trial.replays.push(summary(agreed, &graded)?);
         trial.log = graded.feedback.log;
@@ -50,7 +51,11 @@ pub(super) fn replay(mut project: Project, work: &[u8], rehearsal: &Rehearsal) -
     let (here, there) = (&grader.spec().environment, &agreed.environment);
     let days = BTreeSet::from([*earliest, *latest, began, system_time()].map(|time| time / DAY_SECONDS));
     let is_elsewhere = |run: &Run| runtime.as_ref().is_some_and(|theirs| *theirs != run.confinement.runtime);
+    let real = trial.replays.get(ON_THE_REAL_CLOCK as usize).filter(|_| has_recorded_clock);
+    let is_alone =
+        |one: &Replay| trial.replays.iter().filter(|replay| replay.passed == one.passed).count() == 1;
     let doubts = [
+        (Doubt::ClockDecides, real.is_some_and(is_alone)),
         (Doubt::OtherToolchain, (here.digest, &here.setup) != (there.digest, &there.setup)),
         (Doubt::OtherSandbox, runs.iter().any(is_elsewhere)),
         (Doubt::OtherDate, !has_recorded_clock && days.len() > 1),

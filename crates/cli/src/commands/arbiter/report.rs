@@ -54,6 +54,10 @@ pub fn examination(record: &Record, report: &Report, folder: &Path, files: &[&st
             let rows = row("Proposed", ruling(*proposed)) + &row("Why", why);
             format!("{rows}\n{caution}Sign it with `holdback arbiter rule {id}`")
         }
+        Conclusion::Person { why, .. } if report.findings.trouble.is_some() => format!(
+            "No ruling is proposed.\n{}\nSee `holdback doctor`, and the options for replays in --help. Or rule without a replay",
+            row("Why", why)
+        ),
         Conclusion::Person { leaning, why } => {
             let leaning =
                 leaning.map(|leaning| row("Leaning", format!("{} ({})", ruling(leaning), options(leaning))));

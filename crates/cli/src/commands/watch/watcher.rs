@@ -1,6 +1,7 @@
 //! One look at a node's jobs: replay each new verdict, and challenge within the budget.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use alloy::primitives::B256;
@@ -23,6 +24,7 @@ use crate::terminal::{self, hinted};
 const REST: Duration = Duration::from_secs(600);
 /// Before a challenge goes past a node that has taken it.
 const RELAY_WAIT_MAX: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(200);
 
 pub struct Watcher<'a> {
     arguments: &'a Arguments,
@@ -245,7 +247,7 @@ impl<'a> Watcher<'a> {
             });
         }
         if let Some(file) = dossier
-            && let Err(error) = self.client.disclose(id, &file).await
+            && let Err(error) = self.disclose(id, &file).await
         {
             terminal::note(&format!(
                 "The node did not take {}, so send it to the panel: {error}",
@@ -253,5 +255,14 @@ impl<'a> Watcher<'a> {
             ));
         }
         Ok(News { action: Action::Challenged, ..news })
+    }
+
+    /// The node takes a dossier once it has seen the case, a moment after the chain.
+    async fn disclose(&self, id: B256, file: &Path) -> Result<(), Error> {
+        let began = Instant::now();
+        while self.client.job(id).await?.case.is_none() && began.elapsed() < RELAY_WAIT_MAX {
+            tokio::time::sleep(POLL).await;
+        }
+        self.client.disclose(id, file).await.map(drop)
     }
 }

@@ -153,7 +153,7 @@ fn neither_a_forged_dossier_nor_unsteady_work_nor_the_date_frames_a_verifier() {
     let unsteady = court.passed("shell.toml", unsteady, "--stake 0");
     assert_eq!(court.watch("buyer", "--budget 5"), [json!([unsteady, "confirmed", "none"])]);
     world.ok("buyer", &format!("job challenge {unsteady}"));
-    assert_ruling(&court.examine("ann", &unsteady, ""), "ruling", (false, "nobody"));
+    assert_ruling(&court.examine("ann", &unsteady, ""), "leaning", (false, "nobody"));
 
     // By the chain's clock this work is graded in ten days, and only then does it pass.
     liar.pass_time(10 * 24 * HOUR);
@@ -166,7 +166,11 @@ fn neither_a_forged_dossier_nor_unsteady_work_nor_the_date_frames_a_verifier() {
     world.ok("buyer", &format!("job challenge {dated}"));
     let examined = court.examine("ann", &dated, &node);
     assert_eq!(examined["findings"]["trial"]["has_recorded_clock"], true, "libfaketime must be installed");
-    assert_ruling(&examined, "ruling", (true, "nobody"));
+    assert_eq!(examined["findings"]["trial"]["doubts"], json!(["clock_decides"]));
+    assert_ruling(&examined, "leaning", (true, "nobody"));
+    let unset = court.examine("ann", &dated, &format!("{node} --real-clock"));
+    assert_eq!(unset["findings"]["trial"]["doubts"], json!(["other_date"]));
+    assert_ruling(&unset, "leaning", (false, "nobody"));
 
     // A pass beside a failed test is the verifier's fault even if the work is good.
     let contradicted = court.hire("shell.toml", "--stake 0");

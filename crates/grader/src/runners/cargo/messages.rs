@@ -11,6 +11,8 @@ pub const EMPTY_CRATE: &str = "empty.rs";
 
 /// Differs in every run. What the base builds from the repository depends on it, so is never reused.
 pub const BUILD_VARIABLE: &str = "HOLDBACK_BUILD";
+/// The `LD_PRELOAD` of the tests alone.
+pub const PRELOAD_VARIABLE: &str = "HOLDBACK_TESTS_PRELOAD";
 
 /// The `cfg` that switches the equality probe on, and the crate that holds it.
 pub const PROBE: &str = "holdback_probe";

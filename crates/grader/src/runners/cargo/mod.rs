@@ -17,7 +17,9 @@ use holdback_protocol::spec::Guard;
 
 pub(crate) use self::inside::{is_compiler, run_compiler, run_test_binary};
 use self::layout::Layout;
-use self::messages::{BUILD_VARIABLE, EMPTY_CRATE, PLAN, Plan, compiling_marker, runner_variables};
+use self::messages::{
+    BUILD_VARIABLE, EMPTY_CRATE, PLAN, PRELOAD_VARIABLE, Plan, compiling_marker, runner_variables,
+};
 use super::{Edit, Notes, Observed, Runner};
 use crate::bench::{Bench, HELPER, Launch};
 use crate::fault::Fault;
@@ -87,6 +89,12 @@ fn launch(bench: &Bench<'_>, plan: &Plan, nonce: String) -> Launch {
     let debug = "CARGO_PROFILE_DEV_DEBUG".to_owned();
     env.extend((!bench.tests.env.contains_key(&debug)).then(|| (debug, "0".to_owned())));
     env.extend(runner_variables().map(|name| (name, format!("{HELPER} cargo-runner execute"))));
+    // rustc hangs under the library that sets the clock.
+    if bench.site.toolchain.clock.is_some() {
+        let preload = bench.site.toolchain.variables(&bench.tests.env).remove("LD_PRELOAD");
+        env.insert(PRELOAD_VARIABLE.into(), preload.unwrap_or_default());
+        env.insert("LD_PRELOAD".into(), bench.tests.env.get("LD_PRELOAD").cloned().unwrap_or_default());
+    }
 
     let mut support = vec![
         (PLAN.to_owned(), serde_json::to_vec(plan).expect("a plan is plain data")),

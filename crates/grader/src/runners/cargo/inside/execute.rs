@@ -11,7 +11,7 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use holdback_protocol::evidence::Outcome;
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::super::messages::{Event, Execution, Plan, runner_variables};
+use super::super::messages::{Event, Execution, PRELOAD_VARIABLE, Plan, runner_variables};
 use super::compile::NESTED_VARIABLE;
 use super::{kind_file, report, stamp};
 
@@ -45,6 +45,7 @@ pub fn run(plan: &Plan, program: &Path, arguments: &[OsString]) -> io::Result<Ex
 fn command(program: &Path) -> Command {
     let mut command = Command::new(program);
     command.env(NESTED_VARIABLE, "1");
+    command.envs(std::env::var_os(PRELOAD_VARIABLE).map(|libraries| ("LD_PRELOAD", libraries)));
     for name in runner_variables() {
         command.env_remove(name);
     }
