@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use alloy::primitives::B256;
+use alloy::primitives::{Address, B256};
 use holdback_api::{Job, Role};
 use holdback_client::{Chain, Client, Error, Wallet};
 use holdback_jobs::dossier::Dossier;
 use holdback_jobs::examination::{Examination, ExaminationError, Exhibit, Record, Stance, stance};
 use holdback_protocol::digest::Digest;
-use holdback_protocol::escrow::Subject;
+use holdback_protocol::escrow::{Subject, Terms};
 use holdback_protocol::money::Amount;
 use serde::Serialize;
 
@@ -115,16 +115,11 @@ impl<'a> Watcher<'a> {
     }
 
     async fn consider(&mut self, job: &Job) -> anyhow::Result<News> {
-        let Arguments { arbiters, grace, .. } = self.arguments;
-        // Whoever picks the arbiter could otherwise bait a challenge, and keep its bond.
-        let is_party = job.roles.iter().any(|role| matches!(role, Role::Buyer | Role::Provider));
-        let suggested = self.client.node().arbiter.filter(|_| arbiters.is_empty());
-        if !is_party && !arbiters.iter().chain(&suggested).any(|arbiter| *arbiter == job.terms.arbiter) {
-            return Ok(News::of(
-                job,
-                None,
-                format!("Its arbiter {} is not one that --arbiter names", job.terms.arbiter),
-            ));
+        let untrusted = || {
+            News::of(job, None, format!("Its arbiter {} is not one that --arbiter names", job.terms.arbiter))
+        };
+        if !self.trusts_arbiter(&job.terms, job.provider.unwrap_or_default()) {
+            return Ok(untrusted());
         }
         let record = Record::read(self.chain.provider(), self.chain.deployed(), &job.terms)
             .await
@@ -132,6 +127,10 @@ impl<'a> Watcher<'a> {
         let Some(record) = record.filter(|record| record.case.is_none()) else {
             return Ok(News::of(job, None, "The chain has no verdict of it to challenge"));
         };
+        // The provider was the node's word until now.
+        if !self.trusts_arbiter(&job.terms, record.provider) {
+            return Ok(untrusted());
+        }
         let until = record.since.saturating_add(job.terms.window.into());
         let checked = match self.memory.kept.checked.get(&job.id) {
             Some(checked) if checked.stance == Stance::Refuted => checked.clone(),
@@ -144,7 +143,7 @@ impl<'a> Watcher<'a> {
         self.memory.save()?;
 
         let (news, now) = (News::of(job, Some(checked.stance), &checked.why), self.chain.now().await?);
-        let grace = (*grace).min(job.terms.window / 2);
+        let grace = self.arguments.grace.min(job.terms.window / 2);
         Ok(match checked.stance {
             Stance::Confirmed | Stance::Doubtful => news,
             Stance::Unsubstantiated if now < record.since + u64::from(grace) => {
@@ -152,6 +151,16 @@ impl<'a> Watcher<'a> {
             }
             Stance::Refuted | Stance::Unsubstantiated => self.challenge(&record, until, news).await?,
         })
+    }
+
+    /// Whoever picks the arbiter could otherwise bait a challenge, and keep its bond. A party has agreed to it.
+    fn trusts_arbiter(&self, terms: &Terms, provider: Address) -> bool {
+        let (own, named) = (self.wallet.address(), &self.arguments.arbiters);
+        let purse = self.chain.deployment().prepaid_buyer(self.arguments.access.owner.unwrap_or(own));
+        let suggested = self.client.node().arbiter.filter(|_| named.is_empty());
+        provider == own
+            || [own, purse].contains(&terms.buyer)
+            || named.iter().chain(&suggested).any(|it| *it == terms.arbiter)
     }
 
     /// None if this account has no right to what a replay needs.
