@@ -9,7 +9,6 @@ use holdback_api::{Job, Role};
 use holdback_client::{Chain, Client, Error, Wallet};
 use holdback_jobs::dossier::Dossier;
 use holdback_jobs::examination::{Examination, ExaminationError, Exhibit, Record, Stance, stance};
-use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{Subject, Terms};
 use holdback_protocol::money::Amount;
 use serde::Serialize;
@@ -198,8 +197,7 @@ impl<'a> Watcher<'a> {
         {
             let keys =
                 record.panel.members.iter().map(|member| member.sealing_key).filter(|key| key.is_usable());
-            let dossier =
-                Dossier { statement: why.chars().take(2000).collect(), delivery_key: None, ..dossier };
+            let dossier = Dossier { statement: String::new(), delivery_key: None, ..dossier };
             dossier.write(&self.memory.dossier(job.id), Some(&keys.collect::<Vec<_>>()))?;
         }
         Ok(Some((stance, why)))
@@ -232,7 +230,8 @@ impl<'a> Watcher<'a> {
         self.memory.save()?;
 
         let dossier = Some(self.memory.dossier(id)).filter(|file| file.exists());
-        let grounds = dossier.as_ref().map(|_| Digest::of(news.why.as_bytes()).0.into()).unwrap_or_default();
+        // It alleges nothing that the arbiter's own examination would not find.
+        let grounds = B256::ZERO;
         let relayed = tokio::time::timeout(RELAY_WAIT_MAX, self.client.challenge(terms, grounds)).await;
         let mut problem = None;
         if self.chain.case(terms).await?.is_none() {

@@ -74,5 +74,5 @@ fn a_frivolous_challenge_loses_its_bond_and_a_person_slashes_a_cheat() {
     let told = world.ok("buyer", "watch --once --dry-run")["jobs"].take();
     assert_eq!([&told[0]["job"], &told[1]["job"]], [&later, &sooner]);
     let untrusting = world.ok("rival", "watch --once --dry-run")["jobs"].take();
-    assert!(text(&untrusting[0]["why"]).contains("not one that --arbiter names"), "{untrusting}");
+    assert!(text(&untrusting[1]["why"]).contains("not one that --arbiter names"), "{untrusting}");
 }
