@@ -66,8 +66,9 @@ fn stake_is_locked_by_a_job_freed_by_its_window_and_taken_back() {
     let added = world.ok("provider", "stake add 32 --floor 30 --allowance 1");
     assert_eq!(added["free"], "2000000");
     assert!(world.run("provider", &format!("job accept {first}")).stderr.contains("locks 2.00 USDC"));
-    // The design's table has 0.0625 for a price of 2, a stake of 30 and one job.
-    assert!(world.run("provider", "stake show").stdout.contains("6.25%"));
+    // Test money is always audited.
+    let audit = json!({ "rate": 1.0, "price": "2000000", "slashable": "30000000" });
+    assert_eq!(world.ok("provider", "stake show")["audit"], audit);
     let paid = world.ok("provider", &format!("job submit {first} {PASSING}"));
     assert_eq!(paid["job"]["state"], "paid");
     assert!(world.run("buyer", &format!("job watch {first}")).stdout.contains("can take the price back"));

@@ -116,3 +116,22 @@ fn deterrence(pot: &Pot, price: Amount, tier: Tier) -> (Amount, Option<f64>) {
     };
     (Amount::from_units(slashable), exposure.audit_rate(slashable).map(Chance::get))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_stays_and_no_job_can_lock_lowers_the_audit_rate() {
+        let usdc = |whole: u128| Amount::from_units(whole * 1_000_000);
+        let pot = |balance, floor, leaving| {
+            let [balance, floor, leaving] = [balance, floor, leaving].map(usdc);
+            Pot { balance, floor, leaving, allowance: 1, ..Pot::default() }
+        };
+        for pot in [pot(32, 0, 0), pot(31, 30, 0), pot(42, 0, 10)] {
+            let (slashable, rate) = deterrence(&pot, usdc(2), Tier::Money);
+            assert_eq!(slashable, usdc(30));
+            assert!((rate.unwrap() - 2.0 / 32.0).abs() < 1e-9);
+        }
+    }
+}
