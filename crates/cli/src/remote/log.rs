@@ -86,12 +86,12 @@ impl super::Access {
         if let Ok((Some(proof), is_anchored, due)) = &fetched {
             terminal::write_file(&path, proof.to_string().as_bytes())?;
             let (index, size) = (proof.index, proof.checkpoint.head().size);
-            let dated = match (is_anchored, due) {
+            let dated = match (is_anchored, due.filter(|due| *due > holdback_jobs::system_time())) {
                 (true, _) => "anchored on the chain".to_owned(),
                 (false, Some(due)) => {
-                    format!("not anchored yet: for a dated proof, run this again after {}", utc(*due))
+                    format!("not anchored yet: for a dated proof, run this again after {}", utc(due))
                 }
-                (false, None) => "not anchored yet: for a dated proof, run this again".to_owned(),
+                (false, None) => "not anchored yet: for a dated proof, run this again in a minute".to_owned(),
             };
             let value = json!({
                 "file": path.to_string_lossy(), "index": index, "size": size, "anchored": is_anchored, "anchor_due": due,

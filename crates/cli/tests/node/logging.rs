@@ -61,6 +61,17 @@ fn a_receipt_is_proved_dated_and_held_to_one_history() {
     assert_ends(&world, "second.json --since first.json.tlog-proof", 2, "consistency?from=1&to=2");
     assert_ends(&world, "second.json --since first.json.tlog-proof --node NODE", 0, "one history");
     assert_ends(&world, "second.json --since two.checkpoint", 0, "one history");
+    assert_eq!(verify(&world, "first.json --node NODE").1["log"]["node_size"], 2);
+
+    let saved = "second.json --since first.json.tlog-proof --consistency saved.json";
+    for (answer, code, words) in [
+        (r#"{"from": 1, "to": 3, "hashes": []}"#, 2, "it is for the sizes 1 and 3"),
+        (r#"{"from": 1, "to": 2,"#, 2, "at line 1 column 20"),
+        (r#"{"from": 1, "to": 2, "hashes": []}"#, 1, "not of one history"),
+    ] {
+        fs::write(world.stage.path("saved.json"), answer).unwrap();
+        assert_ends(&world, saved, code, words);
+    }
 
     // The whole folder goes back, the embedded chain with it, and the node signs another second entry.
     world.stop_node();
@@ -68,8 +79,10 @@ fn a_receipt_is_proved_dated_and_held_to_one_history() {
     fs::rename(world.stage.path("backup"), world.stage.path("data")).unwrap();
     world.start_node("--anchor-receipts 2");
     world.refused("monitor", "log", "log_forked");
+    assert_ends(&world, "second.json --node NODE", 1, "of size 1, does not go on");
     let other = cancelled_job(&world);
     eventually(|| (world.ok("newcomer", "log")["anchored"] == 2).then_some(()));
+    assert_ends(&world, "second.json --node NODE", 1, "of size 2, does not go on");
     world.refused("buyer", &format!("job receipt {other} --out second.json"), "log_forked");
     assert_eq!(verify(&world, "second.json").1["log"], Value::Null, "the proof of another receipt is gone");
     assert_ends(&world, "second.json --node NODE --since two.checkpoint", 1, "not of one history");

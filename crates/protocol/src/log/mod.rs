@@ -31,14 +31,16 @@ pub enum LogError {
     Forked { older: u64, newer: u64 },
 }
 
-/// Undoes what an editor or a shell does to a saved file: another encoding, CRLF, or another number of final newlines.
+/// Undoes what an editor or a shell does to a saved file: another encoding or line end, or blanks around it and after lines.
 fn as_written(file: &[u8]) -> Result<String, LogError> {
     if file.len() > PROOF_BYTES_MAX {
         return Err(LogError::Malformed("it is over 256 KiB"));
     }
     let bytes = crate::text::to_utf8_bytes(file);
     let text = std::str::from_utf8(&bytes).map_err(|_| LogError::Malformed("it is not text"))?;
-    Ok(format!("{}\n", text.replace("\r\n", "\n").trim_end_matches('\n')))
+    let text = text.replace("\r\n", "\n");
+    let lines: Vec<&str> = text.split(['\n', '\r']).map(|line| line.trim_end_matches([' ', '\t'])).collect();
+    Ok(format!("{}\n", lines.join("\n").trim_matches('\n')))
 }
 
 fn decimal(text: &str) -> Option<u64> {

@@ -124,6 +124,9 @@ fn a_proof_survives_editors_witnesses_and_extra_data() {
     let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let forms = [
         text.replace('\n', "\r\n"),
+        text.replace('\n', "\r"),
+        text.replace('\n', " \t\n"),
+        format!("\n{text}  \n"),
         text.trim_end().into(),
         format!("{text}\n"),
         format!("{text}— witness.example {}\n", "AAAA".repeat(25)),

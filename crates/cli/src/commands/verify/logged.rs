@@ -35,7 +35,7 @@ pub struct Options {
     /// For --since: what the node's /v1/log/consistency answered for the two sizes
     #[arg(long, value_name = "FILE", requires = "since")]
     consistency: Option<PathBuf>,
-    /// Ask this node for the proofs that are missing. Its answers are checked
+    /// Ask this node for the proofs that are missing, and fail unless its log still holds this one
     #[arg(long, value_name = "URL")]
     node: Option<String>,
 }
@@ -50,11 +50,13 @@ pub struct Logged {
     anchored: Option<Inclusion>,
     /// The size of the kept checkpoint that this one agrees with.
     agrees_with: Option<u64>,
+    /// The size of the node's newest checkpoint, which this one agrees with.
+    node_size: Option<u64>,
 }
 
 impl Logged {
     pub fn checked(&self) -> Vec<String> {
-        let Self { index, size, anchored, agrees_with, .. } = self;
+        let Self { index, size, anchored, agrees_with, node_size, .. } = self;
         let held =
             format!("The receipt key signed a log that holds this receipt, at index {index} of {size}");
         let dated = anchored.map(|Inclusion { block, time, .. }| {
@@ -62,7 +64,9 @@ impl Logged {
         });
         let agreed = agrees_with
             .map(|size| format!("That log and the one of size {size} that you kept have one history"));
-        [Some(held), dated, agreed].into_iter().flatten().collect()
+        let current =
+            node_size.map(|size| format!("The node's log, now of size {size}, has that history too"));
+        [Some(held), dated, agreed, current].into_iter().flatten().collect()
     }
 }
 
@@ -127,8 +131,15 @@ impl Inquiry<'_> {
         };
         let (checkpoint, head) = (&proof.checkpoint, proof.checkpoint.head());
         let (origin, index) = (checkpoint.origin().to_owned(), proof.index);
-        let logged =
-            Logged { origin, index, size: head.size, root: head.root, anchored: None, agrees_with: None };
+        let logged = Logged {
+            origin,
+            index,
+            size: head.size,
+            root: head.root,
+            anchored: None,
+            agrees_with: None,
+            node_size: None,
+        };
         let logged = report.logged.insert(logged);
         if let Some(url) = rpc_url {
             let http = reqwest::Client::builder().timeout(RPC_ANSWER_WAIT_MAX).build();
@@ -147,7 +158,22 @@ impl Inquiry<'_> {
             let size = self.agrees(kept, checkpoint).await?;
             report.logged.iter_mut().for_each(|logged| logged.agrees_with = Some(size));
         }
+        let size = self.node_agrees(checkpoint).await?;
+        report.logged.iter_mut().for_each(|logged| logged.node_size = size);
         Ok(())
+    }
+
+    /// Returns the size of the node's log, if a node is named.
+    async fn node_agrees(&self, checkpoint: &Checkpoint) -> Result<Option<u64>, Stop> {
+        let Some(node) = self.node().await? else { return Ok(None) };
+        match node.log_reader(Some(checkpoint.clone())).checkpoint().await {
+            Err(Error::Forked { seen, shown }) => Err(Stop::Failed(format!(
+                "The verifier's log has forked: its node's, of size {}, does not go on from this proof's, of size {}",
+                shown.head().size,
+                seen.head().size
+            ))),
+            newest => Ok(Some(newest?.head().size)),
+        }
     }
 
     /// The checked proof, and the contract in which its log is anchored.
@@ -208,10 +234,7 @@ impl Inquiry<'_> {
         let sizes = [kept.head().size, checkpoint.head().size];
         let (from, to) = (sizes[0].min(sizes[1]), sizes[0].max(sizes[1]));
         let hashes = match &self.options.consistency {
-            Some(path) => serde_json::from_slice::<Consistency>(&to_utf8_bytes(&read(path)?))
-                .ok()
-                .filter(|proof| (proof.from, proof.to) == (from, to))
-                .map(|proof| proof.hashes),
+            Some(path) => Some(saved_consistency(path, from, to)?),
             None => self.consistency(from, to).await?,
         };
         let hashes = hashes.ok_or_else(|| {
@@ -249,6 +272,17 @@ impl Inquiry<'_> {
         }
         Ok(Some(node))
     }
+}
+
+fn saved_consistency(path: &Path, from: u64, to: u64) -> Result<Vec<B256>, Stop> {
+    let why = match serde_json::from_slice::<Consistency>(&to_utf8_bytes(&read(path)?)) {
+        Ok(proof) if (proof.from, proof.to) == (from, to) => return Ok(proof.hashes),
+        Ok(proof) => format!("it is for the sizes {} and {}", proof.from, proof.to),
+        Err(error) => format!("it cannot be read as one, at line {} column {}", error.line(), error.column()),
+    };
+    let problem =
+        format!("{} is not the answer to /v1/log/consistency?from={from}&to={to}: {why}", path.display());
+    Err(Stop::Unchecked(problem, "Save that answer as it is, or give --node in place of --consistency"))
 }
 
 /// Stops just past the limit, which is enough for the file to be refused.
