@@ -15,6 +15,7 @@ pub struct Chance(f64);
 
 impl Chance {
     pub const NEVER: Self = Self(0.0);
+    pub const HALF: Self = Self(0.5);
     pub const CERTAIN: Self = Self(1.0);
 
     pub fn new(value: f64) -> Option<Self> {

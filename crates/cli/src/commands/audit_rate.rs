@@ -26,7 +26,7 @@ pub struct Arguments {
     /// A lower bound on the provider's chance of honest success
     #[arg(long, value_parser = chance, value_name = "CHANCE")]
     success: Chance,
-    /// What can be seized, beyond the prices
+    /// What can be seized, beyond the prices: a pot's floor
     #[arg(long, value_parser = Amount::parse, value_name = "AMOUNT", required_unless_present_any = ["rate", "faucet"])]
     stake: Option<Amount>,
     /// In place of --stake: find the stake that this audit rate needs
@@ -35,7 +35,7 @@ pub struct Arguments {
     /// How many jobs the owner may have open at once
     #[arg(long, default_value = "1", value_name = "N")]
     concurrent: NonZeroU32,
-    /// The share of the stake that a proven forgery takes
+    /// The share of the stake that a proven forgery takes. For a pot in the vault, give 0.5
     #[arg(long, default_value = "1", value_parser = chance, value_name = "SHARE")]
     slash: Chance,
     /// The chance that somebody challenges a forgery that is not audited

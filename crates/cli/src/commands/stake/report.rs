@@ -18,6 +18,8 @@ use crate::terminal;
 use crate::typed::{span, utc};
 
 const ALLOWANCE_AT_FIRST: NonZeroU8 = NonZeroU8::new(10).unwrap();
+/// A forger can challenge itself, and so gets half of its slash back as the reward.
+const SHARE_LOST: Chance = Chance::HALF;
 const USUAL_PRICE: Amount = Amount::from_units(1_000_000);
 
 /// That of a pot which has never been used is the one that it will get.
@@ -60,6 +62,9 @@ impl Report {
         if let Some(rate) = rate.filter(|_| pot.balance != Amount::ZERO) {
             let basis = match self.tier {
                 Tier::Faucet => "whatever the stake, which is test money".to_owned(),
+                Tier::Money if pot.floor == Amount::ZERO => {
+                    "as the pot has no floor. `holdback stake set --floor` gives it one".to_owned()
+                }
                 Tier::Money => {
                     format!("for jobs of up to {price}, with {slashable} to slash beyond their prices")
                 }
@@ -98,19 +103,19 @@ impl Report {
     }
 }
 
-/// What is left to slash with the whole allowance locked at `price`, and the least audit rate that then deters.
+/// What a slash is sure to find, and the least audit rate that then deters forging the whole allowance at `price`.
 ///
-/// It takes honest work to be worth doing, so that a forgery gains at most the price.
+/// Only the floor counts, since an owner who sees a slash coming can lock the rest in a job of its own. This takes
+/// honest work to be worth doing, so that a forgery gains at most the price.
 fn deterrence(pot: &Pot, price: Amount, tier: Tier) -> (Amount, Option<f64>) {
-    let (staying, jobs) = (pot.balance.units().saturating_sub(pot.leaving.units()), allowance(pot));
-    let unlocked = staying.saturating_sub(price.units().saturating_mul(jobs.get().into()));
-    let slashable = unlocked.max(pot.floor.units()).min(staying);
+    let staying = pot.balance.units().saturating_sub(pot.leaving.units());
+    let slashable = staying.saturating_sub(pot.locked.units()).min(pot.floor.units());
     let exposure = Exposure {
         price: price.units(),
         cost: 0,
         success: Chance::CERTAIN,
-        allowance: jobs.into(),
-        slashed: Chance::CERTAIN,
+        allowance: allowance(pot).into(),
+        slashed: SHARE_LOST,
         challenged: Chance::NEVER,
         is_faucet: tier == Tier::Faucet,
     };
@@ -124,14 +129,12 @@ mod tests {
     #[test]
     fn only_what_stays_and_no_job_can_lock_lowers_the_audit_rate() {
         let usdc = |whole: u128| Amount::from_units(whole * 1_000_000);
-        let pot = |balance, floor, leaving| {
-            let [balance, floor, leaving] = [balance, floor, leaving].map(usdc);
-            Pot { balance, floor, leaving, allowance: 1, ..Pot::default() }
-        };
-        for pot in [pot(32, 0, 0), pot(31, 30, 0), pot(42, 0, 10)] {
+        for (amounts, found) in [([900, 60, 0, 0], 60), ([72, 70, 10, 2], 60), ([900, 0, 0, 0], 0)] {
+            let [balance, floor, leaving, locked] = amounts.map(usdc);
+            let pot = Pot { balance, floor, leaving, locked, allowance: 1, ..Pot::default() };
             let (slashable, rate) = deterrence(&pot, usdc(2), Tier::Money);
-            assert_eq!(slashable, usdc(30));
-            assert!((rate.unwrap() - 2.0 / 32.0).abs() < 1e-9);
+            assert_eq!(slashable, usdc(found));
+            assert!((rate.unwrap() - 2.0 / (2.0 + found as f64 / 2.0)).abs() < 1e-9);
         }
     }
 }
