@@ -7,7 +7,7 @@ use holdback_protocol::log::{Head, Path, Subtrees, leaf_hash};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
-const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/merkle/bin/python3");
+const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/clients/bin/python3");
 
 pub struct Tree(Subtrees);
 
