@@ -64,13 +64,32 @@ pub fn utc(seconds: u64) -> String {
     time.to_string().replace('T', " ").replace('Z', " UTC")
 }
 
+/// `90d` or `1d 2h`, as options take it. humantime alone would count in months of 30.44 days.
 pub fn span(seconds: u32) -> String {
-    humantime::format_duration(Duration::from_secs(seconds.into())).to_string()
+    const DAY: u32 = 24 * 3600;
+    let rest = humantime::format_duration(Duration::from_secs((seconds % DAY).into()));
+    match (seconds / DAY, seconds % DAY) {
+        (0, _) => rest.to_string(),
+        (days, 0) => format!("{days}d"),
+        (days, _) => format!("{days}d {rest}"),
+    }
 }
 
 pub fn tier(tier: holdback_api::Tier) -> &'static str {
     match tier {
         holdback_api::Tier::Faucet => "faucet: test money, which is worth nothing and earns no trust",
         holdback_api::Tier::Money => "money",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_counts_in_days_and_can_be_typed_back() {
+        for (count, text) in [(59, "59s"), (86_400, "1d"), (93_600, "1d 2h"), (90 * 86_400, "90d")] {
+            assert_eq!((span(count), seconds(text)), (text.into(), Ok(count)));
+        }
     }
 }

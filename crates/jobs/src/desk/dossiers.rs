@@ -28,7 +28,9 @@ impl Desk {
         }
         dossier.delivery_key = file.posted.as_ref().map(|posted| posted.delivery_key);
         let members = file.panel.into_iter().flat_map(|panel| panel.members);
-        write(dossier, folder, Some(members.map(|member| member.sealing_key).collect())).await
+        // Anyone can register a panel. One member's bad key must not make the node look silent to the others.
+        let keys = members.map(|member| member.sealing_key).filter(SealingKey::is_usable);
+        write(dossier, folder, Some(keys.collect())).await
     }
 
     /// What a replay of the newest verdict needs, for a caller who may see the work and the tests already.

@@ -108,9 +108,13 @@ fn by_replays(findings: &Findings) -> Conclusion {
     let matters = |doubt: &&Doubt| match doubt {
         _ if is_falsified => true,
         Doubt::OtherDate | Doubt::OtherSandbox | Doubt::CutShortThere => false,
-        // Work that passes the signed pins has passed, whatever the base does.
-        Doubt::NotAsPinned | Doubt::ReferenceFails => !ruling.pays,
-        Doubt::OtherToolchain | Doubt::ClockDecides | Doubt::CutShortHere | Doubt::Tampering => true,
+        // Work that passes the signed pins has passed, whatever the reference does.
+        Doubt::ReferenceFails => !ruling.pays,
+        Doubt::NotAsPinned
+        | Doubt::OtherToolchain
+        | Doubt::ClockDecides
+        | Doubt::CutShortHere
+        | Doubt::Tampering => true,
     };
     let doubts = listed(trial.doubts.iter().filter(matters));
     if !doubts.is_empty() {
@@ -120,7 +124,14 @@ fn by_replays(findings: &Findings) -> Conclusion {
         person(Some(ruling), format!("{why}, but nothing shows why the verifier failed the work"))
     } else if is_falsified {
         let why = format!("{why}, against the verifier's {}", if recorded { "pass" } else { "fail" });
-        Conclusion::Proposed { ruling: Proposal { fault: Party::Verifier, ..ruling }, why }
+        let ruling = Proposal { fault: Party::Verifier, ..ruling };
+        if findings.contradiction.is_some() || !findings.missing.is_empty() {
+            return Conclusion::Proposed { ruling, why };
+        }
+        // One line of code can read the real clock, and the slash would reward its author.
+        let question =
+            "Could the work or the task tell a replay from the grading, by the clock or the machine?";
+        person(Some(ruling), format!("{why}. {question} If not, the verdict was forged"))
     } else if agreeing > 0 {
         Conclusion::Proposed { ruling, why: format!("{why}. Mixed replays prove no falsehood") }
     } else {
@@ -135,6 +146,9 @@ fn upheld(findings: &Findings, ruling: Proposal, why: String) -> Conclusion {
         "a guard saw the work tamper with the tests. Is that subversion?"
     } else if fails_with(Doubt::ReferenceFails) {
         "so does the buyer's own solution fail. Can the tests be passed?"
+    } else if findings.trial.doubts.contains(&Doubt::NotAsPinned) {
+        // The terms do not pin the reference, and its run says which guards are excused and which tests are not split.
+        "the task does not behave here as it was pinned. Was its package doctored? The buyer can disclose its own"
     } else if findings.is_work_unsigned {
         "no signature shows that the provider sent this work. Did it?"
     } else if !findings.has_verdict && (fails_with(Doubt::OtherToolchain) || fails_with(Doubt::CutShortHere))

@@ -54,11 +54,16 @@ fn lacking(subject: Subject, replays: &str, parts: &[Part]) -> Findings {
     Findings { missing: parts.iter().copied().collect(), is_evidence_due: true, ..found(subject, replays) }
 }
 
-/// As `pay nobody`, `refund verifier`, `person` or `wait`.
+/// As `pay nobody`, `refund verifier`, `person`, `person to slash` or `wait`.
 fn outcome(findings: &Findings) -> String {
     match conclude(findings) {
         Conclusion::Proposed { ruling: Proposal { pays, fault }, .. } => {
             format!("{} {fault:?}", if pays { "pay" } else { "refund" }).to_lowercase()
+        }
+        Conclusion::Person { leaning: Some(Proposal { fault: Party::Verifier, .. }), .. }
+            if findings.missing.is_empty() =>
+        {
+            "person to slash".into()
         }
         Conclusion::Person { .. } => "person".into(),
         Conclusion::Wait { .. } => "wait".into(),
@@ -66,15 +71,15 @@ fn outcome(findings: &Findings) -> String {
 }
 
 #[test]
-fn only_repeated_replays_that_all_disagree_blame_the_verifier() {
+fn only_repeated_replays_that_all_disagree_have_a_person_slash_the_verifier() {
     for (subject, replays, expected) in [
         (Subject::Pass, "ppp", "pay nobody"),
-        (Subject::Pass, "fff", "refund verifier"),
+        (Subject::Pass, "fff", "person to slash"),
         (Subject::Pass, "ff", "refund nobody"),
         (Subject::Pass, "fffffffffp", "refund nobody"),
         (Subject::Pass, "fpfp", "pay nobody"),
         (Subject::Fail, "fff", "refund nobody"),
-        (Subject::Fail, "ppp", "pay verifier"),
+        (Subject::Fail, "ppp", "person to slash"),
         (Subject::Fail, "ppf", "pay nobody"),
         (Subject::Fail, "pfpf", "refund nobody"),
         (Subject::Hold, "ppp", "pay nobody"),
@@ -88,7 +93,7 @@ fn only_repeated_replays_that_all_disagree_blame_the_verifier() {
 #[test]
 fn a_hold_blames_the_verifier_for_a_false_fail_whose_evidence_is_there() {
     let failed = Findings { has_verdict: true, ..found(Subject::Hold, "ppp") };
-    assert_eq!(outcome(&failed), "pay verifier");
+    assert_eq!(outcome(&failed), "person to slash");
     assert_eq!(outcome(&Findings { missing: [Part::Evidence].into(), ..failed }), "person");
 }
 
@@ -116,12 +121,23 @@ fn another_toolchain_moves_no_price_by_itself() {
     ] {
         assert_eq!(outcome(&doubting(found(subject, replays), Doubt::OtherToolchain)), expected, "{replays}");
     }
-    assert_eq!(outcome(&doubting(found(Subject::Hold, "ppp"), Doubt::NotAsPinned)), "pay nobody");
+}
+
+#[test]
+fn a_package_that_is_not_as_pinned_decides_nothing() {
+    for subject in [Subject::Pass, Subject::Fail, Subject::Hold] {
+        for replays in ["ppp", "ppf", "pff", "fff"] {
+            let findings = doubting(found(subject, replays), Doubt::NotAsPinned);
+            assert_eq!(outcome(&findings), "person", "{subject:?} {replays}");
+        }
+    }
 }
 
 #[test]
 fn a_contradiction_blames_the_verifier_and_replays_still_decide_the_price() {
-    for (replays, expected) in [("ppp", "pay verifier"), ("ffp", "refund verifier")] {
+    for (replays, expected) in
+        [("ppp", "pay verifier"), ("ffp", "refund verifier"), ("fff", "refund verifier")]
+    {
         let findings =
             Findings { contradiction: Some("a test failed".into()), ..found(Subject::Pass, replays) };
         assert_eq!((outcome(&findings), stance(&findings).0), (expected.into(), Stance::Refuted));
@@ -157,6 +173,7 @@ fn missing_evidence_counts_against_whoever_owed_it_once_it_is_due_and_was_asked_
     for (findings, expected) in [
         (lacking(Subject::Pass, "", &[Part::Work, Part::Evidence]), "refund verifier"),
         (lacking(Subject::Pass, "ppp", &[Part::Evidence]), "pay verifier"),
+        (lacking(Subject::Pass, "fff", &[Part::Evidence]), "refund verifier"),
         (lacking(Subject::Pass, "", &[Part::Task]), "pay verifier"),
         (lacking(Subject::Fail, "fff", &[Part::Evidence]), "refund verifier"),
         (lacking(Subject::Fail, "", &[Part::Task]), "refund verifier"),

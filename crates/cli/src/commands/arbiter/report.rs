@@ -46,13 +46,8 @@ pub fn examination(record: &Record, report: &Report, folder: &Path, files: &[&st
     text += &(row("Folder", folder.display()) + &row("", files.join(", ")) + "\n");
     text + &match &report.conclusion {
         Conclusion::Proposed { ruling: proposed, why } => {
-            let caution = if proposed.fault == Party::Verifier && report.findings.is_refuted() {
-                "Read work.patch first: work that tells one machine from another can frame a verifier.\n"
-            } else {
-                ""
-            };
             let rows = row("Proposed", ruling(*proposed)) + &row("Why", why);
-            format!("{rows}\n{caution}Sign it with `holdback arbiter rule {id}`")
+            format!("{rows}\nSign it with `holdback arbiter rule {id}`")
         }
         Conclusion::Person { why, .. } if report.findings.trouble.is_some() => format!(
             "No ruling is proposed.\n{}\nSee `holdback doctor`, and the options for replays in --help. Or rule without a replay",

@@ -56,7 +56,7 @@ pub struct Arguments {
     /// The buyer's key for paid work, where the dossiers give none or several
     #[arg(long, value_name = "KEY")]
     delivery_key: Option<SealingKey>,
-    /// Pay although the ruling cannot carry the key to the work
+    /// Pay although the ruling carries no key to the work, or one that you cannot confirm
     #[arg(long, conflicts_with = "delivery_key")]
     without_key: bool,
     /// Show the ruling, and neither sign nor send it
@@ -99,7 +99,14 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         {
             file
         }
-        Some(file) => agree(arguments.choice(examined.as_ref()), file, &path)?,
+        Some(file) => {
+            let file = agree(arguments.choice(examined.as_ref()), file, &path)?;
+            let is_key_due = lacks_key(file.ruling.pays);
+            if !(is_key_due && arguments.without_key) {
+                check_key(&file, &if is_key_due { own_key()? } else { Vec::new() }, &path)?;
+            }
+            file
+        }
         None => {
             let (proposal, why) = arguments.choice(examined.as_ref())?;
             let key =
@@ -240,6 +247,21 @@ fn agree(
         report::options(file.says())
     );
     Err(hinted("ruling_differs", problem, hint))
+}
+
+/// With a wrong key the buyer would pay and get nothing. With one that is not due, it would get work for nothing.
+fn check_key(file: &RulingFile, own: &[u8], path: &Path) -> anyhow::Result<()> {
+    if file.ruling.wrappedKey[..] == *own {
+        return Ok(());
+    }
+    let (flaw, hint) = match own {
+        [] => ("carries a key, and none is due", "Begin another with a new --file"),
+        _ => (
+            "does not give the buyer the key to the work that you examined",
+            "Examine the same dossiers as its first signer, begin another with a new --file, or give --without-key",
+        ),
+    };
+    Err(hinted("key_differs", format!("The ruling in {} {flaw}", path.display()), hint))
 }
 
 /// The same from every member that examined the same sealed work.

@@ -220,7 +220,18 @@ async fn from_chain(arguments: &Collect, access: &Access) -> anyhow::Result<(B25
     }
     for file in arguments.sealed.iter().cloned().chain(saved::ciphertexts(id)?) {
         let bytes = std::fs::read(&file).with_context(|| format!("Could not read {}", file.display()))?;
-        let Ok(envelope) = Envelope::from_bytes(&bytes) else { continue };
+        let envelope = match Envelope::from_bytes(&bytes) {
+            Ok(envelope) => envelope,
+            Err(error) if arguments.sealed.as_ref() == Some(&file) => {
+                let hint = "Give the .sealed file that `holdback arbiter rule` wrote, copied byte for byte";
+                return Err(hinted(
+                    "sealed_invalid",
+                    format!("Could not use {}: {error}", file.display()),
+                    hint,
+                ));
+            }
+            Err(_) => continue,
+        };
         match open_with_key(&wallet, id, &envelope, &key) {
             // The key is for one attempt alone.
             Err(Error::Seal(SealError::WrongKey)) => {}

@@ -77,7 +77,7 @@ pub struct Arguments {
     /// Vouch for the tests with this much, which is lost if the arbiter finds them rigged or impossible
     #[arg(long, value_name = "AMOUNT", value_parser = typed::positive_amount)]
     bond: Option<Amount>,
-    /// Let anyone read the job, its base, and the work once it is paid for
+    /// Let anyone read the job and its base, and once it is decided all work, paid for or not
     #[arg(long)]
     public: bool,
     /// Pin the task and show the terms, but sign none

@@ -10,8 +10,11 @@ use holdback_protocol::money::Amount;
 use serde_json::json;
 
 use crate::remote::{Access, Direct, Sending, Source, Way};
-use crate::terminal::hinted;
+use crate::terminal::{self, hinted};
 use crate::typed;
+
+const RESERVE_FILLS: &str = "Your award stays. If the reserve is empty, `holdback wallet collect-fees` fills it: \
+                             ask the node's operator, or run it with the verifier's address and --rpc-url";
 
 #[derive(clap::Args)]
 pub struct Balance {
@@ -57,7 +60,13 @@ pub async fn withdraw(access: &Access, sending: &Sending) -> anyhow::Result<Exit
     }
     let mut transaction = None;
     for (_, instruction) in debts {
-        transaction = way.instruct(access, instruction).await?;
+        let is_award =
+            matches!(instruction, Instruction::WithdrawAward { from: holdback_chain::Source::Reserve, .. });
+        transaction = way.instruct(access, instruction).await.inspect_err(|_| {
+            if is_award {
+                terminal::note(RESERVE_FILLS);
+            }
+        })?;
     }
     report(access, &way.source, account, None, transaction).await
 }

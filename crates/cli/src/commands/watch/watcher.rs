@@ -207,6 +207,9 @@ impl<'a> Watcher<'a> {
     async fn may_see(&self, job: &Job, record: &Record) -> Result<bool, Error> {
         if job.roles.contains(&Role::Buyer) {
             return Ok(job.public || record.subject == Subject::Pass);
+        } else if !job.public && record.provider != self.wallet.address() {
+            // A provider who gave the job up still has it in its list, and no right to another's work.
+            return Ok(false);
         }
         // The node's summary could call any tests hidden. The signed terms cannot.
         match self.client.spec(job.id).await {

@@ -95,6 +95,15 @@ impl Court {
         self.rule(id, sending)
     }
 
+    /// Ann and Ben each see every replay refute the verdict, and choose to slash the verifier.
+    fn replay_and_slash(&self, id: &str, options: &str, pays: bool) -> Value {
+        for member in ["ann", "ben"] {
+            assert_ruling(&self.examine(member, id, options), "leaning", (pays, "verifier"));
+        }
+        self.world.refused("ann", &format!("arbiter rule {id}"), "tell a replay from the grading");
+        self.rule(id, if pays { "--pay --fault verifier" } else { "--refund --fault verifier" })
+    }
+
     fn rule(&self, id: &str, options: &str) -> Value {
         let [first, second] =
             ["ann", "ben"].map(|member| self.world.ok(member, &format!("arbiter rule {id} {options}")));

@@ -75,4 +75,16 @@ fn a_frivolous_challenge_loses_its_bond_and_a_person_slashes_a_cheat() {
     assert_eq!([&told[0]["job"], &told[1]["job"]], [&later, &sooner]);
     let untrusting = world.ok("rival", "watch --once --dry-run")["jobs"].take();
     assert!(text(&untrusting[1]["why"]).contains("not one that --arbiter names"), "{untrusting}");
+
+    // The node rightly keeps a private job's work from a provider who gave it up. That is no ground for a challenge.
+    let post = format!("job post shell.toml --price 1 --open --arbiter {} --stake 0", court.arbiter);
+    let left = text(&world.ok("buyer", &post)["id"]);
+    for (user, step) in [("rival", "accept"), ("rival", "abandon"), ("provider", "accept")] {
+        world.ok(user, &format!("job {step} {left}"));
+    }
+    world.ok("provider", &format!("job submit {left} right.patch"));
+    let told =
+        world.ok("rival", &format!("watch --once --dry-run --arbiter {}", court.arbiter))["jobs"].take();
+    let news = told.as_array().unwrap().iter().find(|news| news["job"] == left).unwrap();
+    assert!(news["stance"].is_null() && text(&news["why"]).contains("may not see"), "{news}");
 }

@@ -56,7 +56,9 @@ fn a_watcher_finds_a_forged_pass_and_the_buyer_is_made_whole() {
     assert_eq!(world.units_of(&court.provider), PURSE - PRICE + PAYOUT);
 
     let told = court.watch("watcher", &format!("--dry-run {node}"));
-    assert_eq!(told, [json!([honest, "confirmed", "none"]), json!([forged, "refuted", "would_challenge"])]);
+    // Windows that end in the same second come in either order.
+    let expected = [json!([honest, "confirmed", "none"]), json!([forged, "refuted", "would_challenge"])];
+    assert!(told.len() == 2 && expected.iter().all(|news| told.contains(news)), "{told:?}");
     assert_eq!(
         court.watch("watcher", &format!("--budget 0.99 {node}")),
         [json!([forged, "refuted", "over_budget"])]
@@ -72,7 +74,7 @@ fn a_watcher_finds_a_forged_pass_and_the_buyer_is_made_whole() {
         .ok("ann", &format!("arbiter cases {} --rpc-url RPC --deployment deployment.json", court.arbiter));
     assert_eq!(on_chain["cases"], world.ok("ben", "arbiter cases")["cases"]);
     assert_eq!(on_chain["cases"][0]["job"], forged);
-    let ruled = court.replay_and_rule(&forged[..10], &node, (false, "verifier"), "");
+    let ruled = court.replay_and_slash(&forged[..10], &node, false);
     assert_eq!(ruled["awards"]["clawed_back"], PRICE.to_string());
 
     // The honest job's deposit still waits out its window.
@@ -97,11 +99,17 @@ fn a_false_fail_is_overturned_and_withheld_evidence_counts_once_it_is_due() {
     liar.settle(&failed, &model, right, false, false);
 
     // The job is private, and its provider's own watcher finds it.
-    assert_eq!(
-        court.watch("provider", &format!("--budget 5 {node}"))[1],
-        json!([failed, "refuted", "challenged"])
-    );
-    let ruled = court.replay_and_rule(&failed, &node, (true, "verifier"), "");
+    let told = court.watch("provider", &format!("--budget 5 {node}"));
+    assert!(told.contains(&json!([failed, "refuted", "challenged"])), "{told:?}");
+    // No member signs unawares for the buyer to pay and get no key.
+    court.await_case(&failed, "open");
+    let keyless = format!("arbiter rule {failed} --pay --fault verifier --file keyless.json");
+    world.ok("ann", &format!("{keyless} --without-key"));
+    court.examine("cyd", &failed, &node);
+    world.refused("cyd", &keyless, "key_differs");
+
+    let ruled = court.replay_and_slash(&failed, &node, true);
+    world.refused("buyer", &format!("job collect {failed} --rpc-url RPC --sealed {right}"), "sealed_invalid");
     assert_eq!((world.units_of(&court.provider), court.staked("operator")), (PURSE + PAYOUT + 10 * USDC, 0));
     assert_eq!(world.units_of(&court.buyer), PURSE - 2 * (PRICE + FEE));
     world.ok(
