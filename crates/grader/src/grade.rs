@@ -77,6 +77,7 @@ impl Grader {
             base: project.tree.base.clone(),
             paths: task.paths.clone(),
             bundle: project.bundle.as_ref().map(|bundle| bundle.digest),
+            reference: project.reference_digest()?,
             tests: task.tests.clone(),
             limits: task.limits,
             environment: site.toolchain.environment.clone(),

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use holdback_protocol::digest::Digest;
 use holdback_protocol::paths::PathRules;
 use holdback_protocol::task::{TASK_BYTES_MAX, Task};
 use holdback_protocol::text::nearest;
@@ -130,6 +131,13 @@ impl Project {
         let (problem, hint) =
             (format!("`{name}` is neither a file nor a commit"), "Name a patch beside the task file");
         found.map(Some).ok_or_else(|| self.complain("tests.reference", problem, hint))
+    }
+
+    /// With hidden tests it is salted, so that it confirms no guess at the solution.
+    pub(crate) fn reference_digest(&self) -> Result<Option<Digest>, Fault> {
+        let salt = self.bundle.as_ref().filter(|_| self.task().tests.hidden).map(|bundle| bundle.secret);
+        let digest = self.reference()?.as_deref().map(Digest::of);
+        Ok(digest.map(|digest| salt.map_or(digest, |salt| Digest::of_json(&("reference", salt, digest)))))
     }
 
     fn file_or_commit(&self, file: &Path, name: &str) -> Result<Option<Vec<u8>>, Fault> {

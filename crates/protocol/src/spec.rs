@@ -22,6 +22,9 @@ pub struct Spec {
     pub paths: PathTerms,
     /// The files laid over the repository, if any.
     pub bundle: Option<Digest>,
+    /// The buyer's own solution, if any. Its run steers later ones, so a replay must use the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Digest>,
     pub tests: TestTerms,
     pub limits: Limits,
     pub environment: Environment,

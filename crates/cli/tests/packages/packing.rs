@@ -95,6 +95,10 @@ fn a_spec_for_anything_else_is_told_apart() {
     differs(|spec| spec.limits.processes = 9, "limits");
     differs(|spec| spec.environment.is_image = true, "image");
     differs(|spec| spec.pins.from_reference = false, "pinned");
+    let solution = stage.read("solution.patch");
+    stage.write("solution.patch", format!("Another text\n{solution}"));
+    assert_eq!(open(&stage).differs_from(&honest).unwrap(), "its reference solution is another");
+    stage.write("solution.patch", solution);
     stage.edit("holdback.toml", "[tests]", "[tests]\nrequire = 'another'");
     assert!(open(&stage).differs_from(&honest).unwrap().contains("requires"));
 }

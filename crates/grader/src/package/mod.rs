@@ -212,6 +212,7 @@ impl Project {
             (setup == task.setup.as_ref(), "set-up command is another"),
             (image == task.image.as_ref().map(|image| image.digest), "image is another"),
             (spec.pins.from_reference == task.reference.is_some(), "tests were pinned from another run"),
+            (self.reference_digest().is_ok_and(|it| it == spec.reference), "reference solution is another"),
             (required.is_subset(&spec.pins.required), "pins lack a test that the task requires"),
         ];
         agreements.iter().find(|(agrees, _)| !agrees).map(|(_, difference)| format!("its {difference}"))

@@ -147,7 +147,7 @@ fn upheld(findings: &Findings, ruling: Proposal, why: String) -> Conclusion {
     } else if fails_with(Doubt::ReferenceFails) {
         "so does the buyer's own solution fail. Can the tests be passed?"
     } else if findings.trial.doubts.contains(&Doubt::NotAsPinned) {
-        // The terms do not pin the reference, and its run says which guards are excused and which tests are not split.
+        // A package may lack the reference, whose run says which guards are excused and which tests are not split.
         "the task does not behave here as it was pinned. Was its package doctored? The buyer can disclose its own"
     } else if findings.is_work_unsigned {
         "no signature shows that the provider sent this work. Did it?"

@@ -75,8 +75,10 @@ fn admit(project: &Project, agreed: &Spec) -> Result<(), Fault> {
         return Err(fault("other_version", problem, "Use the version of Holdback that the node runs".into()));
     }
     // A provider's copy lacks the reference.
-    let pins = Pins { from_reference: project.task().reference.is_some(), ..agreed.pins.clone() };
-    match project.differs_from(&Spec { pins, ..agreed.clone() }) {
+    let from_reference = project.task().reference.is_some();
+    let pins = Pins { from_reference, ..agreed.pins.clone() };
+    let reference = agreed.reference.filter(|_| from_reference);
+    match project.differs_from(&Spec { pins, reference, ..agreed.clone() }) {
         Some(difference) => {
             Err(fault(OTHER_TASK, format!("it is not the signed task: {difference}"), String::new()))
         }
