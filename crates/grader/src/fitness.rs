@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use holdback_protocol::evidence::{Outcome, Run};
 use holdback_protocol::spec::RunnerKind;
 use holdback_protocol::text::counted;
-use holdback_protocol::verdict::Decision;
 use serde::Serialize;
 
 use crate::Progress;
@@ -71,7 +70,7 @@ impl Grader {
         let (pins, base) = (&self.pinned.pins, &self.pinned.base);
         let mut fitness =
             Fitness { failing_on_base: self.failing_on_base().cloned().collect(), ..Fitness::default() };
-        if self.passes_on_base() {
+        if self.passes_on_base() && self.spec().run.calls.is_empty() {
             fitness.problems.push(problem(
                 "passes_on_base",
                 "Every pinned test passes on the base already, so any change would be paid",
@@ -197,7 +196,7 @@ impl Grader {
         for round in 1..=repeats.max(1) {
             progress(&format!("Grading the reference solution ({round} of {})", repeats.max(1)));
             let verdict = self.grade(&reference, &|_| ())?.verdict;
-            if verdict.verdict != Decision::Pass {
+            if !verdict.patch_passes() {
                 let message = format!("The reference solution is refused: {}", verdict.reason.message);
                 let mend = "Widen the path terms if it breaks one. A test that it passes only sometimes belongs under `optional`";
                 return Ok(Some(problem("reference_fails", message, mend)));

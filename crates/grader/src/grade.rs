@@ -73,12 +73,14 @@ impl Grader {
         let spec = Spec {
             version: SPEC_VERSION,
             title: task.title.clone(),
+            description: task.description.clone(),
             category: task.category.clone(),
             base: project.tree.base.clone(),
             paths: task.paths.clone(),
             bundle: project.bundle.as_ref().map(|bundle| bundle.digest),
             reference: project.reference_digest()?,
             tests: task.tests.clone(),
+            run: task.run.clone(),
             limits: task.limits,
             environment: site.toolchain.environment.clone(),
             pins: veil.map_or_else(|| pinned.pins.clone(), |veil| veil.pins(&pinned.pins)),
@@ -110,6 +112,7 @@ impl Grader {
             patch_problem: None,
             changes: Vec::new(),
             runs: Vec::new(),
+            trajectory: None,
         };
         let mut feedback = Feedback::default();
         match Submission::apply(submission, self.project()) {
@@ -133,7 +136,8 @@ impl Grader {
         let ownership = Ownership::new(project, &groundwork.notes);
         submission.leave_out_buyers(project, &ownership, &groundwork.notes);
         evidence.changes = submission.changes(&project.tree)?;
-        if verdict::broken_term(&self.spec.paths, None, &evidence.changes).is_some() {
+        let may_be_empty = evidence.changes.is_empty() && !self.spec.run.calls.is_empty();
+        if !may_be_empty && verdict::broken_term(&self.spec.paths, None, &evidence.changes).is_some() {
             return Ok(Feedback::default());
         }
         progress("Running the tests on the submission");

@@ -1,7 +1,7 @@
 //! What grading a past submission again needs: its clock, and a check that the buyer's own code behaves as it did.
 
 use holdback_protocol::spec::{Pins, Spec};
-use holdback_protocol::verdict::{Decision, decide};
+use holdback_protocol::verdict::decide;
 
 use crate::fault::Fault;
 use crate::fitness::disagreements;
@@ -42,8 +42,10 @@ impl Grader {
         let graded =
             self.project().reference()?.map(|reference| self.grade(&reference, &|_| ())).transpose()?;
         Ok(Controls {
-            is_as_pinned: are_alike(&self.spec().pins, &agreed.pins) && is_steady && !self.passes_on_base(),
-            reference_passes: graded.map(|graded| decide(agreed, &graded.evidence).verdict == Decision::Pass),
+            is_as_pinned: are_alike(&self.spec().pins, &agreed.pins)
+                && is_steady
+                && (!self.passes_on_base() || !agreed.run.calls.is_empty()),
+            reference_passes: graded.map(|graded| decide(agreed, &graded.evidence).patch_passes()),
         })
     }
 }

@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::receipt::IssuerKey;
+use crate::draw::{Lot, Round};
+use crate::receipt::{Inclusion, IssuerKey, Signature};
 use crate::spec::Guard;
+use crate::trajectory::Extract;
 
 pub const EVIDENCE_VERSION: u32 = 1;
 
@@ -27,11 +29,42 @@ pub struct Evidence {
     pub changes: Vec<Change>,
     /// None if a term was broken; a second one for tests that cannot be split.
     pub runs: Vec<Run>,
+    /// How the work was made, if a harness recorded that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trajectory: Option<Box<Recorded>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recorded {
+    pub extract: Extract,
+    /// None if whoever graded also ran the agent.
+    pub vouched: Option<Vouched>,
+}
+
+/// A provider ran and graded the work itself, and a draw said whether to believe it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Vouched {
+    /// The provider's, on [`crate::escrow::Vouching`].
+    pub signature: Signature,
+    pub lot: Lot,
+    /// Where the escrow logged the lot. None if it did not, which leaves only an audit.
+    pub committed: Option<Inclusion>,
+    /// None if the audit did not wait for it.
+    pub round: Option<Round>,
+    /// The rest of the evidence is the verifier's own. Otherwise it is the provider's.
+    pub audited: bool,
 }
 
 impl Evidence {
     pub fn digest(&self) -> Digest {
         Digest::of_json(self)
+    }
+
+    /// The digest that it had when it left the grader, which is the one that a trajectory names.
+    pub fn digest_as_graded(&self) -> Digest {
+        Self { issuer: None, salt: None, trajectory: None, ..self.clone() }.digest()
     }
 }
 

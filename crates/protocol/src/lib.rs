@@ -3,6 +3,7 @@
 
 mod canonical;
 pub mod digest;
+pub mod draw;
 pub mod escrow;
 pub mod evidence;
 pub mod log;
@@ -14,4 +15,5 @@ pub mod spec;
 pub mod task;
 pub mod text;
 pub mod tier;
+pub mod trajectory;
 pub mod verdict;

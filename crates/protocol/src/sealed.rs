@@ -36,6 +36,7 @@ const SLOT_BYTES: usize = KEY_BYTES + WRAPPED_KEY_BYTES;
 /// Each is followed by the job's id, so nothing that was made for one purpose or job opens for another.
 const FOR_GRADING: &[u8] = b"holdback v1 key for grading";
 const FOR_BUYER: &[u8] = b"holdback v1 key for the buyer";
+const FOR_COMPANION: &[u8] = b"holdback v1 key for what comes with the work";
 const FOR_COMMITMENT: &[u8] = b"holdback v1 key commitment";
 
 const fn header_bytes(recipients: usize) -> usize {
@@ -145,6 +146,11 @@ impl WorkKey {
 
     pub fn unwrap(wrapped: &[u8], job_id: B256, secret: &SealingSecret) -> Result<Self, SealError> {
         Self::unwrap_for(FOR_BUYER, wrapped, job_id, secret).ok_or(SealError::WrappedKey)
+    }
+
+    /// What is sealed to this opens for exactly those who can read the work.
+    pub(crate) fn companion(&self) -> SealingSecret {
+        SealingSecret::from_seed(sha256(&[FOR_COMPANION, &self.0]))
     }
 
     fn wrap_for(

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::evidence::{Finding, Isolation};
 use crate::paths::PathTerms;
+use crate::trajectory::RunTerms;
 
 pub const SPEC_VERSION: u32 = 1;
 
@@ -15,6 +16,9 @@ pub const SPEC_VERSION: u32 = 1;
 pub struct Spec {
     pub version: u32,
     pub title: String,
+    /// What is wanted, in words. An agent is given it, and no verdict depends on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
     /// The kind of work. A node sets its least window by it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub category: Option<String>,
@@ -26,6 +30,8 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reference: Option<Digest>,
     pub tests: TestTerms,
+    #[serde(default, skip_serializing_if = "RunTerms::is_empty")]
+    pub run: RunTerms,
     pub limits: Limits,
     pub environment: Environment,
     pub pins: Pins,

@@ -9,6 +9,7 @@ use crate::evidence::{Change, Ending, EntryKind, Evidence, Isolation, Outcome, R
 use crate::paths::{Breach, PathRules, PathTerms};
 use crate::spec::{Guard, Pins, Spec};
 use crate::text::counted;
+use crate::trajectory::Shown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +36,8 @@ pub enum ReasonCode {
     TestsFailed,
     TestsMissing,
     ProviderDecided,
+    /// A call that the terms ask for is not in the trajectory.
+    CallMissing,
     /// The evidence lacks a run that the terms call for.
     NotGraded,
 }
@@ -65,14 +68,34 @@ pub struct Verdict {
     pub result_digest: Digest,
 }
 
+impl Verdict {
+    /// The patch is as agreed, whatever the terms ask of the run that made it.
+    pub fn patch_passes(&self) -> bool {
+        matches!(self.reason.code, ReasonCode::TestsPassed | ReasonCode::CallMissing)
+    }
+}
+
 /// Derives the verdict that `evidence` supports under `spec`.
 pub fn decide(spec: &Spec, evidence: &Evidence) -> Verdict {
+    decide_run(spec, evidence, evidence.trajectory.as_ref().map_or(&[], |recorded| &recorded.extract.shown))
+}
+
+/// [`decide`], with the steps of a trajectory that is not in the evidence yet. The caller has checked them.
+pub fn decide_run(spec: &Spec, evidence: &Evidence, shown: &[Shown]) -> Verdict {
     let tally = Tally::new(&spec.pins, &evidence.runs);
     let reason = broken_term(&spec.paths, evidence.patch_problem.as_deref(), &evidence.changes)
+        .filter(|reason| reason.code != ReasonCode::NoChange || spec.run.calls.is_empty())
         .or_else(|| missing_run(spec, &evidence.runs))
         .or_else(|| tampering(spec, &evidence.runs))
         .or_else(|| evidence.runs.iter().find_map(|run| broken_limit(spec, run.ending)))
         .unwrap_or_else(|| tally.reason(spec, &evidence.runs));
+    let reason = match spec.run.unmet(shown) {
+        Some(call) if reason.code == ReasonCode::TestsPassed => because(
+            ReasonCode::CallMissing,
+            format!("No recorded run shows `{} {}` made and answered as agreed", call.method, call.url),
+        ),
+        _ => reason,
+    };
     let verdict = match reason.code {
         ReasonCode::TestsPassed => Decision::Pass,
         ReasonCode::NotGraded => Decision::Undecided,

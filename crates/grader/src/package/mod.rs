@@ -203,6 +203,8 @@ impl Project {
         let agreements = [
             (spec.version == SPEC_VERSION, "format's version is another"),
             (spec.title == task.title, "title is another"),
+            (spec.description == task.description, "description is another"),
+            (spec.run == task.run, "terms for the run are others"),
             (spec.category == task.category, "category is another"),
             (spec.base == self.tree.base, "base is another commit"),
             (spec.bundle == self.bundle.as_ref().map(|bundle| bundle.digest), "bundle holds other files"),

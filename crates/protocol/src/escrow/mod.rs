@@ -11,6 +11,7 @@ mod payouts;
 mod prepaid;
 mod stake;
 mod state;
+mod vouching;
 
 pub use deployment::Deployment;
 pub use dispute::{Awards, Bond, Challenge, Hold, Party, Ruling, Stage, Subject};
@@ -24,3 +25,4 @@ pub use payouts::{Outcome, Payouts};
 pub use prepaid::{Grant, Reclaim, Spending, TransferWithAuthorization};
 pub use stake::{Enrolment, Pledging, Staking, Unstaking};
 pub use state::{State, TermsError};
+pub use vouching::{Commitment, Vouching};

@@ -1,6 +1,7 @@
 //! The task file, `holdback.toml`, as a buyer writes it.
 
 mod reader;
+mod run;
 #[cfg(test)]
 mod tests;
 
@@ -16,15 +17,33 @@ use crate::money::Amount;
 use crate::paths::PathTerms;
 use crate::spec::{Guard, Limits, RunnerKind, Split, TestTerms};
 use crate::text;
+use crate::trajectory::RunTerms;
 
 pub const TASK_BYTES_MAX: usize = 1 << 20;
+/// An agent may be given it as one argument, which Linux holds to 128 KiB.
+const DESCRIPTION_BYTES_MAX: usize = 96 << 10;
 const TASK_VERSION: u32 = 1;
 const HOUR: Duration = Duration::from_secs(3600);
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Each table with fixed keys, and those keys.
 const KEYS: &[(&str, &[&str])] = &[
-    ("", &["version", "title", "category", "source", "paths", "tests", "environment", "limits", "pay"]),
+    (
+        "",
+        &[
+            "version",
+            "title",
+            "description",
+            "category",
+            "source",
+            "paths",
+            "tests",
+            "run",
+            "environment",
+            "limits",
+            "pay",
+        ],
+    ),
     ("source", &["repo", "base"]),
     ("paths", &["writable", "protected"]),
     (
@@ -46,6 +65,19 @@ const KEYS: &[(&str, &[&str])] = &[
         ],
     ),
     ("tests.split", &["python", "commands", "strict"]),
+    ("run", &["attested", "hosts", "calls"]),
+    (
+        "run.calls",
+        &[
+            "method",
+            "url",
+            "request_contains",
+            "request_json",
+            "status",
+            "response_contains",
+            "response_json",
+        ],
+    ),
     ("environment", &["setup", "image"]),
     ("limits", &["memory", "disk", "output", "processes"]),
     ("pay", &["price", "deadline", "fee", "attempts"]),
@@ -71,12 +103,14 @@ const GUARDS: &[(&str, Guard)] = &[
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
     pub title: String,
+    pub description: Option<String>,
     pub category: Option<String>,
     /// A folder, relative to the task file, or a git URL.
     pub repo: String,
     pub base: String,
     pub paths: PathTerms,
     pub tests: TestTerms,
+    pub run: RunTerms,
     /// A folder, relative to the task file.
     pub bundle: Option<String>,
     /// A solution that pins the tests: a patch file beside the task, or a commit.
@@ -167,11 +201,13 @@ impl Task {
         let usual = Limits::default();
         Ok(Self {
             title: root.optional("title", Field::text)?.unwrap_or_else(|| "Untitled task".into()),
+            description: root.optional("description", description)?,
             category: root.optional("category", category)?,
             repo: root.optional("source.repo", Field::text)?.unwrap_or_else(|| ".".into()),
             base: root.required("source.base", "\"main\"")?.text()?,
             paths,
             tests: test_terms(root)?,
+            run: run::run_terms(root)?,
             bundle: root.optional("tests.bundle", Field::text)?,
             reference: root.optional("tests.reference", Field::text)?,
             require: root.or_default("tests.require", |list| list.each(Field::scalar))?,
@@ -190,6 +226,15 @@ impl Task {
             lines,
         })
     }
+}
+
+fn description(field: &Field<'_>) -> Read<String> {
+    Some(field.text()?).filter(|text| text.len() <= DESCRIPTION_BYTES_MAX).ok_or_else(|| {
+        field.refuse(
+            "the description is over 96 KiB",
+            "Commit the long parts to the repository, and name them here",
+        )
+    })
 }
 
 fn category(field: &Field<'_>) -> Read<String> {

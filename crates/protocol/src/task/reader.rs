@@ -65,6 +65,9 @@ impl<'a> Field<'a> {
     /// Refuses unknown keys here and below, and notes the line of each known one.
     pub fn check_keys(&self, lines: &mut BTreeMap<String, usize>) -> Read<()> {
         let Some((_, known)) = KEYS.iter().find(|(table, _)| *table == self.name) else { return Ok(()) };
+        if self.name == "run.calls" && self.value.get_ref().is_array() {
+            return self.each(|call| call.check_keys(&mut BTreeMap::new()));
+        }
         for (key, field) in self.entries()? {
             if !known.contains(&key) {
                 let home = KEYS.iter().find(|(_, keys)| keys.contains(&key)).map(|(table, _)| *table);

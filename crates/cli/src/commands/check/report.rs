@@ -160,7 +160,7 @@ fn notes(grader: &Grader, run: &Run) -> Vec<String> {
     let idle = "Every pinned test passes on the base too, so a pass shows only that nothing broke.";
     notes
         .map(|(count, deed)| format!("{} {deed}", counted(count, "test")))
-        .chain(grader.passes_on_base().then(|| idle.into()))
+        .chain((grader.passes_on_base() && grader.spec().run.calls.is_empty()).then(|| idle.into()))
         .collect()
 }
 
@@ -184,6 +184,7 @@ fn next_step(code: ReasonCode, base: &str, is_secret: bool) -> String {
         }
         ReasonCode::TestsFailed => "Mend the code and check again; --log FILE keeps the tests' whole output",
         ReasonCode::TestsMissing => "Every pinned test must run and pass: look for an error on import, an exit or a skip",
+        ReasonCode::CallMissing => "The tests pass. Calls count only in a recorded run, so use `holdback run`",
         ReasonCode::NotGraded => "Try again",
     }
     .to_owned()
