@@ -2,10 +2,12 @@
 
 use alloy_primitives::{Address, B256};
 use holdback_chain::{Balances, Deployed, Source};
+use holdback_protocol::draw::Beacon;
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::IssuerKey;
 use holdback_protocol::sealed::SealingKey;
+use holdback_protocol::trajectory::Level;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -51,6 +53,12 @@ pub struct Node {
     #[schema(value_type = Option<schema::Address>)]
     pub arbiter: Option<Address>,
     pub windows: Windows,
+    /// Its rounds decide which claims are audited: `public_key`, `genesis` and `period`.
+    #[schema(value_type = Object)]
+    pub beacon: Beacon,
+    /// The levels of attestation that it takes a claim at.
+    #[schema(value_type = Vec<String>)]
+    pub levels: Vec<Level>,
 }
 
 impl Node {

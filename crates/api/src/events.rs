@@ -29,6 +29,10 @@ pub enum EventKind {
     Submitted,
     Superseded,
     Dropped,
+    /// A claim's lot is on the chain, so its provider can no longer give the job up.
+    Committed,
+    /// The node's replays have shown a claim to be false.
+    Forged,
     /// A fail that leaves attempts.
     AttemptFailed,
     Passed,

@@ -9,7 +9,7 @@ use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Case, EventKind, Summary, schema};
+use crate::{Case, EventKind, RunView, Summary, schema};
 
 /// Posts a job. Sending the same one again changes nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -56,6 +56,9 @@ pub struct Job {
     /// Null for a job that was funded on the chain and never posted here.
     pub task: Option<Summary>,
     pub public: bool,
+    /// The buyer's, to which a provider seals its trajectory's key. Null for others than the parties.
+    #[schema(value_type = Option<schema::Key>)]
+    pub delivery_key: Option<SealingKey>,
     #[schema(value_type = Option<schema::Address>)]
     pub provider: Option<Address>,
     #[schema(value_type = Option<schema::Address>)]
@@ -75,6 +78,7 @@ pub struct Job {
     pub case: Option<Case>,
     /// A buyer and an arbiter see all, a provider its own.
     pub submissions: Vec<Submitted>,
+    pub run: Option<RunView>,
     /// What the escrow recorded, oldest first.
     pub steps: Vec<Step>,
     /// Null until the job ends.
@@ -108,8 +112,14 @@ pub enum Role {
 pub enum Pending {
     Funding,
     Accepting,
+    /// A claim's lot is on its way to the chain.
+    Committing,
+    /// The round that decides on an audit has not come yet.
+    Drawing,
     Grading,
     Settling,
+    /// The node is sending its own challenge of a false claim.
+    Challenging,
     Cancelling,
     Abandoning,
     Approving,

@@ -4,6 +4,7 @@
 //! requests, since a misspelt one could change who is paid.
 
 mod accounts;
+mod claims;
 mod disputes;
 mod events;
 mod faucet;
@@ -16,6 +17,7 @@ mod tasks;
 mod tenders;
 
 pub use accounts::{Account, Allowance, Errand, ErrandState, Node};
+pub use claims::{BeaconInfo, BeaconRound, CLAIM_BYTES_MAX, Claim, Disclosed, RunView, TRAJECTORY_BYTES_MAX};
 pub use disputes::{Case, Disclosure, Stake, Windows};
 pub use events::{Event, EventKind, NewWebhook, Webhook};
 pub use faucet::FaucetLimits;

@@ -3,6 +3,7 @@
 use alloy_primitives::B256;
 use holdback_protocol::evidence::Isolation;
 use holdback_protocol::spec::Spec;
+use holdback_protocol::trajectory::RunTerms;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -47,6 +48,7 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Summary {
     pub title: String,
+    pub description: Option<String>,
     pub category: Option<String>,
     pub commit: String,
     pub writable: Vec<String>,
@@ -60,12 +62,17 @@ pub struct Summary {
     /// `split` only if every test that must pass is.
     #[schema(value_type = schema::Isolation)]
     pub isolation: Isolation,
+    /// The task's `[run]`: `attested`, `hosts` and `calls`.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    pub run: RunTerms,
 }
 
 impl From<&Spec> for Summary {
     fn from(spec: &Spec) -> Self {
         Self {
             title: spec.title.clone(),
+            description: spec.description.clone(),
             category: spec.category.clone(),
             commit: spec.base.commit.clone(),
             writable: spec.paths.writable.clone(),
@@ -75,6 +82,7 @@ impl From<&Spec> for Summary {
             tests: spec.pins.required.len(),
             hidden: spec.tests.hidden,
             isolation: spec.isolation(),
+            run: spec.run.clone(),
         }
     }
 }

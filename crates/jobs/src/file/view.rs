@@ -27,6 +27,7 @@ impl JobFile {
     pub fn view(&self, caller: Address, now: u64) -> Job {
         let (standing, roles) = (self.standing(), self.roles(caller));
         let sees_all = roles.contains(&Role::Buyer) || roles.contains(&Role::Arbiter) || self.is_public();
+        let is_party = roles.contains(&Role::Buyer) || roles.contains(&Role::Provider);
         let case = self.case();
         let visible =
             (0..self.entries.len()).filter(|index| sees_all || self.entries[*index].provider == caller);
@@ -46,6 +47,7 @@ impl JobFile {
             terms: self.terms.clone(),
             task: self.posted.as_ref().map(|posted| posted.summary.clone()),
             public: self.is_public(),
+            delivery_key: self.posted.as_ref().filter(|_| is_party).map(|posted| posted.delivery_key),
             provider: standing.provider(),
             payee: standing.acceptance().map(|acceptance| acceptance.payee),
             round: standing.round,
@@ -57,6 +59,7 @@ impl JobFile {
             bond: self.bond(),
             case,
             submissions: visible.map(|index| self.submitted(index, &standing)).collect(),
+            run: None,
             steps: self.moves.iter().map(step).collect(),
             payouts: standing.payouts(&self.terms),
         }
