@@ -98,6 +98,7 @@ contract Escrow is IEscrow, Administered, Payer {
     function abandon(Terms calldata terms, bytes calldata signature) external {
         bytes32 id = jobId(terms);
         Record record = _load(id, State.Accepted);
+        require(!record.isCommitted(), AwaitsVerdict(id));
         bytes32 message = Messages.abandonment(id, record.round());
         _requireSigned(record.provider(), message, signature);
         _release(id, wide(terms), record, message);
@@ -116,6 +117,18 @@ contract Escrow is IEscrow, Administered, Payer {
         bytes32 message = Messages.approval(id, record.provider(), record.round());
         _requireBuyer(id, terms.buyer, message, signature);
         _conclude(id, wide(terms), record, true, message);
+    }
+
+    function commit(Terms calldata terms, bytes32 lot, bytes calldata signature) external {
+        bytes32 id = jobId(terms);
+        Record record = _load(id, State.Accepted);
+        require(!record.isCommitted(), AwaitsVerdict(id));
+        uint64 gradingEnd = uint64(record.until()) + terms.gradingTime;
+        require(_now() <= gradingEnd, VerdictTooLate(gradingEnd));
+        bytes32 message = Messages.commitment(id, record.round(), record.attemptsUsed() + 1, lot);
+        _requireSigned(terms.verifier, message, signature);
+        records[id] = record.committed();
+        emit Committed(id, lot);
     }
 
     function settle(
@@ -341,7 +354,7 @@ contract Escrow is IEscrow, Administered, Payer {
             if (verdict.attempt != attempt) revert WrongAttempt(attempt, verdict.attempt);
             if (verdict.submittedAt > due) revert SubmittedTooLate(verdict.submittedAt, due);
             if (_now() > gradingEnd) revert VerdictTooLate(SafeCast.toUint64(gradingEnd));
-            return record.withAttemptsUsed(attempt);
+            return record.withVerdictOn(attempt);
         }
     }
 

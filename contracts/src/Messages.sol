@@ -23,6 +23,8 @@ library Messages {
     bytes32 private constant CANCELLATION = keccak256("Cancellation(bytes32 jobId,uint32 round)");
     bytes32 private constant ABANDONMENT = keccak256("Abandonment(bytes32 jobId,uint32 round)");
     bytes32 private constant APPROVAL = keccak256("Approval(bytes32 jobId,address provider,uint32 round)");
+    bytes32 private constant COMMITMENT =
+        keccak256("Commitment(bytes32 jobId,uint32 round,uint8 attempt,bytes32 lot)");
     bytes32 private constant SPENDING = keccak256("Spending(bytes32 jobId)");
     bytes32 private constant GRANT = keccak256(
         "Grant(address owner,address delegate,uint128 dailyCap,uint128 monthlyCap,uint64 nonce,uint64 expiry)"
@@ -91,6 +93,14 @@ library Messages {
 
     function approval(bytes32 id, address provider, uint32 round) internal pure returns (bytes32) {
         return keccak256(abi.encode(APPROVAL, id, provider, round));
+    }
+
+    function commitment(bytes32 id, uint32 round, uint8 attempt, bytes32 lot)
+        internal
+        pure
+        returns (bytes32)
+    {
+        return keccak256(abi.encode(COMMITMENT, id, round, attempt, lot));
     }
 
     function spending(bytes32 id) internal pure returns (bytes32) {

@@ -17,6 +17,8 @@ library Records {
     uint256 private constant HAD_PASSED = 1 << 89;
     /// It was paid at once, and `until` is the end of its window.
     uint256 private constant REVOCABLE = 1 << 90;
+    /// The result of the next attempt is committed.
+    uint256 private constant COMMITTED = 1 << 91;
 
     /// A funded job that nobody holds.
     function vacant(uint8 used, uint32 number) internal pure returns (Record) {
@@ -32,8 +34,9 @@ library Records {
         return Record.wrap(Record.unwrap(self) & ~uint256(type(uint8).max) | uint256(value));
     }
 
-    function withAttemptsUsed(Record self, uint8 value) internal pure returns (Record) {
-        return Record.wrap(Record.unwrap(self) & ~(uint256(type(uint8).max) << 8) | uint256(value) << 8);
+    /// Uses the attempt up, and its commitment with it.
+    function withVerdictOn(Record self, uint8 attempt) internal pure returns (Record) {
+        return Record.wrap(Record.unwrap(self) & ~(0xff00 | COMMITTED) | uint256(attempt) << 8);
     }
 
     /// The limit on deadlines keeps every time within 40 bits.
@@ -49,6 +52,10 @@ library Records {
 
     function revocable(Record self) internal pure returns (Record) {
         return Record.wrap(Record.unwrap(self) | REVOCABLE);
+    }
+
+    function committed(Record self) internal pure returns (Record) {
+        return Record.wrap(Record.unwrap(self) | COMMITTED);
     }
 
     function state(Record self) internal pure returns (State) {
@@ -84,6 +91,10 @@ library Records {
 
     function isRevocable(Record self) internal pure returns (bool) {
         return Record.unwrap(self) & REVOCABLE != 0;
+    }
+
+    function isCommitted(Record self) internal pure returns (bool) {
+        return Record.unwrap(self) & COMMITTED != 0;
     }
 
     function provider(Record self) internal pure returns (address) {

@@ -113,7 +113,7 @@ struct Fees {
 /// are EIP-712, by key or by ERC-1271. The domain's salt is the hash of token, treasury, judges and reserve.
 /// For a job that is paid from a prepaid balance, `IPrepaid` says who may sign as the buyer.
 interface IEscrow is IPayer {
-    // A call that changes a job emits one of these nine, and a job's last is its only `Paid` or `Refunded`.
+    // A call that changes a `Job` emits one of these nine, and a job's last is its only `Paid` or `Refunded`.
     // `message` is the EIP-712 struct hash of what was signed to cause the change, or zero if time caused it.
     event Funded(bytes32 indexed jobId);
     event Accepted(bytes32 indexed jobId, bytes32 message);
@@ -125,6 +125,8 @@ interface IEscrow is IPayer {
     event Paid(bytes32 indexed jobId, bytes32 message);
     event Refunded(bytes32 indexed jobId, bytes32 message);
 
+    /// The block's time and `lot` fix the draw that decides whether the next attempt's result is audited.
+    event Committed(bytes32 indexed jobId, bytes32 lot);
     /// A pass carried a key, so the buyer can open the work without the verifier.
     event KeyDelivered(bytes32 indexed jobId, bytes wrappedKey);
     event Collected(address indexed verifier, Fees fees);
@@ -146,6 +148,8 @@ interface IEscrow is IPayer {
     error AcceptanceExpired(uint64 expiry);
     error SubmittedTooLate(uint64 submittedAt, uint64 due);
     error VerdictTooLate(uint64 gradingEnd);
+    /// A result is committed, so the job can be neither abandoned nor committed again before its verdict.
+    error AwaitsVerdict(bytes32 jobId);
     /// The call is possible only after this second.
     error TooEarly(uint64 until);
     /// A counter of uncollected fees would reach 2^62.
@@ -170,7 +174,7 @@ interface IEscrow is IPayer {
     function cancel(Terms calldata terms, bytes calldata signature) external;
 
     /// The provider gives up, by signing `Abandonment(bytes32 jobId,uint32 round)`.
-    /// An open job reopens; any other is refunded.
+    /// An open job reopens; any other is refunded. It is refused while a result is committed.
     function abandon(Terms calldata terms, bytes calldata signature) external;
 
     /// As `abandon`, by anyone, once the work time and the grading time are over.
@@ -178,6 +182,12 @@ interface IEscrow is IPayer {
 
     /// The buyer pays without a verdict, by signing `Approval(bytes32 jobId,address provider,uint32 round)`.
     function approve(Terms calldata terms, bytes calldata signature) external;
+
+    /// The verifier commits the provider to a result that may be drawn for audit, by signing
+    /// `Commitment(bytes32 jobId,uint32 round,uint8 attempt,bytes32 lot)` for the next attempt. It works once for
+    /// an attempt in a round, while a verdict still could. Until that verdict the provider cannot `abandon`, which a
+    /// forger would do on seeing that it is drawn. Every other way out stays open.
+    function commit(Terms calldata terms, bytes32 lot, bytes calldata signature) external;
 
     /// Applies the verifier's verdict on the next attempt. On a pass, `wrappedKey` is the key to the work,
     /// encrypted to the buyer; it is empty when the work is not sealed.

@@ -21,6 +21,7 @@ contract Market is Parties {
         address worker;
         address payee;
         uint64 until;
+        bool committed;
         /// How often the escrow has announced this job's end.
         uint256 ends;
     }
@@ -102,11 +103,22 @@ contract Market is Parties {
         if (!attempt(allowed, call)) return;
         attempt(false, call);
 
-        entry.used++;
+        (entry.used, entry.committed) = (entry.used + 1, false);
         release(terms.verifier, terms.verifierFee);
         if (!passed && entry.used < terms.attempts) return;
         if (terms.window == 0) return end(entry, passed);
         (entry.state, entry.until) = (passed ? State.Passed : State.Failed, time() + terms.window);
+    }
+
+    function commit(uint256 pick, bytes32 lot) external {
+        Entry storage entry = recent(pick);
+        Terms memory terms = entry.terms;
+        bytes memory signature = signCommitment(terms.verifier, terms, entry.round, entry.used + 1, lot);
+        bool allowed =
+            entry.state == State.Accepted && !entry.committed && time() <= entry.until + terms.gradingTime;
+        if (attempt(allowed, abi.encodeCall(IEscrow.commit, (terms, lot, signature)))) {
+            entry.committed = true;
+        }
     }
 
     function cancel(uint256 pick) external {
@@ -121,9 +133,8 @@ contract Market is Parties {
         Entry storage entry = recent(pick);
         Terms memory terms = entry.terms;
         bytes memory signature = signAbandonment(entry.worker == rival ? rival : provider, terms, entry.round);
-        if (attempt(entry.state == State.Accepted, abi.encodeCall(IEscrow.abandon, (terms, signature)))) {
-            drop(entry);
-        }
+        bool allowed = entry.state == State.Accepted && !entry.committed;
+        if (attempt(allowed, abi.encodeCall(IEscrow.abandon, (terms, signature)))) drop(entry);
     }
 
     function approve(uint256 pick) external {
@@ -280,7 +291,7 @@ contract Market is Parties {
 
     function drop(Entry storage entry) private {
         if (entry.terms.provider != address(0)) return end(entry, false);
-        entry.state = State.Funded;
+        (entry.state, entry.committed) = (State.Funded, false);
         entry.round++;
     }
 

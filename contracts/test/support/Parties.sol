@@ -170,6 +170,15 @@ abstract contract Parties {
         return sign(signer, digest(escrowDomain, abi.encode(kind, idOf(terms), worker, round)));
     }
 
+    function signCommitment(address signer, Terms memory terms, uint32 round, uint8 attempt, bytes32 lot)
+        internal
+        view
+        returns (bytes memory)
+    {
+        bytes32 kind = keccak256("Commitment(bytes32 jobId,uint32 round,uint8 attempt,bytes32 lot)");
+        return sign(signer, digest(escrowDomain, abi.encode(kind, idOf(terms), round, attempt, lot)));
+    }
+
     function acceptanceBy(address worker, uint32 round) internal pure returns (Acceptance memory) {
         return Acceptance({provider: worker, payee: worker, round: round, expiry: type(uint64).max});
     }

@@ -2,7 +2,7 @@
 
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::sol_types::{SolCall, SolInterface, SolStruct, SolValue};
-use holdback_protocol::escrow::{Acceptance, Deployment, Terms, Verdict};
+use holdback_protocol::escrow::{Acceptance, Commitment, Deployment, Terms, Verdict};
 use holdback_protocol::receipt::{Consent, Signature, Signed};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,7 @@ pub enum Call {
     Abandon(Bytes),
     Lapse,
     Approve(Bytes),
+    Commit(Signed<Commitment>),
     Settle(Signed<Verdict>),
     Finalize,
     Refund,
@@ -50,6 +51,10 @@ impl Call {
             Self::Abandon(signature) => Message::new(to, escrow::abandonCall { terms, signature }),
             Self::Lapse => Message::new(to, escrow::lapseCall { terms }),
             Self::Approve(signature) => Message::new(to, escrow::approveCall { terms, signature }),
+            Self::Commit(Signed { message, signature }) => {
+                let signature = signature.bytes().clone();
+                Message::new(to, escrow::commitCall { terms, lot: message.lot, signature })
+            }
             Self::Settle(signed) => {
                 let (verdict, signature) = parts(&signed);
                 let key = signed.message.wrappedKey;
@@ -61,7 +66,8 @@ impl Call {
     }
 
     /// Every call about `job_id` in a transaction's input, also inside a multicall's or a smart account's.
-    /// `provider` fills the one field of a verdict that its call lacks.
+    /// `provider` fills the one field of a verdict that its call lacks. A commitment is left out: its call lacks the
+    /// round and the attempt, and its event tells all else.
     ///
     /// The terms are certain, since they hash to the id. A call may be a decoy that never ran: hold it against the
     /// event's message. Only the first MiB is searched, for at most 512 calls of at most 128 KiB each.

@@ -81,6 +81,7 @@ impl<P: Provider> Escrow<P> {
                 self.check_job(terms, signed.message.jobId)?;
             }
             Call::Settle(signed) => self.check_job(terms, signed.message.jobId)?,
+            Call::Commit(signed) => self.check_job(terms, signed.message.jobId)?,
             _ => {}
         }
         message::send(&self.provider, &call.message(&self.deployment, terms)).await

@@ -31,7 +31,9 @@ mod vault;
 pub use accounts::{Allowance, Balances, allowance, balances, delegate_of};
 pub use admin::{AdminCall, Administration, Reserve, administration, reserve};
 pub use call::Call;
-pub use court::{Case, CourtEvent, buyers_bond, case, history, open_cases, panel, revocable_until, ruling};
+pub use court::{
+    Case, CourtEvent, buyers_bond, case, commitment, history, open_cases, panel, revocable_until, ruling,
+};
 pub use deployed::{Blueprint, Deployed, DeployedError, deploy_all};
 pub use errand::{Errand, Source};
 pub use error::Error;

@@ -39,6 +39,8 @@ pub enum Event {
     /// challenge, hold or ruling that caused it, and so vouches for all its fields. Funding alone and the passing of
     /// time have none.
     Moved { job_id: B256, state: State, message: Option<B256> },
+    /// The verifier committed the next attempt's result to the draw whose lot has this digest.
+    Committed { job_id: B256, lot: B256 },
     /// A pass carried the key to the work, encrypted to the buyer.
     KeyDelivered { job_id: B256, wrapped_key: Bytes },
     /// The token refused this payout, which now waits to be withdrawn.
@@ -140,6 +142,7 @@ impl Event {
             E::Challenged(e) => moved(e.jobId, State::Challenged, e.message),
             E::Paid(e) => moved(e.jobId, State::Paid, e.message),
             E::Refunded(e) => moved(e.jobId, State::Refunded, e.message),
+            E::Committed(e) => Self::Committed { job_id: e.jobId, lot: e.lot },
             E::KeyDelivered(e) => Self::KeyDelivered { job_id: e.jobId, wrapped_key: e.wrappedKey },
             E::Credited(e) => Self::Credited { account: e.account, amount: amount(e.amount)? },
             E::Collected(e) => Self::Collected { verifier: e.verifier, fees: Fees::decode(e.fees)? },

@@ -49,6 +49,11 @@ pub enum Refusal {
     SubmittedTooLate { submitted_at: u64, due: u64 },
     #[error("the grading time ended at Unix time {0}, so no verdict counts any more")]
     VerdictTooLate(u64),
+    #[error(
+        "job {0} has a committed result, so it can be neither abandoned nor committed again; \
+         wait for its verdict"
+    )]
+    AwaitsVerdict(B256),
     #[error("this is possible only after Unix time {0}")]
     TooEarly(u64),
     #[error("a payout failed with less than {0} gas to spare; send the transaction with a higher gas limit")]
@@ -187,6 +192,7 @@ impl Refusal {
             E::AcceptanceExpired(e) => Self::AcceptanceExpired(e.expiry),
             E::SubmittedTooLate(e) => Self::SubmittedTooLate { submitted_at: e.submittedAt, due: e.due },
             E::VerdictTooLate(e) => Self::VerdictTooLate(e.gradingEnd),
+            E::AwaitsVerdict(e) => Self::AwaitsVerdict(e.jobId),
             E::TooEarly(e) => Self::TooEarly(e.until),
             E::NotEnoughGas(e) => Self::NotEnoughGas(e.needed),
             E::NothingOwed(e) => Self::NothingOwed(e.account),

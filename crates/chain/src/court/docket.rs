@@ -5,12 +5,13 @@ use alloy::primitives::{Address, B256};
 use alloy::providers::Provider;
 use alloy::rpc::types::{Filter, Log};
 use alloy::sol_types::SolEvent;
-use holdback_protocol::escrow::{Stage, Terms};
+use holdback_protocol::escrow::{Stage, State, Terms};
+use holdback_protocol::receipt::Inclusion;
 
 use super::{Case, CourtEvent, case, panel};
 use crate::bindings::court::Opened;
 use crate::index::{LOGS_TRUSTED_MAX, Span, is_rate_limit, is_refusal};
-use crate::{Deployed, Error, Mined, endpoint, inspect, rules};
+use crate::{Deployed, Error, Event, Mined, endpoint, inspect, rules};
 
 /// The cases that `arbiter` can still rule on, oldest first. It reads as far back as the panel's ruling time.
 pub async fn open_cases(
@@ -37,7 +38,7 @@ pub async fn open_cases(
     Ok(open)
 }
 
-/// The transactions that moved a job in the escrow since a Unix time, oldest first. They may have moved others too.
+/// The transactions that moved or committed a job in the escrow since a Unix time, oldest first. They may have moved others too.
 pub async fn history(
     provider: &impl Provider,
     deployed: &Deployed,
@@ -56,6 +57,32 @@ pub async fn history(
         history.push(inspect::transaction(provider, escrow, hash).await?.ok_or_else(lacking)?);
     }
     Ok(history)
+}
+
+/// The digest of the lot that a job's latest attempt was committed to since a Unix time, and when. A commitment ends
+/// when the job reopens or gets another attempt, and outlasts all else.
+pub async fn commitment(
+    provider: &impl Provider,
+    deployed: &Deployed,
+    id: B256,
+    since: u64,
+) -> Result<Option<(B256, Inclusion)>, Error> {
+    let mut standing = None;
+    for Mined { tx_hash, block_number, block_time, events, .. } in
+        history(provider, deployed, id, since).await?
+    {
+        let included = Inclusion { transaction: tx_hash, block: block_number, time: block_time };
+        for event in events {
+            match event {
+                Event::Committed { job_id, lot } if job_id == id => standing = Some((lot, included)),
+                Event::Moved { job_id, state: State::Funded | State::Accepted, .. } if job_id == id => {
+                    standing = None
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(standing)
 }
 
 async fn first_block_since(

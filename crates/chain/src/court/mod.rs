@@ -12,7 +12,7 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::SealingKey;
 use serde::{Deserialize, Serialize};
 
-pub use docket::{history, open_cases};
+pub use docket::{commitment, history, open_cases};
 pub use event::CourtEvent;
 
 use crate::bindings::{arbiters as arbiters_abi, court as abi, escrow as escrow_abi};

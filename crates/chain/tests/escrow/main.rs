@@ -19,6 +19,7 @@ macro_rules! on_both_chains {
 
 mod anvil;
 mod calls;
+mod committing;
 mod deploying;
 mod disputes;
 mod gas;

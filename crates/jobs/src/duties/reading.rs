@@ -145,7 +145,11 @@ impl Sighting<'_> {
                 Approval { jobId: job, provider, round }.eip712_hash_struct(),
                 Cause::Approval(by(terms.buyer, bytes)),
             ),
-            Call::Fund { acceptance: None, .. } | Call::Lapse | Call::Finalize | Call::Refund => return None,
+            Call::Fund { acceptance: None, .. }
+            | Call::Commit(_)
+            | Call::Lapse
+            | Call::Finalize
+            | Call::Refund => return None,
         };
         (message == hash).then_some(cause)
     }

@@ -91,7 +91,7 @@ impl JobFile {
         Some(match call {
             Call::Fund { .. } => Pending::Funding,
             Call::Accept(_) => Pending::Accepting,
-            Call::Settle(_) => Pending::Settling,
+            Call::Commit(_) | Call::Settle(_) => Pending::Settling,
             Call::Cancel(_) => Pending::Cancelling,
             Call::Abandon(_) => Pending::Abandoning,
             Call::Approve(_) => Pending::Approving,
