@@ -76,6 +76,23 @@ pub struct TestTerms {
     pub split: Option<Split>,
 }
 
+impl TestTerms {
+    /// For a task whose calls alone decide it.
+    pub(crate) fn none() -> Self {
+        Self {
+            command: vec!["true".into()],
+            env: BTreeMap::new(),
+            timeout_seconds: 60,
+            runner: RunnerKind::ExitCode,
+            report: Vec::new(),
+            files: Vec::new(),
+            allow: BTreeSet::new(),
+            hidden: false,
+            split: None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum RunnerKind {

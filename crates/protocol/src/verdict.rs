@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::evidence::{Change, Ending, EntryKind, Evidence, Isolation, Outcome, Run, TestResult};
 use crate::paths::{Breach, PathRules, PathTerms};
-use crate::spec::{Guard, Pins, Spec};
+use crate::spec::{Guard, Pins, Spec, TestTerms};
 use crate::text::counted;
-use crate::trajectory::Shown;
+use crate::trajectory::{Condition, Shown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -89,13 +89,8 @@ pub fn decide_run(spec: &Spec, evidence: &Evidence, shown: &[Shown]) -> Verdict 
         .or_else(|| tampering(spec, &evidence.runs))
         .or_else(|| evidence.runs.iter().find_map(|run| broken_limit(spec, run.ending)))
         .unwrap_or_else(|| tally.reason(spec, &evidence.runs));
-    let reason = match spec.run.unmet(shown) {
-        Some(call) if reason.code == ReasonCode::TestsPassed => because(
-            ReasonCode::CallMissing,
-            format!("No recorded run shows `{} {}` made and answered as agreed", call.method, call.url),
-        ),
-        _ => reason,
-    };
+    let is_last_word = reason.code != ReasonCode::TestsPassed || spec.run.calls.is_empty();
+    let reason = if is_last_word { reason } else { with_calls(spec, shown, &reason.message) };
     let verdict = match reason.code {
         ReasonCode::TestsPassed => Decision::Pass,
         ReasonCode::NotGraded => Decision::Undecided,
@@ -158,6 +153,9 @@ pub fn breach(rules: &PathRules, writable: &[String], change: &Change) -> Option
         Some(Breach::Protected { pattern }) => {
             because(ReasonCode::ProtectedPath, format!("`{path}` is protected by `{pattern}`"))
         }
+        Some(Breach::OutsideWritable) if writable.is_empty() => {
+            because(ReasonCode::OutsideWritable, format!("`{path}` was changed, and no path is writable"))
+        }
         Some(Breach::OutsideWritable) => because(
             ReasonCode::OutsideWritable,
             format!("`{path}` is outside the writable paths `{}`", writable.join("`, `")),
@@ -167,6 +165,16 @@ pub fn breach(rules: &PathRules, writable: &[String], change: &Change) -> Option
         }
         None => return None,
     })
+}
+
+fn with_calls(spec: &Spec, shown: &[Shown], tests_passed: &str) -> Reason {
+    if let Some(Condition { method, url, .. }) = spec.run.unmet(shown) {
+        let message = format!("No recorded run shows `{method} {url}` made and answered as agreed");
+        return because(ReasonCode::CallMissing, message);
+    }
+    let made = format!("{} made and answered as agreed", counted(spec.run.calls.len(), "call"));
+    let message = if spec.tests == TestTerms::none() { made } else { format!("{tests_passed}, and {made}") };
+    because(ReasonCode::TestsPassed, message)
 }
 
 fn missing_run(spec: &Spec, runs: &[Run]) -> Option<Reason> {

@@ -123,3 +123,23 @@ fn the_result_digest_follows_the_outcome_and_not_the_machine_or_the_clock() {
     let late = ("/runs/0/ending", json!("timed_out"));
     assert_eq!(digest(std::slice::from_ref(&late)), digest(&[late, ("/runs/0/tests", json!([]))]));
 }
+
+#[test]
+fn a_call_that_no_run_shows_fails_work_whose_tests_pass() {
+    let with_call = |changes: bool, outcome| {
+        verdict(|spec, evidence| {
+            let call = json!({
+                "method": "GET", "url": "https://example.com/", "status": null,
+                "request_contains": [], "request_json": {}, "response_contains": [], "response_json": {},
+            });
+            spec["run"] = json!({ "attested": null, "hosts": ["example.com"], "calls": [call] });
+            evidence["runs"][0]["tests"][0] = test("a::one", outcome);
+            if !changes {
+                evidence["changes"] = json!([]);
+            }
+        })
+    };
+    assert_eq!(code(&with_call(true, "passed")), "call_missing");
+    assert_eq!(code(&with_call(false, "passed")), "call_missing");
+    assert_eq!(code(&with_call(true, "failed")), "tests_failed");
+}

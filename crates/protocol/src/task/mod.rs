@@ -190,14 +190,14 @@ impl Task {
         }
         let mut lines = BTreeMap::new();
         root.check_keys(&mut lines)?;
-        let writable = root.required("paths.writable", "[\"src/**\"]")?;
-        let paths = PathTerms {
-            writable: writable.globs()?,
-            protected: root.or_default("paths.protected", Field::globs)?,
+        let run = run::run_terms(root)?;
+        // Calls alone can be the work.
+        let lacks = |table| !run.calls.is_empty() && root.at(table).is_none();
+        let paths = if lacks("paths") {
+            PathTerms { writable: Vec::new(), protected: Vec::new() }
+        } else {
+            path_terms(root)?
         };
-        if paths.writable.is_empty() {
-            return Err(writable.refuse("nothing is writable", "Name what may change, as in [\"src/**\"]"));
-        }
         let usual = Limits::default();
         Ok(Self {
             title: root.optional("title", Field::text)?.unwrap_or_else(|| "Untitled task".into()),
@@ -206,8 +206,8 @@ impl Task {
             repo: root.optional("source.repo", Field::text)?.unwrap_or_else(|| ".".into()),
             base: root.required("source.base", "\"main\"")?.text()?,
             paths,
-            tests: test_terms(root)?,
-            run: run::run_terms(root)?,
+            tests: if lacks("tests") { TestTerms::none() } else { test_terms(root)? },
+            run,
             bundle: root.optional("tests.bundle", Field::text)?,
             reference: root.optional("tests.reference", Field::text)?,
             require: root.or_default("tests.require", |list| list.each(Field::scalar))?,
@@ -263,6 +263,18 @@ fn syntax_hint(line: &str) -> &'static str {
     } else {
         "Write each key once, as key = \"text\" or key = [\"a\", \"list\"]"
     }
+}
+
+fn path_terms(root: &Field<'_>) -> Read<PathTerms> {
+    let writable = root.required("paths.writable", "[\"src/**\"]")?;
+    let paths = PathTerms {
+        writable: writable.globs()?,
+        protected: root.or_default("paths.protected", Field::globs)?,
+    };
+    if paths.writable.is_empty() {
+        return Err(writable.refuse("nothing is writable", "Name what may change, as in [\"src/**\"]"));
+    }
+    Ok(paths)
 }
 
 fn test_terms(root: &Field<'_>) -> Read<TestTerms> {

@@ -184,7 +184,7 @@ fn next_step(code: ReasonCode, base: &str, is_secret: bool) -> String {
         }
         ReasonCode::TestsFailed => "Mend the code and check again; --log FILE keeps the tests' whole output",
         ReasonCode::TestsMissing => "Every pinned test must run and pass: look for an error on import, an exit or a skip",
-        ReasonCode::CallMissing => "The tests pass. Calls count only in a recorded run, so use `holdback run`",
+        ReasonCode::CallMissing => "The call counts only if the agent makes it through the gateway, under `holdback run`",
         ReasonCode::NotGraded => "Try again",
     }
     .to_owned()
