@@ -95,6 +95,10 @@ impl Project {
         self.file.is_strangers
     }
 
+    pub(crate) fn timeout_seconds_mut(&mut self) -> &mut u32 {
+        &mut self.file.task.tests.timeout_seconds
+    }
+
     pub(crate) fn task_text(&self) -> &[u8] {
         &self.file.text
     }

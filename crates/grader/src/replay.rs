@@ -33,6 +33,12 @@ impl Grader {
         self.site.toolchain.clock = self.site.project.clock.and(start).and_then(Clock::starting_at);
     }
 
+    /// Gives later runs more time than the terms do, to tell slow work from work that never ends.
+    pub fn multiply_time(&mut self, factor: u32) {
+        let seconds = self.site.project.timeout_seconds_mut();
+        *seconds = seconds.saturating_mul(factor);
+    }
+
     /// Runs the base and the reference solution afresh, and holds them against `agreed`.
     pub fn controls(&self, agreed: &Spec) -> Result<Controls, Fault> {
         let again = self.site.observe(&Work::default(), &self.pinned.groundwork, Purpose::Pin);

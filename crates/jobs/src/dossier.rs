@@ -7,9 +7,11 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use alloy::primitives::B256;
+use alloy::primitives::{B256, Bytes};
+use holdback_api::TRAJECTORY_BYTES_MAX;
 use holdback_grader::package::PACKAGE_BYTES_MAX;
 use holdback_protocol::digest::Digest;
+use holdback_protocol::draw::Lot;
 use holdback_protocol::escrow::{Acknowledgement, Deployment, Submission, Terms, Verdict};
 use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::{RECEIPT_BYTES_MAX, Signed};
@@ -17,13 +19,15 @@ use holdback_protocol::sealed::{
     ENVELOPE_BYTES_MAX, Envelope, SealError, SealingKey, SealingSecret, WORK_BYTES_MAX, seal,
 };
 use holdback_protocol::spec::Spec;
+use holdback_protocol::trajectory::{Extract, KeyBox};
 use holdback_store::stream;
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::random_bytes;
 
 /// The largest of each part, and room for the framing.
-pub const DOSSIER_BYTES_MAX: u64 = PARTS[0].1 + PARTS[1].1 + PARTS[2].1 + PARTS[3].1 + (1 << 20);
+pub const DOSSIER_BYTES_MAX: u64 = PARTS[0].1 + PARTS[1].1 + PARTS[2].1 + PARTS[3].1 + PARTS[4].1 + (1 << 20);
 pub const STATEMENT_BYTES_MAX: usize = 64 << 10;
 
 const MAGIC: &[u8; 16] = b"holdback-dossier";
@@ -31,11 +35,13 @@ const VERSION: u8 = 1;
 const CLEAR: u8 = 0;
 const SEALED: u8 = 1;
 /// In the order of the file, each with its largest size.
-const PARTS: [(&str, u64); 4] = [
-    ("record", RECEIPT_BYTES_MAX as u64),
+const PARTS: [(&str, u64); 5] = [
+    // It holds a claim twice: as it was sent, and in the verifier's evidence.
+    ("record", 2 * RECEIPT_BYTES_MAX as u64),
     ("work", WORK_BYTES_MAX as u64),
     ("envelope", ENVELOPE_BYTES_MAX as u64),
     ("package", PACKAGE_BYTES_MAX),
+    ("trajectory", TRAJECTORY_BYTES_MAX),
 ];
 /// In place of a part's length.
 const ABSENT: u64 = u64::MAX;
@@ -62,8 +68,28 @@ pub struct Dossier {
     pub envelope: Option<Vec<u8>>,
     /// The buyer's, to which a ruling that pays wraps the work's key.
     pub delivery_key: Option<SealingKey>,
+    pub claim: Option<Claimed>,
+    /// The encrypted body of the run that made the work.
+    #[serde(skip)]
+    pub trajectory: Option<PathBuf>,
+    /// The body's key, where no claim brings it.
+    pub keys: Option<KeyBox>,
     /// The writer's own words, for a person.
     pub statement: String,
+}
+
+/// A provider's word that it ran and graded the work, and that the work passed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Claimed {
+    /// As it left the provider's grader.
+    pub evidence: Evidence,
+    pub extract: Extract,
+    pub keys: KeyBox,
+    /// The provider's, on `Vouching`.
+    pub signature: Bytes,
+    /// What the verifier committed to for it. In a hold, only this shows which claim is to be judged.
+    pub lot: Option<Lot>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -114,6 +140,9 @@ impl Dossier {
             evidence: None,
             envelope: None,
             delivery_key: None,
+            claim: None,
+            trajectory: None,
+            keys: None,
             statement: String::new(),
         }
     }
@@ -130,10 +159,12 @@ impl Dossier {
         for bytes in [Some(&record), self.work.as_ref(), self.envelope.as_ref()] {
             parts.push(bytes.map(|bytes| (bytes.len() as u64, Box::new(&bytes[..]) as Box<dyn Read>)));
         }
-        parts.push(match self.package.as_ref().map(File::open).transpose()? {
-            Some(package) => Some((package.metadata()?.len(), Box::new(package))),
-            None => None,
-        });
+        for path in [&self.package, &self.trajectory] {
+            parts.push(match path.as_ref().map(File::open).transpose()? {
+                Some(file) => Some((file.metadata()?.len(), Box::new(file))),
+                None => None,
+            });
+        }
         let mut body: Box<dyn Read> = Box::new(io::empty());
         for (part, limit) in parts.into_iter().zip(PARTS) {
             let (length, bytes) = part.unwrap_or((ABSENT, Box::new(io::empty())));
@@ -157,7 +188,7 @@ impl Dossier {
         Ok(sink.flush()?)
     }
 
-    /// Reads a stranger's bytes. The package goes into a new file in the folder `scratch`. It blocks.
+    /// Reads a stranger's bytes. The package and the body go into new files in the folder `scratch`. It blocks.
     pub fn read(file: &Path, key: Option<&SealingSecret>, scratch: &Path) -> Result<Self, DossierError> {
         let file = File::open(file)?;
         check_length(file.metadata()?.len(), ("file", DOSSIER_BYTES_MAX))?;
@@ -185,13 +216,17 @@ impl Dossier {
             serde_json::from_slice(&in_memory(PARTS[0])?.ok_or(DossierError::Malformed)?)?;
         dossier.check_statement()?;
         (dossier.work, dossier.envelope) = (in_memory(PARTS[1])?, in_memory(PARTS[2])?);
-        let mut package = tempfile::NamedTempFile::with_prefix_in("package-", scratch)?;
-        let has_package = copy_part(&mut source, PARTS[3], &mut package)?;
+        let mut on_disk = |limit: (&'static str, u64)| -> Result<Option<NamedTempFile>, DossierError> {
+            let mut file = NamedTempFile::with_prefix_in(limit.0, scratch)?;
+            Ok(copy_part(&mut source, limit, &mut file)?.then_some(file))
+        };
+        let (package, trajectory) = (on_disk(PARTS[3])?, on_disk(PARTS[4])?);
         if source.read(&mut [0])? != 0 {
             return Err(DossierError::Malformed);
-        } else if has_package {
-            dossier.package = Some(package.keep().map_err(io::Error::from)?.1);
         }
+        let keep = |file: NamedTempFile| file.keep().map(|(_, path)| path).map_err(io::Error::from);
+        (dossier.package, dossier.trajectory) =
+            (package.map(keep).transpose()?, trajectory.map(keep).transpose()?);
         Ok(dossier)
     }
 
@@ -269,14 +304,18 @@ mod tests {
             reserve: zero,
         };
         let (work, statement) = (Some(Vec::new()), "A secret".into());
+        let (package, trajectory) = (Some(package), Some(folder.path().join("t")));
+        fs::write(folder.path().join("t"), "a body").unwrap();
         let dossier =
-            Dossier { package: Some(package), work, statement, ..Dossier::new(deployment, Terms::default()) };
+            Dossier { package, trajectory, work, statement, ..Dossier::new(deployment, Terms::default()) };
         let [member, stranger] = [1, 2].map(|seed| SealingSecret::from_seed([seed; 32]));
         for sealed_to in [None, Some(&[member.public()][..])] {
             dossier.write(&file, sealed_to).unwrap();
             let read = Dossier::read(&file, Some(&member), scratch).unwrap();
             assert_eq!(fs::read(read.package.as_ref().unwrap()).unwrap(), packed);
-            assert_eq!(Dossier { package: dossier.package.clone(), ..read }, dossier);
+            assert_eq!(fs::read(read.trajectory.as_ref().unwrap()).unwrap(), b"a body");
+            let Dossier { package, trajectory, .. } = dossier.clone();
+            assert_eq!(Dossier { package, trajectory, ..read }, dossier);
             let by_stranger = Dossier::read(&file, Some(&stranger), scratch);
             assert_eq!(matches!(by_stranger, Err(DossierError::Sealed)), sealed_to.is_some());
 

@@ -45,7 +45,9 @@ pub fn replay(
     }
 
     // The pins that the buyer signed decide, whatever pinning finds on this machine.
-    let evidence = grader.grade(submission, progress)?.evidence;
+    let mut evidence = grader.grade(submission, progress)?.evidence;
+    // An agent's run cannot be repeated, so its calls are taken from the record.
+    evidence.trajectory = receipt.recorded().cloned().map(Box::new);
     let again = decide(agreed, &evidence);
     if again.verdict == Decision::Undecided {
         return Err(fault("undecided", again.reason.message, "Run `holdback doctor`, then try again".into()));

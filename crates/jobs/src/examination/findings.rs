@@ -5,7 +5,7 @@ use std::fmt;
 
 use alloy::primitives::B256;
 use holdback_protocol::escrow::Subject;
-use holdback_protocol::evidence::Finding;
+use holdback_protocol::evidence::{Change, Finding};
 use holdback_protocol::verdict::ReasonCode;
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,12 @@ pub struct Trial {
     pub has_recorded_clock: bool,
     /// None if there is no reference solution, or it was not tried.
     pub reference_passes: Option<bool>,
+    /// How one more replay ended, with more time than the terms give. Only a vouched pass that ran into a limit has it.
+    pub passes_with_more_time: Option<bool>,
     pub doubts: BTreeSet<Doubt>,
+    /// What the work changes, if it applies. Findings leave it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
     /// What the last replay printed. Findings leave it out.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log: String,
@@ -121,6 +126,30 @@ impl fmt::Display for Part {
             Self::Task => "the task's files",
             Self::Work => "the work",
             Self::Evidence => "the verifier's evidence",
+        })
+    }
+}
+
+impl Trial {
+    /// Whether replays show a provider's signed pass to be false, and leave no doubt that speaks for the provider. Node,
+    /// watcher and arbiter all go by this.
+    pub fn refutes_claim(&self) -> bool {
+        self.fails_throughout() && self.excuses().next().is_none()
+    }
+
+    /// A call that is not shown proves nothing, since whoever passed the steps on could leave it out.
+    pub(super) fn fails_throughout(&self) -> bool {
+        self.replays.len() >= super::REPLAYS_MIN.into()
+            && self.replays.iter().all(|replay| !replay.passed && replay.reason != ReasonCode::CallMissing)
+    }
+
+    /// The doubts that a forger cannot raise at will, with its patch or with what it says of its own machine.
+    pub(super) fn excuses(&self) -> impl Iterator<Item = &Doubt> {
+        self.doubts.iter().filter(|doubt| match doubt {
+            Doubt::OtherSandbox | Doubt::CutShortThere | Doubt::Tampering => false,
+            Doubt::CutShortHere => self.passes_with_more_time != Some(false),
+            Doubt::OtherDate => self.reference_passes != Some(true),
+            Doubt::OtherToolchain | Doubt::ClockDecides | Doubt::NotAsPinned | Doubt::ReferenceFails => true,
         })
     }
 }

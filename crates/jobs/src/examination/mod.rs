@@ -22,6 +22,7 @@ use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::Signature;
 use holdback_protocol::sealed::{Envelope, SealingKey, SealingSecret};
 use holdback_protocol::spec::Spec;
+use holdback_protocol::trajectory::{Extract, Shown};
 use serde::{Deserialize, Serialize};
 
 pub use self::conclusion::{Conclusion, Proposal, Stance, conclude, stance};
@@ -65,6 +66,18 @@ pub struct Rehearsal {
     /// Unix seconds.
     pub(crate) graded_between: (u64, u64),
     pub(crate) runtime: Option<String>,
+    /// Steps of the run that made the work. That cannot be repeated, so its calls are taken from the record.
+    pub(crate) shown: Vec<Shown>,
+    /// A provider vouched for a pass, so its stake is at issue.
+    pub(crate) is_vouched: bool,
+}
+
+impl Rehearsal {
+    /// For [`Trial::refutes_claim`]. The times, in Unix seconds, are those of the submission and of the verdict.
+    pub fn of_claim(spec: Spec, extract: &Extract, effort: Effort, graded_between: (u64, u64)) -> Self {
+        let shown = extract.shown.clone();
+        Self { spec, effort, expected: true, graded_between, runtime: None, shown, is_vouched: true }
+    }
 }
 
 pub struct Examination<'a> {
@@ -135,6 +148,7 @@ impl Examination<'_> {
             trial.doubts.insert(Doubt::CutShortThere);
         }
         let log = std::mem::take(&mut trial.log);
+        trial.changes = None;
         let findings = Findings {
             version: FINDINGS_VERSION,
             job: record.job_id(),
@@ -182,6 +196,13 @@ impl Examination<'_> {
             expected: self.record.subject == Subject::Pass,
             graded_between: self.record.graded_between(sifted.verdict.as_ref()),
             runtime: sifted.runtime(),
+            shown: sifted
+                .evidence
+                .iter()
+                .flat_map(|it| &it.trajectory)
+                .flat_map(|it| it.extract.shown.clone())
+                .collect(),
+            is_vouched: false,
         };
         let mut replayed = 0;
         for (name, package) in &sifted.packages {

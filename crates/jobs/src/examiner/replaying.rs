@@ -5,19 +5,22 @@ use std::collections::BTreeSet;
 use holdback_grader::{Fault, Graded, Project};
 use holdback_protocol::evidence::Run;
 use holdback_protocol::spec::{Pins, SPEC_VERSION, Spec};
-use holdback_protocol::verdict::{Decision, ReasonCode, decide};
+use holdback_protocol::verdict::{Decision, ReasonCode, decide_run};
 
 use super::answering::prepare;
 use crate::examination::{Doubt, OTHER_TASK, REPLAYS_MIN, Rehearsal, Replay, Trial};
 use crate::{fault, system_time};
 
 const DAY_SECONDS: u64 = 24 * 3600;
+/// How many times the terms' time a vouched pass gets, once, before a limit counts against its provider.
+pub(super) const MORE_TIME: u32 = 4;
 const NAMES_KEPT: usize = 20;
 /// The last replay that always runs, counted from 0. It shows whether the library that sets the clock is what decides.
 const ON_THE_REAL_CLOCK: u64 = REPLAYS_MIN as u64 - 1;
 
 pub(super) fn replay(mut project: Project, work: &[u8], rehearsal: &Rehearsal) -> Result<Trial, Fault> {
-    let Rehearsal { spec: agreed, effort, expected, graded_between: (earliest, latest), runtime } = rehearsal;
+    let Rehearsal { spec: agreed, effort, expected, graded_between: (earliest, latest), runtime, .. } =
+        rehearsal;
     admit(&project, agreed)?;
     let has_recorded_clock = effort.sets_clock && project.set_clock(*earliest);
     let (mut grader, began) = (prepare(project, effort.permissions)?, system_time());
@@ -31,13 +34,16 @@ pub(super) fn replay(mut project: Project, work: &[u8], rehearsal: &Rehearsal) -
         let start = earliest + latest.saturating_sub(*earliest) * step / steps;
         grader.move_clock((number != ON_THE_REAL_CLOCK).then_some(start));
         let graded = grader.grade(work, &|_| ())?;
-        trial.replays.push(summary(agreed, &graded)?);
+        trial.replays.push(summary(rehearsal, &graded)?);
+        trial.changes = Some(graded.evidence.changes).filter(|_| graded.evidence.patch_problem.is_none());
         trial.log = graded.feedback.log;
         runs.extend(graded.evidence.runs);
         let agreeing = trial.replays.iter().filter(|replay| replay.passed == *expected).count();
+        // A fail that bears the verifier out still accuses a provider who vouched for a pass.
+        let accuses_nobody = agreeing == trial.replays.len() && (*expected || !rehearsal.is_vouched);
         if effort.stops_at_agreement && agreeing > 0 {
             return Ok(trial);
-        } else if agreeing == trial.replays.len() && agreeing >= REPLAYS_MIN.into() {
+        } else if accuses_nobody && agreeing >= REPLAYS_MIN.into() {
             break;
         }
     }
@@ -65,6 +71,13 @@ pub(super) fn replay(mut project: Project, work: &[u8], rehearsal: &Rehearsal) -
         (Doubt::Tampering, trial.replays.iter().any(|replay| replay.reason == ReasonCode::Tampering)),
     ];
     trial.doubts = doubts.into_iter().filter_map(|(doubt, is_there)| is_there.then_some(doubt)).collect();
+    if rehearsal.is_vouched
+        && trial.doubts.contains(&Doubt::CutShortHere)
+        && trial.replays.iter().all(|replay| !replay.passed)
+    {
+        grader.multiply_time(MORE_TIME);
+        trial.passes_with_more_time = Some(summary(rehearsal, &grader.grade(work, &|_| ())?)?.passed);
+    }
     Ok(Trial { reference_passes: controls.reference_passes, ..trial })
 }
 
@@ -87,8 +100,9 @@ fn admit(project: &Project, agreed: &Spec) -> Result<(), Fault> {
 }
 
 /// The pins that the buyer signed decide, whatever pinning found on this machine.
-fn summary(agreed: &Spec, Graded { evidence, feedback, .. }: &Graded) -> Result<Replay, Fault> {
-    let verdict = decide(agreed, evidence);
+fn summary(rehearsal: &Rehearsal, Graded { evidence, feedback, .. }: &Graded) -> Result<Replay, Fault> {
+    let agreed = &rehearsal.spec;
+    let verdict = decide_run(agreed, evidence, &rehearsal.shown);
     if verdict.verdict == Decision::Undecided {
         return Err(fault(
             "undecided",

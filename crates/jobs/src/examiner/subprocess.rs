@@ -10,6 +10,7 @@ use futures_util::future::BoxFuture;
 use holdback_grader::PRIVATE_PATHS;
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::replaying::MORE_TIME;
 use super::{Answer, Examiner, Question, machine_failed};
 
 pub(super) const ARGUMENT: &str = "--examine-for-the-node";
@@ -81,7 +82,7 @@ fn time_allowed(question: &Question) -> Duration {
             BESIDE_THE_RUNS + Duration::from_secs(RUNS_MAX * u64::from(permissions.test_seconds_max))
         }
         Question::Replay(rehearsal) => {
-            let runs = RUNS_MAX + 2 * u64::from(rehearsal.effort.replays);
+            let runs = RUNS_MAX + 2 * (u64::from(rehearsal.effort.replays) + u64::from(MORE_TIME));
             BESIDE_THE_RUNS + Duration::from_secs(runs * u64::from(rehearsal.spec.tests.timeout_seconds))
         }
         Question::Fetch { .. } | Question::Deliver { .. } => BESIDE_THE_RUNS / 4,

@@ -26,6 +26,9 @@ impl Audit<'_> {
         self.same("The task that was graded", evidence.spec, "the receipt holds", work);
         self.same("The submission that was graded", evidence.submission, "the provider signed", content);
         self.same("The evidence's digest", evidence.digest(), "the verdict names", named);
+        if let Some(recorded) = &evidence.trajectory {
+            self.recorded(attempt, evidence, recorded);
+        }
         derived
     }
 

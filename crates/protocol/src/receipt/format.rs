@@ -8,7 +8,7 @@ use crate::digest::Digest;
 use crate::escrow::{
     self, Acceptance, Deployment, Panel, Payouts, Ruling, State, Subject, Submission, Terms,
 };
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Recorded};
 use crate::spec::Spec;
 use crate::verdict::{Counts, Decision, ReasonCode, Verdict, decide, pinned_counts};
 
@@ -243,6 +243,11 @@ impl Receipt {
     /// The attempt's evidence, unless there is no attempt or this copy withholds it.
     pub fn evidence(&self) -> Option<&Evidence> {
         self.attempt.as_ref()?.evidence.as_ref()
+    }
+
+    /// The trajectory in [`Self::evidence`], if that has one.
+    pub fn recorded(&self) -> Option<&Recorded> {
+        self.evidence()?.trajectory.as_deref()
     }
 
     /// Where the escrow counted the attempt's verdict, if the receipt says.

@@ -9,6 +9,7 @@ mod case;
 mod envelope;
 mod format;
 mod json;
+mod recorded;
 mod settlement;
 mod signature;
 mod statement;
@@ -83,6 +84,10 @@ pub enum FaultCode {
     /// A digest, id or party differs between two places that must agree.
     Binding,
     Verdict,
+    /// The trajectory is not this attempt's, or the draw does not allow what was done with it.
+    Trajectory,
+    /// A machine's evidence is not genuine, not for this run, or not on the reader's list.
+    Attestation,
     Timing,
     Settlement,
     /// The chain does not hold what the receipt says.

@@ -6,7 +6,7 @@ use crate::escrow::{Abandonment, Approval, Cancellation, Outcome, Payouts, State
 use crate::money::Amount;
 
 /// A submission is timed by the verifier's clock, and a block by the chain's.
-const CLOCK_SKEW_SECONDS_MAX: u64 = 3600;
+pub(super) const CLOCK_SKEW_SECONDS_MAX: u64 = 3600;
 
 impl Audit<'_> {
     pub(super) fn settlement(&mut self) {

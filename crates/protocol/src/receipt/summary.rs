@@ -5,13 +5,15 @@ use serde::Serialize;
 use super::audit::utc;
 use super::settlement::shares;
 use super::{Cause, Consent, Verified};
+use crate::draw::Beacon;
+use crate::evidence::{Recorded, Vouched};
 use crate::money::Amount;
 
 /// A claim that only a signature stands behind.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Assumption {
     pub claim: &'static str,
-    /// The verifier's address, or the key that issues its receipts.
+    /// The verifier's address, the key that issues its receipts, or the address of a provider who vouches for its run.
     pub signer: String,
     /// The option of `holdback verify` that checks it, if any can.
     pub checked_by: Option<&'static str>,
@@ -34,6 +36,10 @@ impl Verified {
             let submitted = attempt.verdict.message.submittedAt;
             let timing = if submitted <= receipt.due() { "in time" } else { "late" };
             let findings: &[&str] = match attempt.evidence {
+                Some(_) if attempt.source.is_some() && receipt.recorded().is_some() => &[
+                    "The evidence is for this task, and the provider signed for the agent that made the work",
+                    "The verdict follows from the evidence",
+                ],
                 Some(_) if attempt.source.is_some() => &[
                     "The evidence is for this task, and the provider signed for the branch that the work is from",
                     "The verdict follows from the evidence",
@@ -50,6 +56,13 @@ impl Verified {
             checked.extend(findings.iter().map(|finding| (*finding).to_owned()));
             let (submitted, due) = (utc(submitted), utc(receipt.due()));
             checked.push(format!("The work came {timing}: submitted {submitted}, due {due}"));
+        }
+        if let Some(Recorded { vouched, .. }) = receipt.recorded() {
+            checked.push("The trajectory is of this job, provider, attempt, task and work".into());
+            if vouched.as_ref().is_some_and(|vouched| vouched.round.is_some()) {
+                checked
+                    .push("The draw follows from the beacon's round and the time of the commitment".into());
+            }
         }
         if let Consent::Delegate { owner, .. } = receipt.consent {
             checked.push(format!("The buyer's address is the prepaid balance of {owner}"));
@@ -74,14 +87,38 @@ impl Verified {
         let mut assumptions = vec![by_issuer("The chain holds this settlement", Some("--rpc-url"))];
         if let Some(attempt) = &receipt.attempt {
             let replay = Some("--replay");
+            let provider = attempt.submission.message.provider;
+            let by_provider =
+                |claim, checked_by| Assumption { claim, signer: provider.to_string(), checked_by };
+            let vouched = receipt.recorded().map(|recorded| recorded.vouched.as_ref());
             if attempt.evidence.is_some() {
-                assumptions.push(by_verifier("The evidence is what grading the submission gives", replay));
+                let claim = "The evidence is what grading the submission gives";
+                assumptions.push(match vouched {
+                    Some(Some(Vouched { audited: false, .. })) => by_provider(claim, replay),
+                    _ => by_verifier(claim, replay),
+                });
             } else {
                 assumptions
                     .push(by_verifier("The work failed: this copy holds no evidence for that", replay));
                 assumptions.push(by_issuer("The reason and the counts are the evidence's", replay));
             }
-            if attempt.source.is_some() {
+            if let Some(vouched) = vouched {
+                let claim = "The run went as recorded, and cost what was metered";
+                assumptions.push(if vouched.is_some() {
+                    by_provider(claim, None)
+                } else {
+                    by_issuer(claim, None)
+                });
+            }
+            if let Some(Some(Vouched { lot, round: Some(_), .. })) = vouched {
+                assumptions
+                    .push(by_verifier("The escrow logged the draw's lot at that time", Some("--rpc-url")));
+                if lot.beacon != Beacon::QUICKNET {
+                    assumptions
+                        .push(by_verifier("The provider did not know the beacon's round in advance", None));
+                }
+            }
+            if attempt.source.is_some() && vouched.is_none() {
                 assumptions.push(by_verifier("The work is what the provider pushed to its branch", None));
             }
             if !attempt.verdict.message.wrappedKey.is_empty() {

@@ -5,6 +5,7 @@
 
 mod body;
 mod chain;
+mod claim;
 mod conditions;
 mod extract;
 mod keys;
@@ -16,6 +17,7 @@ mod usd;
 
 pub use body::{BODY_HEADER, PART_BYTES_MAX, RECORD_BYTES_MAX, Record, Replay, TrajectoryKey};
 pub use chain::{Chain, Closing, Opening};
+pub use claim::check_claim;
 pub use conditions::{CONDITIONS_MAX, Condition, HOSTS_MAX, RunTerms, WITNESS_BYTES_MAX, host_named};
 pub use extract::{EXTRACT_BYTES_MAX, Extract, Opened, Shown};
 pub use keys::KeyBox;
