@@ -217,6 +217,16 @@ pub fn seal(
     recipients: &[SealingKey],
     random: [u8; 32],
 ) -> Result<Envelope, SealError> {
+    seal_with_key(work, job_id, recipients, random).map(|(envelope, _)| envelope)
+}
+
+/// [`seal`], for a sender who has more to seal to whoever can read the work.
+pub fn seal_with_key(
+    work: &[u8],
+    job_id: B256,
+    recipients: &[SealingKey],
+    random: [u8; 32],
+) -> Result<(Envelope, WorkKey), SealError> {
     if work.len() > WORK_BYTES_MAX {
         return Err(SealError::TooLarge);
     } else if !(1..=RECIPIENTS_MAX).contains(&recipients.len()) {
@@ -231,7 +241,7 @@ pub fn seal(
     }
     // The key encrypts nothing else, so the nonce may be fixed.
     let ciphertext = key.cipher().encrypt(&Nonce::default(), Payload { msg: work, aad: &header });
-    Ok(Envelope { ciphertext: ciphertext.map_err(|_| SealError::TooLarge)?, header })
+    Ok((Envelope { ciphertext: ciphertext.map_err(|_| SealError::TooLarge)?, header }, key))
 }
 
 impl Envelope {
