@@ -59,6 +59,9 @@ pub struct Node {
     /// The levels of attestation that it takes a claim at.
     #[schema(value_type = Vec<String>)]
     pub levels: Vec<Level>,
+    /// Those that it runs for a provider.
+    #[serde(default)]
+    pub agents: Vec<String>,
 }
 
 impl Node {

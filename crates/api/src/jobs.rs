@@ -9,7 +9,7 @@ use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Case, EventKind, RunView, Summary, schema};
+use crate::{AgentRun, AgentRunState, Case, EventKind, RunView, Summary, schema};
 
 /// Posts a job. Sending the same one again changes nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -79,6 +79,9 @@ pub struct Job {
     /// A buyer and an arbiter see all, a provider its own.
     pub submissions: Vec<Submitted>,
     pub run: Option<RunView>,
+    /// The node's runs of an agent for the caller, oldest first.
+    #[serde(default)]
+    pub agent_runs: Vec<AgentRun>,
     /// What the escrow recorded, oldest first.
     pub steps: Vec<Step>,
     /// Null until the job ends.
@@ -89,6 +92,11 @@ pub struct Job {
 impl Job {
     pub fn has_open_case(&self) -> bool {
         self.case.as_ref().is_some_and(Case::is_open)
+    }
+
+    /// Whether the node is running an agent for the caller.
+    pub fn is_running(&self) -> bool {
+        self.agent_runs.iter().any(|run| run.state == AgentRunState::Running)
     }
 
     /// Whether a ruling has taken the price back from the provider's stake.

@@ -11,6 +11,7 @@ mod faucet;
 mod jobs;
 mod log;
 mod problem;
+mod runs;
 pub mod schema;
 mod signing;
 mod tasks;
@@ -28,6 +29,7 @@ pub use jobs::{
 };
 pub use log::{Consistency, Log, LogEntries};
 pub use problem::Problem;
+pub use runs::{AgentRun, AgentRunState, RunRequest};
 pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};
 pub use tasks::{Finding, Summary, Task, TaskState};
 pub use tenders::{NewTender, Quote, Tender};

@@ -56,6 +56,12 @@ pub struct Summary {
     pub command: Vec<String>,
     /// Such as `python 3.11.7`.
     pub tools: Vec<String>,
+    /// It runs a command with the network before the tests.
+    #[serde(default)]
+    pub setup: bool,
+    /// Its tests run in an OCI image.
+    #[serde(default)]
+    pub image: bool,
     /// How many tests must pass.
     pub tests: usize,
     pub hidden: bool,
@@ -79,6 +85,8 @@ impl From<&Spec> for Summary {
             protected: spec.paths.protected.clone(),
             command: spec.tests.command.clone(),
             tools: spec.environment.tools.iter().map(|(tool, version)| format!("{tool} {version}")).collect(),
+            setup: spec.environment.setup.is_some(),
+            image: spec.environment.is_image,
             tests: spec.pins.required.len(),
             hidden: spec.tests.hidden,
             isolation: spec.isolation(),

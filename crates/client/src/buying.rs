@@ -41,8 +41,8 @@ pub struct Offer {
     pub window: u32,
     /// Who rules on a challenge. With none, every verdict stands.
     pub arbiter: Option<Address>,
-    /// What the provider locks. None means the price for an open job under shared isolation that has an arbiter, and
-    /// otherwise nothing.
+    /// What the provider locks. With an arbiter, None means the price for an attested task or for an open job under
+    /// shared isolation. Otherwise it means nothing.
     pub stake: Option<Amount>,
 }
 
@@ -112,7 +112,8 @@ impl Client {
             Some(_) if offer.window > 0 => (offer.window, self.node().court),
             Some(_) => (self.node().window_for(spec.category.as_deref()), self.node().court),
         };
-        let is_exposed = offer.provider.is_none() && spec.isolation() == Isolation::Shared;
+        let is_exposed = spec.run.attested.is_some()
+            || (offer.provider.is_none() && spec.isolation() == Isolation::Shared);
         let stake = offer.stake.or(offer.arbiter.filter(|_| is_exposed).map(|_| offer.price));
         let terms = Terms {
             work,
@@ -224,7 +225,7 @@ impl Client {
     }
 }
 
-fn delivery_secret(signer: &dyn Signer, job_id: B256) -> SealingSecret {
+pub(crate) fn delivery_secret(signer: &dyn Signer, job_id: B256) -> SealingSecret {
     SealingSecret::from_seed(signer.delivery_seed(job_id))
 }
 

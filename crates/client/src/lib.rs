@@ -40,6 +40,7 @@ mod log;
 mod providing;
 mod request;
 mod routes;
+mod runs;
 mod signer;
 mod staking;
 mod wallet;
@@ -55,6 +56,7 @@ pub use keystore::WalletError;
 pub use log::LogReader;
 pub use providing::SealedWork;
 pub use routes::{JobView, TenderView};
+pub use runs::Attested;
 pub use signer::{Signer, Signing};
 pub use wallet::Wallet;
 

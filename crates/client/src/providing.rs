@@ -5,7 +5,7 @@ use holdback_api::{Job, Link, LinkRequest, Quote, Submitted, SubmittedState, Ten
 use holdback_protocol::escrow::{Abandonment, Acceptance, Mandate, State, Submission, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Signature, Signed};
-use holdback_protocol::sealed::{self, Envelope};
+use holdback_protocol::sealed::{self, Envelope, SealingKey, WorkKey};
 
 use crate::error::trust;
 use crate::request::sha256;
@@ -73,6 +73,15 @@ impl Client {
 
     /// Signs `work` for the job's next attempt, and encrypts it to the verifier and any arbiter. It sends no work.
     pub async fn seal(&self, job: &Job, work: &[u8]) -> Result<SealedWork, Error> {
+        self.seal_with_key(job, work).await.map(|(sealed, ..)| sealed)
+    }
+
+    /// With the work's key, and those of the panel's members.
+    pub(crate) async fn seal_with_key(
+        &self,
+        job: &Job,
+        work: &[u8],
+    ) -> Result<(SealedWork, WorkKey, Vec<SealingKey>), Error> {
         let message = Submission {
             jobId: job.id,
             provider: self.address(),
@@ -82,10 +91,11 @@ impl Client {
             content: sha256(work),
         };
         let members = self.panel_of(&job.terms).await?.into_iter().flat_map(|panel| panel.members);
-        let readers: Vec<_> =
-            [self.node().sealing_key].into_iter().chain(members.map(|it| it.sealing_key)).collect();
-        let envelope = sealed::seal(work, job.id, &readers, random_bytes())?;
-        Ok(SealedWork { submission: Signed { signature: self.sign(&message).await?, message }, envelope })
+        let members: Vec<_> = members.map(|member| member.sealing_key).collect();
+        let readers = [&[self.node().sealing_key], &members[..]].concat();
+        let (envelope, key) = sealed::seal_with_key(work, job.id, &readers, random_bytes())?;
+        let submission = Signed { signature: self.sign(&message).await?, message };
+        Ok((SealedWork { submission, envelope }, key, members))
     }
 
     /// Sends sealed work, and checks the verifier's acknowledgement. Keep that: it proves when the work came.
@@ -144,7 +154,7 @@ impl Client {
         }
     }
 
-    fn payee_of(&self, job: &Job) -> Result<Address, Error> {
+    pub(crate) fn payee_of(&self, job: &Job) -> Result<Address, Error> {
         self.check_terms(job)?;
         let is_held = job.state == State::Accepted && job.provider == Some(self.address());
         let consequence = match job.state {

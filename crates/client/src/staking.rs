@@ -15,6 +15,15 @@ impl Client {
         self.call(Request::get(format!("/v1/stakes/{owner}/{arbiter}"))).await
     }
 
+    /// Fails if [`Client::make_room`] certainly would. It sends nothing.
+    pub async fn check_room(&self, terms: &Terms, owner: Address) -> Result<(), Error> {
+        if terms.stake == 0 {
+            return Ok(());
+        }
+        let Stake { pot, releasable, .. } = self.stake_of(owner, terms.arbiter).await?;
+        if releasable.is_empty() { check_room(&pot, terms, owner) } else { Ok(()) }
+    }
+
     /// Sees to it that `owner`'s pot can back a job on these terms, by ending overdue locks if need be.
     pub async fn make_room(&self, terms: &Terms, owner: Address) -> Result<(), Error> {
         if terms.stake == 0 {

@@ -178,6 +178,7 @@ impl Desk {
             time: clock.now(),
             arbiter: policy.arbiter,
             windows: policy.windows.clone(),
+            agents: Vec::new(),
             beacon: holdback_protocol::draw::LocalBeacon::from_seed(keys.secret("beacon")).beacon(),
             levels: vec![holdback_protocol::trajectory::Level::Software],
         }

@@ -60,6 +60,7 @@ impl JobFile {
             case,
             submissions: visible.map(|index| self.submitted(index, &standing)).collect(),
             run: None,
+            agent_runs: Vec::new(),
             steps: self.moves.iter().map(step).collect(),
             payouts: standing.payouts(&self.terms),
         }
