@@ -19,7 +19,7 @@ enum Command {
     Fix(commands::fix::Arguments),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
-    Serve(commands::serve::Arguments),
+    Serve(Box<commands::serve::Arguments>),
     Deploy(commands::deploy::Arguments),
     Admin(commands::admin::Arguments),
     Doctor(commands::doctor::Arguments),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use holdback_protocol::digest::Digest;
-use holdback_protocol::evidence::{EVIDENCE_VERSION, Evidence, Outcome};
+use holdback_protocol::evidence::{Change, EVIDENCE_VERSION, Evidence, Outcome};
 use holdback_protocol::spec::{SPEC_VERSION, Spec};
 use holdback_protocol::verdict::{self, Tally, Verdict};
 
@@ -100,6 +100,20 @@ impl Grader {
     /// Grades a submission's bytes. A fault means undecided.
     pub fn grade(&self, submission: &[u8], progress: Progress<'_>) -> Result<Graded, Fault> {
         self.gather(submission, progress).map_err(|fault| self.project().discretion().apply(fault))
+    }
+
+    /// The changes that grading would find, with no test run on them. None if the submission does not apply.
+    pub fn changes(&self, submission: &[u8]) -> Result<Option<Vec<Change>>, Fault> {
+        let (project, notes) = (self.project(), &self.pinned.groundwork.notes);
+        let changes = match Submission::apply(submission, project) {
+            Ok(mut applied) => {
+                applied.leave_out_buyers(project, &Ownership::new(project, notes), notes);
+                applied.changes(&project.tree).map(Some)
+            }
+            Err(Refusal::Invalid(_)) => Ok(None),
+            Err(Refusal::Fault(fault)) => Err(fault),
+        };
+        changes.map_err(|fault| project.discretion().apply(fault))
     }
 
     fn gather(&self, submission: &[u8], progress: Progress<'_>) -> Result<Graded, Fault> {

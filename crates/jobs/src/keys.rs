@@ -1,6 +1,6 @@
 //! A node's keys, all drawn from one wallet so that there is one thing to back up.
 
-use alloy::primitives::Address;
+use alloy::primitives::{Address, B256, Bytes};
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolStruct;
@@ -32,11 +32,11 @@ impl Keys {
     }
 
     pub(crate) fn sign<M: SolStruct>(&self, deployment: &Deployment, message: M) -> Signed<M> {
-        let signature = self.wallet.sign_hash_sync(&deployment.signing_hash(&message));
-        Signed {
-            signature: Signature::Key(signature.expect("a valid key signs any hash").as_bytes().into()),
-            message,
-        }
+        Signed { signature: Signature::Key(self.sign_hash(deployment.signing_hash(&message))), message }
+    }
+
+    pub(crate) fn sign_hash(&self, hash: B256) -> Bytes {
+        self.wallet.sign_hash_sync(&hash).expect("a valid key signs any hash").as_bytes().into()
     }
 }
 

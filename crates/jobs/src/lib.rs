@@ -4,6 +4,7 @@
 //! A [`Desk`] takes the parties' requests, and [`Desk::serve`] carries them out. The chain is the authority: a job's
 //! state is what its confirmed events say, and every step can be repeated, by any process that shares the store.
 
+mod beacon;
 mod clock;
 mod confirm;
 mod denial;
@@ -26,10 +27,11 @@ mod replay;
 mod stored;
 mod verifier;
 
+pub use beacon::Drand;
 pub use clock::{Clock, system_time};
 pub use confirm::{Confirmation, confirm};
 pub use denial::{Denial, DenialKind, DeskError};
-pub use desk::{Changed, Counters, Decision, Desk, JobView, Paging, Parts, Pushed};
+pub use desk::{Changed, Counters, Decision, Desk, JobView, Paging, Parts, Pushed, slashable};
 pub use dispute::{Dispute, DisputeStatus};
 pub use duties::causes;
 pub use error::Error;
@@ -39,7 +41,7 @@ pub use keys::Keys;
 pub use log::Anchoring;
 pub use outbound::Outbound;
 pub use party::Party;
-pub use policy::Policy;
+pub use policy::{Auditing, BEACON_SECONDS_MAX, Policy};
 pub use replay::replay;
 pub use verifier::{Settled, Verifier};
 

@@ -4,15 +4,23 @@ use std::time::Duration;
 
 use alloy::primitives::Address;
 use holdback_api::Windows;
+use holdback_attest::Allowed;
 use holdback_chain::relay::RelayPolicy;
 use holdback_protocol::money::Amount;
 use holdback_protocol::spec::Spec;
 use holdback_protocol::tier::Tier;
+use holdback_trust::Chance;
 
-use crate::Outbound;
+use crate::{Drand, Outbound};
 
 /// On top of the tests' own time, for a queue or an outage.
 const GRADING_SLACK_SECONDS: u32 = 3600;
+/// How long a draw waits for the chain to log its lot, and then for a round that is due.
+pub(crate) const DRAW_PATIENCE_SECONDS: u32 = 300;
+/// Of a lot's delay, and of a beacon's period.
+pub const BEACON_SECONDS_MAX: u32 = 600;
+/// The longest that a draw takes.
+pub(crate) const DRAW_SECONDS: u32 = 2 * DRAW_PATIENCE_SECONDS + 2 * BEACON_SECONDS_MAX;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -41,6 +49,24 @@ pub struct Policy {
     /// They hold in the faucet tier alone.
     pub faucet: holdback_api::FaucetLimits,
     pub anchoring: crate::Anchoring,
+    pub auditing: Auditing,
+}
+
+/// For attested jobs.
+#[derive(Clone, Debug)]
+pub struct Auditing {
+    pub allowed: Allowed,
+    pub rate_min: Chance,
+    /// In place of the node's own beacon.
+    pub drand: Option<Drand>,
+    /// From a lot's block to its round, so that the block is confirmed before anyone knows the draw.
+    pub delay_seconds: u32,
+}
+
+impl Default for Auditing {
+    fn default() -> Self {
+        Self { allowed: Allowed::default(), rate_min: Chance::NEVER, drand: None, delay_seconds: 30 }
+    }
 }
 
 impl Default for Policy {
@@ -60,11 +86,13 @@ impl Default for Policy {
             tier: Tier::Money,
             faucet: Default::default(),
             anchoring: Default::default(),
+            auditing: Auditing::default(),
         }
     }
 }
 
 /// The least that a job's terms must allow. A task that is partly split runs its tests twice.
 pub(crate) fn grading_time(spec: &Spec) -> u32 {
-    spec.tests.timeout_seconds.saturating_mul(2).saturating_add(GRADING_SLACK_SECONDS)
+    let draw = if spec.run.attested.is_some() { DRAW_SECONDS } else { 0 };
+    spec.tests.timeout_seconds.saturating_mul(2).saturating_add(GRADING_SLACK_SECONDS + draw)
 }

@@ -82,6 +82,19 @@ pub(crate) mod blob {
         format!("disclosed/{job}/{digest}")
     }
 
+    pub fn trajectory(job: B256, name: B256) -> String {
+        format!("trajectory/{job}/{name}")
+    }
+
+    pub fn run(job: B256, name: B256) -> String {
+        format!("run/{job}/{name}")
+    }
+
+    /// What the node made of that run's claim after its verdict.
+    pub fn finding(job: B256, run: B256) -> String {
+        format!("finding/{job}/{run}")
+    }
+
     pub fn grading(evidence: B256) -> String {
         format!("grading/{evidence}")
     }

@@ -58,6 +58,15 @@ impl Metrics {
             ("passes", "Verdicts of pass that this process signed", &counters.passes),
             ("fails", "Verdicts of fail that this process signed", &counters.fails),
             ("undecided_gradings", "Gradings that the machine could not finish", &counters.undecided),
+            ("claims", "Claims that this process cast a lot for", &counters.claims),
+            ("audits", "Claims whose work this process graded", &counters.audits),
+            ("false_claims", "Claims that its replays proved false", &counters.false_claims),
+            (
+                "unchallenged_claims",
+                "Claims that failed, and that it could not challenge",
+                &counters.unchallenged,
+            ),
+            ("beacon_errors", "Times that drand did not give a round that was due", &counters.beacon_errors),
             ("reorganisations", "Times that the chain undid confirmed blocks", &counters.rewinds),
             ("relay_errors", "Rounds in which something could not be sent", &counters.relay_errors),
             ("damaged_records", "Times that a damaged record was passed over", &counters.damaged),
@@ -65,7 +74,11 @@ impl Metrics {
             registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
         }
         for (name, help, value) in [
-            ("grading_backlog", "Submissions that wait for a verdict", desk.backlog().await?),
+            (
+                "grading_backlog",
+                "Submissions that wait for a verdict, or claims for a challenge",
+                desk.backlog().await?,
+            ),
             (
                 "outbox_waiting",
                 "Calls that have no transaction yet",

@@ -49,7 +49,7 @@ pub struct Arguments {
     json: bool,
 }
 
-fn chance(typed: &str) -> Result<Chance, &'static str> {
+pub(super) fn chance(typed: &str) -> Result<Chance, &'static str> {
     let number = |text: &str| text.trim().parse::<f64>().ok();
     let value = typed
         .trim()

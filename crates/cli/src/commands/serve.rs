@@ -1,5 +1,6 @@
 //! `holdback serve`: runs a node.
 
+mod auditing;
 mod limits;
 
 use std::io::IsTerminal;
@@ -74,6 +75,8 @@ pub struct Arguments {
     faucet: limits::FaucetOptions,
     #[command(flatten, next_help_heading = "Disputes")]
     disputes: Disputes,
+    #[command(flatten, next_help_heading = "Attested jobs")]
+    auditing: auditing::AuditOptions,
 }
 
 #[derive(clap::Args)]
@@ -176,13 +179,14 @@ struct Rules {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let chain = arguments.chain.choose()?;
+    let auditing = arguments.auditing.chosen(&chain)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(TcpListener::bind(&arguments.listen)).map_err(|error| {
         let problem = format!("Could not listen on {}: {error}", arguments.listen);
         hinted("listen_failed", problem, "Give another address and port, as in --listen 127.0.0.1:8403")
     })?;
     let settings = Settings {
-        policy: arguments.policy(&chain),
+        policy: Policy { auditing, ..arguments.policy(&chain) },
         rates: arguments.rules.rates(),
         database: arguments.database.clone(),
         reconcile: arguments.chain.reconcile,

@@ -18,7 +18,7 @@ use crate::stored::blob;
 
 impl JobFile {
     /// Whether `caller` may read what a submission's provider wrote.
-    pub(super) fn shows_work(&self, index: usize, caller: Address) -> bool {
+    pub(crate) fn shows_work(&self, index: usize, caller: Address) -> bool {
         let standing = self.standing();
         let is_held = self.case().is_some_and(|case| case.is_open() && case.subject == Subject::Hold);
         self.entries[index].provider == caller
@@ -146,7 +146,7 @@ impl Desk {
     }
 
     /// A file with no name, which is gone when it is closed.
-    pub(super) async fn decrypted(&self, name: String) -> Result<File> {
+    pub(crate) async fn decrypted(&self, name: String) -> Result<File> {
         let copy = tempfile::NamedTempFile::new_in(&self.parts.scratch)?;
         self.extract(name, copy.path()).await?;
         Ok(File::open(copy.path())?)

@@ -10,8 +10,8 @@ use tempfile::TempDir;
 
 use super::{Desk, Writing};
 use crate::denial::{DenialKind, DeskError, Result, missing, only, wrong_state};
-use crate::dossier::{Dossier, DossierError};
-use crate::file::{Entry, JobFile, Origin};
+use crate::dossier::{Claimed, Dossier, DossierError};
+use crate::file::{Entry, JobFile, Origin, RunBlob};
 use crate::stored::blob;
 
 /// From each account.
@@ -21,10 +21,16 @@ impl Desk {
     /// All that the node has of the work at issue, sealed to the panel.
     pub async fn sealed_dossier(&self, caller: Address, id: B256) -> Result<File> {
         let file = self.arbiters_file(caller, id).await?;
-        let (folder, entry) = (TempDir::new_in(&self.parts.scratch)?, file.at_issue(&file.standing()));
+        let (folder, entry) =
+            (TempDir::new_in(&self.parts.scratch)?, file.before_the_panel(&file.standing()));
         let mut dossier = self.compile(&file, entry, blob::package, &folder).await?;
         if let Some(submission) = entry.and_then(|index| file.entries[index].submission(id)) {
             dossier.envelope = Some(self.require_bytes(blob::envelope(&submission)).await?);
+        }
+        if let Some(run) = entry.and_then(|index| file.entries[index].run.as_ref()) {
+            let path = folder.path().join("trajectory");
+            self.extract(blob::trajectory(id, run.body), &path).await?;
+            dossier.trajectory = Some(path);
         }
         dossier.delivery_key = file.posted.as_ref().map(|posted| posted.delivery_key);
         let members = file.panel.into_iter().flat_map(|panel| panel.members);
@@ -91,6 +97,17 @@ impl Desk {
         dossier.work = Some(self.open_entry(id, entry).await?.1);
         dossier.verdict.clone_from(&entry.verdict);
         dossier.evidence = self.grading(entry).await?.map(|grading| grading.evidence);
+        if let Some(run) = &entry.run {
+            let RunBlob { extract, keys, vouched } = self.open_run(id, run).await?;
+            let lot = entry.draw().and_then(|draw| Some(draw.cast.as_ref()?.lot));
+            match vouched {
+                None => dossier.keys = Some(keys),
+                Some((evidence, signature)) => {
+                    let signature = signature.bytes().clone();
+                    dossier.claim = Some(Claimed { evidence, extract, keys, signature, lot });
+                }
+            }
+        }
         Ok(())
     }
 

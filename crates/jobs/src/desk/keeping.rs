@@ -105,8 +105,7 @@ impl Desk {
             writing.batch.enqueue(sending.id, stored::encode(&message));
         }
         let standing = file.standing();
-        // A retry keeps the clock of claims, which the chain's may be far ahead of.
-        let work_at = file.to_grade(&standing).map(|index| file.entries[index].retry_at);
+        let work_at = file.work_at(&standing);
         writing.has_grading |= work_at.is_some();
         writing.batch.put(Row {
             state: standing.state.to_string(),

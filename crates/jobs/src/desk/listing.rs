@@ -17,6 +17,8 @@ use crate::duties::Fate;
 use crate::file::{JobFile, shelf};
 use crate::stored;
 
+const GATHERED_AT_ONCE: usize = 100;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JobView {
@@ -89,6 +91,25 @@ impl Desk {
         let read = |(place, body): (String, String)| self.unless_damaged(place, stored::decode(body));
         let items = rows.into_iter().filter_map(|row| read(row).map(|file| file.and_then(&show)).transpose());
         Ok(Page { items: items.collect::<Result<_>>()?, next })
+    }
+
+    /// What `pick` takes from a shelf's newest jobs, until it has taken `most`.
+    pub(crate) async fn gather<T>(
+        &self,
+        shelf: &str,
+        most: usize,
+        pick: impl Fn(JobFile) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let (mut picked, mut after) = (Vec::new(), None);
+        loop {
+            let limit = (most - picked.len()).min(GATHERED_AT_ONCE) as u32;
+            let page = self.page(shelf, None, Paging { after, limit }, &pick).await?;
+            picked.extend(page.items);
+            after = page.next;
+            if after.is_none() || picked.len() >= most {
+                return Ok(picked);
+            }
+        }
     }
 
     pub async fn events(

@@ -1,6 +1,7 @@
 //! The desk: all that parties can ask of a node. Each request is checked, stored and answered at once; the duties
 //! then carry it to the chain.
 
+mod claims;
 mod disclosing;
 mod disputes;
 mod dossiers;
@@ -10,6 +11,7 @@ mod keeping;
 mod listing;
 mod posting;
 mod pushes;
+mod rating;
 mod receipts;
 mod requests;
 mod submitting;
@@ -23,6 +25,7 @@ use std::sync::atomic::AtomicU64;
 use alloy::primitives::{Address, B256};
 use alloy::providers::DynProvider;
 use holdback_chain::{Deployed, Message};
+use holdback_protocol::draw::LocalBeacon;
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::receipt::IssuerKey;
 use holdback_store::{Blobs, Store};
@@ -33,6 +36,7 @@ pub(crate) use keeping::Writing;
 pub use listing::{JobView, Paging};
 pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
+pub use rating::slashable;
 pub use requests::Decision;
 pub(crate) use tasks::{Fit, TaskFile};
 
@@ -62,6 +66,7 @@ pub struct Desk {
     pub(crate) signals: Signals,
     pub counters: Counters,
     pub(crate) log: crate::log::LogHealth,
+    pub(crate) own_beacon: LocalBeacon,
     faucet_turn: tokio::sync::Mutex<()>,
 }
 
@@ -95,6 +100,11 @@ pub struct Counters {
     pub chain_seen_at: AtomicU64,
     pub relay_errors: AtomicU64,
     pub damaged: AtomicU64,
+    pub claims: AtomicU64,
+    pub audits: AtomicU64,
+    pub false_claims: AtomicU64,
+    pub unchallenged: AtomicU64,
+    pub beacon_errors: AtomicU64,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +124,7 @@ impl Desk {
             changes: broadcast::Sender::new(1024),
         };
         let desk = Self {
+            own_beacon: LocalBeacon::from_seed(parts.keys.secret("beacon")),
             parts,
             signals,
             counters: Counters::default(),
@@ -179,8 +190,8 @@ impl Desk {
             arbiter: policy.arbiter,
             windows: policy.windows.clone(),
             agents: Vec::new(),
-            beacon: holdback_protocol::draw::LocalBeacon::from_seed(keys.secret("beacon")).beacon(),
-            levels: vec![holdback_protocol::trajectory::Level::Software],
+            beacon: self.beacon(),
+            levels: policy.auditing.allowed.levels(),
         }
     }
 

@@ -8,6 +8,7 @@ use holdback_protocol::receipt::Signature;
 use serde::Deserialize;
 
 use super::Desk;
+use super::claims::require_run;
 use super::submitting::open_for_work;
 use crate::clock::system_time;
 use crate::denial::{DenialKind, DeskError, Result, wrong_state};
@@ -63,6 +64,7 @@ impl Desk {
         }
         let Entry { provider, payee, round, .. } =
             open_for_work(&file, &file.standing(), caller, Origin::Signed(Signature::Sent), self.now())?;
+        require_run(&file, None)?;
         let mut link = Link { provider, round, repository, branch, mandate: Signature::Sent };
         let mandate = Mandate { jobId: id, provider, payee, round, source: link.source() };
         link.mandate =

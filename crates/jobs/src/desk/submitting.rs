@@ -11,6 +11,7 @@ use holdback_protocol::receipt::Signature;
 use holdback_protocol::sealed::{Envelope, SealError, WorkKey};
 
 use super::Desk;
+use super::claims::require_run;
 use crate::clock::system_time;
 use crate::denial::{DenialKind, DeskError, Result, only, wrong_state};
 use crate::file::{Entry, JobFile, Origin, Standing};
@@ -53,6 +54,7 @@ impl Desk {
 
         let mut entry = next_entry(&file, caller, attempt, now)?;
         (entry.content, entry.retry_at) = (Some(content), system_time());
+        require_run(&file, file.claimed_for(&entry).as_ref())?;
         let (Some(submission), Some(acknowledged)) = (entry.submission(id), entry.acknowledged(id)) else {
             return Err(DeskError::Damaged("a submission without content".into()));
         };
@@ -67,7 +69,9 @@ impl Desk {
             } else if next_entry(file, caller, attempt, now)?.round != entry.round {
                 return Err(wrong_state(State::Accepted, "it was reopened meanwhile"));
             }
-            file.entries.push(entry.clone());
+            let run = file.claimed_for(&entry);
+            require_run(file, run.as_ref())?;
+            file.entries.push(Entry { run, ..entry.clone() });
             Ok(file.entries.len() - 1)
         };
         let (file, index) = self.change("submit", file, add).await?;
@@ -79,7 +83,7 @@ impl Desk {
         self.providers_file(caller, id).await.map(drop)
     }
 
-    async fn providers_file(&self, caller: Address, id: B256) -> Result<JobFile> {
+    pub(super) async fn providers_file(&self, caller: Address, id: B256) -> Result<JobFile> {
         let file = Some(self.file_for(caller, id).await?).filter(|file| file.providers().contains(&caller));
         file.ok_or_else(|| only("the provider who holds the job", "spend its attempts"))
     }
@@ -127,7 +131,7 @@ impl Desk {
     }
 }
 
-fn next_entry(file: &JobFile, caller: Address, attempt: u8, now: u64) -> Result<Entry> {
+pub(super) fn next_entry(file: &JobFile, caller: Address, attempt: u8, now: u64) -> Result<Entry> {
     let standing = file.standing();
     let entry = open_for_work(file, &standing, caller, Origin::Signed(Signature::Sent), now)?;
     if file.entries.iter().any(|entry| entry.is_live(&standing)) {

@@ -157,6 +157,7 @@ impl Desk {
         } else if terms.deadline <= now || terms.deadline > now + DEADLINE_SECONDS_MAX {
             invalid("The deadline has passed, or is more than a year away".into(), "Choose another")
         } else {
+            self.admit_run(terms, &fit.summary)?;
             self.admit_arbiter(terms, &fit.summary).await?;
             Ok((version, task, fit.summary))
         }

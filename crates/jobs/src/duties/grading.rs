@@ -13,6 +13,7 @@ use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::IssuerKey;
 use holdback_protocol::sealed::{SealError, WorkKey, seal};
 use holdback_protocol::spec::Spec;
+use holdback_protocol::trajectory::JobBinding;
 use holdback_protocol::verdict::{Decision, decide, pinned_counts};
 use tokio::time::Instant;
 
@@ -28,7 +29,7 @@ use crate::stored::blob;
 const FETCH_TRIES_MAX: u32 = 5;
 
 /// Why a submission has no verdict yet. It has spent no attempt.
-enum Delay {
+pub(super) enum Delay {
     Unfetched(String),
     Undecided(Finding),
     Desk(DeskError),
@@ -40,13 +41,25 @@ impl<E: Into<DeskError>> From<E> for Delay {
     }
 }
 
+/// For an answer that is not the one hoped for.
+impl From<Answer> for Delay {
+    fn from(answer: Answer) -> Self {
+        Self::Undecided(answer.into_problems().remove(0))
+    }
+}
+
 impl Desk {
     pub(super) async fn grade(&self, id: B256) -> Result<()> {
         let Some(file) = self.file(id).await? else { return Ok(()) };
-        let (Some(index), Some(posted)) = (file.to_grade(&file.standing()), &file.posted) else {
-            return Ok(());
+        let standing = file.standing();
+        let (Some(index), Some(posted)) = (file.to_grade(&standing), &file.posted) else {
+            return match (file.to_pursue(&standing), file.to_sweep()) {
+                (Some(index), _) => self.pursue(file, index).await,
+                (None, Some(owner)) => self.sweep(file, owner).await,
+                (None, None) => Ok(()),
+            };
         };
-        let mut entry = file.entries[index].clone();
+        let (mut entry, run) = (file.entries[index].clone(), file.entries[index].run.clone());
         let result = tokio::select! {
             result = self.decide_entry(&file, posted, &mut entry) => result,
             () = self.until_overtaken(id, index) => return Ok(()),
@@ -54,11 +67,14 @@ impl Desk {
         if let Err(delay) = result {
             entry = self.delayed(id, file.entries[index].clone(), delay);
         }
-        // Whoever stores a verdict first has decided. Another is never sent.
+        // Whoever stores a verdict first has decided. Another is never sent. Nor is one whose draw the chain or a
+        // slash has changed meanwhile.
         let store = |file: &mut JobFile| {
-            if file.to_grade(&file.standing()) == Some(index) {
+            if file.to_grade(&file.standing()) == Some(index) && file.entries[index].run == run {
                 file.entries[index] = entry.clone();
-                file.start_afresh();
+                if entry.verdict.is_some() {
+                    file.start_afresh();
+                }
             }
             Ok(())
         };
@@ -79,7 +95,7 @@ impl Desk {
         }
     }
 
-    fn delayed(&self, id: B256, mut entry: Entry, delay: Delay) -> Entry {
+    pub(super) fn delayed(&self, id: B256, mut entry: Entry, delay: Delay) -> Entry {
         entry.tries += 1;
         entry.retry_at = system_time() + backoff_seconds(entry.tries);
         let (code, detail) = match delay {
@@ -100,18 +116,44 @@ impl Desk {
     }
 
     async fn decide_entry(&self, file: &JobFile, posted: &Posted, entry: &mut Entry) -> Result<(), Delay> {
+        if entry.is_unaudited() {
+            let Some(evidence) = self.draw(file, posted, entry).await? else { return Ok(()) };
+            let left_out = evidence.changes.iter().filter(|it| it.left_out).map(|it| it.path.clone());
+            let feedback = Feedback { left_out: left_out.collect(), ..Feedback::default() };
+            let key = self.open_entry(file.id, entry).await?.0;
+            return self.sign(file, posted, entry, key, evidence, feedback).await;
+        }
         let folder = self.lay_out(posted.task).await?;
         if let Some(push) = entry.push().cloned() {
             self.fetch(file, entry, push, folder.path()).await?;
         }
-        let (key, work) = self.open_entry(file.id, entry).await?;
-        fs::write(folder.path().join(files::WORK), work)?;
+        let key = self.lay_work(file.id, entry, folder.path()).await?;
         match self.parts.examiner.ask(folder.path(), Question::Grade(self.permissions(posted.author))).await {
             Answer::Graded { evidence, feedback } => {
+                self.counters.audits.fetch_add(entry.draw().is_some().into(), Relaxed);
                 self.sign(file, posted, entry, key, *evidence, feedback).await
             }
-            other => Err(Delay::Undecided(other.into_problems().remove(0))),
+            other => Err(other.into()),
         }
+    }
+
+    async fn lay_work(&self, id: B256, entry: &Entry, folder: &Path) -> Result<WorkKey> {
+        let (key, work) = self.open_entry(id, entry).await?;
+        fs::write(folder.join(files::WORK), work)?;
+        Ok(key)
+    }
+
+    /// Puts a question about a stored submission.
+    pub(super) async fn ask_about(
+        &self,
+        id: B256,
+        posted: &Posted,
+        entry: &Entry,
+        question: Question,
+    ) -> Result<Answer> {
+        let folder = self.lay_out(posted.task).await?;
+        self.lay_work(id, entry, folder.path()).await?;
+        Ok(self.parts.examiner.ask(folder.path(), question).await)
     }
 
     /// Seals a pushed commit as its provider would have.
@@ -155,20 +197,28 @@ impl Desk {
         entry: &mut Entry,
         key: WorkKey,
         evidence: Evidence,
-        feedback: Feedback,
+        mut feedback: Feedback,
     ) -> Result<(), Delay> {
-        let undecided = |code: &str, message: String| {
-            Delay::Undecided(Finding { code: code.into(), ..machine_failed(message) })
-        };
-        let content = B256::from(evidence.submission.0);
-        if evidence.spec.0 != file.terms.work || entry.content != Some(content) {
-            let message = "The task no longer pins as it did: this machine's tools have changed";
-            return Err(undecided("environment_changed", message.into()));
-        }
-        let issuer = Some(IssuerKey::of(&self.parts.keys.receipts));
-        let evidence = Evidence { issuer, salt: Some(Digest(random_bytes())), ..evidence };
+        require_same_task(file, entry, &evidence)?;
+        let (content, issuer) =
+            (evidence.submission.0.into(), Some(IssuerKey::of(&self.parts.keys.receipts)));
+        let mut evidence = Evidence { issuer, salt: Some(Digest(random_bytes())), ..evidence };
         let spec: Spec = self.require(blob::spec(file.terms.work)).await?;
+        if let Some(run) = &entry.run {
+            let Entry { provider, round, attempt, .. } = *entry;
+            let job = JobBinding { job_id: file.id, provider, round, attempt };
+            let recorded = self.open_run(file.id, run).await?.recorded(entry.draw());
+            // An arbiter holds the verdict to this too, and would slash the node for it.
+            recorded
+                .check(&spec, &file.terms, job, &evidence)
+                .map_err(|flaw| undecided("run_unsound", flaw))?;
+            evidence.trajectory = Some(recorded.into());
+        }
         let verdict = decide(&spec, &evidence);
+        if entry.run.is_some() {
+            // The grader has not seen the run's calls.
+            feedback.message.clone_from(&verdict.reason.message);
+        }
         let (passed, counter) = match verdict.verdict {
             Decision::Pass => (true, &self.counters.passes),
             Decision::Fail => (false, &self.counters.fails),
@@ -198,4 +248,16 @@ impl Desk {
         counter.fetch_add(1, Relaxed);
         Ok(())
     }
+}
+
+fn undecided(code: &str, message: String) -> Delay {
+    Delay::Undecided(Finding { code: code.into(), ..machine_failed(message) })
+}
+
+pub(super) fn require_same_task(file: &JobFile, entry: &Entry, evidence: &Evidence) -> Result<(), Delay> {
+    if evidence.spec.0 == file.terms.work && entry.content == Some(evidence.submission.0.into()) {
+        return Ok(());
+    }
+    let message = "The task no longer pins as it did: this machine's tools have changed";
+    Err(undecided("environment_changed", message.into()))
 }

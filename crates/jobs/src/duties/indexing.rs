@@ -94,6 +94,7 @@ impl Desk {
         let mut changes = Changes::new();
         for Logged { block, time, transaction, log_index, event } in events {
             let included = Inclusion { transaction, block, time };
+            let lot = if let Event::Committed { lot, .. } = event { Some(lot) } else { None };
             let (job_id, sighting, filing) = match event {
                 Event::Moved { job_id, state, message } => {
                     let sighting =
@@ -103,6 +104,7 @@ impl Desk {
                 Event::Court { job_id, event } => {
                     (job_id, None, Some(Filing { included, log_index, event, motion: None }))
                 }
+                Event::Committed { job_id, .. } => (job_id, None, None),
                 _ => continue,
             };
             let (_, file) = match changes.entry(job_id) {
@@ -122,6 +124,8 @@ impl Desk {
                 sighting.record(file).await?;
             } else if let Some(filing) = filing {
                 self.hear(indexer, file, filing).await?;
+            } else if let Some(lot) = lot {
+                file.commit(lot, included);
             }
         }
         Ok(changes)

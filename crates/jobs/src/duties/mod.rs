@@ -1,12 +1,14 @@
-//! What a desk does unasked: send, follow the chain, keep time, grade and pin.
+//! What a desk does unasked: send, follow the chain, keep time, grade, audit and pin.
 //!
 //! Each duty reads what is due from the store and writes its result there, so it can stop at any point and be taken
 //! up by any process.
 
+mod drawing;
 mod grading;
 mod hearing;
 mod indexing;
 mod pinning;
+mod pursuing;
 mod reading;
 mod relaying;
 mod tending;

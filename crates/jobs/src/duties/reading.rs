@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::denial::Result;
 use crate::desk::{Desk, PostingBlob};
-use crate::file::{Cause, Entry, Grading, JobFile, Move, Standing};
+use crate::file::{Cause, Entry, Grading, JobFile, Move, Standing, Traced};
 use crate::stored::blob;
 
 pub(super) struct Sighting<'a> {
@@ -70,7 +70,10 @@ impl Sighting<'_> {
             && let Some(Grading { entry, .. }) = self.recall(blob::grading(verdict.message.evidence)).await?
         {
             // The store has lost this verdict, and perhaps its submission too.
-            let entry = Entry { verdict: Some(verdict.clone()), ..entry };
+            let mut entry = Entry { verdict: Some(verdict.clone()), ..entry };
+            if let Some(Traced { record, draw: Some(draw), .. }) = &mut entry.run {
+                draw.found = self.recall(blob::finding(self.job_id, *record)).await?;
+            }
             match file
                 .entries
                 .iter_mut()

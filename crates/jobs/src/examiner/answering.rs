@@ -62,6 +62,9 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
         Question::Grade(permissions) => {
             Ok(graded(prepare(project, permissions)?.grade(&read(files::WORK)?, &|_| ())?))
         }
+        Question::Inspect(permissions) => {
+            prepare(project, permissions)?.changes(&read(files::WORK)?).map(Answer::Inspected)
+        }
         Question::Fetch { url, commit, address } => {
             write(files::WORK, &project.fetch_commit(&url, &commit, Some(address))?).map(|()| Answer::Written)
         }

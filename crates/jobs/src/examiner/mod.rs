@@ -9,7 +9,7 @@ use std::path::Path;
 
 use futures_util::future::BoxFuture;
 use holdback_api::{Feedback, Finding};
-use holdback_protocol::evidence::Evidence;
+use holdback_protocol::evidence::{Change, Evidence};
 use holdback_protocol::spec::Spec;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,8 @@ pub enum Question {
     Pin(Permissions),
     /// Grade [`files::WORK`].
     Grade(Permissions),
+    /// What does [`files::WORK`] change? No test runs on it.
+    Inspect(Permissions),
     /// Write the patch from the base to a remote commit as [`files::WORK`].
     Fetch { url: String, commit: String, address: SocketAddr },
     /// Divide [`files::WORK`] into [`files::PATCH`] and [`files::LEFT_OUT`].
@@ -59,6 +61,8 @@ pub enum Answer {
         evidence: Box<Evidence>,
         feedback: Feedback,
     },
+    /// None if the work does not apply.
+    Inspected(Option<Vec<Change>>),
     Written,
     Replayed(Trial),
     /// There is at least one.

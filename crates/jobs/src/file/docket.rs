@@ -84,6 +84,7 @@ impl JobFile {
         self.docket.retain(|earlier| earlier.position() < filing.position());
         self.undone.retain(|motion| !is_settled_by(motion, &filing.event));
         self.docket.push(filing);
+        self.is_swept = false;
         self.sending = None;
         self.start_afresh();
     }

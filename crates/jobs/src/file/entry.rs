@@ -7,7 +7,7 @@ use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::{Signature, Signed};
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, JobFile, Link, Standing};
+use super::{Cause, JobFile, Link, Standing, Traced};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -20,7 +20,8 @@ pub(crate) struct Entry {
     /// The work's digest. A push has none until it is graded.
     pub content: Option<B256>,
     pub acknowledgement: Option<Signature>,
-    /// Once set it never changes, so that an attempt has one verdict.
+    pub run: Option<Traced>,
+    /// Once set it never changes, so that an attempt has one verdict, unless the chain undoes a commitment that it names.
     pub verdict: Option<Signed<Verdict>>,
     pub outcome: Option<Outcome>,
     pub ended: Option<Ended>,
@@ -75,6 +76,7 @@ impl Entry {
             origin,
             content: None,
             acknowledgement: None,
+            run: None,
             verdict: None,
             outcome: None,
             ended: None,
@@ -170,6 +172,17 @@ impl JobFile {
             Some(_) => (entry.round, entry.content) == (standing.round, held),
             None => entry.verdict.is_some() && entry.verdict == standing.verdict,
         })
+    }
+
+    /// What a case is about. A hold may name any work, and must not hide a claim that the chain has.
+    pub fn before_the_panel(&self, standing: &Standing) -> Option<usize> {
+        let at_issue = self.at_issue(standing);
+        let is_bound = |entry: &Entry| {
+            let draw = entry.draw().filter(|draw| entry.round == standing.round && draw.cast.is_some());
+            draw.is_some_and(|draw| draw.committed.is_some() || at_issue.is_none())
+        };
+        let is_hold = self.case().is_some_and(|case| case.subject == Subject::Hold);
+        self.entries.iter().position(is_bound).filter(|_| is_hold).or(at_issue)
     }
 
     /// The index of the submission that the buyer has bought: what passed or a ruling paid for, or else the holder's

@@ -4,8 +4,10 @@
 mod docket;
 mod entry;
 mod news;
+mod outcomes;
 mod plan;
 mod standing;
+mod traced;
 mod view;
 
 use alloy::primitives::{Address, B256};
@@ -19,8 +21,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use docket::Filing;
 pub(crate) use entry::{Ended, Entry, Grading, Origin, Push};
 pub(crate) use news::shelf;
+pub(crate) use outcomes::Validated;
 pub(crate) use plan::Setback;
 pub(crate) use standing::{Cause, Holder, Move, Standing};
+pub(crate) use traced::{Cast, Draw, Found, Lodged, RunBlob, Traced, Upload};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct JobFile {
@@ -45,6 +49,10 @@ pub(crate) struct JobFile {
     pub requests: Vec<Request>,
     pub entries: Vec<Entry>,
     pub link: Option<Link>,
+    pub upload: Option<Upload>,
+    /// The open claims of the owner that its ruling slashed have been marked.
+    #[serde(default)]
+    pub is_swept: bool,
     pub sending: Option<Sending>,
     pub refusal: Option<Refusal>,
     /// Sends that came to nothing since the job last moved, and when to try again.
@@ -138,6 +146,8 @@ impl JobFile {
             requests: Vec::new(),
             entries: Vec::new(),
             link: None,
+            upload: None,
+            is_swept: false,
             sending: None,
             refusal: None,
             setbacks: 0,
@@ -152,7 +162,8 @@ impl JobFile {
     /// That of its newest event.
     pub fn block(&self) -> u64 {
         let newest = [self.moves.last().map(|it| it.included), self.docket.last().map(|it| it.included)];
-        newest.into_iter().flatten().map(|included| included.block).max().unwrap_or(0)
+        let commitments = self.entries.iter().map(|entry| entry.draw()?.committed);
+        newest.into_iter().chain(commitments).flatten().map(|included| included.block).max().unwrap_or(0)
     }
 
     /// Everyone who acts as the buyer.

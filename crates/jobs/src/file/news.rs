@@ -7,15 +7,17 @@ use holdback_api::{EventKind, SubmittedState};
 use holdback_protocol::escrow::State;
 use holdback_protocol::receipt::Inclusion;
 
-use super::{JobFile, Standing};
+use super::{Entry, Found, JobFile, Standing, Validated};
 
 pub(crate) mod shelf {
     use super::Address;
 
     pub const OPEN: &str = "jobs/open";
     pub const PUBLIC: &str = "jobs/public";
+    pub const UNCOMMITTED: &str = "jobs/uncommitted";
 
-    /// `role` is `buyer`, `provider`, `arbiter`, or `mine` for a party or a challenger.
+    /// `role` is `buyer`, `provider`, `arbiter`, or `mine` for a party or a challenger. An owner also has `judged`,
+    /// `slashed` and `unaudited`.
     pub fn of(role: &str, account: Address) -> String {
         format!("jobs/{role}/{account:x}")
     }
@@ -23,6 +25,11 @@ pub(crate) mod shelf {
     /// The vault knows a job by the first 19 bytes of its id.
     pub fn of_lock(job: &[u8]) -> String {
         format!("jobs/lock/{}", alloy::hex::encode(&job[..19]))
+    }
+
+    /// As [`of_lock`], for a job in any state.
+    pub fn of_stake(job: &[u8]) -> String {
+        format!("{}/any", of_lock(job))
     }
 }
 
@@ -48,8 +55,15 @@ impl JobFile {
             (self.is_public() && standing.state != State::Unfunded).then(|| shelf::PUBLIC.to_owned()),
             (standing.state == State::Paid && standing.window_end.is_some())
                 .then(|| shelf::of_lock(&self.id[..])),
+            (self.terms.stake > 0).then(|| shelf::of_stake(&self.id[..])),
+            self.uncommitted(&standing).map(|_| shelf::UNCOMMITTED.to_owned()),
         ];
-        own.chain(challengers).chain(arbiters).chain(common.into_iter().flatten()).collect()
+        let marks = self.marks().into_iter().map(|mark| {
+            shelf::of(if mark.outcome == Validated::Slash { "slashed" } else { "judged" }, mark.owner)
+        });
+        let unaudited = self.entries.iter().filter(|entry| entry.is_unaudited());
+        let owners = marks.chain(unaudited.map(|entry| shelf::of("unaudited", entry.payee)));
+        own.chain(challengers).chain(arbiters).chain(owners).chain(common.into_iter().flatten()).collect()
     }
 
     /// The escrow's and the court's events together, in the chain's order.
@@ -92,7 +106,15 @@ impl JobFile {
         }
 
         let (standing, earlier) = (self.standing(), before.map(|before| (before, before.standing())));
+        let told = |entry: Option<&Entry>| match entry.and_then(Entry::draw) {
+            Some(draw) => [draw.committed.is_some(), draw.found == Some(Found::False)],
+            None => [false; 2],
+        };
         for (index, entry) in self.entries.iter().enumerate() {
+            let (is, was) = (told(Some(entry)), told(before.and_then(|file| file.entries.get(index))));
+            for (at, kind) in [EventKind::Committed, EventKind::Forged].into_iter().enumerate() {
+                news.extend((is[at] && !was[at]).then(|| (kind, with_buyers(&[entry.provider]))));
+            }
             let was = earlier
                 .as_ref()
                 .and_then(|(file, standing)| Some(file.state_of(file.entries.get(index)?, standing)));

@@ -61,7 +61,8 @@ impl JobFile {
         let verdict = next.and_then(|entry| entry.verdict.clone()).map(Call::Settle).map(Deed::from);
         let exit = || self.exit(standing).filter(|(after, _)| now > *after).map(|(_, deed)| deed);
         let request = || self.requests.iter().find(|request| request.is_ready(standing));
-        verdict.or_else(exit).or(motion).or_else(|| request().map(|request| request.call.clone().into()))
+        let unasked = verdict.or_else(exit).or(motion).or_else(|| self.wanted_for_claim(standing, now));
+        unasked.or_else(|| request().map(|request| request.call.clone().into()))
     }
 
     /// The call that time alone allows, and the second after which it does.
@@ -93,6 +94,7 @@ impl JobFile {
         self.setbacks += 1;
         self.retry_at = now + backoff_seconds(self.setbacks);
         let is_hopeless = setback.is_final || self.setbacks >= REQUEST_SETBACKS_MAX;
+        self.suffer_for_claim(&deed, is_hopeless);
         let call = match deed {
             Deed::Call(call) => *call,
             Deed::Motion(motion) if is_hopeless && self.undone.contains(&motion) => {
@@ -156,6 +158,7 @@ impl JobFile {
         self.requests.splice(..0, again);
         self.moves.truncate(kept);
         self.rewind_docket(block);
+        self.rewind_draws(block);
         self.sending = None;
         self.start_afresh();
     }

@@ -93,7 +93,7 @@ impl Standing {
         standing
     }
 
-    fn take(&mut self, terms: &Terms, step: &Move) {
+    pub(super) fn take(&mut self, terms: &Terms, step: &Move) {
         self.state = step.state;
         match &step.cause {
             Cause::Acceptance { provider, signed } => {

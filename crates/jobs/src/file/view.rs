@@ -31,6 +31,7 @@ impl JobFile {
         let case = self.case();
         let visible =
             (0..self.entries.len()).filter(|index| sees_all || self.entries[*index].provider == caller);
+        let run = visible.clone().rev().find_map(|index| self.run_view(index, caller, &standing));
         let step = |step: &Move| Step {
             kind: step.kind(),
             transaction: step.included.transaction,
@@ -59,8 +60,8 @@ impl JobFile {
             bond: self.bond(),
             case,
             submissions: visible.map(|index| self.submitted(index, &standing)).collect(),
-            run: None,
             agent_runs: Vec::new(),
+            run,
             steps: self.moves.iter().map(step).collect(),
             payouts: standing.payouts(&self.terms),
         }
@@ -84,7 +85,14 @@ impl JobFile {
 
     pub fn pending(&self, standing: &Standing, now: u64) -> Option<Pending> {
         let call = match self.wanted(standing, now) {
-            None => return self.to_grade(standing).map(|_| Pending::Grading),
+            None => {
+                let draw = self.entries[self.to_grade(standing)?].draw();
+                let is_drawing = draw.is_some_and(|draw| draw.committed.is_some() && draw.audited.is_none());
+                return Some(if is_drawing { Pending::Drawing } else { Pending::Grading });
+            }
+            Some(Deed::Motion(motion)) if self.own_challenge(standing, now) == Some(&motion) => {
+                return Some(Pending::Challenging);
+            }
             Some(Deed::Motion(Motion::Expire | Motion::Unbond)) => return Some(Pending::Closing),
             Some(Deed::Motion(_)) => return Some(Pending::Refiling),
             Some(Deed::Call(call)) => *call,
@@ -92,7 +100,8 @@ impl JobFile {
         Some(match call {
             Call::Fund { .. } => Pending::Funding,
             Call::Accept(_) => Pending::Accepting,
-            Call::Commit(_) | Call::Settle(_) => Pending::Settling,
+            Call::Commit(_) => Pending::Committing,
+            Call::Settle(_) => Pending::Settling,
             Call::Cancel(_) => Pending::Cancelling,
             Call::Abandon(_) => Pending::Abandoning,
             Call::Approve(_) => Pending::Approving,

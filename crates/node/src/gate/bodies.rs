@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use super::Caller;
 use crate::problem::{Answer, Refusal};
 
-/// Far above any JSON that a route takes; a smart account's signature is the largest part.
+/// Far above any JSON but a claim; a smart account's signature is the largest part.
 const JSON_BYTES_MAX: u64 = 64 << 10;
 /// A body has this long, and a second more for every [`BYTES_PER_SECOND_MIN`] that have come.
 const GRACE: Duration = Duration::from_secs(30);
@@ -31,17 +31,23 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
 
     async fn from_request(request: Request, _: &S) -> Answer<Self> {
         let bytes = collect(request, JSON_BYTES_MAX).await?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        // serde would also read a struct from a list of its fields.
-        if json.trim_ascii_start().first() != Some(&b'{') {
-            return Err(Refusal::malformed("The body is not a JSON object"));
-        }
+        let json = json_object(&bytes)?;
         let read = serde_json::from_slice(json).or_else(|error| {
             let mut value = serde_json::from_slice(json)?;
             if make_whole(&mut value) { serde_json::from_value(value) } else { Err(error) }
         });
         read.map(Self).map_err(|error| Refusal::malformed(format!("The body is wrong: {error}")))
     }
+}
+
+/// Without a byte order mark.
+pub fn json_object(bytes: &[u8]) -> Answer<&[u8]> {
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    // serde would also read a struct from a list of its fields.
+    if json.trim_ascii_start().first() != Some(&b'{') {
+        return Err(Refusal::malformed("The body is not a JSON object"));
+    }
+    Ok(json)
 }
 
 /// To JSON Schema `3.0` is an integer, and some languages write no other. Returns whether there was such a number.

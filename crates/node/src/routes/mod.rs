@@ -1,6 +1,7 @@
 //! The routes. Each is described where it is written, and `/openapi.json` is generated from that.
 
 mod accounts;
+mod claims;
 mod describing;
 mod disputes;
 mod events;
@@ -33,6 +34,7 @@ type Signer = Extension<Caller>;
 pub fn router(app: Arc<App>) -> Router {
     let parts = [
         accounts::all(),
+        claims::all(),
         disputes::all(),
         events::all(),
         jobs::all(),
@@ -45,7 +47,11 @@ pub fn router(app: Arc<App>) -> Router {
     let signed = signed
         .route_layer(from_fn_with_state(app.clone(), gate::once))
         .route_layer(from_fn_with_state(app.clone(), gate::authenticate));
-    let (open, open_paths) = service::all().merge(log::all()).routes(routes!(work::push)).split_for_parts();
+    let (open, open_paths) = service::all()
+        .merge(log::all())
+        .merge(claims::beacon())
+        .routes(routes!(work::push))
+        .split_for_parts();
 
     let document = Bytes::from(describing::document(signed_paths, open_paths));
     let wrong_method = async || {

@@ -105,11 +105,9 @@ impl Report {
 
 /// What a slash is sure to find, and the least audit rate that then deters forging the whole allowance at `price`.
 ///
-/// Only the floor counts, since an owner who sees a slash coming can lock the rest in a job of its own. This takes
-/// honest work to be worth doing, so that a forgery gains at most the price.
+/// This takes honest work to be worth doing, so that a forgery gains at most the price.
 fn deterrence(pot: &Pot, price: Amount, tier: Tier) -> (Amount, Option<f64>) {
-    let staying = pot.balance.units().saturating_sub(pot.leaving.units());
-    let slashable = staying.saturating_sub(pot.locked.units()).min(pot.floor.units());
+    let slashable = holdback_jobs::slashable(pot).units();
     let exposure = Exposure {
         price: price.units(),
         cost: 0,
