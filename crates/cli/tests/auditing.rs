@@ -1,4 +1,7 @@
-//! `holdback audit-rate` and `holdback simulate`.
+//! `holdback audit-rate`, `holdback simulate` and `holdback attest`.
+
+#[path = "../../attest/src/tests/swtpm.rs"]
+mod swtpm;
 
 use std::process::Command;
 
@@ -86,4 +89,18 @@ fn no_strategy_gains_until_the_allowance_or_the_price_floor_is_switched_off() {
         );
         assert_eq!((rows.len(), read(&format!("{rules}.svg")).matches("<title>").count()), (108, 108));
     }
+}
+
+#[test]
+fn attest_prints_the_entry_that_lists_a_tpm() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let tpm = swtpm::Swtpm::start(folder.path());
+    let how = format!("tpm:{}", tpm.tcti);
+    let output = Command::new(env!("CARGO_BIN_EXE_holdback")).args(["attest", &how]).output().unwrap();
+    let list = holdback_attest::Allowed::parse(&[&b"version = 1"[..], &output.stdout].concat()).unwrap();
+    assert_eq!(serde_json::json!(list.levels()), serde_json::json!(["software", "tpm"]));
+
+    drop(tpm);
+    let (code, text) = holdback(&format!("attest {how}"));
+    assert!(code == Some(2) && text.contains("failed on the TPM") && text.contains("hint:"), "{text}");
 }

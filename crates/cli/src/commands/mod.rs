@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod arbiter;
+pub mod attest;
 pub mod audit_rate;
 pub mod check;
 pub mod demo;
