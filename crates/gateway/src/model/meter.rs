@@ -1,0 +1,64 @@
+//! Makes a call's step from its request and its reply alone, so that a reader can make it again.
+
+use holdback_protocol::trajectory::{Api, Deed, Part, Parts, PriceTable, Usage};
+
+use super::bound::Bound;
+use super::report::Report;
+use super::request::Request;
+use crate::prices::{self, Limits};
+
+/// No answer came, or a proxy on the way gave up. The model may have worked all the same.
+const LOST: [u16; 5] = [0, 502, 504, 520, 524];
+
+/// A bound rests on the model's `limits`, which the price table does not pin, so they are added to `parts` as a note.
+pub fn meter(
+    request: &Request,
+    limits: Option<Limits>,
+    status: u16,
+    parts: &mut Parts,
+    table: &PriceTable,
+) -> Deed {
+    let deed = deed(request, limits, status, parts, table);
+    if let (Deed::Model { estimated: true, .. }, Some(limits)) = (&deed, limits) {
+        parts.insert(Part::Note, serde_json::json!(limits).to_string().into());
+    }
+    deed
+}
+
+pub fn metered_again(api: Api, status: u16, parts: &Parts, table: &PriceTable) -> Option<Deed> {
+    let url = str::from_utf8(parts.get(&Part::Url)?).ok()?;
+    let request = Request::screened(api, url, parts.get(&Part::Request)?).ok()?;
+    let limits = parts.get(&Part::Note).map(|note| serde_json::from_slice(note)).transpose().ok()?;
+    Some(deed(&request, limits, status, parts, table))
+}
+
+fn deed(request: &Request, limits: Option<Limits>, status: u16, parts: &Parts, table: &PriceTable) -> Deed {
+    let api = request.api;
+    let report = Report::of(api, parts.get(&Part::Response).map_or(&[], Vec::as_slice));
+    let rates = |listed| table.rates(listed).unwrap_or(&table.unknown);
+    let asked = prices::listed(table, &request.model, &request.tiers);
+    let may_have_worked = (200..300).contains(&status) || LOST.contains(&status);
+    let estimated = may_have_worked && !report.is_whole(api);
+    let mut usage = report.usage(api);
+    if estimated {
+        // The gateway's own edits are in the recorded request, and so in its size.
+        let sent = Request { bytes: parts.get(&Part::Request).map_or(0, Vec::len), ..request.clone() };
+        usage = bounded(usage, Bound::new(&sent, rates(asked), limits).usage());
+    }
+
+    // What the reply names can raise the price, and never lower it.
+    let tiers = Vec::from_iter(report.tier).into_iter().filter(|tier| !request.tiers.contains(tier));
+    let tiers: Vec<String> = tiers.chain(request.tiers.iter().cloned()).collect();
+    let served = prices::listed(table, &request.model, &tiers);
+    let named = report.model.and_then(|model| prices::listed(table, &model, &tiers));
+    let dearer = |one, other| if rates(other).cost(&usage) > rates(one).cost(&usage) { other } else { one };
+    let priced_as = dearer(dearer(asked, served), named.or(asked)).map(str::to_owned);
+    Deed::Model { api, model: request.model.clone(), priced_as, status, usage, estimated }
+}
+
+/// A stream tells the size of its prompt before it is cut off. What it has said of its output is only a beginning.
+fn bounded(seen: Usage, bound: Usage) -> Usage {
+    let read = if seen.prompt() > 0 { seen } else { bound };
+    let written = if seen.completion() > bound.completion() { seen } else { bound };
+    Usage { output: written.output, reasoning: written.reasoning, ..read }
+}
