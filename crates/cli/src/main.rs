@@ -17,6 +17,7 @@ enum Command {
     Init(commands::init::Arguments),
     Check(commands::check::Arguments),
     Fix(commands::fix::Arguments),
+    Run(Box<commands::run::Arguments>),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
     Serve(Box<commands::serve::Arguments>),
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
         Command::AuditRate(arguments) => commands::audit_rate::run(&arguments),
         Command::Simulate(arguments) => commands::simulate::run(&arguments),
         Command::Fix(arguments) => commands::fix::run(&arguments),
+        Command::Run(arguments) => commands::run::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),
     };

@@ -1,5 +1,7 @@
 //! The options by which a command finds its wallet and its deployment. No secret is ever an argument: others can read those.
 
+mod run;
+
 use std::env;
 use std::fs::File;
 use std::io::Read;
@@ -11,6 +13,7 @@ use holdback_chain::Deployed;
 use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
 
+pub use self::run::{RunOptions, interruption};
 use crate::terminal::hinted;
 
 const SECRET_BYTES_MAX: u64 = 4096;

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Context;
 use holdback_grader::Fault;
@@ -37,6 +38,27 @@ pub fn note(text: &str) {
 
 pub fn warning(text: &str) {
     let _ = writeln!(std::io::stderr(), "warning: {}", printable(text));
+}
+
+/// The end of an agent's output that is no whole line yet.
+static UNFINISHED_LINE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+/// Shows an agent's output line by line, as it comes.
+pub fn agent_output(bytes: &[u8]) {
+    const LINE_BYTES_MAX: usize = 16 << 10;
+    let mut unfinished = UNFINISHED_LINE.lock().unwrap_or_else(PoisonError::into_inner);
+    unfinished.extend(bytes);
+    let whole = unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+    let ready = if unfinished.len() - whole > LINE_BYTES_MAX { unfinished.len() } else { whole };
+    let lines: Vec<u8> = unfinished.drain(..ready).collect();
+    let _ = std::io::stderr().write_all(quoted(String::from_utf8_lossy(&lines).lines(), "  | ").as_bytes());
+}
+
+/// Shows a last line that the agent did not end.
+pub fn end_agent_output() {
+    if !UNFINISHED_LINE.lock().unwrap_or_else(PoisonError::into_inner).is_empty() {
+        agent_output(b"\n");
+    }
 }
 
 /// An error that [`report_error`] shows with its hint.

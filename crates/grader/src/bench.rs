@@ -131,7 +131,7 @@ impl Bench<'_> {
         let socket = support.join(scratch_name(REPORT_SOCKET));
         let (finished, heard) = channel::listen_during(&socket, || holdback_sandbox::run(plan))
             .during("listen to the test runner")?;
-        let holdback_sandbox::Finished { ending, log, confinement, scratch } = finished?;
+        let holdback_sandbox::Finished { ending, log, confinement, scratch, .. } = finished?;
         let ending = if heard.overflowed { Ending::OutputLimit } else { ending };
         Ok(Ran { ending, log, sessions: heard.sessions, confinement, scratch })
     }

@@ -31,6 +31,7 @@ mod site;
 mod split;
 mod submission;
 mod toolchain;
+pub mod workplace;
 mod workspace;
 
 pub use deliver::Delivered;

@@ -65,24 +65,7 @@ pub(crate) struct Observation {
 
 impl Site {
     pub fn prepare(project: Project, progress: Progress<'_>) -> Result<Self, Fault> {
-        let mut found = None;
-        let base = project.cache.entry("base", &project.tree.base.tree, |folder| {
-            progress("Checking out the base");
-            let check_out = || {
-                Workshop::new(&project.tree, &project.cache)?.check_out_base(folder)?;
-                files::adopt(folder).during("check out the base")
-            };
-            let (checked_out, toolchain) = side_by_side(check_out, || Toolchain::find(&project, progress));
-            found = Some(toolchain);
-            checked_out
-        })?;
-        let mut toolchain = found.unwrap_or_else(|| Toolchain::find(&project, progress))?;
-        toolchain.set_up(&project, &base.folder, progress)?;
-        // Only now, since a set-up checks certificates against the real time.
-        if let Some(clock) = project.clock {
-            toolchain.identity = Digest::of_json(&(toolchain.identity, clock.start));
-            toolchain.clock = Some(clock);
-        }
+        let (base, toolchain) = base_with_toolchain(&project, progress)?;
         Ok(Self { project, toolchain, base, layers_in_use: RwLock::default() })
     }
 
@@ -199,6 +182,32 @@ impl Groundwork {
         write_all(&folder.join("lib"), assets).during("write the runner's assets")?;
         Ok(Self { folder: folder.to_owned(), ..Self::default() })
     }
+}
+
+/// The checked-out base, and the toolchain after its set-up.
+pub(crate) fn base_with_toolchain(
+    project: &Project,
+    progress: Progress<'_>,
+) -> Result<(Entry, Toolchain), Fault> {
+    let mut found = None;
+    let base = project.cache.entry("base", &project.tree.base.tree, |folder| {
+        progress("Checking out the base");
+        let check_out = || {
+            Workshop::new(&project.tree, &project.cache)?.check_out_base(folder)?;
+            files::adopt(folder).during("check out the base")
+        };
+        let (checked_out, toolchain) = side_by_side(check_out, || Toolchain::find(project, progress));
+        found = Some(toolchain);
+        checked_out
+    })?;
+    let mut toolchain = found.unwrap_or_else(|| Toolchain::find(project, progress))?;
+    toolchain.set_up(project, &base.folder, progress)?;
+    // Only now, since a set-up checks certificates against the real time.
+    if let Some(clock) = project.clock {
+        toolchain.identity = Digest::of_json(&(toolchain.identity, clock.start));
+        toolchain.clock = Some(clock);
+    }
+    Ok((base, toolchain))
 }
 
 /// Runs `first` on a thread of its own, and `second` on this one.

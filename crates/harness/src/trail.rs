@@ -28,6 +28,9 @@ pub mod files {
     /// The seal with the steps that the outcome rests on.
     pub const EXTRACT: &str = "extract.json";
     pub const PATCH: &str = "work.patch";
+    /// What the agent printed.
+    pub const LOG: &str = "agent.log";
+    pub(crate) const ALL: [&str; 6] = [BODY, KEY, SUMMARY, EXTRACT, PATCH, LOG];
 }
 
 #[derive(Debug, thiserror::Error)]

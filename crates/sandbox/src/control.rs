@@ -26,6 +26,8 @@ pub(crate) struct Order {
     pub cgroup_entrance: Option<PathBuf>,
     /// Under gVisor, the command that starts the current program inside it.
     pub guest: Option<Vec<String>>,
+    /// Set if the run is observed: the port to listen on.
+    pub port: Option<u16>,
 }
 
 /// One packet from the helper. The grader answers only by shutting its end, which means "stop".
@@ -38,6 +40,23 @@ pub(crate) enum Report {
     Collapsed(SandboxError),
     /// Every process of the run is gone. The packet carries the scratch folder.
     Emptied,
+    /// The rest come from an observed run. This packet carries the listening socket.
+    Listening,
+    /// The packet carries the scratch folder.
+    Opened,
+    /// A piece of the words of the program that begins next.
+    Words(String),
+    Began {
+        id: u64,
+        parent: Option<u64>,
+        file: Option<String>,
+    },
+    Over {
+        id: u64,
+        ending: Option<Ending>,
+    },
+    /// Why the command could not be executed.
+    Unstartable(String),
 }
 
 pub(crate) fn send(socket: BorrowedFd<'_>, report: &Report, attached: &[BorrowedFd<'_>]) -> Result<()> {

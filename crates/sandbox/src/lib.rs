@@ -1,5 +1,6 @@
 //! Runs one command sealed: no network, no host files, and bounded time, memory, processes, disk and output.
-//! It reports the walls that it measured, and fails rather than run without them.
+//! It reports the walls that it measured, and fails rather than run without them. A run can be observed:
+//! it then has one socket that leads out, and each program that it executes is reported.
 //!
 //! Entering namespaces needs a process with one thread, so [`run`] starts the current program again as a
 //! helper. A program that calls [`run`] must call [`serve_if_helper`] first thing in `main`.
@@ -12,13 +13,15 @@ mod helper;
 mod launch;
 mod linkage;
 mod log;
+mod observer;
 mod plan;
 
 pub use account::separate_account;
 pub use gvisor::{RUNSC_VARIABLE, runsc};
 pub use helper::serve_if_helper;
-pub use launch::{Finished, Scratch, run};
+pub use launch::{Finished, Scratch, observe, run};
 pub use linkage::Linkage;
+pub use observer::{Observer, Program};
 pub use plan::{Cell, Layer, Mount, Plan, SANDBOX_ID};
 
 /// The sandbox could not be built, or was ended from outside. Never the fault of the code inside.

@@ -12,6 +12,7 @@ pub mod fix;
 pub mod init;
 pub mod job;
 pub mod log;
+pub mod run;
 pub mod serve;
 pub mod simulate;
 pub mod stake;

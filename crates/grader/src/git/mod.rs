@@ -7,6 +7,7 @@ mod workshop;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::Mutex;
@@ -96,7 +97,9 @@ impl Repository {
             .args(["cat-file", "--batch"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null());
+            .stderr(Stdio::null())
+            // Work is still graded after Ctrl-C has stopped an agent. It ends with its input.
+            .process_group(0);
         let mut child = reader.spawn().map_err(missing_git)?;
         let answers = child.stdout.take().ok_or(std::fmt::Error).during("read from git")?;
         Ok(Self { folder, reader: Mutex::new((child, BufReader::new(answers))), _mirror: None })

@@ -105,6 +105,18 @@ impl<'a> Workshop<'a> {
         self.diff(&self.tree_of(before)?, &self.tree_of(after)?)
     }
 
+    /// The patch that `git add` would stage over the base for these `present` files of `folder`, and the `absent`.
+    pub fn patch_of_files(&self, folder: &Path, present: &[&str], absent: &[&str]) -> Result<Vec<u8>, Fault> {
+        output(self.git().args(["read-tree", &self.tree.base.tree]), b"")?;
+        for (options, paths) in [(&["--force-remove"][..], absent), (&["--add", "--replace"], present)] {
+            let mut git = self.git_for(folder);
+            git.args(["-c", "core.fileMode=true", "-c", "core.symlinks=true", "update-index"]).args(options);
+            let paths: String = paths.iter().flat_map(|path| [path, "\0"]).collect();
+            output(git.args(["-z", "--stdin"]), paths.as_bytes())?;
+        }
+        self.diff(&self.tree.base.tree, &line(self.git().arg("write-tree"))?)
+    }
+
     fn tree_of(&self, files: &[(&str, Kind, &[u8])]) -> Result<String, Fault> {
         let folder = tempfile::tempdir_in(self.folder.path()).during("write a patch")?;
         for (path, _, content) in files {

@@ -37,6 +37,20 @@ pub(super) fn pack(project: &Project) -> Result<Temporary, Fault> {
     Ok(folder)
 }
 
+/// Makes `folder` a repository whose one commit is the base, on the branch `work`, with an index and no files.
+pub(crate) fn copy_base(project: &Project, folder: &Path) -> Result<(), Fault> {
+    let commit = &project.tree.base.commit;
+    receive_for_work(&pack(project)?.path().join(PACK), commit, folder)?;
+    git::output(git(folder).args(["read-tree", commit]), b"").map(drop)
+}
+
+/// [`receive`], with the branch `work` and the tag `base`.
+pub(super) fn receive_for_work(pack: &Path, commit: &str, folder: &Path) -> Result<(), Fault> {
+    receive(pack, commit, folder, &["--initial-branch=work"])?;
+    let refs = format!("create refs/heads/work {commit}\ncreate refs/tags/base {commit}\n");
+    git::output(git(folder).args(["update-ref", "--stdin"]), refs.as_bytes()).map(drop)
+}
+
 /// Makes `folder` a repository of our own settings with the objects of `pack`, which git checks and which is removed.
 pub(super) fn receive(pack: &Path, commit: &str, folder: &Path, init_options: &[&str]) -> Result<(), Fault> {
     let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };

@@ -20,9 +20,7 @@ pub fn check_out(file: &Path, folder: &Path) -> Result<(), Fault> {
         let job = folder.join(JOB_FOLDER);
         fs::create_dir(&job).during("check out the base")?;
         let (task, text) = receive(file, &job, Reader::Provider)?;
-        base::receive(&job.join(PACK), &task.base, folder, &["--initial-branch=work"])?;
-        let refs = format!("create refs/heads/work {0}\ncreate refs/tags/base {0}\n", task.base);
-        git::output(git(folder).args(["update-ref", "--stdin"]), refs.as_bytes())?;
+        base::receive_for_work(&job.join(PACK), &task.base, folder)?;
         git::output(git(folder).args(["read-tree", "--reset", "-u", &task.base]), b"")?;
 
         let ignored = format!("/{JOB_FOLDER}/\n{}\n", LITTER.join("\n"));

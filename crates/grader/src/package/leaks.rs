@@ -18,7 +18,7 @@ const TELLING_BYTES_MIN: u64 = 200;
 /// A file's size and digest.
 type Likeness = (u64, Digest);
 
-pub(super) fn check(project: &Project, reference: Option<&[u8]>) -> Result<(), Fault> {
+pub(crate) fn check(project: &Project, reference: Option<&[u8]>) -> Result<(), Fault> {
     let (task, bundled) = (project.task(), bundled(project)?);
     let reference = reference.filter(|it| !it.is_empty()).map(|it| (it.len() as u64, Digest::of(it)));
     let hidden = if task.tests.hidden { &bundled } else { &BTreeMap::new() };

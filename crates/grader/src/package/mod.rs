@@ -15,9 +15,11 @@ use holdback_protocol::spec::{Pins, SPEC_VERSION, Spec};
 use holdback_protocol::task::Task;
 
 use self::archive::{Contents, Extracted};
+pub(crate) use self::base::copy_base;
 use self::checkout::JOB_FOLDER;
 pub(crate) use self::checkout::task_of_checkout;
 pub use self::checkout::{check_out, diff_of_checkout};
+pub(crate) use self::leaks::check as check_for_leaks;
 use crate::fault::{Discretion, During, Fault};
 use crate::hidden::Veil;
 use crate::project::Project;
@@ -69,7 +71,7 @@ pub fn pack(project: &Project, file: &Path) -> Result<(), Fault> {
             ));
         }
         let reference = project.reference()?;
-        leaks::check(project, reference.as_deref())?;
+        check_for_leaks(project, reference.as_deref())?;
         write(project, Reader::Verifier, reference.as_deref(), file)
     };
     packed().map_err(|fault| project.discretion().apply(fault))

@@ -69,7 +69,7 @@ pub(super) fn readings(name: &str) -> Vec<String> {
 }
 
 /// Refuses a path that leaves the tree, or that some file system would read as `.git`.
-pub(super) fn check(path: &str) -> Result<(), String> {
+pub(crate) fn check(path: &str) -> Result<(), String> {
     let is_git = |name: &str| {
         let invisible = |it: &char| matches!(it, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
         let name: String = name.chars().filter(|it| !invisible(it)).take_while(|it| *it != ':').collect();

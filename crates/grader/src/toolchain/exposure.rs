@@ -27,7 +27,7 @@ pub(super) fn is_offered(name: &str, place: &Path) -> bool {
     is_toolchain || (is_in_system(place) && place.canonicalize().is_ok_and(|real| is_in_system(&real)))
 }
 
-fn is_in_system(path: &Path) -> bool {
+pub(crate) fn is_in_system(path: &Path) -> bool {
     SYSTEM.iter().any(|system| path.starts_with(system) && path != Path::new(system))
 }
 

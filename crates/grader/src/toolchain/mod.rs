@@ -16,9 +16,10 @@ use holdback_protocol::task::Task;
 use holdback_sandbox::{Layer, Mount, SANDBOX_ID};
 
 pub(crate) use self::clock::Clock;
+pub(crate) use self::exposure::is_in_system;
 use self::exposure::{host_mounts, is_offered};
-pub(crate) use self::probe::Probe;
 use self::probe::{CHOOSERS, locate};
+pub(crate) use self::probe::{Probe, ask, find_on_path};
 use crate::bench::HOME;
 use crate::fault::{During, Fault};
 use crate::project::Project;

@@ -112,7 +112,7 @@ pub(super) fn locate(names: &[&str]) -> Vec<(String, PathBuf)> {
     names.iter().filter_map(|name| Some(((*name).to_owned(), find_on_path(name)?))).collect()
 }
 
-fn find_on_path(name: &str) -> Option<PathBuf> {
+pub(crate) fn find_on_path(name: &str) -> Option<PathBuf> {
     if name.contains('/') {
         return Some(PathBuf::from(name)).filter(|path| path.is_absolute() && path.is_file());
     }
@@ -122,7 +122,7 @@ fn find_on_path(name: &str) -> Option<PathBuf> {
     places.find(|place| place.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0))
 }
 
-fn ask(program: &Path, arguments: &[&str]) -> Option<String> {
+pub(crate) fn ask(program: &Path, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new(program);
     // Node takes three times as long to start if it has certificates to read.
     command.args(arguments).env_remove("NODE_EXTRA_CA_CERTS");

@@ -20,7 +20,7 @@ use crate::control::{self, Report};
 use crate::{Cell, During, Result};
 
 /// How often orphans are reaped and, without a cgroup, memory is weighed.
-const ROUND: Duration = Duration::from_millis(50);
+pub(super) const ROUND: Duration = Duration::from_millis(50);
 /// What a shell answers for a program that it cannot start.
 pub(super) const CANNOT_START: i32 = 127;
 
@@ -43,10 +43,9 @@ impl Init<'_> {
     pub fn run(&self) -> Result<()> {
         mounts::enter_cell(&self.cell.mounts, self.name())?;
         self.seal()?;
+        seccomp::apply(&[])?;
         self.report_sealed(self.confinement())?;
-        // From here on the command shares our user, and must not reach our descriptors.
-        rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
-            .during("hide from the command")?;
+        hide_from_command()?;
         let mut command = command(self.cell)?;
         self.report_ending(match self.spawn_within_limits(&mut command)? {
             Ok(started) => self.wait_for(started, &mut || Ok(()))?,
@@ -80,7 +79,8 @@ impl Init<'_> {
         Ok(())
     }
 
-    fn seal(&self) -> Result<()> {
+    /// All but the system call filter.
+    pub fn seal(&self) -> Result<()> {
         leave_terminal()?;
         limit_processes(self.limits.processes)?;
         for signal in [libc::SIGSEGV, libc::SIGBUS] {
@@ -88,8 +88,7 @@ impl Init<'_> {
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }
         drop_privileges()?;
-        super::die_with_parent()?;
-        seccomp::apply(&[])
+        super::die_with_parent()
     }
 
     /// The inner error is the program's: it cannot be started, which a submission may have caused by deleting it.
@@ -124,11 +123,20 @@ impl Init<'_> {
                 }
             }
             each_round()?;
-            if self.cgroup.is_none() && measure::memory_bytes() > self.limits.memory_bytes {
+            if self.is_over_polled_limit() {
                 return Ok(Ending::MemoryLimit);
             }
         }
     }
+
+    pub fn is_over_polled_limit(&self) -> bool {
+        self.cgroup.is_none() && measure::memory_bytes() > self.limits.memory_bytes
+    }
+}
+
+/// The command shares our user, and must not reach our descriptors.
+pub(super) fn hide_from_command() -> Result<()> {
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide from the command")
 }
 
 pub(super) fn command(cell: &Cell) -> Result<Command> {

@@ -9,8 +9,10 @@ mod mounts;
 mod runsc;
 mod seccomp;
 mod stage;
+mod tracer;
 
 use std::fs::File;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags};
@@ -44,13 +46,19 @@ fn exit_after(control: BorrowedFd<'_>, result: Result<()>) -> ! {
 fn serve(control: BorrowedFd<'_>) -> Result<()> {
     rustix::stdio::dup2_stderr(rustix::stdio::stdout()).during("redirect errors to the log")?;
     let order = std::io::read_to_string(std::io::stdin()).during("read the order")?;
-    let Order { mut plan, cgroup_entrance, guest } =
+    let Order { mut plan, cgroup_entrance, guest, port } =
         serde_json::from_str(&order).during("understand the order")?;
     let cgroup = cgroup_entrance.map(|path| File::options().write(true).open(path)).transpose();
     let cgroup = cgroup.during("open the memory cgroup")?;
     let outside = measure::namespaces();
     let stage = stage::enter(&mut plan)?;
     die_with_parent()?;
+    if let Some(port) = port {
+        // A socket belongs to the network that it was made in, whoever holds it.
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).during("listen on its loopback")?;
+        control::send(control, &Report::Listening, &[listener.as_fd()])?;
+        control::send(control, &Report::Opened, &[stage.scratch.as_fd()])?;
+    }
 
     let start = |cell, is_main| {
         let limits = &plan.limits;
@@ -69,7 +77,11 @@ fn serve(control: BorrowedFd<'_>) -> Result<()> {
             outside: &outside,
             stage: &stage,
         };
-        start_cell(&init, guest.as_deref())
+        start_cell(control, &|| match &guest {
+            Some(guest) => init.run_under_gvisor(guest),
+            None if port.is_some() => init.run_observed(),
+            None => init.run(),
+        })
     };
     let companion = plan.companion.as_ref().map(|cell| start(cell, false)).transpose()?;
     let main = start(&plan.main, true)?;
@@ -101,11 +113,11 @@ fn die_with_parent() -> Result<()> {
 }
 
 /// Forks the first process of new PID, mount and IPC namespaces.
-fn start_cell(init: &Init<'_>, guest: Option<&[String]>) -> Result<Pid> {
+fn start_cell(control: BorrowedFd<'_>, init: &dyn Fn() -> Result<()>) -> Result<Pid> {
     let flags = libc::CLONE_NEWPID | libc::CLONE_NEWNS | libc::CLONE_NEWIPC | libc::SIGCHLD;
     // SAFETY: with no stack given this is fork(). The process has one thread, so the child inherits no held lock.
     match unsafe { libc::syscall(libc::SYS_clone, flags as libc::c_ulong, 0usize, 0usize, 0usize, 0usize) } {
-        0 => exit_after(init.control, guest.map_or_else(|| init.run(), |guest| init.run_under_gvisor(guest))),
+        0 => exit_after(control, init()),
         child => Pid::from_raw(child.max(0) as i32)
             .ok_or_else(std::io::Error::last_os_error)
             .during("make a process namespace"),

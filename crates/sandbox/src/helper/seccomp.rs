@@ -9,6 +9,8 @@ use seccompiler::{
 
 use crate::{During, Result};
 
+type Built<T> = std::result::Result<T, seccompiler::BackendError>;
+
 const REFUSED: &[&[libc::c_long]] = &[
     // Changing the view of files or namespaces.
     &[
@@ -44,33 +46,56 @@ pub(super) const MAKING_SYMLINKS: &[libc::c_long] = &[
 
 /// Binds this process and all that it starts.
 pub(super) fn apply(also_refused: &[libc::c_long]) -> Result<()> {
-    for program in programs(also_refused).during("compile the system call filter")? {
+    install(programs(&[&REFUSED.concat(), also_refused].concat()))
+}
+
+/// [`apply`], but for `ptrace`. What this process starts must call [`apply_to_traced`].
+pub(super) fn apply_to_tracer() -> Result<()> {
+    let mut refused = REFUSED.concat();
+    refused.retain(|call| *call != libc::SYS_ptrace);
+    install(programs(&refused))
+}
+
+/// Refuses `ptrace`, and the one flag that would start a process out of the tracer's sight.
+pub(super) fn apply_to_traced() -> Result<()> {
+    let rules =
+        with_flag(libc::CLONE_UNTRACED).map(|rule| [(libc::SYS_ptrace, Vec::new()), (libc::SYS_clone, rule)]);
+    install(rules.and_then(|rules| compile(rules.into(), libc::EPERM)).map(|program| [program]))
+}
+
+fn install<const N: usize>(programs: Built<[BpfProgram; N]>) -> Result<()> {
+    for program in programs.during("compile the system call filter")? {
         seccompiler::apply_filter(&program).during("apply the system call filter")?;
     }
     Ok(())
 }
 
-fn programs(
-    also_refused: &[libc::c_long],
-) -> std::result::Result<[BpfProgram; 2], seccompiler::BackendError> {
-    let first_argument =
-        |test, value: libc::c_int| SeccompCondition::new(0, SeccompCmpArgLen::Dword, test, value as u64);
-    let only_when = |conditions| SeccompRule::new(conditions).map(|rule| vec![rule]);
-    let mut refused: BTreeMap<_, _> =
-        REFUSED.concat().iter().chain(also_refused).map(|call| (*call, Vec::new())).collect();
-    let new_user = first_argument(SeccompCmpOp::MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)?;
-    refused.insert(libc::SYS_clone, only_when(vec![new_user])?);
+fn first_argument(test: SeccompCmpOp, value: libc::c_int) -> Built<SeccompCondition> {
+    SeccompCondition::new(0, SeccompCmpArgLen::Dword, test, value as u64)
+}
+
+fn only_when(conditions: Vec<SeccompCondition>) -> Built<Vec<SeccompRule>> {
+    SeccompRule::new(conditions).map(|rule| vec![rule])
+}
+
+fn with_flag(flag: libc::c_int) -> Built<Vec<SeccompRule>> {
+    only_when(vec![first_argument(SeccompCmpOp::MaskedEq(flag as u64), flag)?])
+}
+
+fn compile(rules: BTreeMap<libc::c_long, Vec<SeccompRule>>, errno: libc::c_int) -> Built<BpfProgram> {
+    let architecture = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(errno as u32), architecture)?
+        .try_into()
+}
+
+fn programs(refused: &[libc::c_long]) -> Built<[BpfProgram; 2]> {
+    let mut refused: BTreeMap<_, _> = refused.iter().map(|call| (*call, Vec::new())).collect();
+    refused.insert(libc::SYS_clone, with_flag(libc::CLONE_NEWUSER)?);
     // A CPU limit on the cell's first process would end the run as if from outside.
     refused.insert(libc::SYS_prlimit64, only_when(vec![first_argument(SeccompCmpOp::Eq, 1)?])?);
     let other_family = SOCKET_FAMILIES.iter().map(|family| first_argument(SeccompCmpOp::Ne, *family));
-    let other_family = only_when(other_family.collect::<std::result::Result<_, _>>()?)?;
+    let other_family = only_when(other_family.collect::<Built<_>>()?)?;
     refused.extend([libc::SYS_socket, libc::SYS_socketpair].map(|call| (call, other_family.clone())));
-
-    let compile = |rules, errno: libc::c_int| -> std::result::Result<BpfProgram, _> {
-        let architecture = std::env::consts::ARCH.try_into()?;
-        SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(errno as u32), architecture)?
-            .try_into()
-    };
     let absent = compile(ABSENT.map(|call| (call, Vec::new())).into(), libc::ENOSYS)?;
     Ok([compile(refused, libc::EPERM)?, [no_x32_calls(), absent].concat()])
 }

@@ -11,8 +11,7 @@ use std::process::ExitCode;
 use holdback_grader::{Fault, Grader, Progress, Project};
 use holdback_protocol::verdict::Decision;
 
-use self::report::Report;
-use super::{REFUSED, UNUSABLE};
+pub use self::report::Report;
 use crate::terminal;
 
 /// Grade a submission against a task, or see whether a task is fit to fund
@@ -80,11 +79,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     write(&arguments.junit, &|| summaries::junit(&report))?;
     write(&arguments.markdown, &|| summaries::markdown(&report))?;
     write(&arguments.log, &|| report.log.clone())?;
-    Ok(ExitCode::from(match report.verdict {
-        Decision::Pass => 0,
-        Decision::Fail => REFUSED,
-        Decision::Undecided => UNUSABLE,
-    }))
+    Ok(report.exit_code())
 }
 
 fn grade(arguments: &Arguments, submission: &OsStr, progress: Progress<'_>) -> Result<Report, Fault> {

@@ -1,5 +1,7 @@
 //! A grading's result, as JSON and as text.
 
+use std::process::ExitCode;
+
 use holdback_grader::{Failure, Fault, Feedback, Graded, Grader};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::{Confinement, Isolation, Outcome, Run, TestResult};
@@ -7,6 +9,7 @@ use holdback_protocol::text::{counted, printable};
 use holdback_protocol::verdict::{Counts, Decision, Reason, ReasonCode};
 use serde::Serialize;
 
+use crate::commands::{REFUSED, UNUSABLE};
 use crate::terminal::{log_tail, quoted};
 
 const FAILURES_SHOWN: usize = 10;
@@ -99,6 +102,14 @@ impl Report {
             skipped: Vec::new(),
             log,
         }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(match self.verdict {
+            Decision::Pass => 0,
+            Decision::Fail => REFUSED,
+            Decision::Undecided => UNUSABLE,
+        })
     }
 
     pub fn headline(&self) -> &'static str {

@@ -1,0 +1,270 @@
+//! The options that name an agent, and say what its run may spend and reach.
+
+use std::env;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
+
+use alloy::hex;
+use alloy::transports::http::reqwest::Url;
+use anyhow::Context;
+use holdback_attest::Attester;
+use holdback_gateway::{Access, Credential, Problem, Reach, price_table};
+use holdback_harness::{Agent, Settings, read_agents};
+use holdback_jobs::random_bytes;
+use holdback_protocol::receipt::SigningKey;
+use holdback_protocol::text::nearest;
+use holdback_protocol::trajectory::{JobBinding, Usd, host_named};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::home;
+use crate::terminal::{self, hinted};
+use crate::typed;
+
+const PRICES_BYTES_MAX: u64 = 16 << 20;
+const AGENT: &str = "The agent";
+const RUN: &str = "Its run";
+
+#[derive(Clone, clap::Args)]
+pub struct RunOptions {
+    /// An agent of the agents' file, in place of a command
+    #[arg(long, value_name = "NAME", conflicts_with = "command", help_heading = AGENT)]
+    agent: Option<String>,
+    /// The file that names agents [default: agents.toml]
+    #[arg(long, value_name = "FILE", conflicts_with = "command", help_heading = AGENT)]
+    agents: Option<PathBuf>,
+    /// Give the agent a variable; with no value, the one that it has here. No other variable enters
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = AGENT)]
+    env: Vec<String>,
+    /// Show the agent one more file or folder, read-only
+    #[arg(long, value_name = "PATH", help_heading = AGENT)]
+    expose: Vec<PathBuf>,
+    /// Stop the agent after this long [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = typed::seconds, help_heading = AGENT)]
+    timeout: Option<u32>,
+    /// Halt when models and gas have cost this many dollars [default: no limit]
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = RUN)]
+    budget: Option<Usd>,
+    /// A TOML file of prices, laid over the built-in table
+    #[arg(long, env = "HOLDBACK_PRICES", value_name = "FILE", help_heading = RUN)]
+    prices: Option<PathBuf>,
+    /// Let the agent reach this host, beside those that the task allows
+    #[arg(long, value_name = "HOST", value_parser = host_named, help_heading = RUN)]
+    allow_host: Vec<String>,
+    /// Let allowed hosts be on this machine or its private network
+    #[arg(long, help_heading = RUN)]
+    allow_private_hosts: bool,
+    #[command(flatten)]
+    tools: ToolOptions,
+    /// What attests the run: software, tpm[:TCTI] or tsm
+    #[arg(long, value_name = "LEVEL", default_value = "software", value_parser = attester, help_heading = RUN)]
+    attest: Attester,
+    /// The agent's command. {task} in it stands for the brief, and {task_file} for the brief's path
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+/// The secrets for an agent's calls other than to models.
+#[derive(Clone, clap::Args)]
+pub struct ToolOptions {
+    /// Add a variable's value to the requests to a host, outside the sandbox; with no header, as a bearer token
+    #[arg(long, value_name = "HOST=[HEADER:]VARIABLE", help_heading = RUN)]
+    credential: Vec<String>,
+    /// The JSON-RPC endpoint that the agent may send transactions to; their gas counts in the budget
+    #[arg(long, env = "HOLDBACK_GAS_RPC_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(value_parser = typed::http_url, help_heading = RUN)]
+    gas_rpc_url: Option<Url>,
+}
+
+impl ToolOptions {
+    /// With the models' keys of this environment.
+    pub fn access(&self) -> anyhow::Result<Access> {
+        let mut access = Access::from_env().map_err(unusable("access_invalid"))?;
+        access.rpc_url = self.gas_rpc_url.clone().or(access.rpc_url);
+        for typed in &self.credential {
+            access.credentials.push(credential(typed)?);
+        }
+        Ok(access)
+    }
+}
+
+impl RunOptions {
+    pub fn agent(&self) -> anyhow::Result<Agent> {
+        let mut agent = match &self.command[..] {
+            [] => self.listed_agent()?,
+            words => Agent {
+                command: words.into(),
+                env: [].into(),
+                expose: Vec::new(),
+                timeout_seconds: Agent::TIMEOUT_SECONDS,
+            },
+        };
+        for setting in &self.env {
+            let (name, value) = match setting.split_once('=') {
+                Some((name, value)) => (name, value.into()),
+                None => (setting.as_str(), variable(setting, "--env")?),
+            };
+            agent.env.insert(name.into(), value);
+        }
+        agent.expose.extend(self.expose.iter().cloned());
+        agent.timeout_seconds = self.timeout.unwrap_or(agent.timeout_seconds);
+        Ok(agent)
+    }
+
+    fn listed_agent(&self) -> anyhow::Result<Agent> {
+        if self.agent.is_none() && self.agents.is_none() {
+            let hint = "Give its command after `--`, as in `-- my-agent {task}`, or name one of agents.toml with --agent";
+            return Err(hinted("agent_missing", "No agent is named", hint));
+        }
+        let file = self.agents.as_deref().unwrap_or(Path::new("agents.toml"));
+        let agents = read_agents(file)?;
+        let names: Vec<&str> = agents.keys().map(String::as_str).collect();
+        let choice = format!("Choose `{}` with --agent", names.join("`, `"));
+        let name = self.agent.as_deref().or((names.len() == 1).then(|| names[0]));
+        let name = name.ok_or_else(|| {
+            hinted("agent_missing", format!("{} has several agents", file.display()), &choice)
+        })?;
+        agents.get(name).cloned().ok_or_else(|| {
+            let hint = nearest(name, names).map_or(choice, |near| format!("Did you mean `{near}`?"));
+            hinted("agent_missing", format!("{} has no agent `{name}`", file.display()), hint)
+        })
+    }
+
+    /// Without a `folder`, each call names a new one among the user's runs.
+    pub fn settings(&self, job: Option<JobBinding>, folder: Option<PathBuf>) -> anyhow::Result<Settings> {
+        let prices = self.prices.as_deref().map(read_prices).transpose()?;
+        Ok(Settings {
+            prices: price_table(prices.as_deref()).map_err(unusable("prices_invalid"))?,
+            folder: folder.map_or_else(new_folder, Ok)?,
+            access: self.tools.access()?,
+            budget: self.budget,
+            more_hosts: self.allow_host.iter().cloned().collect(),
+            // The upstreams are the user's own choice, and often a model on this machine.
+            reach: Reach { private_hosts: self.allow_private_hosts, private_upstreams: true },
+            job,
+            recorder: recorder_key()?,
+            attester: self.attest.clone(),
+        })
+    }
+}
+
+fn unusable(code: &'static str) -> impl Fn(Problem) -> anyhow::Error {
+    move |problem| hinted(code, problem.problem, problem.hint)
+}
+
+/// A budget may be finer than USDC is.
+fn dollars(typed: &str) -> Result<Usd, String> {
+    typed.trim().trim_start_matches('$').parse().or_else(|_| typed::amount(typed).map(Usd::from))
+}
+
+fn attester(typed: &str) -> Result<Attester, String> {
+    typed
+        .parse()
+        .map_err(|problem: holdback_attest::Problem| format!("{}. {}", problem.problem, problem.hint))
+}
+
+fn variable(name: &str, option: &str) -> anyhow::Result<String> {
+    env::var(name).map_err(|_| {
+        hinted(
+            "variable_missing",
+            format!("{option} names the variable {name}, which is not set"),
+            "Export it first",
+        )
+    })
+}
+
+/// No error quotes what was typed, in case that was the secret itself.
+fn credential(typed: &str) -> anyhow::Result<Credential> {
+    let read = || {
+        let (host, source) = typed.split_once('=')?;
+        let (header, name) =
+            source.split_once(':').map_or((None, source), |(header, name)| (Some(header), name));
+        let secret = env::var(name.trim()).ok()?;
+        let value = if header.is_some() { secret } else { format!("Bearer {secret}") };
+        Some(Credential {
+            host: host_named(host).ok()?,
+            header: header.unwrap_or("authorization").into(),
+            value,
+        })
+    };
+    read().ok_or_else(|| {
+        let hint =
+            "Export the secret, and write api.example.com=MY_TOKEN or api.example.com=X-Api-Key:MY_KEY";
+        hinted("credential_invalid", "--credential must name a host, and a variable that is set", hint)
+    })
+}
+
+fn read_prices(file: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file).and_then(|opened| opened.take(PRICES_BYTES_MAX).read_to_end(&mut bytes)).map_err(
+        |error| {
+            hinted(
+                "prices_invalid",
+                format!("Could not read {}: {error}", file.display()),
+                "Check the path after --prices",
+            )
+        },
+    )?;
+    Ok(bytes)
+}
+
+/// Its name sorts by time.
+fn new_folder() -> anyhow::Result<PathBuf> {
+    let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "");
+    Ok(home()?.join("runs").join(format!("{time}-{}", hex::encode(&random_bytes()[..4]))))
+}
+
+/// The key that signs this user's runs. The first run makes it.
+fn recorder_key() -> anyhow::Result<SigningKey> {
+    let folder = home()?;
+    let file = folder.join("recorder.key");
+    let make = || -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+        writeln!(draft, "{}", hex::encode(random_bytes())).and_then(|()| draft.as_file().sync_all())?;
+        // Of two first runs, one wins, and both use its key.
+        draft
+            .persist_noclobber(&file)
+            .map(drop)
+            .or_else(|lost| if file.exists() { Ok(()) } else { Err(lost.error) })
+    };
+    let text = if file.exists() { Ok(()) } else { make() }.and_then(|()| fs::read_to_string(&file));
+    let text = text.with_context(|| format!("Could not use {}; HOLDBACK_HOME moves it", file.display()))?;
+    hex::decode_to_array(text.trim()).map(|bytes| SigningKey::from_bytes(&bytes)).map_err(|_| {
+        hinted(
+            "recorder_invalid",
+            format!("{} holds no key", file.display()),
+            "Delete it, and a new one is made",
+        )
+    })
+}
+
+/// A flag that the first Ctrl-C or SIGTERM sets. The second ends the process.
+pub fn interruption() -> Arc<AtomicBool> {
+    const BY_SIGINT: i32 = 130;
+    let flag = Arc::new(AtomicBool::new(false));
+    let (set, (tell, listening)) = (flag.clone(), std::sync::mpsc::channel::<()>());
+    // If this fails, the first signal ends the process, as it would any other.
+    std::thread::spawn(move || -> io::Result<()> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let (mut interrupt, mut terminate) =
+                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            drop(tell);
+            loop {
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                if set.swap(true, Ordering::Relaxed) {
+                    std::process::exit(BY_SIGINT);
+                }
+                terminal::note(
+                    "Stopping the agent, then finishing with what is there. Ctrl-C again quits at once",
+                );
+            }
+        })
+    });
+    let _ = listening.recv();
+    flag
+}

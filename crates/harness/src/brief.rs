@@ -1,0 +1,84 @@
+//! What an agent is told to do, and how that gets into its command.
+
+use holdback_grader::Fault;
+use holdback_protocol::spec::Spec;
+use holdback_protocol::trajectory::Condition;
+
+use crate::fault;
+
+/// Where the agent finds it.
+pub(crate) const BRIEF_FILE: &str = "/holdback/run/task.md";
+const FEEDBACK_BYTES_MAX: usize = 16 << 10;
+/// Linux's limit, less the NUL.
+const WORD_BYTES_MAX: usize = (128 << 10) - 1;
+
+pub(crate) fn brief(spec: &Spec, has_earlier_work: bool, feedback: Option<&str>) -> String {
+    let mut text = format!("# {}\n\n", spec.title);
+    text.extend(spec.description.iter().map(|description| format!("{}\n\n", description.trim())));
+    text += "## Terms\n\n";
+    text += &match &spec.paths.writable[..] {
+        [] => "- Change no file in the current folder.\n".into(),
+        writable => format!(
+            "- Work in the current folder. The files as you leave them are your result; you need not commit.\n\
+             - You may change only: {}\n",
+            listed(writable)
+        ),
+    };
+    if !spec.paths.protected.is_empty() {
+        text += &format!("- You must not change: {}\n", listed(&spec.paths.protected));
+    }
+    let words = spec.tests.command.iter().map(String::as_str);
+    if spec.tests.command != ["true"] {
+        let command = shlex::try_join(words).unwrap_or_else(|_| spec.tests.command.join(" "));
+        text += &format!("- The tests must pass. They are run with: `{command}`\n");
+        text += match spec.tests.hidden {
+            true => "- Hidden tests will be added for grading, so do all that the task asks.\n",
+            false => "- Changes to the tests or to their settings do not count.\n",
+        };
+    }
+    text += &match spec.run.hosts.is_empty() {
+        true => "- The task gives no access to the network.\n".into(),
+        false => format!(
+            "- You can reach these hosts, through the proxy that is set: {}\n",
+            listed(&spec.run.hosts)
+        ),
+    };
+    text.extend(spec.run.calls.iter().map(required));
+    if has_earlier_work {
+        text += "- The changes of an earlier try are already in place.\n";
+    }
+    if let Some(feedback) = feedback {
+        let start = &feedback[..feedback.floor_char_boundary(FEEDBACK_BYTES_MAX)];
+        text += &format!("\n## What was wrong with the last try\n\n{}\n", start.trim());
+    }
+    text.replace('\0', "\u{fffd}")
+}
+
+fn listed<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
+    items.into_iter().map(|item| format!("`{item}`")).collect::<Vec<_>>().join(", ")
+}
+
+fn required(call: &Condition) -> String {
+    let mut text = format!("- You must make the call `{} {}`\n", call.method, call.url);
+    text.extend(call.status.map(|status| format!("  - It must be answered with status {status}\n")));
+    for (body, texts, values) in [
+        ("request", &call.request_contains, &call.request_json),
+        ("response", &call.response_contains, &call.response_json),
+    ] {
+        text.extend(texts.iter().map(|it| format!("  - The {body} must contain `{it}`\n")));
+        text.extend(
+            values.iter().map(|(at, value)| format!("  - The {body}'s JSON must have `{value}` at `{at}`\n")),
+        );
+    }
+    text
+}
+
+/// Replaces `{task}` and `{task_file}`, but none that the brief itself holds.
+pub(crate) fn filled(word: &str, brief: &str) -> Result<String, Fault> {
+    let pieces: Vec<String> =
+        word.split("{task}").map(|piece| piece.replace("{task_file}", BRIEF_FILE)).collect();
+    Some(pieces.join(brief)).filter(|word| word.len() <= WORD_BYTES_MAX).ok_or_else(|| {
+        let problem = "A word of the agent's command is longer than the 128 KiB that Linux allows";
+        fault("agent_invalid", problem, "Give the agent `{task_file}` in place of `{task}`")
+    })
+}

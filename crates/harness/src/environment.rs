@@ -1,0 +1,68 @@
+//! The agent's variables. No real key is among them, nor in its command.
+
+use std::collections::BTreeMap;
+
+use holdback_gateway::Access;
+use holdback_grader::Fault;
+
+use crate::{Agent, fault};
+
+const KEY_NAMES: [&str; 5] =
+    ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "GOOGLE_API_KEY"];
+/// A shorter one is a placeholder for a local server, and would be found in any text.
+const KEY_BYTES_MIN: usize = 12;
+
+/// Whether the gateway reads this variable of the host, so that the agent needs no copy.
+pub fn is_for_the_gateway(name: &str) -> bool {
+    let is_address = name.ends_with("_BASE_URL") || name.ends_with("_API_BASE");
+    let is_providers =
+        ["OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_GEMINI_"].iter().any(|it| name.starts_with(it));
+    KEY_NAMES.contains(&name) || (is_address && is_providers)
+}
+
+/// The real keys, for keeping them out of the sandbox.
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn of(access: &Access) -> Self {
+        let upstreams = [&access.openai, &access.anthropic, &access.gemini].into_iter().flatten();
+        let keys = upstreams.filter_map(|upstream| upstream.key.as_deref());
+        let credentials = access.credentials.iter().filter_map(|it| it.value.split_whitespace().last());
+        Self(keys.chain(credentials).filter(|key| key.len() >= KEY_BYTES_MIN).map(str::to_owned).collect())
+    }
+
+    /// Refuses an agent that would be handed one, or that cannot be started as it is written.
+    pub fn admit(&self, agent: &Agent) -> Result<(), Fault> {
+        let refuse = |problem: String, hint| Err(fault("agent_invalid", problem, hint));
+        let holds_key = |text: &String| self.0.iter().any(|key| text.contains(key));
+        let keep_out = "Leave it out, and set it for Holdback itself: the gateway holds it, and the agent gets a stand-in";
+        if agent.command.first().is_none_or(String::is_empty)
+            || agent.command.iter().any(|it| it.contains('\0'))
+        {
+            return refuse("The agent's command is empty, or holds a NUL".into(), "Give it after `--`");
+        } else if agent.command.iter().any(holds_key) {
+            return refuse("The agent's command holds a real key".into(), keep_out);
+        } else if !(1..=Agent::TIMEOUT_SECONDS_MAX).contains(&agent.timeout_seconds) {
+            return refuse("The agent's time limit is out of range".into(), "Give from a second to 7 days");
+        }
+        agent.env.iter().try_for_each(|(name, value)| {
+            if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                refuse(format!("`{name}` cannot be set as a variable"), "Write NAME or NAME=VALUE")
+            } else if is_for_the_gateway(name) {
+                refuse(format!("{name} must not enter the sandbox"), keep_out)
+            } else if holds_key(value) {
+                refuse(format!("{name} holds a real key"), keep_out)
+            } else {
+                Ok(())
+            }
+        })
+    }
+}
+
+/// The agent's own variables win, but a `PATH` of its own goes before the toolchain's and keeps it.
+pub(crate) fn add_own(env: &mut BTreeMap<String, String>, agent: &Agent) {
+    for (name, value) in &agent.env {
+        let before = env.get(name).filter(|_| name.ends_with("PATH"));
+        env.insert(name.clone(), before.map_or(value.clone(), |before| format!("{value}:{before}")));
+    }
+}
