@@ -61,7 +61,7 @@ impl Journal {
     /// What the gateway said, if it refused a model call for want of a key.
     pub fn missing_key(&self) -> Option<String> {
         self.troubles().keys().find_map(|trouble| match trouble {
-            Trouble::Refused { code, note } if code == "key_missing" => Some(note.clone()),
+            Trouble::Refused { code, note } if code == "no_upstream" => Some(note.clone()),
             _ => None,
         })
     }

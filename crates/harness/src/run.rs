@@ -115,14 +115,7 @@ impl<'a> Run<'a> {
         Ok(Self {
             spec: spec.clone(),
             workplace,
-            post: Post {
-                journal,
-                gateway: gateway.into(),
-                runtime,
-                interrupt: Arc::default(),
-                log,
-                show: |_| (),
-            },
+            post: Post { journal, gateway, runtime, interrupt: Arc::default(), log, show: |_| () },
             secrets,
             folder,
             recorder,

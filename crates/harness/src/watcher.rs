@@ -26,7 +26,7 @@ const REST_FACTOR: u32 = 10;
 /// What stays the same over a run's tries.
 pub(crate) struct Post {
     pub journal: Arc<Journal>,
-    pub gateway: Arc<Gateway>,
+    pub gateway: Gateway,
     pub runtime: Runtime,
     pub interrupt: Arc<AtomicBool>,
     pub log: File,
@@ -56,8 +56,13 @@ impl<'a> Watcher<'a> {
 
     /// Once the agent is gone: waits until every call that it began is recorded.
     pub fn settle(&mut self) {
-        self.post.runtime.block_on(self.post.gateway.settle());
-        self.serving.take().iter().for_each(JoinHandle::abort);
+        self.post.runtime.block_on(async {
+            if let Some(serving) = self.serving.take() {
+                serving.abort();
+                let _ = serving.await;
+            }
+            self.post.gateway.settle().await;
+        });
     }
 
     fn record(&mut self, (deed, parts): (Deed, Parts)) {

@@ -186,7 +186,7 @@ fn credential(typed: &str) -> anyhow::Result<Credential> {
         let secret = env::var(name.trim()).ok()?;
         let value = if header.is_some() { secret } else { format!("Bearer {secret}") };
         Some(Credential {
-            host: host_named(host).ok()?,
+            host: host_named(host).ok().map(|_| host.trim().to_owned())?,
             header: header.unwrap_or("authorization").into(),
             value,
         })

@@ -31,9 +31,9 @@ fn mini_swe_agent_solves_a_case() {
     assert_eq!([&cost["tokens"]["input"], &cost["tokens"]["output"]], [4 * INPUT_TOKENS, 4 * OUTPUT_TOKENS]);
     assert!(cost["usd"].as_str().unwrap().parse::<Usd>().unwrap() > Usd::ZERO);
     assert_eq!(ran.result["attestation"], "software");
-    assert!(requests.iter().all(|request| request.authorization == format!("Bearer {KEY}")));
-    assert!(requests[0].body.to_string().contains("Lose no cent when a bill is split"));
-    let status = requests[3].body["messages"].as_array().unwrap().last().unwrap().to_string();
+    assert!(requests.iter().all(|request| request.headers["authorization"] == format!("Bearer {KEY}")));
+    assert!(requests[0].json().to_string().contains("Lose no cent when a bill is split"));
+    let status = requests[3].json()["messages"].as_array().unwrap().last().unwrap().to_string();
     assert!(status.contains(" M src/bill.py") && !status.contains("??"), "{status}");
     assert_eq!(ran.program(script[0]).ending, Some(Ending::Exited(1)));
     assert_eq!(ran.program(script[2]).ending, Some(Ending::Exited(0)));
@@ -114,6 +114,18 @@ fn an_agent_that_fails_is_told_of_the_variables_that_it_lacked() {
     let ran = Ran::of(holdback.output().unwrap().into());
     ran.assert_reason("no_change");
     assert!(ran.result["warnings"][0].as_str().unwrap().contains("--env MY_AGENT_READY"), "{:#}", ran.result);
+}
+
+#[test]
+fn a_missing_key_is_named() {
+    let rig = Rig::with(&[]);
+    let keyless = |script: &str| {
+        let mut holdback = rig.command();
+        rig.model.variables().iter().for_each(|(name, _)| _ = holdback.env_remove(name));
+        Ran::of(holdback.args(["--json", "--", "bash", "-c", script]).output().unwrap().into()).result
+    };
+    assert_reason(&keyless(&format!("{ASK} OPENAI_API_KEY=none ask any")), "key_missing");
+    assert!(keyless("exit 1")["warnings"][0].as_str().unwrap().contains("set OPENAI_API_KEY"));
 }
 
 #[test]

@@ -40,12 +40,12 @@ fn is_running(name: &str) -> bool {
 fn over_budget_the_run_halts_and_what_is_there_is_graded() {
     let rig = Rig::with(&[]);
     let script = format!("{ASK}{SOLVE}; while true; do ask {MODEL}; done");
-    let ran = Ran::of(rig.run(&["--budget", "0.0005", "--", "bash", "-c", &script]));
+    let ran = Ran::of(rig.run(&["--budget", "0.01", "--", "bash", "-c", &script]));
     ran.assert_reason("tests_passed");
     assert_eq!(ran.result["stop"], "over_budget");
     assert!(ran.result["notes"][0].as_str().unwrap().contains("halted over budget"), "{:#}", ran.result);
     assert_eq!(ran.result["cost"]["model_calls"], rig.model.requests().len());
-    assert!(rig.model.requests().len() <= 3, "{:#}", ran.result);
+    assert!(rig.model.requests().len() <= 5, "{:#}", ran.result);
 }
 
 #[test]

@@ -16,8 +16,8 @@ fn the_agent_uses_the_key_and_cannot_read_it() {
             rig.stage.path("").display()
         ));
         let requests = rig.model.requests();
-        assert!(requests.len() == 2 && requests.iter().all(|it| it.authorization.ends_with(KEY)));
-        for seen in ["chat.completion", "Incorrect API key provided", "OPENAI_API_KEY="] {
+        assert!(requests.len() == 2 && requests.iter().all(|it| it.headers["authorization"].ends_with(KEY)));
+        for seen in ["chat.completion", "No such model for the key", "OPENAI_API_KEY="] {
             assert!(ran.output.contains(seen), "{seen}: {}", ran.output);
         }
         assert!(!ran.output.contains(KEY) && !ran.output.contains("opened-2"), "{}", ran.output);
@@ -53,7 +53,7 @@ fn there_is_no_way_around_the_gateway() {
             r#"{direct} || echo > /dev/tcp/127.0.0.1/{} || echo unreachable
             proxy=${{HTTP_PROXY#http://}}; exec 3<>/dev/tcp/127.0.0.1/$(tr -d / <<< ${{proxy##*:}})
             printf 'GET http://127.0.0.1:{port}/ HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nConnection: close\r\n\r\n' >&3; cat <&3"#,
-            rig.model.port
+            rig.model.0.address.port()
         ));
         assert!(ran.output.contains("\nunreachable\n"), "{}", ran.output);
         assert_eq!(listener.incoming().map_while(Result::ok).count(), 1, "only the unsealed probe connects");

@@ -10,7 +10,7 @@ use holdback_grader::{Fault, Graded, Grader, Progress, Project};
 use holdback_harness::{Attempt, Run, check_machine};
 use holdback_protocol::evidence::{Ending, Evidence};
 use holdback_protocol::trajectory::Stop;
-use holdback_protocol::verdict::{Decision, ReasonCode};
+use holdback_protocol::verdict::ReasonCode;
 
 use self::report::{Record, RunReport};
 use super::check::Report;
@@ -24,7 +24,7 @@ use crate::terminal;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback run holdback.toml --budget 2 -- python3 ./agent.py {task_file}
-  holdback run holdback.toml --env MSWEA_CONFIGURED=true -- mini -y --exit-immediately -m gpt-5 -t {task}
+  holdback run holdback.toml --env MODEL=gpt-5 --expose ~/prompts -- my-agent --prompt {task}
   holdback run holdback.toml --agent mini --json")]
 pub struct Arguments {
     /// The task file, or a folder with a holdback.toml
@@ -70,7 +70,7 @@ fn run_and_grade(arguments: &Arguments) -> anyhow::Result<RunReport> {
     let agent = arguments.options.agent()?;
     let settings =
         arguments.options.settings(None, arguments.out.as_deref().map(std::path::absolute).transpose()?)?;
-    let budget = settings.budget;
+    let (budget, keyless) = (settings.budget, withheld::keys(&settings.access));
     // Before the agent, so that nothing is spent on a task that cannot be graded.
     let grader = Grader::prepare(Project::open(&arguments.task)?, progress)?;
     let mut run = Run::start(grader.project(), grader.spec(), settings, progress)?;
@@ -87,7 +87,7 @@ fn run_and_grade(arguments: &Arguments) -> anyhow::Result<RunReport> {
             let outcome = grade(&grader, &run, &attempt, progress);
             if !matches!(attempt.stop, Stop::Ended(Ending::Exited(0)) | Stop::OverBudget | Stop::Interrupted)
             {
-                warnings.extend(withheld::variables(&agent));
+                warnings.extend(keyless.into_iter().chain(withheld::variables(&agent)));
             }
             (attempt.patch, outcome)
         }
@@ -118,7 +118,7 @@ fn grade(
 ) -> Result<(Report, Evidence), Fault> {
     let graded = grader.grade(&attempt.patch, progress)?;
     let (verdict, evidence) = (run.verdict(&graded.evidence), graded.evidence.clone());
-    if let Some(fault) = run.missing_key().filter(|_| verdict.verdict != Decision::Pass) {
+    if let Some(fault) = run.missing_key().filter(|_| verdict.reason.code == ReasonCode::NoChange) {
         return Err(fault);
     }
     let hint = match verdict.reason.code {

@@ -1,12 +1,19 @@
-//! Tells a user whose agent failed that the variables which they set did not reach it.
+//! Tells a user whose agent failed what it may have lacked: a key, or the variables that they set.
 
 use std::collections::BTreeSet;
 
+use holdback_gateway::Access;
 use holdback_harness::{Agent, is_for_the_gateway};
 
 const NAMES_SHOWN: usize = 8;
 /// Shells set these by themselves.
 const USUAL: [&str; 9] = ["_", "HOME", "LANG", "LS_COLORS", "OLDPWD", "PATH", "PWD", "SHLVL", "TERM"];
+
+pub(super) fn keys(access: &Access) -> Option<String> {
+    let advice = "The agent had no model: set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY for Holdback, \
+                  or a base URL such as OPENAI_BASE_URL for a model that needs no key";
+    [&access.openai, &access.anthropic, &access.gemini].iter().all(|it| it.is_none()).then(|| advice.into())
+}
 
 /// Names those that the shell did not start with, since they were set for this command or lately.
 pub(super) fn variables(agent: &Agent) -> Option<String> {
