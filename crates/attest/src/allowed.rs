@@ -12,6 +12,7 @@ use crate::measurement::{Measurement, Nitro, SevSnp, Tdx, Tpm};
 const LIST_VERSION: u32 = 1;
 /// About 8,000 of the longest entries.
 const LIST_BYTES_MAX: usize = 4 << 20;
+const SHOWN_CHARACTERS_MAX: usize = 120;
 
 /// The measurements that an operator allows. The level `software` has none, and needs no entry.
 #[derive(Clone, Debug, Default)]
@@ -93,7 +94,12 @@ fn read<T: DeserializeOwned>(source: &str) -> Result<T, Problem> {
         let line = line_at(source, error.span().map_or(0, |span| span.start));
         let hint = "Write `version = 1`, then each entry under `[[tpm]]`, `[[tdx]]`, `[[sev_snp]]` or `[[nitro]]`, \
                     as `holdback attest` prints it";
-        at(line, error.message(), hint)
+        let problem = error.message().replace("expected u32", "expected a number").replace("expected u8", "expected a number up to 255");
+        // Escaped, a no-break space or a curly quote from a web page can be seen.
+        let written = source.lines().nth(line - 1).unwrap_or_default().chars().take(SHOWN_CHARACTERS_MAX);
+        let shown: String =
+            written.map(|it| if it.is_ascii() { it.to_string() } else { it.escape_unicode().to_string() }).collect();
+        at(line, &format!("{}, in `{shown}`", problem), hint)
     })
 }
 

@@ -116,7 +116,7 @@ impl Attester {
 
 /// The SHA-256 of the running program, which a summary names as its `runtime`.
 pub fn runtime() -> Result<Digest, Problem> {
-    static KNOWN: OnceLock<Result<Digest, Problem>> = OnceLock::new();
+    static KNOWN: OnceLock<Digest> = OnceLock::new();
     let hash = || -> std::io::Result<Digest> {
         // Unlike its path, this is still the running program after an upgrade.
         let mut program = File::open("/proc/self/exe")?;
@@ -129,5 +129,6 @@ pub fn runtime() -> Result<Digest, Problem> {
     };
     let unread =
         |error| Problem::new(format!("Could not read Holdback's own program: {error}"), "Mount /proc");
-    KNOWN.get_or_init(|| hash().map_err(unread)).clone()
+    let digest = KNOWN.get().copied().map_or_else(hash, Ok).map_err(unread)?;
+    Ok(*KNOWN.get_or_init(|| digest))
 }

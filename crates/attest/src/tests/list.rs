@@ -39,7 +39,9 @@ fn a_mistake_is_named_with_its_line() {
         ("key = \"ab", "key = \"", 4, "64 hex digits"),
         ("boot = ", "boots = ", 5, "unknown field `boots`"),
         ("boot = ", "# ", 3, "missing field `boot`"),
-        ("runtime = \"", "runtime = ", 6, ""),
+        ("runtime = \"", "runtime = ", 6, "in `runtime = efef"),
+        ("boot = ", "boot\u{a0}= ", 5, "in `boot\\u{a0}= "),
+        ("version = 1", "version = '1'", 1, "expected a number"),
     ] {
         let problem = Allowed::parse(text().replace(from, to).as_bytes()).unwrap_err().problem;
         assert!(problem.starts_with(&format!("Line {line} ")) && problem.contains(words), "{problem}");
