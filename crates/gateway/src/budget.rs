@@ -44,7 +44,7 @@ impl Budget {
         let may_go = |books: &Books| books.in_flight == 0 || (!books.one_is_alone && fits(books));
         self.wait_for(|books| books.halt.is_some() || may_go(books)).await;
         let (mut halt, mut alone_with, mut reserved) = (None, None, Usd::ZERO);
-        // A call that settled just now above its worst case can only be the upstream's doing, and halts if it matters.
+        // Since the wait, calls can only have ended: others start in their own turn.
         self.books.send_modify(|books| {
             halt.clone_from(&books.halt);
             if books.in_flight == 0 && !fits(books) {

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io::Write;
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use bytes::Bytes;
 use flate2::write::MultiGzDecoder;
@@ -19,6 +20,8 @@ use crate::refusal::Refusal;
 use crate::secrets::{Masker, Secrets};
 
 const IDLE_CONNECTIONS_MAX: usize = 32;
+/// Under the minute that load balancers allow: a call that meets a closing connection would be charged its bound.
+const IDLE_TIME_MAX: Duration = Duration::from_secs(50);
 /// gzip shrinks a thousandfold at most, so this much unpacks to a quarter of a MiB.
 const PACKED_STEP_BYTES: usize = 256;
 const HOP_BY_HOP: [&str; 9] = [
@@ -112,6 +115,7 @@ impl Outbound {
                 .retry(retry::never())
                 .tcp_nodelay(true)
                 .pool_max_idle_per_host(IDLE_CONNECTIONS_MAX)
+                .pool_idle_timeout(IDLE_TIME_MAX)
                 .connect_timeout(CONNECT_WAIT_MAX)
                 .read_timeout(UPSTREAM_SILENCE_MAX);
             if let Some(roots) = if with_tls { self.roots.clone() } else { Some(Vec::new()) } {

@@ -251,3 +251,32 @@ fn official(place: &Place) -> Option<Vendor> {
 fn not_a_host(authority: &str) -> Refusal {
     Refusal::malformed(format!("{} is not a host and port", quoted(authority)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Access, Reach, price_table};
+
+    #[test]
+    fn an_official_host_leads_to_the_meter_even_if_it_is_allowed() {
+        let hosts = ["*.openai.com", "api.anthropic.com", "*.googleapis.com"].map(String::from).into();
+        let (access, prices) = (Access::default(), price_table(None).unwrap());
+        let config = Config { access, prices, budget: None, hosts, reach: Reach::default() };
+        let routes = Routes::new(&config, None).unwrap();
+        for (authority, path, expected) in [
+            ("api.openai.com:443", "/v1/responses", Some((Vendor::Openai, "/responses"))),
+            ("EU.api.openai.com.:443", "/v1/files", Some((Vendor::Openai, "/files"))),
+            ("api.anthropic.com:80", "/v1/messages", Some((Vendor::Anthropic, "/v1/messages"))),
+            ("generativelanguage.googleapis.com:443", "/v1/models", Some((Vendor::Gemini, "/v1/models"))),
+            ("xapi.openai.com:443", "/v1/responses", None),
+        ] {
+            let beyond = Some(Tunnel { scheme: "https", place: routes.tunnel(authority, 1).unwrap() });
+            let route = routes
+                .find(&Method::POST, &Target { beyond, path: path.into(), query: String::new() })
+                .unwrap();
+            let found =
+                if let Route::Model { vendor, path } = &route { Some((*vendor, &path[..])) } else { None };
+            assert_eq!(found, expected, "{authority}");
+        }
+    }
+}

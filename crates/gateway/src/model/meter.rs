@@ -41,13 +41,11 @@ fn deed(request: &Request, limits: Option<Limits>, status: u16, parts: &Parts, t
     let estimated = may_have_worked && !report.is_whole(api);
     let mut usage = report.usage(api);
     if estimated {
-        // The gateway's own edits are in the recorded request, and so in its size.
-        let sent = Request { bytes: parts.get(&Part::Request).map_or(0, Vec::len), ..request.clone() };
-        usage = bounded(usage, Bound::new(&sent, rates(asked), limits).usage());
+        usage = bounded(usage, Bound::new(request, rates(asked), limits).usage());
     }
 
     // What the reply names can raise the price, and never lower it.
-    let tiers = Vec::from_iter(report.tier).into_iter().filter(|tier| !request.tiers.contains(tier));
+    let tiers = report.tier.map(str::to_owned).into_iter().filter(|tier| !request.tiers.contains(tier));
     let tiers: Vec<String> = tiers.chain(request.tiers.iter().cloned()).collect();
     let served = prices::listed(table, &request.model, &tiers);
     let named = report.model.and_then(|model| prices::listed(table, &model, &tiers));

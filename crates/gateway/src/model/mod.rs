@@ -80,17 +80,17 @@ pub async fn serve(call: &mut Call, vendor: Vendor, path: &str, query: &str) -> 
 
     let mut request = Request::screened(api, &shown, &call.body)?;
     let listed = request.listing(&shared.prices)?;
+    let mut body = call.body.clone();
+    if request.hides_usage {
+        body = request.ask_for_usage(&body).into();
+    }
     let limits = prices::limits(&request.model);
     let bound = Bound::new(&request, shared.prices.rates(listed).unwrap_or(&shared.prices.unknown), limits);
     let reservation = call.reserve(bound.cost()).await?;
-    let mut body = call.body.clone();
     if let Some(left) = reservation.alone_with
         && let Some(cap) = bound.cap_within(left).map_err(|least| shared.over_budget(&shown, least, left))?
     {
         body = request.lower_cap(&body, cap).into();
-    }
-    if request.hides_usage {
-        body = json::with(&body, &["stream_options", "include_usage"], &true.into()).into();
     }
     let relay = request.streams.then(|| Relay::new(request.hides_usage));
     let record = |_: &Call, status: Option<StatusCode>, _, response: &[u8]| {

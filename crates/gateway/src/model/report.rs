@@ -10,10 +10,14 @@ use serde_json::value::RawValue;
 
 use super::bound::TOKENS_MAX;
 use super::events;
-use super::request::dear_tier;
 use crate::json;
 
 const DONE: &[u8] = b"[DONE]";
+/// An account's settings can choose these with no word in the request.
+const DEAR_TIERS: [&str; 3] = ["fast", "priority", "ultrafast"];
+/// Far more than any API has. The upstream may be a stranger's.
+const COUNTS_MAX: usize = 256;
+const COUNT_PATH_BYTES_MAX: usize = 100;
 const LAST_EVENTS: [&str; 4] =
     ["message_stop", "response.completed", "response.failed", "response.incomplete"];
 
@@ -69,7 +73,7 @@ pub struct Report {
     /// The greatest value of each count, by its path. All the APIs give running totals.
     counts: BTreeMap<String, u64>,
     pub model: Option<String>,
-    pub tier: Option<String>,
+    pub tier: Option<&'static str>,
     /// The counts are the last ones.
     is_final: bool,
     has_finished: bool,
@@ -84,10 +88,7 @@ impl Report {
                 report.read(api, reply);
                 report.is_final = true;
             }
-            Some(b'[') => {
-                let messages: Vec<&RawValue> = serde_json::from_slice(reply).unwrap_or_default();
-                messages.iter().for_each(|message| report.read(api, message.get().as_bytes()));
-            }
+            Some(b'[') => list_items(reply).for_each(|item| report.read(api, item)),
             _ => events::all_data(reply).for_each(|data| report.read(api, &data)),
         }
         report
@@ -124,11 +125,14 @@ impl Report {
     }
 
     fn see_tier(&mut self, tier: Option<&str>) {
-        self.tier = tier.filter(|tier| !tier.is_empty()).and_then(dear_tier).or(self.tier.take());
+        let dear =
+            DEAR_TIERS.into_iter().find(|dear| tier.is_some_and(|tier| tier.eq_ignore_ascii_case(dear)));
+        self.tier = dear.or(self.tier);
     }
 
     fn count(&mut self, path: &str, value: &Value) {
         match value {
+            _ if path.len() > COUNT_PATH_BYTES_MAX => {}
             Value::Object(entries) => {
                 entries.iter().for_each(|(key, it)| self.count(&format!("{path}/{key}"), it))
             }
@@ -153,8 +157,9 @@ impl Report {
     }
 
     fn raise(&mut self, path: &str, count: u64) {
-        let greatest = self.counts.entry(path.to_owned()).or_default();
-        *greatest = count.max(*greatest);
+        if self.counts.len() < COUNTS_MAX || self.counts.contains_key(path) {
+            self.counts.insert(path.to_owned(), count.max(self.get(path)));
+        }
     }
 
     fn get(&self, path: &str) -> u64 {
@@ -219,6 +224,17 @@ impl Report {
         let reasoning = self.get("/thoughtsTokenCount").max(unexplained);
         Usage { input, cached_input, output, reasoning, ..Usage::default() }
     }
+}
+
+/// Of a JSON list that may be cut off.
+fn list_items(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start().split_first().filter(|(mark, _)| b"[,".contains(mark))?.1;
+        let mut items = serde_json::Deserializer::from_slice(rest).into_iter::<&RawValue>();
+        let item = items.next()?.ok()?;
+        rest = &rest[items.byte_offset()..];
+        Some(item.get().as_bytes())
+    })
 }
 
 /// Takes `part` out of `whole`, as far as it goes.

@@ -15,7 +15,6 @@ const PLAIN_TIERS: [&str; 9] =
 /// The least that Anthropic takes as a budget for thinking, which must also be below the cap.
 pub const THINKING_TOKENS_MIN: u64 = 1024;
 
-#[derive(Clone)]
 pub struct Request {
     pub api: Api,
     pub model: String,
@@ -35,7 +34,7 @@ pub struct Request {
 }
 
 /// None for a tier that costs no more than the listed price.
-pub fn dear_tier(tier: &str) -> Option<String> {
+fn dear_tier(tier: &str) -> Option<String> {
     let tier = tier.to_ascii_lowercase();
     let tier = tier.strip_prefix("service_tier_").unwrap_or(&tier);
     (!PLAIN_TIERS.contains(&tier)).then(|| tier.to_owned())
@@ -161,6 +160,13 @@ impl Request {
         Ok(listed)
     }
 
+    /// Gives the body that asks for it.
+    pub fn ask_for_usage(&mut self, body: &[u8]) -> Vec<u8> {
+        let body = json::with(body, &["stream_options", "include_usage"], &true.into());
+        self.bytes = body.len();
+        body
+    }
+
     /// Gives the body with the lower cap.
     pub fn lower_cap(&mut self, body: &[u8], cap: u64) -> Vec<u8> {
         let mut body =
@@ -169,7 +175,7 @@ impl Request {
             body =
                 json::with(&body, &["thinking", "budget_tokens"], &(cap / 2).max(THINKING_TOKENS_MIN).into());
         }
-        self.cap = Some(cap);
+        (self.cap, self.bytes) = (Some(cap), body.len());
         body
     }
 }

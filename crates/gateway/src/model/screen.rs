@@ -7,7 +7,7 @@ use crate::json::{self, folded};
 use crate::refusal::{Refusal, quoted};
 
 /// What a request holds besides text.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Contents {
     /// It has attachments, or context that the provider keeps, so its size does not bound its tokens.
     pub is_opaque: bool,
@@ -176,7 +176,9 @@ impl Screen {
         let is_own = match (self.vendor, kind.as_str().unwrap_or("custom")) {
             (_, "custom" | "function") => true,
             (Vendor::Anthropic, kind) => {
-                ["bash_", "text_editor_", "computer_", "memory_"].iter().any(|own| kind.starts_with(own))
+                ["bash_", "browser_toolset_", "text_editor_", "computer_", "memory_"]
+                    .iter()
+                    .any(|own| kind.starts_with(own))
             }
             (_, "local_shell" | "apply_patch" | "computer" | "computer_use_preview") => true,
             (_, "shell") => tool["environment"].is_null() || tool["environment"]["type"] == "local",
