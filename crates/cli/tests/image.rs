@@ -309,3 +309,15 @@ fn set_up_runs_on_top_of_the_image() {
     trial.0.edit("holdback.toml", "[environment]", setup);
     trial.assert_holds("[ \"$(<~/made)\" = 'a=b /opt/tools/sh' ]");
 }
+
+#[test]
+fn an_agent_works_among_the_images_files_and_what_it_is_shown() {
+    let trial = Trial::with(&[Layer::shell().files(&["usr/bin/own", "etc/own"]).plain()]);
+    let script =
+        "[[ -e /usr/bin/own && -e /etc/own && -s /usr/bin/env && ! -e /usr/bin/git ]] && echo true > probe";
+    trial.0.write("agent.sh", script);
+    let mut holdback = trial.0.command();
+    holdback.env("HOLDBACK_HOME", trial.0.path("home"));
+    holdback.args(["run", "--json", "--expose", "/usr/bin/env", "--", "sh", "agent.sh"]);
+    assert_reason(&support::Done::from(holdback.output().unwrap()).verdict(), "tests_passed");
+}

@@ -1,5 +1,7 @@
 //! What an agent is told to do, and how that gets into its command.
 
+use std::collections::BTreeSet;
+
 use holdback_grader::Fault;
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::Condition;
@@ -12,7 +14,12 @@ const FEEDBACK_BYTES_MAX: usize = 16 << 10;
 /// Linux's limit, less the NUL.
 const WORD_BYTES_MAX: usize = (128 << 10) - 1;
 
-pub(crate) fn brief(spec: &Spec, has_earlier_work: bool, feedback: Option<&str>) -> String {
+pub(crate) fn brief(
+    spec: &Spec,
+    hosts: &BTreeSet<String>,
+    has_earlier_work: bool,
+    feedback: Option<&str>,
+) -> String {
     let mut text = format!("# {}\n\n", spec.title);
     text.extend(spec.description.iter().map(|description| format!("{}\n\n", description.trim())));
     text += "## Terms\n\n";
@@ -36,12 +43,9 @@ pub(crate) fn brief(spec: &Spec, has_earlier_work: bool, feedback: Option<&str>)
             false => "- Changes to the tests or to their settings do not count.\n",
         };
     }
-    text += &match spec.run.hosts.is_empty() {
-        true => "- The task gives no access to the network.\n".into(),
-        false => format!(
-            "- You can reach these hosts, through the proxy that is set: {}\n",
-            listed(&spec.run.hosts)
-        ),
+    text += &match hosts.is_empty() {
+        true => "- There is no network to fetch anything from.\n".into(),
+        false => format!("- You can reach these hosts, through the proxy that is set: {}\n", listed(hosts)),
     };
     text.extend(spec.run.calls.iter().map(required));
     if has_earlier_work {

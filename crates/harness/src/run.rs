@@ -49,6 +49,7 @@ pub struct Settings {
 /// Every method blocks, and the run has a runtime of its own: use and drop it on no async thread.
 pub struct Run<'a> {
     spec: Spec,
+    hosts: BTreeSet<String>,
     workplace: Workplace<'a>,
     post: Post,
     secrets: Secrets,
@@ -105,7 +106,7 @@ impl<'a> Run<'a> {
         let journal =
             Arc::new(Journal::new(Trail::create(&folder, opening, &spec.run.calls).map_err(failed)?));
         let (secrets, hosts) = (Secrets::of(&access), &spec.run.hosts | &more_hosts);
-        let config = Config { access, prices, budget, hosts, reach };
+        let config = Config { access, prices, budget, hosts: hosts.clone(), reach };
         let gateway =
             runtime.block_on(async { Gateway::new(config, journal.clone()) }).map_err(|problem| {
                 clear(&folder);
@@ -114,6 +115,7 @@ impl<'a> Run<'a> {
         let log = File::create_new(folder.join(files::LOG)).map_err(failed)?;
         Ok(Self {
             spec: spec.clone(),
+            hosts,
             workplace,
             post: Post { journal, gateway, runtime, interrupt: Arc::default(), log, show: |_| () },
             secrets,
@@ -148,7 +150,7 @@ impl<'a> Run<'a> {
         let from = from.unwrap_or_default();
         let attempt = match self.reason_to_halt(None)? {
             Some(stop) => Attempt { patch: from.into(), stop, log: String::new(), left_out: Vec::new() },
-            None => self.launch(agent, from, &brief(&self.spec, !from.is_empty(), feedback))?,
+            None => self.launch(agent, from, &brief(&self.spec, &self.hosts, !from.is_empty(), feedback))?,
         };
         self.stop = attempt.stop;
         self.record_patch(Deed::Stopped { stop: attempt.stop }, &attempt.patch, None)?;

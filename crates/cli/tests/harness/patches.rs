@@ -37,9 +37,8 @@ name'; echo > -dash; : > empty; mkdir target; echo > target/mod.rs
             .script(&format!("{work}; chmod 0 shut/in shut; git config core.fsmonitor 'touch /tmp/obeyed'"));
         ran.assert_reason("tests_passed");
         let git = |script: &str| {
-            let script = format!(
-                "git() {{ command git -c safe.directory='*' \"$@\"; }}; git checkout -q -- .; {script}\ngit write-tree"
-            );
+            let script =
+                format!("git() {{ command git -c safe.directory='*' \"$@\"; }}; {script}\ngit write-tree");
             run(Command::new("bash").args(["-c", &script]).current_dir(rig.stage.path("repo")))
         };
         let applied = git(&format!("git apply --cached {}", ran.result["patch"]));

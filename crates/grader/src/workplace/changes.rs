@@ -242,6 +242,9 @@ impl Walk<'_> {
             let node = shift.place.project.tree.node(path)?;
             match node.is_some_and(|node| node.kind == Kind::Submodule) {
                 true => self.remark(format!("`{path}` is a submodule")),
+                false if !is_tracked && self.pending.len() >= FILES_MAX => {
+                    self.remark(format!("`{path}` is beyond {FILES_MAX} new folders"));
+                }
                 false => self.pending.push((path.into(), is_ignored)),
             }
         } else if let Some(kind) = kind_of(&found.metadata) {
