@@ -30,6 +30,8 @@ MESSAGES = {
     "Cancellation": "bytes32 jobId,uint32 round",
     "Abandonment": "bytes32 jobId,uint32 round",
     "Approval": "bytes32 jobId,address provider,uint32 round",
+    "Staking": "address owner,address arbiter,uint128 amount,uint64 nonce,uint64 expiry",
+    "Vouching": "bytes32 jobId,bytes32 summary",
     "Challenge": "bytes32 jobId,address challenger,bytes32 grounds,uint64 expiry",
 }
 
@@ -159,10 +161,10 @@ class Party:
     def job_id(self, terms):
         return self.hash("Terms", *terms.values())
 
-    def posting(self, task, provider=None, attempts=3, arbiter=None, **extra):
+    def posting(self, task, provider=None, attempts=3, arbiter=None, stake=0, **extra):
         terms, escrow = self.terms(task, provider, attempts), self.node.about["deployment"]["escrow"]
         if arbiter:
-            terms |= {"arbiter": arbiter, "disputes": self.node.about["court"]}
+            terms |= {"arbiter": arbiter, "disputes": self.node.about["court"], "stake": str(stake)}
             terms["window"] = self.node.about["windows"]["default"]
         deposit, job = int(terms["price"]) + attempts * int(terms["verifier_fee"]), self.job_id(terms)
         payment = self.sign(

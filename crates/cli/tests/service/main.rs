@@ -26,4 +26,4 @@ macro_rules! files {
     )+};
 }
 
-files!(conformance, gate, log, operating, privacy, pushes, webhooks);
+files!(claims, conformance, gate, log, operating, privacy, pushes, webhooks);

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from claim import stake, vouch
 from client import Party, digest, ok, to_hex, until
 from openapi_spec_validator import validate
 from task import FIX, patch
@@ -18,7 +19,7 @@ def test_the_document_is_valid(node):
     validate(node.document)
 
 
-def populate(buyer, task):
+def populate(buyer, task, repository):
     """The ids of a job in each state, and of whatever else a path can name, by the path's start."""
     other = Party(buyer.node)
     paid, failed, cancelled = buyer.hire(task, other), buyer.hire(task, buyer), buyer.hire(task)
@@ -27,8 +28,11 @@ def populate(buyer, task):
     buyer.decide(cancelled, "Cancellation", 0)
     jobs = [paid, failed, cancelled, buyer.hire(task, public=True), buyer.hire(task, other)]
     arbiter = buyer.sit()
-    challenged = buyer.hire(task, other, arbiter=arbiter)
-    other.deliver(challenged, patch(FIX))
+    stake(other.funded(), arbiter, 1)
+    attested = buyer.upload(repository.package('[run]\nattested = "software"'))
+    challenged = buyer.hire(attested, other, attempts=1, arbiter=arbiter, stake=1)
+    vouch(other, challenged, patch(FIX), FIX)
+    assert other.deliver(challenged, patch(FIX))["run"]["audited"]
     buyer.challenge(challenged)
     ok(buyer.send("PUT", f"/v1/jobs/{challenged}/disclosure", b"sealed"))
     jobs.insert(0, challenged)
@@ -44,8 +48,8 @@ def populate(buyer, task):
     }
 
 
-def test_schemathesis_finds_no_server_error_and_no_breach(node, buyer, task, tmp_path):
-    world = {"about": node.about, "key": to_hex(buyer.account.key), "ids": populate(buyer, task)}
+def test_schemathesis_finds_no_server_error_and_no_breach(node, buyer, task, repository, tmp_path):
+    world = {"about": node.about, "key": to_hex(buyer.account.key), "ids": populate(buyer, task, repository)}
     world["fields"] = dict.fromkeys(["buyer", "provider", "owner", "account"], buyer.address)
     world["fields"] |= {"task": task["id"], "work": task["work"], "verifier": node.about["verifier"]}
     before = node.metrics()

@@ -54,7 +54,10 @@ impl Desk {
                 };
                 let rate_per_million = match changes == Some(evidence.changes) {
                     true => self.audit_rate(entry.payee, &file.terms).await?,
-                    false => MILLION,
+                    false => {
+                        tracing::warn!(subject = %file.id, "a claim misstates what its work changes");
+                        MILLION
+                    }
                 };
                 let (beacon, delay_seconds) = (self.beacon(), self.parts.policy.auditing.delay_seconds);
                 let lot = Lot { version: LOT_VERSION, summary, rate_per_million, beacon, delay_seconds };

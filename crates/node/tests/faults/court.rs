@@ -54,7 +54,11 @@ pub fn panel_of(members: impl IntoIterator<Item = alloy::primitives::Address>) -
 
 impl Court {
     pub async fn new() -> Self {
-        let (world, stranger_wallet) = (World::new(1).await, Wallet::random());
+        Self::adjusted(|_| ()).await
+    }
+
+    pub async fn adjusted(adjust: fn(&mut holdback_node::Settings)) -> Self {
+        let (world, stranger_wallet) = (World::adjusted(1, adjust).await, Wallet::random());
         let mut members = [(); 3].map(|()| Wallet::random()).to_vec();
         members.sort_by_key(Wallet::address);
         let panel = panel_of(members.iter().map(Wallet::address));

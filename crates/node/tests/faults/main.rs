@@ -1,6 +1,8 @@
 //! A whole node, driven by the SDK, while its chain, endpoint, token, clock or database misbehaves.
 
+mod audits;
 mod chain;
+mod claims;
 mod court;
 mod deadlines;
 mod disputes;
@@ -12,4 +14,5 @@ mod recovery;
 #[path = "../support/mod.rs"]
 mod support;
 mod token;
+mod vouching;
 mod world;

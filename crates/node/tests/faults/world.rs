@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use alloy::primitives::B256;
 use holdback_api::{Job, Posting, Task};
 use holdback_client::{Client, Offer, Wallet};
-use holdback_jobs::{Clock, system_time};
+use holdback_jobs::{Auditing, Clock, system_time};
 use holdback_node::{Chain, Node};
 use holdback_protocol::escrow::{Payouts, State};
 use tempfile::TempDir;
@@ -35,6 +35,7 @@ pub struct Stage {
     pub frozen_at: Arc<AtomicU64>,
     /// Changes the settings of each node that starts.
     pub adjust: fn(&mut holdback_node::Settings),
+    pub auditing: Auditing,
     listener: TcpListener,
     node: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -59,6 +60,7 @@ impl Stage {
         settings.clock = Clock::new(move || {
             Some(frozen_at.load(SeqCst)).filter(|time| *time > 0).unwrap_or_else(system_time)
         });
+        settings.policy.auditing = self.auditing.clone();
         (self.adjust)(&mut settings);
         let (listener, (stop, stopped)) = (self.listener.try_clone().unwrap(), oneshot::channel());
         let run = async move {
@@ -68,6 +70,10 @@ impl Stage {
         };
         self.node =
             Some((stop, std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(run))));
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.listener.local_addr().unwrap())
     }
 
     pub fn stop(&mut self) {
@@ -99,7 +105,8 @@ impl World {
         let (buyer_wallet, provider_wallet) = (Wallet::random(), Wallet::random());
         ground.enrich(buyer_wallet.address()).await;
         let (grader, data, frozen_at) = (Arc::default(), TempDir::new().unwrap(), Arc::default());
-        let mut stage = Stage { ground, grader, data, frozen_at, adjust, listener, node: None };
+        let auditing = Auditing { delay_seconds: 0, ..Auditing::default() };
+        let mut stage = Stage { ground, grader, data, frozen_at, adjust, auditing, listener, node: None };
         stage.start(false);
         let buyer = Client::connect(&url, buyer_wallet.clone()).await.unwrap();
         let (task, provider) = (support::pin(&buyer).await, buyer.with_signer(provider_wallet.clone()));

@@ -19,7 +19,8 @@ pub async fn ended_once(chain: &(impl Provider + Clone), buyer: &Client, id: B25
     let first_block = job.steps[0].block.saturating_sub(20);
     let filter = Filter::new().address(buyer.deployment().escrow).topic1(id).from_block(first_block);
     let mut logs = chain.get_logs(&filter).await.unwrap();
-    logs.retain(|log| log.topics()[0] != keccak256("KeyDelivered(bytes32,bytes)"));
+    let no_steps = ["KeyDelivered(bytes32,bytes)", "Committed(bytes32,bytes32)"].map(keccak256);
+    logs.retain(|log| !no_steps.contains(&log.topics()[0]));
     let logged: Vec<_> =
         logs.iter().map(|log| (log.transaction_hash.unwrap(), log.block_number.unwrap())).collect();
     assert_eq!(job.steps.iter().map(|step| (step.transaction, step.block)).collect::<Vec<_>>(), logged);

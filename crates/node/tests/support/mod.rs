@@ -20,6 +20,7 @@ use holdback_api::{Job, Outcome, Posting, Task};
 use holdback_client::{Client, Offer};
 use holdback_node::{Rates, Settings};
 use holdback_protocol::money::Amount;
+use holdback_protocol::trajectory::RunTerms;
 
 /// Not a round number, so that every share is rounded.
 pub const PRICE: Amount = Amount::from_units(1_234_567);
@@ -37,8 +38,16 @@ pub fn settings(data: &Path, wallet: PrivateKeySigner, grader: Arc<scripted::Scr
 }
 
 pub async fn pin(buyer: &Client) -> Task {
+    pin_package(buyer, b"a task").await
+}
+
+pub async fn pin_run(buyer: &Client, run: &RunTerms) -> Task {
+    pin_package(buyer, &serde_json::to_vec(run).unwrap()).await
+}
+
+async fn pin_package(buyer: &Client, bytes: &[u8]) -> Task {
     let package = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(package.path(), "a task").unwrap();
+    std::fs::write(package.path(), bytes).unwrap();
     buyer.pin(package.path()).await.unwrap()
 }
 
