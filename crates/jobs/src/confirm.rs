@@ -5,7 +5,8 @@ use alloy::providers::Provider;
 use alloy::rpc::types::Filter;
 use alloy::sol_types::SolStruct;
 use holdback_chain::{Error, Escrow, Event, Mined, delegate_of, inspect};
-use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, State};
+use holdback_protocol::draw::Lot;
+use holdback_protocol::escrow::{Abandonment, Approval, Cancellation, Deployment, State};
 use holdback_protocol::receipt::{
     Accepted, AccountSignature, Attempt, Cause, Consent, Fault, FaultCode, Inclusion, Receipt, Verified,
 };
@@ -26,9 +27,9 @@ pub struct Confirmation {
     pub dispute: Option<Dispute>,
 }
 
-/// Checks the escrow's code, the transactions of acceptance, verdict and settlement, the job's record and case, and
-/// smart accounts' signatures. Each transaction's event holds its message's hash, which confirms a message that was sent
-/// unsigned. The endpoint is believed. An error means that it gave no answer, and says nothing about the receipt.
+/// Checks the escrow's code, the transactions of acceptance, commitment, verdict and settlement, the job's record and
+/// case, and smart accounts' signatures. Each transaction's event holds its message's hash, which confirms a message that
+/// was sent unsigned. The endpoint is believed. An error means that it gave no answer, and says nothing about the receipt.
 pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Confirmation, Error> {
     let receipt = &verified.receipt;
     let mut inquiry = Inquiry { provider, receipt, found: Confirmation::default() };
@@ -38,6 +39,13 @@ pub async fn confirm(provider: &impl Provider, verified: &Verified) -> Result<Co
     if let Some(accepted) = &receipt.acceptance {
         let message = accepted.message.eip712_hash_struct();
         inquiry.transaction("acceptance", accepted.included, Some(message), State::Accepted).await?;
+    }
+    if let Some(vouched) = receipt.recorded().and_then(|recorded| recorded.vouched.as_ref())
+        && let Some(claimed) = vouched.committed
+        && !is_logged(provider, &receipt.deployment, receipt.job_id, &vouched.lot, claimed).await?
+    {
+        let Inclusion { block, time, .. } = claimed;
+        inquiry.fault(format!("The escrow did not log the draw's lot in block {block} at Unix time {time}"));
     }
     if let Some(Attempt { verdict, included: Some(included), .. }) = &receipt.attempt {
         let (message, state) =
@@ -185,6 +193,19 @@ impl<P: Provider> Inquiry<'_, P> {
     fn fault(&mut self, message: String) {
         self.found.faults.push(Fault::new(FaultCode::Chain, message));
     }
+}
+
+/// Whether the escrow logged `lot` for the job where, and so when, a draw says.
+pub(crate) async fn is_logged(
+    provider: &impl Provider,
+    deployment: &Deployment,
+    job_id: B256,
+    lot: &Lot,
+    claimed: Inclusion,
+) -> Result<bool, Error> {
+    let mined = inspect::transaction(provider, deployment.escrow, claimed.transaction).await?;
+    let committed = Event::Committed { job_id, lot: lot.digest().0.into() };
+    Ok(mined.is_some_and(|mined| mined.events.contains(&committed) && inclusion(&mined) == claimed))
 }
 
 pub(crate) fn inclusion(mined: &Mined) -> Inclusion {

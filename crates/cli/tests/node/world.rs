@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use alloy::primitives::hex;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -64,6 +65,21 @@ impl World {
     }
 
     pub fn on_anvil() -> Self {
+        Self::deployed_with(|_| "--test-token".into())
+    }
+
+    /// Its token is the test token under another name, so that a node takes it for money.
+    pub fn on_anvil_with_money() -> Self {
+        Self::deployed_with(|world| {
+            let token: Value =
+                serde_json::from_str(include_str!("../../../chain/artifacts/TestToken.json")).unwrap();
+            let code = text(&token["bytecode"]).replace(&hex::encode("Test USDC"), &hex::encode("Real USDC"));
+            let mined: Value = serde_json::from_str(&world.send(&format!("--json --create {code}"))).unwrap();
+            format!("--token {}", text(&mined["contractAddress"]))
+        })
+    }
+
+    fn deployed_with(token: impl FnOnce(&Self) -> String) -> Self {
         let mut world = Self::staged();
         let mut anvil = Command::new(format!("{TOOLS}/anvil"));
         let (anvil, address) = Process::serving(anvil.args(["--host", "127.0.0.1", "--port", "0"]), |line| {
@@ -71,7 +87,7 @@ impl World {
         });
         (world.anvil, world.rpc_url) = (Some(anvil), format!("http://{}", address.unwrap()));
         world.join_with_gas("operator");
-        world.ok("operator", "deploy --rpc-url RPC --test-token --out deployment.json");
+        world.ok("operator", &format!("deploy --rpc-url RPC {} --out deployment.json", token(&world)));
         world.start_node("--rpc-url RPC --deployment deployment.json --wallet operator");
         world
     }
@@ -181,9 +197,13 @@ impl World {
 
     /// Puts an account on the token's blocklist, or takes it off.
     pub fn block(&self, account: &str, is_blocked: bool) {
-        let call = format!("send {} setBlocked(address,bool) {account} {is_blocked}", self.deployed("token"));
+        self.send(&format!("{} setBlocked(address,bool) {account} {is_blocked}", self.deployed("token")));
+    }
+
+    /// A transaction of the operator's.
+    fn send(&self, line: &str) -> String {
         let operator = self.stage.path("homes/operator/wallets/operator.json");
-        self.cast(&format!("{call} --keystore {} --password=", operator.display()));
+        self.cast(&format!("send --keystore {} --password= {line}", operator.display()))
     }
 
     pub fn pass_time(&self, seconds: u64) {

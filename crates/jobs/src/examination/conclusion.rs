@@ -5,7 +5,9 @@ use std::fmt::Display;
 use holdback_protocol::escrow::{Party, Subject};
 use serde::{Deserialize, Serialize};
 
-use super::{Doubt, Findings, Part};
+use super::{BodyState, Doubt, Findings, Part, Suspicion, Word};
+
+const FORGED: Proposal = Proposal { pays: false, fault: Party::Provider };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,12 +48,70 @@ pub enum Stance {
     Doubtful,
 }
 
-/// It never finds fault with a provider or a buyer: only a person can tell failing from cheating.
+/// It finds fault with a provider only for a pass that the provider signed, and never with a buyer: only a person can
+/// tell failing from cheating.
 pub fn conclude(findings: &Findings) -> Conclusion {
+    let concluded = match &findings.word {
+        Some(Word { contradiction: Some(lie), .. }) if findings.contradiction.is_none() => {
+            return Conclusion::Proposed { ruling: FORGED, why: lie.clone() };
+        }
+        Some(word) if findings.contradiction.is_none() && findings.missing.is_empty() => {
+            by_word(findings, word)
+        }
+        _ => by_record(findings),
+    };
+    findings.suspicions.iter().fold(concluded, Conclusion::suspecting)
+}
+
+/// For a provider's signed pass, where the verifier's record is whole and holds.
+fn by_word(findings: &Findings, word: &Word) -> Conclusion {
+    let (trial, refund) = (&findings.trial, Proposal { fault: Party::Nobody, ..FORGED });
+    // Where the verifier passed the work too, its own verdict is what the replays refute.
+    if trial.fails_throughout() && !(word.is_audited && findings.subject == Subject::Pass) {
+        let why = format!("0 of {} replays passed, against the provider's signed pass", trial.replays.len());
+        if !trial.refutes_claim() {
+            return person(Some(refund), format!("{why}, but {}", listed(trial.excuses())));
+        }
+        // The buyer wrote the tests, and could win half of the slash with one line that reads the real clock.
+        let question =
+            "Could the task tell a replay from the provider's grading, by the clock or the machine?";
+        return person(Some(FORGED), format!("{why}. {question} If not, the claim was forged"));
+    }
+    let concluded = by_record(findings);
+    let (party, question) = match word.body {
+        None | Some(BodyState::Sound) => return concluded,
+        Some(_) if !findings.is_evidence_due => {
+            let why =
+                "Nobody has produced a sound body of the trajectory yet. The provider can disclose its own";
+            return Conclusion::Wait { why: why.into() };
+        }
+        Some(BodyState::Unusable) => (
+            Party::Provider,
+            "The trajectory's body or its key is unusable, and the provider gave no better in time. Did it know of \
+             the case? The node may have spoilt them",
+        ),
+        Some(BodyState::Withheld) if findings.subject == Subject::Hold => (
+            Party::Nobody,
+            "Neither the provider nor the verifier produced the trajectory's body in time. Why not?",
+        ),
+        Some(BodyState::Withheld) if findings.has_verifier_answered => {
+            return concluded.blaming_verifier("The verifier did not produce the trajectory's body in time");
+        }
+        Some(BodyState::Withheld) => (
+            Party::Verifier,
+            "Nobody produced the trajectory's body in time, but the node was not reached from here. Is it silent?",
+        ),
+    };
+    concluded.suspecting(&Suspicion { party, question: question.into() })
+}
+
+fn by_record(findings: &Findings) -> Conclusion {
     let is_withheld = !findings.missing.is_empty() && findings.subject != Subject::Hold;
-    let is_replayable = findings.missing.iter().all(|part| *part == Part::Evidence);
+    let is_replayable = findings.missing.iter().all(|part| matches!(part, Part::Evidence | Part::Claim));
+    // Held work is judged in place of a committed claim only once that is overdue.
+    let is_owed = is_withheld || !is_replayable || findings.missing.contains(&Part::Claim);
     let missing = listed(&findings.missing);
-    if (is_withheld || !is_replayable) && !findings.is_evidence_due {
+    if is_owed && !findings.is_evidence_due {
         return Conclusion::Wait { why: format!("Nobody has produced {missing} yet") };
     } else if let Some(trouble) = &findings.trouble {
         return person(None, format!("This machine could not replay the work: {trouble}"));
@@ -71,14 +131,10 @@ pub fn conclude(findings: &Findings) -> Conclusion {
     };
     match concluded {
         // The silence may be on this machine's side.
-        Conclusion::Proposed { ruling, why }
-            if (is_withheld || !is_replayable) && !findings.has_verifier_answered =>
-        {
-            person(
-                Some(ruling),
-                format!("{why}. But its node was not reached from here, so make sure that it is silent"),
-            )
-        }
+        Conclusion::Proposed { ruling, why } if is_owed && !findings.has_verifier_answered => person(
+            Some(ruling),
+            format!("{why}. But its node was not reached from here, so make sure that it is silent"),
+        ),
         concluded => concluded,
     }
 }
@@ -104,7 +160,7 @@ fn by_replays(findings: &Findings) -> Conclusion {
     if agreeing == count {
         return upheld(findings, ruling, why);
     }
-    let is_falsified = findings.has_verdict && findings.is_refuted();
+    let is_falsified = findings.has_verdict && findings.is_refuted() && !findings.is_unaudited();
     let matters = |doubt: &&Doubt| match doubt {
         _ if is_falsified => true,
         Doubt::OtherDate | Doubt::OtherSandbox | Doubt::CutShortThere => false,
@@ -171,16 +227,22 @@ fn upheld(findings: &Findings, ruling: Proposal, why: String) -> Conclusion {
 /// A challenge costs a bond, so only what an arbiter on a like machine would uphold is refuted.
 pub fn stance(findings: &Findings) -> (Stance, String) {
     let (count, trial) = (findings.trial.replays.len(), &findings.trial);
-    if let Some(contradiction) = &findings.contradiction {
+    let lie = findings.word.as_ref().and_then(|word| word.contradiction.as_ref());
+    let misdrawn = findings.suspicions.iter().find(|it| it.party == Party::Verifier).map(|it| &it.question);
+    let is_beyond_doubt =
+        if findings.is_unaudited() { trial.refutes_claim() } else { trial.doubts.is_empty() };
+    if let Some(contradiction) = findings.contradiction.as_ref().or(lie).or(misdrawn) {
         (Stance::Refuted, contradiction.clone())
     } else if !findings.missing.is_empty() {
         let stance = if findings.has_verifier_answered { Stance::Unsubstantiated } else { Stance::Doubtful };
         (stance, format!("The node does not show {}", listed(&findings.missing)))
     } else if let Some(trouble) = &findings.trouble {
         (Stance::Doubtful, format!("This machine could not replay the work: {trouble}"))
+    } else if let Some(suspicion) = findings.suspicions.first().filter(|_| findings.agreeing() > 0) {
+        (Stance::Doubtful, suspicion.question.clone())
     } else if findings.agreeing() > 0 {
         (Stance::Confirmed, format!("Replay {count} ended as the verdict says"))
-    } else if findings.is_refuted() && trial.doubts.is_empty() {
+    } else if findings.is_refuted() && is_beyond_doubt {
         let message = trial.replays.last().map(|replay| &*replay.message).unwrap_or_default();
         (Stance::Refuted, format!("All {count} replays disagree with the verdict: {message}"))
     } else {
@@ -192,6 +254,22 @@ pub fn stance(findings: &Findings) -> (Stance, String) {
 }
 
 impl Conclusion {
+    /// Hands the case to a person. A fault that was found already stays the leaning.
+    fn suspecting(self, Suspicion { party, question }: &Suspicion) -> Self {
+        let blamed = |ruling: Proposal| match (ruling.fault, *party) {
+            (Party::Nobody, Party::Provider) => FORGED,
+            (Party::Nobody, fault) => Proposal { fault, ..ruling },
+            _ => ruling,
+        };
+        let (leaning, why) = match self {
+            Self::Proposed { ruling, why } => (Some(ruling), why),
+            Self::Person { leaning, why } => (leaning, why),
+            waiting @ Self::Wait { .. } => return waiting,
+        };
+        let stop = if why.ends_with('?') { "" } else { "." };
+        person(leaning.map(blamed), format!("{why}{stop} {question}"))
+    }
+
     fn blaming_verifier(self, deed: &str) -> Self {
         let blamed = |ruling| Proposal { fault: Party::Verifier, ..ruling };
         match self {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use alloy::primitives::B256;
-use holdback_protocol::escrow::Subject;
+use holdback_protocol::escrow::{Party, Subject};
 use holdback_protocol::evidence::{Change, Finding};
 use holdback_protocol::verdict::ReasonCode;
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,10 @@ pub struct Findings {
     pub missing: BTreeSet<Part>,
     /// How the verifier's evidence contradicts the verdict that it signed.
     pub contradiction: Option<String>,
+    /// The pass that the provider signed, if a verdict or a commitment rests on it.
+    pub word: Option<Word>,
+    /// What no program can settle.
+    pub suspicions: Vec<Suspicion>,
     /// A fail is on work that no signature ties to the provider.
     pub is_work_unsigned: bool,
     /// Why this machine could not replay what it was given.
@@ -47,6 +51,37 @@ pub enum Part {
     Task,
     Work,
     Evidence,
+    Claim,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Word {
+    /// The verifier graded the work too, so its verdict is its own.
+    pub is_audited: bool,
+    /// How what the provider signed contradicts itself.
+    pub contradiction: Option<String>,
+    /// None for a watcher, who is owed no body.
+    pub body: Option<BodyState>,
+}
+
+/// What became of a trajectory's body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BodyState {
+    Sound,
+    /// No dossier has one, or none has its key. A node takes no claim without both.
+    Withheld,
+    /// Those that came do not open, or are not the signed steps. A node cannot see that, so the provider owes a better.
+    Unusable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suspicion {
+    /// Who is at fault unless the question has an innocent answer.
+    pub party: Party,
+    pub question: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,6 +161,7 @@ impl fmt::Display for Part {
             Self::Task => "the task's files",
             Self::Work => "the work",
             Self::Evidence => "the verifier's evidence",
+            Self::Claim => "the claim that the verifier committed to",
         })
     }
 }
@@ -163,6 +199,11 @@ impl Findings {
     /// How many replays ended as the record says.
     pub fn agreeing(&self) -> usize {
         self.trial.replays.iter().filter(|replay| replay.passed == self.pays_as_recorded()).count()
+    }
+
+    /// The provider's word alone is behind the record.
+    pub fn is_unaudited(&self) -> bool {
+        self.word.as_ref().is_some_and(|word| !word.is_audited)
     }
 
     /// Whether enough replays ran, and none ended as the record says.

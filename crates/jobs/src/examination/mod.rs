@@ -3,12 +3,14 @@
 //! [`Examination::run`] gathers [`Findings`]. [`conclude`] turns them into a ruling to propose, and [`stance`] into a
 //! watcher's choice. `docs/disputes.md` gives the rules.
 
+mod body;
 mod conclusion;
 mod findings;
 mod record;
 mod sifting;
 #[cfg(test)]
 mod tests;
+mod vouching;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -25,10 +27,14 @@ use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::{Extract, Shown};
 use serde::{Deserialize, Serialize};
 
+pub use self::body::Opened;
 pub use self::conclusion::{Conclusion, Proposal, Stance, conclude, stance};
-pub use self::findings::{Doubt, FINDINGS_VERSION, Findings, Part, Replay, Statement, Trial};
+pub use self::findings::{
+    BodyState, Doubt, FINDINGS_VERSION, Findings, Part, Replay, Statement, Suspicion, Trial, Word,
+};
 pub use self::record::Record;
 use self::sifting::{Sifted, sift};
+use self::vouching::Vouchings;
 use crate::dossier::Dossier;
 use crate::examiner::{Answer, Examiner, Permissions, Question, files};
 
@@ -102,6 +108,10 @@ pub struct Examined {
     pub envelope: Option<Envelope>,
     pub spec: Option<Spec>,
     pub evidence: Option<Evidence>,
+    /// What a provider's own grader is said to have seen.
+    pub claimed: Option<Evidence>,
+    /// The run that made the work, if `secret` opens that.
+    pub body: Option<Opened>,
     /// The unpacked task, in the scratch folder.
     pub task: Option<PathBuf>,
     /// What the last replay printed.
@@ -127,11 +137,13 @@ struct Tried {
 }
 
 impl Examination<'_> {
-    /// `chain` is asked only whether a provider's smart account signed.
+    /// `chain` is asked only whether a provider's smart account signed, and where a draw was committed.
     pub async fn run(&self, chain: &impl Provider) -> Result<Examined, ExaminationError> {
         let record = self.record;
-        let mut sifted = sift(record, self.exhibits, self.secret);
-        let Tried { trial, trouble, task } = self.try_packages(&mut sifted).await?;
+        let committed = self.committed_claim(chain).await?;
+        let mut sifted = sift(record, self.exhibits, self.secret, committed);
+        let mut vouchings = self.vouchings(chain, committed, &mut sifted).await?;
+        let Tried { trial, trouble, task } = self.try_packages(&mut sifted, &vouchings).await?;
         let is_tried = sifted.spec.is_some() && sifted.work.is_some();
         let has_task =
             if is_tried { trial.is_some() || trouble.is_some() } else { !sifted.packages.is_empty() };
@@ -141,6 +153,7 @@ impl Examination<'_> {
             (Part::Task, has_task),
             (Part::Work, sifted.work.is_some()),
             (Part::Evidence, sifted.evidence.is_some() || !has_verdict),
+            (Part::Claim, committed.is_some() == record.committed.is_some()),
         ];
         let trouble = trouble.filter(|_| trial.is_none());
         let mut trial = trial.unwrap_or_default();
@@ -148,7 +161,10 @@ impl Examination<'_> {
             trial.doubts.insert(Doubt::CutShortThere);
         }
         let log = std::mem::take(&mut trial.log);
-        trial.changes = None;
+        if let Some(changes) = trial.changes.take() {
+            vouchings.compare(&changes);
+        }
+        let Vouchings { word, body, claimed, contradiction, suspicions, .. } = vouchings;
         let findings = Findings {
             version: FINDINGS_VERSION,
             job: record.job_id(),
@@ -159,7 +175,9 @@ impl Examination<'_> {
             has_grounds: record.has_grounds(),
             has_hidden_tests: sifted.spec.as_ref().is_some_and(|spec| spec.tests.hidden),
             missing: parts.into_iter().filter_map(|(part, is_there)| (!is_there).then_some(part)).collect(),
-            contradiction: sifted.contradiction(record),
+            contradiction: sifted.contradiction(record).or(contradiction),
+            word,
+            suspicions,
             is_work_unsigned: record.subject == Subject::Fail
                 && !self.is_signed(chain, &sifted.signatures).await?,
             trouble,
@@ -168,7 +186,7 @@ impl Examination<'_> {
             set_aside: sifted.set_aside,
         };
         let Sifted { work, envelope, spec, evidence, delivery_keys, .. } = sifted;
-        Ok(Examined { findings, work, envelope, spec, evidence, task, log, delivery_keys })
+        Ok(Examined { findings, work, envelope, spec, evidence, claimed, body, task, log, delivery_keys })
     }
 
     async fn is_signed(
@@ -187,30 +205,27 @@ impl Examination<'_> {
         Ok(false)
     }
 
-    async fn try_packages(&self, sifted: &mut Sifted) -> io::Result<Tried> {
+    async fn try_packages(&self, sifted: &mut Sifted, vouchings: &Vouchings) -> io::Result<Tried> {
         let mut tried = Tried::default();
         let (Some(spec), Some(work)) = (&sifted.spec, &sifted.work) else { return Ok(tried) };
+        let word = vouchings.word.as_ref();
         let rehearsal = Rehearsal {
             spec: spec.clone(),
             effort: self.effort,
-            expected: self.record.subject == Subject::Pass,
+            expected: self.record.subject == Subject::Pass || word.is_some_and(|word| !word.is_audited),
             graded_between: self.record.graded_between(sifted.verdict.as_ref()),
             runtime: sifted.runtime(),
-            shown: sifted
-                .evidence
-                .iter()
-                .flat_map(|it| &it.trajectory)
-                .flat_map(|it| it.extract.shown.clone())
-                .collect(),
-            is_vouched: false,
+            shown: vouchings.shown.clone(),
+            is_vouched: word.is_some(),
         };
-        let mut replayed = 0;
+        let (mut replayed, mut does_reference_fail) = (0, false);
         for (name, package) in &sifted.packages {
             let folder = tempfile::tempdir_in(self.scratch)?.keep();
             fs::hard_link(package, folder.join(files::PACKAGE))?;
             fs::write(folder.join(files::WORK), work)?;
             match self.examiner.ask(&folder, Question::Replay(rehearsal.clone().into())).await {
                 Answer::Replayed(trial) => {
+                    does_reference_fail |= trial.reference_passes == Some(false);
                     if tried.add(trial) {
                         tried.task = Some(folder.join(files::TASK));
                     }
@@ -229,12 +244,20 @@ impl Examination<'_> {
             }
             // While a slash is at stake, every party's package gets its chance to bear the record out.
             let is_settled = |trial: &Trial| {
+                let some_ended = |passed| trial.replays.iter().any(|replay| replay.passed == passed);
                 is_faithful(&trial.doubts)
-                    && trial.replays.iter().any(|replay| replay.passed == rehearsal.expected)
+                    && some_ended(rehearsal.expected)
+                    && (word.is_none() || some_ended(true))
             };
             if replayed == PACKAGES_MAX || tried.trial.as_ref().is_some_and(is_settled) {
                 break;
             }
+        }
+        // A provider's package has no reference, and disclosing it must not cost the provider this doubt.
+        if let Some(trial) =
+            tried.trial.as_mut().filter(|it| word.is_some() && does_reference_fail && it.fails_throughout())
+        {
+            trial.doubts.insert(Doubt::ReferenceFails);
         }
         Ok(tried)
     }
@@ -248,6 +271,7 @@ impl Tried {
             Some(kept) if is_faithful(&kept.doubts) => {
                 kept.replays.extend(trial.replays);
                 kept.doubts.extend(trial.doubts);
+                kept.passes_with_more_time = kept.passes_with_more_time.max(trial.passes_with_more_time);
                 false
             }
             slot => {

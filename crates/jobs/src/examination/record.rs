@@ -6,6 +6,8 @@ use alloy::sol_types::SolStruct;
 use holdback_chain::index::Indexer;
 use holdback_chain::{Call, Case, Deployed, Error, Escrow, Event};
 use holdback_protocol::escrow::{Deployment, Panel, State, Subject, Terms, Verdict};
+use holdback_protocol::receipt::Inclusion;
+use holdback_protocol::trajectory::JobBinding;
 
 /// No job with an arbiter lasts longer.
 const JOB_SECONDS_MAX: u64 = 60 * 24 * 3600;
@@ -20,6 +22,11 @@ pub struct Record {
     pub case: Option<Case>,
     /// When the case was opened, or else when the verdict counted. Times are Unix seconds.
     pub since: u64,
+    /// The attempt at issue. In a hold, it is the next.
+    pub(super) attempt: JobBinding,
+    /// In a hold, the digest of the lot that the verifier committed that attempt to.
+    pub(super) committed: Option<(B256, Inclusion)>,
+    deployed: Deployed,
     /// The newest block's time. No clock of this machine's may make evidence late.
     now: u64,
     /// Hashes of the messages that may be the verdict on the disputed work, each with its block's time.
@@ -77,7 +84,34 @@ impl Record {
             return Err(Error::Nonsense("it has no log of the job's verdict".into()));
         }
         let (deployment, terms, now) = (deployment.clone(), terms.clone(), escrow.block_time().await?);
-        Ok(Some(Self { deployment, terms, panel, provider, subject, case, since, now, counted, sent }))
+        let attempt = job.attempts_used.saturating_add((subject == Subject::Hold).into());
+        let attempt = JobBinding { job_id: id, provider, round: job.round, attempt };
+        let (deployed, committed) = (deployed.clone(), None);
+        let mut record = Self {
+            deployment,
+            terms,
+            panel,
+            provider,
+            subject,
+            case,
+            since,
+            attempt,
+            committed,
+            deployed,
+            now,
+            counted,
+            sent,
+        };
+        if subject == Subject::Hold {
+            record.committed = record.commitment(chain).await?;
+        }
+        Ok(Some(record))
+    }
+
+    /// It searches the job's whole life, which is slow on a public endpoint.
+    pub(super) async fn commitment(&self, chain: &impl Provider) -> Result<Option<(B256, Inclusion)>, Error> {
+        let since = self.since.saturating_sub(JOB_SECONDS_MAX);
+        holdback_chain::commitment(chain, &self.deployed, self.job_id(), since).await
     }
 
     pub fn job_id(&self) -> B256 {
@@ -120,7 +154,8 @@ impl Record {
 
     /// When the work was graded, or would have been. The time of submission is the verifier's word, so it is bounded.
     pub(super) fn graded_between(&self, verdict: Option<&(Verdict, u64)>) -> (u64, u64) {
-        verdict.map_or((self.since, self.since), |&(ref verdict, counted)| {
+        let held = self.committed.map_or(self.since, |(_, included)| included.time);
+        verdict.map_or((held, held), |&(ref verdict, counted)| {
             (
                 verdict.submittedAt.clamp(counted.saturating_sub(self.terms.gradingTime.into()), counted),
                 counted,

@@ -4,19 +4,23 @@ use std::path::PathBuf;
 
 use alloy::primitives::{B256, Bytes};
 use holdback_protocol::digest::Digest;
+use holdback_protocol::draw::LOT_VERSION;
 use holdback_protocol::escrow::Verdict;
 use holdback_protocol::evidence::{EVIDENCE_VERSION, Evidence};
 use holdback_protocol::sealed::{Envelope, SealingKey, SealingSecret};
 use holdback_protocol::spec::{SPEC_VERSION, Spec};
+use holdback_protocol::trajectory::TRAJECTORY_VERSION;
 use holdback_protocol::verdict::{Decision, decide};
 
 use super::{Exhibit, Record, Statement};
-use crate::dossier::Dossier;
+use crate::dossier::{Claimed, Dossier};
 
 #[derive(Default)]
 pub(super) struct Sifted {
     /// The one that the escrow counted on the disputed work, and when.
     pub verdict: Option<(Verdict, u64)>,
+    /// The digest of the work at issue.
+    pub content: Option<B256>,
     pub spec: Option<Spec>,
     pub evidence: Option<Evidence>,
     pub work: Option<Vec<u8>>,
@@ -32,9 +36,18 @@ pub(super) struct Sifted {
     pub set_aside: Vec<String>,
 }
 
-pub(super) fn sift(record: &Record, exhibits: &[Exhibit], secret: Option<&SealingSecret>) -> Sifted {
+/// The work of a `committed` claim is at issue in place of any other.
+pub(super) fn sift(
+    record: &Record,
+    exhibits: &[Exhibit],
+    secret: Option<&SealingSecret>,
+    committed: Option<&Claimed>,
+) -> Sifted {
     let offered = exhibits.iter().filter_map(|exhibit| Some(&exhibit.dossier.verdict.as_ref()?.message));
-    let mut sifted = Sifted { verdict: record.disputed_verdict(offered), ..Sifted::default() };
+    let verdict = record.disputed_verdict(offered).filter(|_| committed.is_none());
+    let claimed = committed.map(|claim| claim.extract.seal.summary.submission.0.into());
+    let content = claimed.or(record.held()).or(verdict.as_ref().map(|(verdict, _)| verdict.submission));
+    let mut sifted = Sifted { verdict, content, ..Sifted::default() };
     for Exhibit { name, dossier } in exhibits {
         let flaws = match dossier.job_id() == record.job_id() {
             true => sifted.take(record, name, dossier, secret),
@@ -55,7 +68,7 @@ impl Sifted {
         secret: Option<&SealingSecret>,
     ) -> Vec<&'static str> {
         let verdict = self.verdict.as_ref().map(|(verdict, _)| verdict);
-        let content = record.held().or(verdict.map(|verdict| verdict.submission));
+        let content = self.content;
         let is_the_work = |work: &[u8]| content == Some(Digest::of(work).0.into());
         let mut flaws = Vec::new();
         let mut hold = |is_sound: bool, flaw| {
@@ -124,9 +137,24 @@ impl Sifted {
         // Another version's rules may decide otherwise.
         let spec = self.spec.as_ref().filter(|spec| spec.version == SPEC_VERSION)?;
         let derived = decide(spec, Some(evidence).filter(|it| it.version == EVIDENCE_VERSION)?);
+        if let Some(recorded) = evidence.trajectory.as_ref().filter(|_| !self.has_run_of_other_format())
+            && let Err(problem) = recorded.check(spec, &record.terms, record.attempt, evidence)
+        {
+            return Some(format!("The verifier's own evidence does not hold. {problem}"));
+        }
         let (signed, word) = if verdict.passed { (Decision::Pass, "pass") } else { (Decision::Fail, "fail") };
         (derived.verdict != signed).then(|| {
             format!("The verifier signed a {word}, and its own evidence says: {}", derived.reason.message)
+        })
+    }
+
+    /// The evidence has a trajectory that this program's rules may not fit.
+    pub fn has_run_of_other_format(&self) -> bool {
+        let Some(evidence) = &self.evidence else { return false };
+        evidence.trajectory.as_ref().is_some_and(|recorded| {
+            (evidence.version, recorded.extract.seal.summary.version)
+                != (EVIDENCE_VERSION, TRAJECTORY_VERSION)
+                || recorded.vouched.as_ref().is_some_and(|vouched| vouched.lot.version != LOT_VERSION)
         })
     }
 

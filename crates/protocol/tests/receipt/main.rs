@@ -8,6 +8,7 @@ mod logged;
 mod parties;
 mod peers;
 mod prepaid;
+mod recorded;
 mod trees;
 mod withheld;
 

@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use alloy::primitives::{B256, hex};
+use holdback_harness::files::{BODY, EXTRACT, KEY, PATCH, SUMMARY};
 use holdback_jobs::examination::{Conclusion, Examined, Findings};
+use holdback_protocol::digest::canonical_json;
 use holdback_protocol::escrow::{Panel, Terms};
 use holdback_protocol::sealed::{Envelope, SealingKey, seal};
 use serde::{Deserialize, Serialize};
@@ -75,8 +77,9 @@ impl Folder {
         let sealed_anew = || seal(examined.work.as_ref()?, report.findings.job, &keys, [0; 32]).ok();
         let statements =
             report.findings.statements.iter().map(|it| format!("From {}:\n\n{}\n\n", it.dossier, it.text));
+        let body = examined.body.as_ref();
         let files = [
-            ("work.patch", examined.work.clone()),
+            (PATCH, examined.work.clone()),
             (
                 "statements.txt",
                 Some(statements.collect::<String>().into_bytes()).filter(|text| !text.is_empty()),
@@ -84,6 +87,10 @@ impl Folder {
             ("replay.log", Some(examined.log.clone().into_bytes()).filter(|log| !log.is_empty())),
             ("spec.json", examined.spec.as_ref().map(serde_json::to_vec_pretty).transpose()?),
             ("evidence.json", examined.evidence.as_ref().map(serde_json::to_vec_pretty).transpose()?),
+            ("claimed-evidence.json", examined.claimed.as_ref().map(serde_json::to_vec_pretty).transpose()?),
+            (KEY, body.map(|body| (hex::encode(body.key.to_bytes()) + "\n").into_bytes())),
+            (SUMMARY, body.map(|body| canonical_json(&body.extract.seal))),
+            (EXTRACT, body.map(|body| canonical_json(&body.extract))),
             (SEALED, examined.envelope.clone().or_else(sealed_anew).map(|envelope| envelope.to_bytes())),
         ];
         let mut written = vec![FINDINGS];
@@ -96,9 +103,11 @@ impl Folder {
                 written.push(name);
             }
         }
-        remove(&self.0.join(TASK));
-        if examined.task.as_ref().is_some_and(|task| fs::rename(task, self.0.join(TASK)).is_ok()) {
-            written.push(TASK);
+        for (name, scratch) in [(TASK, examined.task.as_ref()), (BODY, body.map(|body| &body.file))] {
+            remove(&self.0.join(name));
+            if scratch.is_some_and(|path| fs::rename(path, self.0.join(name)).is_ok()) {
+                written.push(name);
+            }
         }
         saved::save(&self.0.join(FINDINGS), report).map(|()| written)
     }

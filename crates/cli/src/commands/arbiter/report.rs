@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use holdback_jobs::examination::{Conclusion, Findings, Proposal, Record};
+use holdback_jobs::examination::{BodyState, Conclusion, Findings, Proposal, Record, Word};
 use holdback_protocol::escrow::{Party, Subject};
 use holdback_protocol::money::Amount;
 
@@ -76,10 +76,17 @@ pub fn findings(findings: &Findings) -> String {
     text.extend(findings.missing.iter().map(|part| row("Missing", part)));
     text.extend(findings.set_aside.iter().map(|flaw| row("Set aside", flaw)));
     text.extend(findings.contradiction.iter().map(|contradiction| row("Evidence", contradiction)));
+    text.extend(findings.word.iter().map(|word| claim(word, findings.subject)));
     for alike in trial.replays.chunk_by(|one, other| one.message == other.message) {
         let verdict = if alike[0].passed { "pass" } else { "fail" };
         text += &row("Replays", format!("{} x {verdict}: {}", alike.len(), alike[0].message));
         text.extend(alike[0].guards.iter().map(|finding| row("", format!("The work {}", finding.detail))));
+    }
+    if let Some(passes) = trial.passes_with_more_time {
+        text += &row(
+            "",
+            if passes { "With more time than the terms give, it passes" } else { "More time does not help" },
+        );
     }
     if !trial.replays.is_empty() {
         text += &row("Clock", if trial.has_recorded_clock { "that of the grading" } else { "today's" });
@@ -97,5 +104,26 @@ pub fn findings(findings: &Findings) -> String {
         text += &row("Statement", format!("in {}", statement.dossier));
         text += &quoted(statement.text.lines().take(STATEMENT_LINES_SHOWN), "             | ");
     }
+    text
+}
+
+fn claim(word: &Word, subject: Subject) -> String {
+    let taken = match (word.is_audited, subject) {
+        (true, _) => "which the verifier audited",
+        (false, Subject::Hold) => {
+            "which the verifier committed to; its work is judged, whatever the hold names"
+        }
+        (false, _) => "which was paid with no audit",
+    };
+    let body = word.body.map(|body| match body {
+        BodyState::Sound => {
+            "every step is under the signed root; `holdback trajectory show` reads the folder"
+        }
+        BodyState::Withheld => "nobody has produced its body with a key",
+        BodyState::Unusable => "no body that came opens as the signed steps",
+    });
+    let mut text = row("Claim", format!("the provider signed a pass, {taken}"));
+    text.extend(word.contradiction.iter().map(|lie| row("", lie)));
+    text.extend(body.map(|body| row("Trajectory", body)));
     text
 }

@@ -3,6 +3,7 @@
 mod case;
 mod logged;
 mod report;
+mod run;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -51,6 +52,9 @@ pub struct Arguments {
     /// Check the contracts, the settlement, any later ruling and smart accounts' signatures on this chain
     #[arg(long, value_name = "URL", value_parser = http_url)]
     rpc_url: Option<Url>,
+    /// Fail unless the machine that recorded the run is on this list of allowed measurements
+    #[arg(long, value_name = "FILE")]
+    measurements: Option<PathBuf>,
     /// Grade the submission again, and compare
     #[arg(long)]
     replay: bool,
@@ -117,6 +121,8 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
             format!("Neither the verifier {address} nor its receipt key {key} is one that you trust");
         report.faults.push(Fault::new(FaultCode::Untrusted, message));
     }
+
+    run::examine(arguments.measurements.as_deref(), receipt, report);
 
     match arguments.rpc_url.as_ref().map(|url| ask_chain(url, &verified, progress)) {
         Some(Ok(Confirmation { faults, notes, dispute })) => {

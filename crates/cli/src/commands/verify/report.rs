@@ -14,7 +14,7 @@ use holdback_protocol::tier::Tier;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::case;
+use super::{case, run};
 use crate::commands::deploy::networks::Network;
 use crate::commands::{REFUSED, UNUSABLE};
 
@@ -32,6 +32,7 @@ pub struct Report {
     pub on_chain: bool,
     pub replayed: bool,
     pub dispute: Option<Dispute>,
+    pub machine: Option<run::Machine>,
     pub logged: Option<super::logged::Logged>,
 }
 
@@ -80,6 +81,7 @@ impl Report {
             (self.signer_is_trusted, "The receipt names a verifier that you trust"),
         ];
         let more = more.into_iter().filter(|(done, _)| *done).map(|(_, check)| check.to_owned());
+        let more = more.chain(self.machine.iter().filter_map(run::Machine::checked));
         let more = more.chain(self.logged.iter().flat_map(|logged| logged.checked()));
         self.verified.iter().flat_map(Verified::checked).chain(more).collect()
     }
@@ -102,6 +104,7 @@ impl Report {
                 "tier": Tier::of(&receipt.deployment),
                 "result": verdict,
                 "withheld": withheld(receipt),
+                "run": run::for_programs(receipt, self.machine.as_ref()),
                 "settlement": receipt.settlement,
                 "challengeable_until": receipt.challengeable_until(),
                 "signers": {
@@ -156,6 +159,8 @@ impl Report {
                 "",
                 job_lines(verified, case::rows(&verified.receipt, self.dispute.as_ref(), self.on_chain)),
             );
+            let rows = run::rows(&verified.receipt, self.machine.as_ref());
+            text += &paragraph("Run", rows.into_iter().map(|(label, text)| row(label, text)));
         }
         text += &paragraph("Signers", signer_lines(&verified.receipt));
         if self.status() != Status::Failed {
@@ -282,7 +287,11 @@ fn signer_lines(receipt: &Receipt) -> Vec<String> {
 }
 
 fn assumption_line(assumption: &Assumption, receipt: &Receipt) -> String {
-    let whose = if assumption.signer == receipt.issuer.key.to_string() { "receipt key" } else { "verifier" };
+    let whose = match &assumption.signer {
+        signer if *signer == receipt.issuer.key.to_string() => "receipt key",
+        signer if *signer == receipt.terms.verifier.to_string() => "verifier",
+        _ => "provider",
+    };
     let remedy = assumption.checked_by.map(|option| format!("; {option} checks it")).unwrap_or_default();
     format!("- {} (says the {whose}{remedy})", assumption.claim)
 }

@@ -1,5 +1,7 @@
 //! Challenges and holds from end to end, with a panel of three of whom two must sign.
 
+mod claims;
+mod forger;
 mod liar;
 mod silence;
 mod subversion;

@@ -11,7 +11,7 @@ const PAYOUT: u64 = PRICE * 97 / 100;
 
 impl Court {
     /// Gives the node's key a stake of 20 USDC.
-    fn stake_verifier(&self) {
+    pub(super) fn stake_verifier(&self) {
         self.world.ok("operator", "admin mint operator 20 --rpc-url RPC");
         self.stake("operator", 20);
     }
@@ -23,7 +23,7 @@ impl Court {
     }
 
     /// Each job that a look told of, as its id, stance and action.
-    fn watch(&self, user: &str, options: &str) -> Vec<Value> {
+    pub(super) fn watch(&self, user: &str, options: &str) -> Vec<Value> {
         let line = format!("watch --once --replays 3 --rpc-url RPC --arbiter {} {options}", self.arbiter);
         let looked = self.world.ok(user, &line);
         eprintln!("{line}: {looked}");
@@ -36,7 +36,7 @@ impl Court {
     }
 
     /// Waits until the node has seen the job's case reach this stage.
-    fn await_case(&self, id: &str, stage: &str) {
+    pub(super) fn await_case(&self, id: &str, stage: &str) {
         eventually(|| {
             (self.world.ok("buyer", &format!("job show {id}"))["case"]["stage"] == stage).then_some(())
         });

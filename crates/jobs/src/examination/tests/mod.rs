@@ -5,6 +5,8 @@ use holdback_protocol::verdict::ReasonCode;
 
 use super::*;
 
+mod claims;
+
 const DOUBTS: [Doubt; 9] = [
     Doubt::ClockDecides,
     Doubt::OtherToolchain,
@@ -37,6 +39,8 @@ fn found(subject: Subject, replays: &str) -> Findings {
         has_hidden_tests: false,
         missing: Default::default(),
         contradiction: None,
+        word: None,
+        suspicions: Vec::new(),
         is_work_unsigned: false,
         trouble: None,
         trial: Trial { replays: replays.chars().map(replay).collect(), ..Trial::default() },
@@ -54,7 +58,7 @@ fn lacking(subject: Subject, replays: &str, parts: &[Part]) -> Findings {
     Findings { missing: parts.iter().copied().collect(), is_evidence_due: true, ..found(subject, replays) }
 }
 
-/// As `pay nobody`, `refund verifier`, `person`, `person to slash` or `wait`.
+/// As `pay nobody`, `refund verifier`, `person`, `person to slash`, `person to slash the provider` or `wait`.
 fn outcome(findings: &Findings) -> String {
     match conclude(findings) {
         Conclusion::Proposed { ruling: Proposal { pays, fault }, .. } => {
@@ -64,6 +68,9 @@ fn outcome(findings: &Findings) -> String {
             if findings.missing.is_empty() =>
         {
             "person to slash".into()
+        }
+        Conclusion::Person { leaning: Some(Proposal { pays: false, fault: Party::Provider }), .. } => {
+            "person to slash the provider".into()
         }
         Conclusion::Person { .. } => "person".into(),
         Conclusion::Wait { .. } => "wait".into(),
