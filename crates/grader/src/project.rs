@@ -66,10 +66,10 @@ impl Project {
     /// Opens an unpacked task, once `admit` has found that it names nothing outside its folder.
     pub(crate) fn of_stranger(
         path: &Path,
-        admit: impl FnOnce(&Task) -> Result<(), Fault>,
+        admit: impl FnOnce(&mut Task) -> Result<(), Fault>,
     ) -> Result<Self, Fault> {
-        let file = TaskFile { is_strangers: true, ..TaskFile::read(path)? };
-        admit(&file.task)?;
+        let mut file = TaskFile { is_strangers: true, ..TaskFile::read(path)? };
+        admit(&mut file.task)?;
         Self::of(file)
     }
 

@@ -12,7 +12,7 @@ mod watcher;
 pub use agent::{Agent, read_agents};
 pub use environment::is_for_the_gateway;
 pub use holdback_grader::Fault;
-pub use reading::{Body, ReadError, read_body};
+pub use reading::{Body, ReadError, read_body, read_extract, read_key};
 pub use run::{Attempt, Finished, Run, Settings, check_machine};
 pub use trail::{TRAIL_BYTES_MAX, Trail, TrailError, files};
 

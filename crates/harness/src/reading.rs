@@ -53,6 +53,19 @@ pub fn read_body(
     Ok(Body { steps: replay.steps(), totals: replay.totals(), extract })
 }
 
+/// The key in a run's folder, as this program wrote it.
+pub fn read_key(folder: &Path) -> io::Result<TrajectoryKey> {
+    let text = std::fs::read_to_string(folder.join(crate::files::KEY))?;
+    alloy_primitives::hex::decode_to_array(text.trim())
+        .map(TrajectoryKey::from_bytes)
+        .map_err(io::Error::other)
+}
+
+/// The extract in the folder of a run that was sealed. It is not checked.
+pub fn read_extract(folder: &Path) -> io::Result<Extract> {
+    Ok(serde_json::from_slice(&std::fs::read(folder.join(crate::files::EXTRACT))?)?)
+}
+
 struct Records<'a> {
     file: BufReader<File>,
     key: &'a TrajectoryKey,

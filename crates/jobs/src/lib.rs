@@ -4,6 +4,7 @@
 //! A [`Desk`] takes the parties' requests, and [`Desk::serve`] carries them out. The chain is the authority: a job's
 //! state is what its confirmed events say, and every step can be repeated, by any process that shares the store.
 
+mod agents;
 mod beacon;
 mod clock;
 mod confirm;
@@ -27,6 +28,7 @@ mod replay;
 mod stored;
 mod verifier;
 
+pub use agents::Agents;
 pub use beacon::Drand;
 pub use clock::{Clock, system_time};
 pub use confirm::{Confirmation, confirm};

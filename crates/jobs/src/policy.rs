@@ -50,6 +50,8 @@ pub struct Policy {
     pub faucet: holdback_api::FaucetLimits,
     pub anchoring: crate::Anchoring,
     pub auditing: Auditing,
+    /// None runs no agent for providers.
+    pub agents: Option<crate::Agents>,
 }
 
 /// For attested jobs.
@@ -87,6 +89,7 @@ impl Default for Policy {
             faucet: Default::default(),
             anchoring: Default::default(),
             auditing: Auditing::default(),
+            agents: None,
         }
     }
 }

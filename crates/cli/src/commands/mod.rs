@@ -20,6 +20,7 @@ pub mod verify;
 pub mod wallet;
 pub mod watch;
 pub mod webhook;
+pub mod work;
 
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.
 pub const REFUSED: u8 = 1;

@@ -1,5 +1,6 @@
 //! `holdback serve`: runs a node.
 
+mod agents;
 mod auditing;
 mod limits;
 
@@ -69,6 +70,8 @@ pub struct Arguments {
     chain: ChainArguments,
     #[command(flatten, next_help_heading = "What strangers may do")]
     rules: Rules,
+    #[command(flatten, next_help_heading = "Running agents for providers")]
+    agents: agents::AgentOptions,
     #[command(flatten, next_help_heading = "The receipt log")]
     anchoring: limits::AnchorOptions,
     #[command(flatten, next_help_heading = "The faucet tier, where the token is test money")]
@@ -186,7 +189,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         hinted("listen_failed", problem, "Give another address and port, as in --listen 127.0.0.1:8403")
     })?;
     let settings = Settings {
-        policy: Policy { auditing, ..arguments.policy(&chain) },
+        policy: Policy { auditing, agents: arguments.agents.chosen()?, ..arguments.policy(&chain) },
         rates: arguments.rules.rates(),
         database: arguments.database.clone(),
         reconcile: arguments.chain.reconcile,

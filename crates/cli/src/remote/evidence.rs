@@ -4,16 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use alloy::primitives::{B256, hex};
-use holdback_api::{Job, Role};
+use holdback_api::{Claim, Job, Role};
 use holdback_client::{Client, Error, SealedWork};
+use holdback_harness::files;
 use holdback_protocol::escrow::{Acknowledgement, Panel, Submission};
 use holdback_protocol::receipt::{self, Receipt, Signed};
 use holdback_protocol::sealed::{Envelope, SealingKey};
 use holdback_protocol::spec::Spec;
+use holdback_protocol::trajectory::KeyBox;
 use serde::{Deserialize, Serialize};
 
 use super::saved::{files_in, job_folder, load, save, unusable, write, write_from};
 use crate::terminal;
+
+const RUN: &str = "run.json";
 
 /// Whom evidence is sealed to.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +40,16 @@ pub struct SavedWork {
     /// None for work that came only with a hold.
     pub submission: Option<Signed<Submission>>,
     pub is_held: bool,
+}
+
+/// The recorded run behind a provider's work.
+#[derive(Serialize, Deserialize)]
+pub struct SavedRun {
+    /// The work's SHA-256.
+    pub content: B256,
+    pub keys: KeyBox,
+    /// None if the node made the run.
+    pub claim: Option<Claim>,
 }
 
 /// One job's folder.
@@ -130,6 +144,44 @@ impl Evidence {
     pub fn keep_bytes(&self, content: B256, work: &[u8], envelope: &Envelope) -> anyhow::Result<()> {
         write(&self.work_path(content, "patch"), work)?;
         write(&self.work_path(content, "envelope"), &envelope.to_bytes())
+    }
+
+    /// Saves work with its claim, before either is sent.
+    pub fn keep_claim(
+        &self,
+        sealed: &SealedWork,
+        work: &[u8],
+        claim: &Claim,
+        body: &Path,
+    ) -> anyhow::Result<()> {
+        let content = sealed.submission.message.content;
+        self.forget_claim();
+        self.keep_bytes(content, work, &sealed.envelope)?;
+        self.note(SavedWork { content, submission: Some(sealed.submission.clone()), is_held: false })?;
+        self.keep_run(&SavedRun { content, keys: claim.keys.clone(), claim: Some(claim.clone()) }, body)
+    }
+
+    /// What [`Self::keep_claim`] saved.
+    pub fn claimed(&self) -> anyhow::Result<Option<(SealedWork, Claim)>> {
+        let Some((SavedRun { content, claim: Some(claim), .. }, _)) = self.run()? else { return Ok(None) };
+        let submission =
+            self.works()?.into_iter().find(|work| work.content == content).and_then(|it| it.submission);
+        let envelope = self.bytes_of(content)?.1;
+        Ok(submission.map(|submission| (SealedWork { submission, envelope }, claim)))
+    }
+
+    pub fn forget_claim(&self) {
+        let _ = fs::remove_file(self.0.join(RUN));
+    }
+
+    pub fn keep_run(&self, run: &SavedRun, body: &Path) -> anyhow::Result<()> {
+        write_from(&self.0.join(files::BODY), fs::File::open(body)?)?;
+        save(&self.0.join(RUN), run)
+    }
+
+    /// The newest, with the file of its body.
+    pub fn run(&self) -> anyhow::Result<Option<(SavedRun, PathBuf)>> {
+        Ok(load(&self.0.join(RUN))?.map(|run| (run, self.0.join(files::BODY))))
     }
 
     /// Makes `newest` the last of the list, and the only one that may be held.

@@ -234,7 +234,7 @@ fn make_folder_of(path: &Path) -> io::Result<&Path> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
 }
 
-pub(super) fn unusable(path: &Path, error: io::Error) -> anyhow::Error {
+pub fn unusable(path: &Path, error: io::Error) -> anyhow::Error {
     let hint = "Check permissions and free space. HOLDBACK_HOME names another folder";
     hinted("saved_unusable", format!("Could not use {}: {error}", path.display()), hint)
 }

@@ -5,6 +5,8 @@ mod disputes;
 mod exposure;
 mod hooks;
 mod logging;
+#[path = "../support/mini.rs"]
+mod mini;
 mod posting;
 mod quotes;
 mod staking;
@@ -12,4 +14,5 @@ mod staking;
 mod support;
 mod walkthrough;
 mod ways_out;
+mod working;
 mod world;

@@ -105,16 +105,34 @@ pub fn unpack(file: &Path, folder: &Path) -> Result<Project, Fault> {
 
 /// [`unpack`] for a provider's package, which has no reference and no hidden test.
 pub fn unpack_providers(file: &Path, folder: &Path) -> Result<Project, Fault> {
+    unpack_admitting(file, folder, |task| match task.tests.hidden {
+        true => Err(Fault::new("tests_hidden", "The package lacks the hidden tests", "Get the buyer's")),
+        false => Ok(()),
+    })
+}
+
+/// [`unpack_providers`], also for a task whose tests are hidden. Work on that can be mended, and not graded.
+pub fn unpack_for_work(file: &Path, folder: &Path) -> Result<Project, Fault> {
+    unpack_admitting(file, folder, |_| Ok(()))
+}
+
+fn unpack_admitting(
+    file: &Path,
+    folder: &Path,
+    admit: impl FnOnce(&Task) -> Result<(), Fault>,
+) -> Result<Project, Fault> {
     filling(file, folder, |repository| {
         let job = repository.join(JOB_FOLDER);
         fs::create_dir(&job).during("unpack the package")?;
         let (task, text) = receive(file, &job, Reader::Provider)?;
-        if task.tests.hidden {
-            return Err(Fault::new("tests_hidden", "The package lacks the hidden tests", "Get the buyer's"));
-        }
+        admit(&task)?;
         base::receive(&job.join(PACK), &task.base, repository, &["--bare"])?;
         fs::write(job.join(TASK), text).during("unpack the package")?;
-        Project::of_stranger(&job.join(TASK), |task| check_names(task, Reader::Provider))
+        Project::of_stranger(&job.join(TASK), |task| {
+            check_names(task, Reader::Provider)?;
+            task.bundle.take_if(|_| task.tests.hidden);
+            Ok(())
+        })
     })
 }
 

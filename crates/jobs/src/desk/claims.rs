@@ -27,7 +27,7 @@ impl Desk {
     pub(super) fn admit_run(&self, terms: &Terms, task: &Summary) -> Result<()> {
         let invalid = |detail: &str, hint| Err(DenialKind::Invalid.because("terms_invalid", detail, hint));
         let Some(wanted) = task.run.attested else {
-            if task.run.calls.is_empty() {
+            if task.run.calls.is_empty() || self.parts.policy.agents.is_some() {
                 return Ok(());
             }
             let detail = "Only a recorded run can show the task's calls, and this node runs no agent";
@@ -258,5 +258,5 @@ pub(super) fn require_run(file: &JobFile, run: Option<&Traced>) -> Result<()> {
         return Ok(());
     }
     let detail = "The task asks for calls that only a recorded run can show, and no claim is of this work";
-    Err(DenialKind::Conflict.because("run_required", detail, "Run your agent with `holdback work`"))
+    Err(DenialKind::Conflict.because("run_required", detail, "Use `holdback work`, or `holdback job run`"))
 }

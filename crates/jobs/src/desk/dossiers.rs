@@ -86,13 +86,14 @@ impl Desk {
 
     async fn add_work(&self, dossier: &mut Dossier, entry: &Entry) -> Result<()> {
         let id = dossier.job_id();
-        let signature = match &entry.origin {
-            Origin::Signed(signature) => Some(signature.clone()).filter(|it| *it != Signature::Sent),
-            Origin::Pushed(push) => Some(push.link.mandate.clone()),
+        let (signature, source) = match &entry.origin {
+            Origin::Signed(signature) => (Some(signature.clone()).filter(|it| *it != Signature::Sent), None),
+            Origin::Pushed(push) => (Some(push.link.mandate.clone()), Some(push.link.source())),
+            Origin::Ran(commission) => (Some(commission.mandate.clone()), Some(commission.source.clone())),
         };
         dossier.submission =
             entry.submission(id).zip(signature).map(|(message, signature)| Signed { message, signature });
-        dossier.source = entry.push().map(|push| push.link.source());
+        dossier.source = source;
         dossier.acknowledgement = entry.signed_acknowledgement(id);
         dossier.work = Some(self.open_entry(id, entry).await?.1);
         dossier.verdict.clone_from(&entry.verdict);

@@ -45,7 +45,7 @@ impl Desk {
         let (mut changes, end) = (self.changes(), Instant::now() + patience);
         loop {
             let file = self.file_for(caller, id).await?;
-            let mut job = file.view(caller, self.now());
+            let mut job = self.view(&file, caller);
             if job.pending.is_none() || Instant::now() >= end {
                 if let Some(sending) = &file.sending {
                     job.transaction = self.fate(&sending.id).await?.as_ref().and_then(Fate::transaction);
@@ -73,7 +73,7 @@ impl Desk {
         };
         let now = self.now();
         let show = |file: JobFile| {
-            (view != JobView::Open || now < file.terms.deadline).then(|| file.view(caller, now))
+            (view != JobView::Open || now < file.terms.deadline).then(|| self.view(&file, caller))
         };
         self.page(&shelf, state.map(|state| state.to_string()), paging, show).await
     }

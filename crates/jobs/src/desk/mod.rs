@@ -14,6 +14,7 @@ mod pushes;
 mod rating;
 mod receipts;
 mod requests;
+mod runs;
 mod submitting;
 mod tasks;
 mod tenders;
@@ -30,7 +31,7 @@ use holdback_protocol::escrow::Deployment;
 use holdback_protocol::receipt::IssuerKey;
 use holdback_store::{Blobs, Store};
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Notify, broadcast};
+use tokio::sync::{Notify, Semaphore, broadcast};
 
 pub(crate) use keeping::Writing;
 pub use listing::{JobView, Paging};
@@ -38,10 +39,12 @@ pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
 pub use rating::slashable;
 pub use requests::Decision;
+pub(crate) use submitting::next_entry;
 pub(crate) use tasks::{Fit, TaskFile};
 
 use crate::denial::{DenialKind, DeskError, Result};
 use crate::examiner::Examiner;
+use crate::file::Runner;
 use crate::stored::{self, NODE};
 use crate::{Clock, Keys, Policy};
 
@@ -68,6 +71,9 @@ pub struct Desk {
     pub(crate) log: crate::log::LogHealth,
     pub(crate) own_beacon: LocalBeacon,
     faucet_turn: tokio::sync::Mutex<()>,
+    runner: Runner,
+    /// One for each agent that may run at once.
+    stalls: Arc<Semaphore>,
 }
 
 /// Shortens waits within this process. Work that another process stores is found by polling.
@@ -125,6 +131,8 @@ impl Desk {
         };
         let desk = Self {
             own_beacon: LocalBeacon::from_seed(parts.keys.secret("beacon")),
+            runner: Runner { name: parts.name.clone(), life: crate::random_bytes().into() },
+            stalls: Semaphore::new(parts.policy.agents.as_ref().map_or(0, |agents| agents.runs_max)).into(),
             parts,
             signals,
             counters: Counters::default(),
@@ -189,7 +197,7 @@ impl Desk {
             time: clock.now(),
             arbiter: policy.arbiter,
             windows: policy.windows.clone(),
-            agents: Vec::new(),
+            agents: policy.agents.iter().flat_map(|agents| agents.named.keys().cloned()).collect(),
             beacon: self.beacon(),
             levels: policy.auditing.allowed.levels(),
         }

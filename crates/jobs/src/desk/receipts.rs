@@ -84,6 +84,7 @@ impl Desk {
             let (signature, source) = match entry.origin {
                 Origin::Signed(signature) => (signature, None),
                 Origin::Pushed(push) => (push.link.mandate.clone(), Some(push.link.source())),
+                Origin::Ran(commission) => (commission.mandate, Some(commission.source)),
             };
             let is_its_step =
                 |step: &&Move| matches!(&step.cause, Cause::Verdict(Some(it)) if *it == verdict);

@@ -131,7 +131,7 @@ impl Desk {
                 Err(DenialKind::Conflict.because("too_early", detail, hint))
             }
             None if !standing.has_ended() => Err(wrong_state(standing.state, "holds no money to return")),
-            _ => Ok(self.tend(file).await?.view(caller, now)),
+            _ => Ok(self.view(&self.tend(file).await?, caller)),
         }
     }
 
@@ -181,7 +181,7 @@ impl Desk {
             }
             Ok(())
         };
-        Ok(self.change("request", file, edit).await?.0.view(caller, now))
+        Ok(self.view(&self.change("request", file, edit).await?.0, caller))
     }
 }
 

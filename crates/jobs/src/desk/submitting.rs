@@ -131,7 +131,7 @@ impl Desk {
     }
 }
 
-pub(super) fn next_entry(file: &JobFile, caller: Address, attempt: u8, now: u64) -> Result<Entry> {
+pub(crate) fn next_entry(file: &JobFile, caller: Address, attempt: u8, now: u64) -> Result<Entry> {
     let standing = file.standing();
     let entry = open_for_work(file, &standing, caller, Origin::Signed(Signature::Sent), now)?;
     if file.entries.iter().any(|entry| entry.is_live(&standing)) {

@@ -6,6 +6,7 @@
 mod drawing;
 mod grading;
 mod hearing;
+mod hosting;
 mod indexing;
 mod pinning;
 mod pursuing;
@@ -20,6 +21,7 @@ use alloy::primitives::B256;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
+pub(crate) use hosting::Hosting;
 pub(crate) use relaying::Fate;
 
 use crate::Desk;

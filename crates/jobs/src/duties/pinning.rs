@@ -47,7 +47,7 @@ impl Desk {
         Ok(Ok((fit, warnings)))
     }
 
-    pub(super) fn permissions(&self, buyer: Address) -> Permissions {
+    pub(crate) fn permissions(&self, buyer: Address) -> Permissions {
         let policy = &self.parts.policy;
         let is_trusted = policy.trusted_buyers.contains(&buyer);
         Permissions {

@@ -6,11 +6,13 @@ use std::{fs, io};
 
 use holdback_api::{Failure, Feedback, Finding};
 use holdback_grader::{Fault, Graded, Grader, Problem, Project, package};
+use holdback_protocol::evidence::Evidence;
 use holdback_protocol::spec::Limits;
+use holdback_protocol::verdict::Verdict;
 use rustix::process::{Signal, kill_current_process_group};
 
-use super::subprocess::{ANSWER, ARGUMENT, QUESTION};
-use super::{Answer, Permissions, Question, files, replaying};
+use super::subprocess::{ANSWER, ARGUMENT};
+use super::{Answer, Permissions, Question, files, replaying, working};
 use crate::fault;
 
 /// Further runs of the tests, to find those that pass by chance.
@@ -23,16 +25,22 @@ pub fn serve_if_helper() -> Option<ExitCode> {
     if arguments.next().is_none_or(|first| first != ARGUMENT) {
         return holdback_grader::serve_if_helper();
     }
+    let mut question = String::new();
+    let _ = io::stdin().read_line(&mut question);
     // The node holds our input open for as long as it lives.
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         let _ = kill_current_process_group(Signal::KILL);
     });
-    Some(if reply(&PathBuf::from(arguments.next()?)).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Some(if reply(&PathBuf::from(arguments.next()?), &question).is_ok() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
-fn reply(folder: &Path) -> io::Result<()> {
-    let question = serde_json::from_slice(&fs::read(folder.join(QUESTION))?)?;
+fn reply(folder: &Path, question: &str) -> io::Result<()> {
+    let question = serde_json::from_str(question)?;
     let answer = answer(folder, question).unwrap_or_else(|fault| {
         let log = fault.log.trim_end();
         let message = if log.is_empty() { fault.problem } else { format!("{}\n{log}", fault.problem) };
@@ -50,13 +58,15 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
     let unpacked = folder.join(files::TASK);
     fs::create_dir(&unpacked).map_err(failed)?;
     let package = folder.join(files::PACKAGE);
-    let project = package::unpack(&package, &unpacked).or_else(|fault| match question {
-        Question::Replay(_) if fault.code == "package_invalid" => {
-            package::unpack_providers(&package, &unpacked)
-                .map_err(|second| if second.code == fault.code { fault } else { second })
-        }
-        _ => Err(fault),
-    })?;
+    let project = match question {
+        Question::Survey(_) | Question::Work(_) => package::unpack_for_work(&package, &unpacked),
+        Question::Replay(_) => package::unpack(&package, &unpacked).or_else(|fault| match fault.code {
+            "package_invalid" => package::unpack_providers(&package, &unpacked)
+                .map_err(|second| if second.code == fault.code { fault } else { second }),
+            _ => Err(fault),
+        }),
+        _ => package::unpack(&package, &unpacked),
+    }?;
     match question {
         Question::Pin(permissions) => pin(&prepare(project, permissions)?, folder),
         Question::Grade(permissions) => {
@@ -71,6 +81,14 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
         Question::Replay(rehearsal) => {
             replaying::replay(project, &read(files::WORK)?, &rehearsal).map(Answer::Replayed)
         }
+        Question::Survey(undertaking) => {
+            working::survey(project, &undertaking).map(|doubt| Answer::Surveyed { doubt })
+        }
+        Question::Work(assignment) => {
+            let (patch, worked) =
+                working::work(project, read(files::WORK)?, *assignment, folder.join(files::STOP))?;
+            write(files::PATCH, &patch).map(|()| Answer::Worked(worked))
+        }
         Question::Deliver { left_out } => {
             let delivered = project.deliver(&read(files::WORK)?, &left_out)?;
             write(files::PATCH, &delivered.patch)?;
@@ -80,6 +98,11 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
 }
 
 pub(super) fn prepare(project: Project, permissions: Permissions) -> Result<Grader, Fault> {
+    permit(&project, permissions)?;
+    Grader::prepare(project, &|_| ())
+}
+
+pub(super) fn permit(project: &Project, permissions: Permissions) -> Result<(), Fault> {
     let (needs, task, usual) = (project.needs(), project.task(), Limits::default());
     let Permissions { test_seconds_max, test_bytes_max, .. } = permissions;
     let refuse = |problem: String, hint: &str| Err(fault("not_allowed", problem, hint.into()));
@@ -102,7 +125,7 @@ pub(super) fn prepare(project: Project, permissions: Permissions) -> Result<Grad
             "Lower the task's limits",
         )
     } else {
-        Grader::prepare(project, &|_| ())
+        Ok(())
     }
 }
 
@@ -118,15 +141,22 @@ fn pin(grader: &Grader, folder: &Path) -> Result<Answer, Fault> {
 }
 
 fn graded(Graded { evidence, verdict, feedback }: Graded) -> Answer {
+    Answer::Graded { feedback: feedback_of(&evidence, verdict, feedback), evidence: Box::new(evidence) }
+}
+
+pub(super) fn feedback_of(
+    evidence: &Evidence,
+    verdict: Verdict,
+    feedback: holdback_grader::Feedback,
+) -> Feedback {
     let left_out = evidence.changes.iter().filter(|change| change.left_out).map(|change| change.path.clone());
     let failures = feedback.failures.into_iter().take(FAILURES_KEPT);
-    let feedback = Feedback {
+    Feedback {
         message: verdict.reason.message,
         failures: failures.map(|failure| Failure { id: failure.id, message: failure.message }).collect(),
         left_out: left_out.collect(),
         log: feedback.log,
-    };
-    Answer::Graded { evidence: Box::new(evidence), feedback }
+    }
 }
 
 /// A stranger will read it, so it names none of the node's folders.

@@ -1,8 +1,11 @@
 //! Everything that the node asks of the grader. It all touches strangers' files, so it happens in another process.
 
 mod answering;
+mod assignment;
+mod checking;
 mod replaying;
 mod subprocess;
+mod working;
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -14,6 +17,8 @@ use holdback_protocol::spec::Spec;
 use serde::{Deserialize, Serialize};
 
 pub use answering::serve_if_helper;
+pub use assignment::{Assignment, Outfit, Scrutiny, Start, Undertaking, Worked};
+pub use checking::told;
 pub use subprocess::Subprocess;
 
 use crate::examination::{Rehearsal, Trial};
@@ -28,6 +33,8 @@ pub mod files {
     pub const WORK: &str = "work";
     pub const PATCH: &str = "patch";
     pub const LEFT_OUT: &str = "left-out";
+    /// Whoever asked makes it to have an agent stopped.
+    pub const STOP: &str = "stop";
 }
 
 pub trait Examiner: Send + Sync {
@@ -49,6 +56,10 @@ pub enum Question {
     Deliver { left_out: Vec<String> },
     /// Grade [`files::WORK`] several times under signed terms. The package may be a provider's.
     Replay(Box<Rehearsal>),
+    /// Can work on a provider's package be checked on this machine?
+    Survey(Box<Undertaking>),
+    /// Have an agent work on a provider's package, and write what it makes as [`files::PATCH`].
+    Work(Box<Assignment>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,6 +76,11 @@ pub enum Answer {
     Inspected(Option<Vec<Change>>),
     Written,
     Replayed(Trial),
+    Surveyed {
+        /// Why no pass here could be claimed.
+        doubt: Option<String>,
+    },
+    Worked(Worked),
     /// There is at least one.
     Problems(Vec<Finding>),
 }
@@ -80,7 +96,7 @@ pub struct Permissions {
 
 impl Answer {
     /// For an answer that is not the one hoped for.
-    pub(crate) fn into_problems(self) -> Vec<Finding> {
+    pub fn into_problems(self) -> Vec<Finding> {
         match self {
             Self::Problems(problems) if !problems.is_empty() => problems,
             _ => vec![machine_failed("The grader answered another question")],

@@ -1,6 +1,6 @@
 //! Puts a question to a copy of this program. Whatever a task does to that process, the node keeps running.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -14,7 +14,6 @@ use super::replaying::MORE_TIME;
 use super::{Answer, Examiner, Question, machine_failed};
 
 pub(super) const ARGUMENT: &str = "--examine-for-the-node";
-pub(super) const QUESTION: &str = "question.json";
 pub(super) const ANSWER: &str = "answer.json";
 const POLL: Duration = Duration::from_millis(10);
 /// Our other variables may hold the node's password or its database's.
@@ -43,7 +42,6 @@ impl Examiner for Subprocess {
 
 impl Subprocess {
     async fn run(&self, folder: &Path, question: &Question) -> io::Result<Answer> {
-        tokio::fs::write(folder.join(QUESTION), serde_json::to_vec(question)?).await?;
         let mut command = Command::new("/proc/self/exe");
         command.arg(ARGUMENT).arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0);
         for (name, _) in std::env::vars_os() {
@@ -60,6 +58,11 @@ impl Subprocess {
         let private = std::env::split_paths(&named).chain(self.private.iter().cloned());
         command.env(PRIVATE_PATHS, std::env::join_paths(private).map_err(io::Error::other)?);
         let mut child = Running(command.spawn()?);
+        // A question may hold keys, so it touches no disk.
+        let (line, mut input) =
+            (serde_json::to_string(question)? + "\n", child.0.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        let _input =
+            tokio::task::spawn_blocking(move || input.write_all(line.as_bytes()).map(|()| input)).await??;
         let status = loop {
             match child.0.try_wait()? {
                 Some(status) => break status,
@@ -84,6 +87,14 @@ fn time_allowed(question: &Question) -> Duration {
         Question::Replay(rehearsal) => {
             let runs = RUNS_MAX + 2 * (u64::from(rehearsal.effort.replays) + u64::from(MORE_TIME));
             BESIDE_THE_RUNS + Duration::from_secs(runs * u64::from(rehearsal.spec.tests.timeout_seconds))
+        }
+        Question::Survey(undertaking) => {
+            BESIDE_THE_RUNS
+                + Duration::from_secs(RUNS_MAX * u64::from(undertaking.spec.tests.timeout_seconds))
+        }
+        Question::Work(assignment) => {
+            let testing = RUNS_MAX * u64::from(assignment.undertaking.spec.tests.timeout_seconds);
+            BESIDE_THE_RUNS + Duration::from_secs(testing + u64::from(assignment.seconds))
         }
         Question::Fetch { .. } | Question::Deliver { .. } => BESIDE_THE_RUNS / 4,
     }

@@ -7,7 +7,7 @@ use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::{Signature, Signed};
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, JobFile, Link, Standing, Traced};
+use super::{Cause, Commission, JobFile, Link, Standing, Traced};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -36,6 +36,8 @@ pub(crate) struct Entry {
 pub(crate) enum Origin {
     Signed(Signature),
     Pushed(Push),
+    /// The node ran an agent for the provider.
+    Ran(Commission),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,7 +123,7 @@ impl Entry {
     pub fn push(&self) -> Option<&Push> {
         match &self.origin {
             Origin::Pushed(push) => Some(push),
-            Origin::Signed(_) => None,
+            Origin::Signed(_) | Origin::Ran(_) => None,
         }
     }
 

@@ -6,6 +6,7 @@ mod entry;
 mod news;
 mod outcomes;
 mod plan;
+mod runs;
 mod standing;
 mod traced;
 mod view;
@@ -23,6 +24,7 @@ pub(crate) use entry::{Ended, Entry, Grading, Origin, Push};
 pub(crate) use news::shelf;
 pub(crate) use outcomes::Validated;
 pub(crate) use plan::Setback;
+pub(crate) use runs::{Commission, HostedRun, RunEnd, Runner};
 pub(crate) use standing::{Cause, Holder, Move, Standing};
 pub(crate) use traced::{Cast, Draw, Found, Lodged, RunBlob, Traced, Upload};
 
@@ -49,6 +51,8 @@ pub(crate) struct JobFile {
     pub requests: Vec<Request>,
     pub entries: Vec<Entry>,
     pub link: Option<Link>,
+    #[serde(default)]
+    pub runs: Vec<HostedRun>,
     pub upload: Option<Upload>,
     /// The open claims of the owner that its ruling slashed have been marked.
     #[serde(default)]
@@ -146,6 +150,7 @@ impl JobFile {
             requests: Vec::new(),
             entries: Vec::new(),
             link: None,
+            runs: Vec::new(),
             upload: None,
             is_swept: false,
             sending: None,

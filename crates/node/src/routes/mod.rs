@@ -8,6 +8,7 @@ mod events;
 mod jobs;
 mod log;
 mod parameters;
+mod runs;
 mod service;
 mod tasks;
 mod tenders;
@@ -38,6 +39,7 @@ pub fn router(app: Arc<App>) -> Router {
         disputes::all(),
         events::all(),
         jobs::all(),
+        runs::all(),
         tasks::all(),
         tenders::all(),
         webhooks::all(),

@@ -55,6 +55,7 @@ impl Examiner for Scripted {
                     fs::write(folder.join(files::LEFT_OUT), "").unwrap();
                     Answer::Written
                 }
+                Question::Survey(_) | Question::Work(_) => panic!("no agent runs here"),
                 Question::Fetch { .. } => panic!("nothing here is pushed"),
             }
         })

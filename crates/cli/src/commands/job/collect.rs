@@ -8,7 +8,8 @@ use anyhow::Context;
 use holdback_api::{Case, Job, Role};
 use holdback_client::{CheckedReceipt, Client, Error, open_with_key};
 use holdback_grader::Project;
-use holdback_protocol::digest::Digest;
+use holdback_harness::files;
+use holdback_protocol::digest::{Digest, canonical_json};
 use holdback_protocol::escrow::{State, Subject};
 use holdback_protocol::receipt;
 use holdback_protocol::sealed::{Envelope, SealError};
@@ -16,19 +17,22 @@ use serde_json::json;
 
 use super::describe::{self, row};
 use super::disputing::Dispute;
-use super::find;
+use super::{find, recorded};
+use crate::commands::REFUSED;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{self, SavedJob};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
+use crate::typed::utc;
 
 const RECEIPT: &str = "receipt.json";
 
 /// Save the work that you paid for, and its receipt
 ///
 /// Writes graded.patch, for `git apply` on the base; left-out.patch, if the provider also changed files that steer the
-/// tests; submitted.patch, as the provider sent it; and receipt.json, with its proof from the node's log. With
-/// --rpc-url it writes submitted.patch, from a ciphertext that `watch` or `show` saved and the key on the chain.
+/// tests; submitted.patch, as the provider sent it; receipt.json, with its proof from the node's log; and, if the
+/// work's run was recorded, its trajectory. It exits 1 if that is not the one that the receipt names. With --rpc-url
+/// it writes submitted.patch, from a ciphertext that `watch` or `show` saved and the key on the chain.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback job collect 7c1e --out work
@@ -97,8 +101,59 @@ pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<Exi
     if let Some((client, receipt)) = receipt {
         let (proof, words) = access.save_proof(&client, &receipt, &folder.join(RECEIPT)).await?;
         (value["proof"], text) = (proof, text + &words);
+        match trajectory(&client, &receipt, &folder).await? {
+            Some(Ok(())) => {
+                let body = folder.join(files::BODY);
+                value["trajectory"] = json!(body.to_string_lossy());
+                text = format!(
+                    "{}\n{}\n  All that the run did, with its key. It is the run that the receipt names: see `holdback trajectory show`",
+                    text.trim_end(),
+                    body.display()
+                );
+            }
+            Some(Err(problem)) => {
+                let recourse = client.job(id).await?.challengeable_until.map(|end| {
+                    format!(
+                        ". That is grounds for `holdback job challenge {}`, until {}",
+                        short(id),
+                        utc(end)
+                    )
+                });
+                value["trajectory_problem"] = json!(problem);
+                access.report(&value, &text)?;
+                terminal::warning(&format!(
+                    "The trajectory was not delivered: {problem}{}",
+                    recourse.unwrap_or_default()
+                ));
+                return Ok(ExitCode::from(REFUSED));
+            }
+            None => {}
+        }
     }
     access.report(&value, &text)
+}
+
+/// None if the work has no trajectory, or this wallet no key to the work.
+async fn trajectory(
+    client: &Client,
+    receipt: &receipt::Receipt,
+    folder: &Path,
+) -> anyhow::Result<Option<Result<(), String>>> {
+    let (id, Some(recorded)) = (receipt.job_id, receipt.recorded()) else { return Ok(None) };
+    let of_pass = receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message.wrappedKey);
+    let of_ruling = match &receipt.settlement.cause {
+        receipt::Cause::Ruling { ruling, .. } => Some(&ruling.wrappedKey),
+        _ => None,
+    };
+    let Some(work) =
+        of_pass.into_iter().chain(of_ruling).find_map(|wrapped| client.work_key(id, wrapped).ok())
+    else {
+        terminal::note(
+            "The trajectory opens only after a pass or a ruling that pays, for the wallet that posted the job",
+        );
+        return Ok(None);
+    };
+    Ok(Some(recorded::fetch(client, id, &recorded.extract.seal, Some(&work), folder).await?.map(drop)))
 }
 
 async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(receipt::Receipt, Vec<Part>)> {
@@ -140,6 +195,16 @@ async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(rece
             name: "submitted.patch",
             about: "The work as the provider sent it",
             content: submitted,
+        },
+        Part {
+            key: "summary",
+            name: files::SUMMARY,
+            about: "The totals of the run that made the work, signed",
+            content: verified
+                .receipt
+                .recorded()
+                .map(|it| canonical_json(&it.extract.seal))
+                .unwrap_or_default(),
         },
         Part { key: "receipt", name: RECEIPT, about: "Check it with `holdback verify`", content: file },
     ];

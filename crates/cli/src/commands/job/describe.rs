@@ -1,16 +1,19 @@
 //! Jobs and tenders, for people.
 
-use holdback_api::{Case, Job, Outcome, Role, Submitted, Summary, Tender};
+use holdback_api::{AgentRun, Case, Job, Outcome, Role, RunView, Submitted, Summary, Tender};
 use holdback_protocol::escrow::{Awards, Panel, Party, Payouts, Stage, State, Subject, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::{counted, printable};
+use holdback_protocol::trajectory::{Level, RunTerms, Totals};
 use holdback_protocol::verdict::{Counts, Decision};
 use serde::Serialize;
 
 use crate::remote::ids::short;
+use crate::terminal::quoted;
 use crate::typed::{span, utc};
 
 const TITLE_CHARACTERS_LISTED: usize = 60;
+const DESCRIPTION_LINES_SHOWN: usize = 20;
 
 /// A labelled line. Its value may be a stranger's.
 pub fn row(label: &str, value: impl ToString) -> String {
@@ -29,7 +32,16 @@ pub fn job_line(job: &Job) -> String {
         None if job.is_clawed_back() => "revoked".into(),
         None => job.state.to_string(),
     };
-    line(job.id, &state, &job.terms, job.task.as_ref())
+    let line = line(job.id, &state, &job.terms, job.task.as_ref());
+    let terms = job.task.as_ref().map(|task| &task.run);
+    let asked = terms.and_then(|run| Some(format!("may be attested: {}", run.attested?)));
+    let calls = terms
+        .filter(|run| !run.calls.is_empty())
+        .map(|run| format!("needs {}", counted(run.calls.len(), "call")));
+    match job.run.as_ref().map(run_in_brief).or(calls).or(asked) {
+        Some(run) => format!("{}  [{run}]\n", line.trim_end()),
+        None => line,
+    }
 }
 
 pub fn tender_line(tender: &Tender) -> String {
@@ -80,6 +92,7 @@ pub fn backed_job(job: &Job, backing: &str) -> String {
         _ => {}
     }
     text.extend(job.submissions.iter().map(|it| row(&format!("Submission {}", it.number), submission(it))));
+    text.extend(job.agent_runs.iter().map(agent_run).chain(job.run.iter().map(run)));
     text.extend(job.payouts.map(payouts));
     text += &dispute(job.state, job.challengeable_until, job.bond, job.case.as_ref());
     text + &next_step(job).map(|step| format!("\nNext: {step}")).unwrap_or_default()
@@ -115,11 +128,77 @@ fn task(task: &Summary) -> String {
         .into_iter()
         .filter(|(_, list)| !list.is_empty())
         .map(|(label, list)| row(label, list.join(", ")));
-    let head = [row("Title", &task.title), row("Tests", tests), row("Command", task.command.join(" "))];
+    let needs = [(task.setup, "a set-up command with the network"), (task.image, "an image")];
+    let head = [
+        row("Title", &task.title),
+        description(task),
+        row("Tests", tests),
+        row("Command", task.command.join(" ")),
+    ];
     head.into_iter()
         .chain(task.category.iter().map(|category| row("Category", category)))
         .chain(lists)
+        .chain(needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, need)| row("Needs", need)))
+        .chain([run_terms(&task.run)])
         .collect()
+}
+
+fn description(task: &Summary) -> String {
+    let lines: Vec<&str> = task.description.iter().flat_map(|text| text.trim().lines()).collect();
+    let more = (lines.len() > DESCRIPTION_LINES_SHOWN).then_some("...; --json has all of it");
+    let shown = lines.into_iter().take(DESCRIPTION_LINES_SHOWN).chain(more).enumerate();
+    // Behind a margin, no line of the buyer's can pass for one of ours.
+    shown
+        .map(|(at, line)| quoted([line], &format!("{:<13}| ", if at == 0 { "Description" } else { "" })))
+        .collect()
+}
+
+fn run_terms(RunTerms { attested, hosts, calls }: &RunTerms) -> String {
+    let attested = attested.map(|least| {
+        row("Attested", format!("the provider may grade its own run, at the level {least} or above"))
+    });
+    let hosts = Some(Vec::from_iter(hosts.iter().cloned()).join(", ")).filter(|hosts| !hosts.is_empty());
+    let calls = calls.iter().map(|call| row("Must call", format!("{} {}", call.method, call.url)));
+    attested.into_iter().chain(hosts.map(|hosts| row("Hosts", hosts))).chain(calls).collect()
+}
+
+fn run_in_brief(run: &RunView) -> String {
+    let cost = run.totals.map(|totals| format!(", {}", totals.usd)).unwrap_or_default();
+    format!("{}{cost}, {}", run.level, audit(run))
+}
+
+fn audit(run: &RunView) -> &'static str {
+    match run.audited {
+        _ if run.forged => "forged",
+        None => "undecided",
+        Some(true) => "graded by the node",
+        Some(false) => "not audited",
+    }
+}
+
+fn run(run: &RunView) -> String {
+    let level = match run.level {
+        Level::Software => "software, which is a key and no more".into(),
+        level => level.to_string(),
+    };
+    let chance =
+        run.rate_per_million.map(|rate| format!("; an audit had a chance of {}%", f64::from(rate) / 1e4));
+    let mut text = row("Attestation", level);
+    text.extend(run.totals.map(|totals| row("Cost", cost(&totals))));
+    text += &row("Audit", format!("{}{}", audit(run), chance.unwrap_or_default()));
+    text + &run.note.iter().map(|note| row("", note)).collect::<String>()
+}
+
+fn cost(totals: &Totals) -> String {
+    let calls = counted(totals.model_calls as usize, "model call");
+    format!("{}{}, for {calls}", if totals.estimated > 0 { "at most " } else { "" }, totals.usd)
+}
+
+pub fn agent_run(run: &AgentRun) -> String {
+    let stand = run.submission.map_or(words(run.state), |number| format!("submission {number}"));
+    let spent = run.totals.map(|totals| format!(", {}", cost(&totals))).unwrap_or_default();
+    let note = run.note.iter().filter_map(|note| note.lines().next()).map(|note| format!(" ({note})"));
+    row(&format!("Run {}", run.number), format!("{}: {stand}{spent}{}", run.agent, note.collect::<String>()))
 }
 
 pub fn times(terms: &Terms) -> String {
@@ -240,6 +319,7 @@ fn next_step(job: &Job) -> Option<String> {
             format!("holdback job disclose {id}")
         }
         _ if job.is_clawed_back() => return None,
+        _ if job.is_running() => format!("holdback job run {id}"),
         (State::Unfunded | State::Funded | State::Accepted, true) if job.refusal.is_none() => {
             format!("holdback job watch {id}")
         }

@@ -5,24 +5,25 @@ use std::process::ExitCode;
 
 use alloy::primitives::B256;
 use anyhow::Context;
+use holdback_api::Claim;
 use holdback_client::{Error, Wallet, delivery_key};
 use holdback_grader::{Project, package};
-use holdback_jobs::dossier::Dossier;
+use holdback_jobs::dossier::{Claimed, Dossier};
 use serde_json::json;
 
 use super::describe::row;
 use super::disputing::statement;
 use super::find;
 use crate::remote::Access;
-use crate::remote::evidence::{Evidence, SavedWork};
+use crate::remote::evidence::{Evidence, SavedRun, SavedWork};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
 use crate::terminal::{self, hinted};
 
 /// Show the arbiter your side of a case
 ///
-/// A provider's dossier holds the base, its work and the verifier's acknowledgement; a buyer's the whole task, with
-/// hidden tests and reference. Only the panel's members can read it.
+/// A provider's dossier holds the base, its work, any trajectory and the verifier's acknowledgement; a buyer's the
+/// whole task, with hidden tests and reference. Only the panel's members can read it.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback job disclose 7c1e --statement 'The node took the work and never graded it'
@@ -112,6 +113,18 @@ fn compile(saved: SavedJob, evidence: &Evidence, wallet: &Wallet, scratch: &Path
     (dossier.work, dossier.envelope, dossier.submission) =
         (Some(work), Some(envelope.to_bytes()), submission);
     dossier.acknowledgement = acknowledgements.into_iter().rfind(|signed| signed.message.content == content);
+    if let Some((SavedRun { keys, claim, .. }, body)) =
+        evidence.run()?.filter(|(run, _)| run.content == content)
+    {
+        dossier.claim = claim.map(|Claim { evidence, extract, keys, signature, .. }| Claimed {
+            evidence,
+            extract,
+            keys,
+            signature,
+            lot: None,
+        });
+        (dossier.keys, dossier.trajectory) = (Some(keys).filter(|_| dossier.claim.is_none()), Some(body));
+    }
     if let Some(receipt) = evidence.receipt()
         && let Some(attempt) = receipt.attempt.as_ref().filter(|it| it.verdict.message.submission == content)
     {
@@ -143,6 +156,8 @@ fn parts(dossier: &Dossier) -> Vec<&'static str> {
         ("work", dossier.work.is_some()),
         ("acknowledgement", dossier.acknowledgement.is_some()),
         ("verdict", dossier.verdict.is_some()),
+        ("claim", dossier.claim.is_some()),
+        ("trajectory", dossier.trajectory.is_some()),
         ("statement", !dossier.statement.is_empty()),
     ];
     parts.into_iter().filter(|(_, is_there)| *is_there).map(|(name, _)| name).collect()

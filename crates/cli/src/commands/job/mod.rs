@@ -9,13 +9,17 @@ mod ending;
 mod find;
 mod looking;
 mod post;
-mod submit;
+mod recorded;
+mod running;
+pub mod submit;
 mod taking;
 mod tenders;
 
 use std::process::ExitCode;
 
 use self::ending::{Ending, Exit};
+pub use self::find::if_found;
+pub use self::taking::share_of;
 use crate::remote::Access;
 
 /// Post, take, deliver and settle jobs through a node
@@ -52,6 +56,7 @@ enum Action {
     Base(taking::Base),
     Submit(submit::Arguments),
     Link(taking::Link),
+    Run(running::Arguments),
     Collect(collect::Collect),
     Receipt(collect::Receipt),
     Bond(disputing::Bond),
@@ -87,6 +92,7 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Base(arguments) => taking::base(arguments, access).await,
             Action::Submit(arguments) => submit::run(arguments, access).await,
             Action::Link(arguments) => taking::link(arguments, access).await,
+            Action::Run(arguments) => running::run(arguments, access).await,
             Action::Collect(arguments) => collect::collect(arguments, access).await,
             Action::Receipt(arguments) => collect::receipt(arguments, access).await,
             Action::Bond(arguments) => disputing::bond(arguments, access).await,

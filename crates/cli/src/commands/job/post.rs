@@ -14,6 +14,7 @@ use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::task::Pay;
 use holdback_protocol::text::printable;
+use holdback_protocol::trajectory::RunTerms;
 use serde_json::json;
 
 use super::describe::{self, row};
@@ -71,7 +72,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ADDRESS", value_parser = typed::address_or_none)]
     arbiter: Option<Address>,
     /// What the provider must lock. With less than the price, that waits out the window [default: the price for an
-    /// open job under shared isolation, else 0]
+    /// attested task or an open job under shared isolation, else 0]
     #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
     stake: Option<Amount>,
     /// Vouch for the tests with this much, which is lost if the arbiter finds them rigged or impossible
@@ -89,7 +90,7 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    fn offer(&self, pay: Option<Pay>) -> anyhow::Result<Offer> {
+    fn offer(&self, pay: Option<Pay>, run: &RunTerms) -> anyhow::Result<Offer> {
         let price = self.price.or(pay.map(|pay| pay.price)).ok_or_else(|| {
             hinted(
                 "price_missing",
@@ -108,7 +109,7 @@ impl Arguments {
             window: self.window.unwrap_or(usual.window),
             arbiter: self.arbiter,
             // A tender's job gets a provider that the buyer has chosen.
-            stake: self.stake.or(self.quotes.then_some(Amount::ZERO)),
+            stake: self.stake.or((self.quotes && run.attested.is_none()).then_some(Amount::ZERO)),
         })
     }
 
@@ -134,7 +135,7 @@ impl Arguments {
 
 pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
     let project = Project::open(&arguments.task)?;
-    let offer = arguments.offer(project.task().pay)?;
+    let offer = arguments.offer(project.task().pay, &project.task().run)?;
     let client = access.connect().await?;
     let scratch = tempfile::tempdir()?;
     let package = scratch.path().join("package");
@@ -151,6 +152,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         return report(access, &client, job, arguments.bond).await;
     }
     let offer = Offer { arbiter: arguments.arbiter(&client).await?, ..offer };
+    check_run(&client, &project.task().run, &offer)?;
     let fee = client.fee_for(&offer)?;
     if locks_money {
         let bond = arguments.bond.unwrap_or_default().units();
@@ -252,6 +254,40 @@ async fn resume(client: &Client, earlier: &Posting, offer: &Offer) -> anyhow::Re
         }
     };
     Ok(if is_worth_sending { Some(client.post(earlier).await?) } else { None })
+}
+
+/// Says what a task's `[run]` needs and lacks, before the task is uploaded.
+fn check_run(client: &Client, run: &RunTerms, offer: &Offer) -> anyhow::Result<()> {
+    let node = client.node();
+    let (code, problem, hint) = match run.attested {
+        None if !run.calls.is_empty() && node.agents.is_empty() => (
+            "run_impossible",
+            "Only a recorded run can show the task's calls, and this node runs no agent".into(),
+            "Set `attested` under [run], so that a staked provider may record the run",
+        ),
+        Some(_) if offer.arbiter.is_none() => (
+            "arbiter_missing",
+            "An attested job needs an arbiter to slash a false claim, and this job has none".into(),
+            "Name one with --arbiter ADDRESS, or remove `attested` under [run]",
+        ),
+        Some(_) if offer.stake == Some(Amount::ZERO) => (
+            "stake_required",
+            "An attested job needs stake, or a false claim would cost nothing".into(),
+            "Leave out --stake, which is then the price",
+        ),
+        Some(_) if offer.attempts != 1 => (
+            "terms_invalid",
+            "An attested job has one attempt, so that a false claim cannot be tried again".into(),
+            "Leave out --attempts: the provider checks before it submits",
+        ),
+        Some(asked) if node.levels.iter().all(|level| level.assurance() < asked) => (
+            "level_unsupported",
+            format!("The task asks for {asked} attestation, which this node cannot check"),
+            "Lower `attested` under [run], or use another node",
+        ),
+        _ => return Ok(()),
+    };
+    Err(hinted(code, problem, hint))
 }
 
 /// Spares the buyer an upload and a run of the tests. The chain has the last word, also on a delegate's caps.

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use alloy::primitives::B256;
 use holdback_api::{Failure, Feedback, Job, Outcome, Submitted};
 use holdback_client::Client;
 use holdback_grader::{Project, package};
@@ -12,7 +13,7 @@ use holdback_protocol::escrow::State;
 use holdback_protocol::sealed::WORK_BYTES_MAX;
 use holdback_protocol::text::{counted, printable};
 use holdback_protocol::verdict::{Decision, ReasonCode};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{describe, find};
 use crate::commands::REFUSED;
@@ -61,19 +62,32 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         );
         return access.report(&json!({ "submission": submitted, "job": job }), &text);
     }
+    hear(access, &client, job.id, number).await?.report(access)
+}
+
+/// A verdict, as a command prints it.
+pub struct Heard {
+    pub value: Value,
+    pub text: String,
+    has_passed: bool,
+}
+
+impl Heard {
+    pub fn report(&self, access: &Access) -> anyhow::Result<ExitCode> {
+        access.report(&self.value, &self.text)?;
+        Ok(ExitCode::from(if self.has_passed { 0 } else { REFUSED }))
+    }
+}
+
+pub async fn hear(access: &Access, client: &Client, id: B256, number: u32) -> anyhow::Result<Heard> {
     let step = format!("Waiting for the verdict on submission {number}");
-    let (job, submitted) = access.waiting(&step, client.verdict(job.id, number)).await?;
+    let (job, submitted) = access.waiting(&step, client.verdict(id, number)).await?;
     let Some(outcome) = &submitted.outcome else {
         let why = submitted.note.unwrap_or(describe::words(submitted.state));
         let problem = format!("Submission {number} got no verdict, and spent no attempt: {why}");
-        return Err(hinted("undecided", problem, format!("See `holdback job show {id}`")));
+        return Err(hinted("undecided", problem, format!("See `holdback job show {}`", short(id))));
     };
-    if job.terms.is_disputable() {
-        match client.receipt(job.id, None).await {
-            Ok(receipt) => Evidence::of(job.id)?.keep_receipt(&receipt.file)?,
-            Err(error) => terminal::note(&format!("The verdict's receipt was not saved: {error}")),
-        }
-    }
+    keep_receipt(client, &job).await?;
     let feedback = client.feedback(job.id, number).await?;
     let value = json!({
         "verdict": outcome.verdict,
@@ -85,12 +99,23 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         "submission": submitted,
         "job": job,
     });
-    access.report(&value, &(for_people(outcome, &feedback) + &consequence(&job)))?;
-    Ok(ExitCode::from(if outcome.verdict == Decision::Pass { 0 } else { REFUSED }))
+    let text = for_people(outcome, &feedback) + &consequence(&job);
+    Ok(Heard { value, text, has_passed: outcome.verdict == Decision::Pass })
+}
+
+/// Saves the newest verdict's, if a case could need it.
+pub async fn keep_receipt(client: &Client, job: &Job) -> anyhow::Result<()> {
+    if job.terms.is_disputable() {
+        match client.receipt(job.id, None).await {
+            Ok(receipt) => Evidence::of(job.id)?.keep_receipt(&receipt.file)?,
+            Err(error) => terminal::note(&format!("The verdict's receipt was not saved: {error}")),
+        }
+    }
+    Ok(())
 }
 
 /// With an arbiter, the work is saved first: the node may never answer.
-async fn send(client: &Client, job: &Job, work: &[u8]) -> anyhow::Result<Submitted> {
+pub async fn send(client: &Client, job: &Job, work: &[u8]) -> anyhow::Result<Submitted> {
     if !job.terms.is_disputable() || client.submitted(job, work).is_some() {
         return Ok(client.submit(job, work).await?);
     }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use alloy::primitives::Address;
 use holdback_client::Client;
 use holdback_grader::package;
-use holdback_protocol::escrow::{State, Terms};
+use holdback_protocol::escrow::{Outcome, State, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::printable;
 use serde_json::json;
@@ -66,6 +66,11 @@ pub async fn accept(arguments: &Accept, access: &Access) -> anyhow::Result<ExitC
     let job = access.waiting("Waiting for the chain", client.accept(&job, arguments.payee)).await?;
     saved::keep(&client, &job).await?;
     access.report(&job, &describe::job(&job))
+}
+
+/// What a pass pays the provider.
+pub fn share_of(terms: &Terms) -> Amount {
+    terms.payouts(Outcome::Paid { attempts_used: 0 }).map(|payouts| payouts.provider).unwrap_or_default()
 }
 
 /// Before a provider signs for work that would be `due` then: who would judge it, and what it would lock.

@@ -1,0 +1,162 @@
+//! What a worker keeps between runs, so that it pays for nothing twice and returns to no job that it could not do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use alloy::primitives::{B256, hex};
+use holdback_api::Job;
+use holdback_client::Client;
+use holdback_protocol::digest::Digest;
+use holdback_protocol::evidence::Evidence;
+use holdback_protocol::trajectory::Usd;
+use serde::{Deserialize, Serialize};
+
+use crate::options::home;
+use crate::remote::saved;
+
+const FILE: &str = "memory.json";
+const PATCH: &str = "patch";
+const EVIDENCE: &str = "evidence.json";
+
+/// One wallet's, on one deployment. Only one process holds it, or two would work on the same job.
+pub struct Memory {
+    pub folder: PathBuf,
+    pub kept: Kept,
+    _lock: File,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Kept {
+    pub jobs: BTreeMap<B256, Engagement>,
+    /// On jobs that are no longer listed here.
+    spent_before: Usd,
+}
+
+/// Each change is saved before the step that it leads to.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Engagement {
+    pub title: String,
+    pub round: u32,
+    /// After this the job is on offer no more.
+    pub until: u64,
+    pub stage: Stage,
+    pub tries: u8,
+    /// Runs in which the agent or the machine did not work at all.
+    pub stalls: u8,
+    pub spent: Usd,
+    /// Their folders, oldest first.
+    pub runs: Vec<PathBuf>,
+    /// The newest run's cost is not in `spent` yet.
+    pub is_running: bool,
+    pub dropped: BTreeSet<String>,
+    /// Why no claim is made, although the terms allow one.
+    pub doubt: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Fresh,
+    /// A run that was cut short left the saved patch.
+    Unchecked,
+    /// A try was interrupted, and left the saved patch.
+    Partial,
+    /// The verifier failed the saved patch, and said this.
+    Failed(String),
+    /// The saved patch is to be submitted, or was.
+    Ready {
+        is_claimed: bool,
+    },
+    /// The job is to be given up, for this reason.
+    Leaving(String),
+    Over,
+}
+
+impl Engagement {
+    pub fn new(job: &Job, doubt: Option<String>) -> Self {
+        Self {
+            title: job.task.as_ref().map(|task| task.title.clone()).unwrap_or_default(),
+            round: job.round,
+            until: job.terms.grading_end(),
+            stage: Stage::Fresh,
+            tries: 0,
+            stalls: 0,
+            spent: Usd::ZERO,
+            runs: Vec::new(),
+            is_running: false,
+            dropped: BTreeSet::new(),
+            doubt,
+        }
+    }
+}
+
+impl Memory {
+    pub fn open(client: &Client) -> anyhow::Result<Self> {
+        let name = Digest::of_json(&(client.deployment(), client.address())).hex();
+        let folder = home()?.join("work").join(&name[..32]);
+        let lock = saved::lock(&folder.join("lock"), "Another `holdback work` is running with this wallet")?;
+        Ok(Self { kept: saved::load(&folder.join(FILE))?.unwrap_or_default(), folder, _lock: lock })
+    }
+
+    pub fn spent(&self) -> Usd {
+        self.kept.jobs.values().fold(self.kept.spent_before, |sum, job| sum + job.spent)
+    }
+
+    /// Begins anew, if the job was worked on before.
+    pub fn engage(&mut self, job: &Job, doubt: Option<String>) -> anyhow::Result<()> {
+        self.forget(job.id);
+        self.kept.jobs.insert(job.id, Engagement::new(job, doubt));
+        self.save()
+    }
+
+    /// The job must have been engaged.
+    pub fn of(&self, id: B256) -> &Engagement {
+        &self.kept.jobs[&id]
+    }
+
+    pub fn note(&mut self, id: B256, change: impl FnOnce(&mut Engagement)) -> anyhow::Result<()> {
+        self.kept.jobs.entry(id).and_modify(change);
+        self.save()
+    }
+
+    pub fn forget(&mut self, id: B256) {
+        let spent = self.kept.jobs.remove(&id).map(|job| job.spent).unwrap_or_default();
+        self.kept.spent_before = self.kept.spent_before + spent;
+        for extension in [PATCH, EVIDENCE] {
+            let _ = fs::remove_file(self.path(id, extension));
+        }
+    }
+
+    pub fn forget_those_over(&mut self, now: u64) {
+        let over = self.kept.jobs.iter().filter(|(_, job)| job.stage == Stage::Over && job.until < now);
+        for id in over.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.forget(id);
+        }
+    }
+
+    pub fn keep_patch(&self, id: B256, patch: &[u8]) -> anyhow::Result<()> {
+        saved::write(&self.path(id, PATCH), patch)
+    }
+
+    pub fn patch(&self, id: B256) -> anyhow::Result<Vec<u8>> {
+        let path = self.path(id, PATCH);
+        fs::read(&path).map_err(|error| saved::unusable(&path, error))
+    }
+
+    pub fn keep_evidence(&self, id: B256, evidence: &Evidence) -> anyhow::Result<()> {
+        saved::save(&self.path(id, EVIDENCE), evidence)
+    }
+
+    pub fn evidence(&self, id: B256) -> anyhow::Result<Option<Evidence>> {
+        saved::load(&self.path(id, EVIDENCE))
+    }
+
+    pub fn save(&self) -> anyhow::Result<()> {
+        saved::save(&self.folder.join(FILE), &self.kept)
+    }
+
+    fn path(&self, id: B256, extension: &str) -> PathBuf {
+        self.folder.join(format!("{}.{extension}", hex::encode(id)))
+    }
+}

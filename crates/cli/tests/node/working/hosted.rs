@@ -1,0 +1,60 @@
+//! An agent that the node runs for a provider.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use super::{CALL_USD, Market, SHARE, ask, assert_has};
+use crate::mini::KEY;
+use crate::mini::scripted::{Reply, Server};
+use crate::world::{PURSE, eventually, text};
+
+const SERVING: &str = "--agents agents.toml --allow-urls --allow-private-addresses";
+
+#[test]
+fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
+    let (mut market, registry) = (Market::embedded(), Server::start(|_| Reply::json(json!({"state": "live"}))));
+    let url = format!("{}/releases", registry.url());
+    let task = format!(
+        "title = 'Release it'\nsource = {{ repo = 'repo', base = 'base' }}\n\
+         [[run.calls]]\nmethod = 'post'\nurl = '{url}'\nresponse_json = {{ state = 'live' }}\n"
+    );
+    market.world.stage.write("job.toml", &task);
+    market.world.refused("buyer", "job post job.toml --price 2 --open", "runs no agent");
+    let agent = |name: &str, script: String| format!("[agents.{name}]\ncommand = {}\n", json!(["bash", "-c", script]));
+    let agents = [
+        agent("slow", format!("{}; sleep 170", ask())),
+        agent("idle", "echo nothing to do".into()),
+        agent("releaser", format!("{} && curl -fsS -d v1 {url}", ask())),
+    ];
+    market.world.stage.write("agents.toml", agents.concat());
+    let restart = |market: &mut Market| {
+        market.world.stop_node();
+        market.world.start_node(SERVING);
+    };
+    restart(&mut market);
+    let id = market.named(&task, "");
+    assert!(text(&market.work("", "true")["jobs"][0]["why"]).contains("--allow-host"));
+    market.world.ok("provider", &format!("job accept {id}"));
+    let run = |market: &Market, options: &str| market.finish(&mut market.command(&format!("job run {id} --json {options}")));
+
+    assert_eq!(run(&market, "--agent other").json()["error"]["hint"], "The node has idle, releaser, slow");
+    assert_eq!(run(&market, "--agent idle").json()["error"]["code"], "run_failed");
+    assert_eq!(run(&market, "--agent slow --no-wait").json()["run"]["state"], "running");
+    eventually(|| market.model.requests().pop());
+    let mut search = Command::new("grep");
+    search.args(["-rqsF", KEY]).args(["data", "node.log"].map(|name| market.world.stage.path(name)));
+    assert!(!search.status().unwrap().success(), "the key is on the node's disk");
+    restart(&mut market);
+    assert_eq!(run(&market, "").json()["error"]["code"], "run_lost");
+    assert_has(&market.job(&id), json!({"state": "accepted", "attempts_used": 0, "submissions": []}));
+
+    let done = run(&market, "--agent releaser --budget 0.5");
+    assert_eq!((done.code, &done.json()["run"]["totals"]["usd"]), (Some(0), &json!(CALL_USD)), "{done:?}");
+    assert!(std::path::Path::new(&text(&done.json()["trajectory"])).join("key").exists());
+    assert_eq!((registry.seen().len(), market.model.requests().len()), (1, 2));
+    assert_eq!(market.model.requests()[1].headers["authorization"], format!("Bearer {KEY}"));
+    assert_eq!(market.world.units_of(&market.provider), PURSE + SHARE);
+    assert!(market.world.ok("buyer", &format!("job collect {id} --out bought"))["trajectory"].is_string());
+    assert_eq!(market.world.run("buyer", "verify bought/receipt.json").code, Some(0));
+}
