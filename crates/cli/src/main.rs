@@ -18,6 +18,7 @@ enum Command {
     Check(commands::check::Arguments),
     Fix(commands::fix::Arguments),
     Run(Box<commands::run::Arguments>),
+    Trajectory(commands::trajectory::Arguments),
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
     Serve(Box<commands::serve::Arguments>),
@@ -61,6 +62,7 @@ fn main() -> ExitCode {
         Command::Simulate(arguments) => commands::simulate::run(&arguments),
         Command::Fix(arguments) => commands::fix::run(&arguments),
         Command::Run(arguments) => commands::run::run(&arguments),
+        Command::Trajectory(arguments) => commands::trajectory::run(&arguments),
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),
     };

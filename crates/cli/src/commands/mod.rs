@@ -16,6 +16,7 @@ pub mod run;
 pub mod serve;
 pub mod simulate;
 pub mod stake;
+pub mod trajectory;
 pub mod verify;
 pub mod wallet;
 pub mod watch;

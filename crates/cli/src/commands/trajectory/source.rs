@@ -1,0 +1,63 @@
+//! Finds a run's body and its key.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use alloy::primitives::B256;
+use holdback_harness::{Body, ReadError, files, read_body};
+use holdback_protocol::text;
+use holdback_protocol::trajectory::{Parts, Step, TrajectoryKey};
+
+use crate::terminal::hinted;
+
+const KEY_FILE_BYTES_MAX: usize = 1024;
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A run's folder, or a file from it
+    #[arg(value_name = "RUN")]
+    pub path: PathBuf,
+    /// The file with the body's key [default: `key` beside the body]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+}
+
+impl Source {
+    pub fn body(&self) -> PathBuf {
+        if self.path.is_dir() { self.path.join(files::BODY) } else { self.path.clone() }
+    }
+
+    pub fn key(&self) -> anyhow::Result<TrajectoryKey> {
+        start_of(&self.body(), 0)?;
+        let file = self.key.clone().unwrap_or_else(|| self.body().with_file_name(files::KEY));
+        let hint = "Give the run's `key` file with --key. A buyer gets it from `holdback job collect`";
+        let bytes = start_of(&file, KEY_FILE_BYTES_MAX)
+            .map_err(|_| hinted("key_missing", format!("There is no key to read at {}", file.display()), hint))?;
+        let key = text::decode(&bytes).ok().and_then(|text| text.trim().parse::<B256>().ok());
+        key.map(|key| TrajectoryKey::from_bytes(key.0))
+            .ok_or_else(|| hinted("key_invalid", format!("{} does not hold 64 hex digits", file.display()), hint))
+    }
+
+    /// For a command that has no use for a body that is flawed.
+    pub fn read(&self, visit: impl FnMut(&Step, &Parts) -> bool) -> anyhow::Result<Body> {
+        read_body(&self.body(), &self.key()?, &[], visit).map_err(|error| self.refuse(&error))
+    }
+
+    pub fn refuse(&self, error: &ReadError) -> anyhow::Error {
+        let hint = match error {
+            ReadError::Flaw(_) => "Check that the key is this run's, or get the body again",
+            _ => "Name a run's folder, or its trajectory.bin",
+        };
+        hinted("trajectory_invalid", format!("{}: {error}", self.body().display()), hint)
+    }
+}
+
+pub fn start_of(file: &Path, bytes_max: usize) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file).and_then(|open| open.take(bytes_max as u64).read_to_end(&mut bytes)).map_err(|error| {
+        let hint = "Name the folder or the file that `holdback run` printed";
+        hinted("file_unreadable", format!("Could not read {}: {error}", file.display()), hint)
+    })?;
+    Ok(bytes)
+}
