@@ -28,7 +28,7 @@ enum Command {
     Attest(commands::attest::Arguments),
     Wallet(commands::wallet::Arguments),
     Job(commands::job::Arguments),
-    Work(commands::work::Arguments),
+    Work(Box<commands::work::Arguments>),
     Stake(commands::stake::Arguments),
     Arbiter(commands::arbiter::Arguments),
     Watch(commands::watch::Arguments),

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 use crate::runs::{any_deed, closing, opening, record, recorder};
 
+type Steps = Vec<(Step, Parts)>;
+
 const SEEDS: u64 = 30;
 
 #[derive(Clone)]
@@ -71,7 +73,7 @@ impl Run {
 fn tampered(run: &Run, at: usize, random: &mut StdRng) -> Vec<(&'static str, Run)> {
     let other = (at + random.gen_range(1..run.steps.len())) % run.steps.len();
     let stranger = Run::seeded(random).steps;
-    let changed = |name, change: &dyn Fn(&mut Vec<(Step, Parts)>)| {
+    let changed = |name, change: &dyn Fn(&mut Steps)| {
         let mut run = run.clone();
         change(&mut run.steps);
         (name, run)

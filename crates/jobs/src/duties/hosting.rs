@@ -64,7 +64,7 @@ impl Desk {
             let file = self.file(id).await?.ok_or_else(|| missing("job", id))?;
             let note = |file: &mut JobFile| {
                 let run = file.runs.iter_mut().find(|run| run.source == hosting.commission.source);
-                Ok(run.map(|run| drop(run.end.get_or_insert(end.clone()))))
+                Ok(run.map(|run| _ = run.end.get_or_insert(end.clone())))
             };
             self.change("run", file, note).await.map(drop)
         };
@@ -108,14 +108,14 @@ impl Desk {
             let end = Instant::now() + self.parts.policy.poll;
             self.wait_for(&mut changes, end, |changed| changed.subject == binding.job_id).await;
             if let Ok(Some(file)) = self.file(binding.job_id).await
-                && self.entry_for(&file, binding).is_err()
+                && self.hosted_entry(&file, binding).is_err()
             {
                 return;
             }
         }
     }
 
-    fn entry_for(&self, file: &JobFile, binding: JobBinding) -> Result<Entry> {
+    fn hosted_entry(&self, file: &JobFile, binding: JobBinding) -> Result<Entry> {
         let entry = next_entry(file, binding.provider, binding.attempt, self.now())?;
         Some(entry).filter(|entry| entry.round == binding.round).ok_or_else(moved_on)
     }
@@ -135,7 +135,7 @@ impl Desk {
             return Err(no_work(format!("Its trajectory is over {} MiB", TRAJECTORY_BYTES_MAX >> 20)));
         }
         let file = self.file(id).await?.ok_or_else(|| missing("job", id))?;
-        let mut entry = self.entry_for(&file, *binding)?;
+        let mut entry = self.hosted_entry(&file, *binding)?;
         let panel =
             if file.terms.is_disputable() { self.registered(file.terms.arbiter).await? } else { None };
         let members = panel.into_iter().flat_map(|panel| panel.members).map(|member| member.sealing_key);
@@ -158,7 +158,7 @@ impl Desk {
         let run = RunBlob { extract: read_extract(folder)?, keys: keys.map_err(unsealed)?, vouched: None };
         entry.run = Some(self.keep_run(id, self.keep_body(id, body).await?, &run).await?);
         let add = |file: &mut JobFile| {
-            self.entry_for(file, *binding)?;
+            self.hosted_entry(file, *binding)?;
             let run = file.runs.iter_mut().find(|run| run.source == commission.source);
             let run =
                 run.filter(|_| system_time() <= *ends_by).ok_or_else(|| no_work("The run took too long"))?;

@@ -100,7 +100,8 @@ fn count(path: PathBuf, tallies: &mut BTreeMap<String, Tally>) -> anyhow::Result
 }
 
 fn table(tallies: &[Tally]) -> String {
-    let millionths = |usd: Usd| Usd::from_picos(usd.picos().div_ceil(1_000_000).saturating_mul(1_000_000)).to_string();
+    let millionths =
+        |usd: Usd| Usd::from_picos(usd.picos().div_ceil(1_000_000).saturating_mul(1_000_000)).to_string();
     let mut text = format!("{:>12} {:>12} {:>7} {:>5}  Agent\n", "Per solved", "Spent", "Solved", "Runs");
     for Tally { agent, runs, solved, usd, usd_per_solved, estimated, .. } in tallies {
         let (each, spent) = (usd_per_solved.map_or("-".into(), millionths), millionths(*usd));

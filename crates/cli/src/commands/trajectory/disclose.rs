@@ -44,7 +44,11 @@ pub fn run(Arguments { source, level, step, out }: &Arguments) -> anyhow::Result
     if !step.is_empty() && *level != Disclosure::Outcome {
         return Err(hinted("level_invalid", "Only an extract shows chosen steps", "Use --level outcome"));
     } else if out.exists() {
-        return Err(hinted("out_exists", format!("{} is there already", out.display()), "Choose another --out"));
+        return Err(hinted(
+            "out_exists",
+            format!("{} is there already", out.display()),
+            "Choose another --out",
+        ));
     }
     let (wanted, key): (BTreeSet<u64>, _) = (step.iter().copied().collect(), source.key()?);
     let body = read_body(&source.body(), &key, &[], |step, _| wanted.contains(&step.number));
@@ -68,7 +72,8 @@ pub fn run(Arguments { source, level, step, out }: &Arguments) -> anyhow::Result
         }
         (Disclosure::Totals, Some(extract)) => terminal::write_file(out, &canonical_json(&extract.seal))?,
         (Disclosure::Outcome, Some(extract)) => {
-            let json = canonical_json(&with_witnesses(extract, &source.body().with_file_name(files::EXTRACT)));
+            let json =
+                canonical_json(&with_witnesses(extract, &source.body().with_file_name(files::EXTRACT)));
             if json.len() > EXTRACT_BYTES_MAX {
                 let hint = "Choose fewer steps, or --level everything";
                 return Err(hinted("extract_too_large", "These steps make an extract of over 32 MiB", hint));
@@ -82,7 +87,9 @@ pub fn run(Arguments { source, level, step, out }: &Arguments) -> anyhow::Result
 
 /// The body does not say which calls the terms asked for, but the extract that the run left shows them.
 fn with_witnesses(mut extract: Extract, saved: &Path) -> Extract {
-    let saved = start_of(saved, EXTRACT_BYTES_MAX).ok().and_then(|json| serde_json::from_slice::<Extract>(&json).ok());
+    let saved = start_of(saved, EXTRACT_BYTES_MAX)
+        .ok()
+        .and_then(|json| serde_json::from_slice::<Extract>(&json).ok());
     let witnesses = saved.filter(|saved| saved.seal == extract.seal && saved.check().is_ok());
     extract.shown.extend(witnesses.into_iter().flat_map(|saved| saved.shown));
     // The sort is stable, so of two copies the one with all its parts stays.

@@ -90,7 +90,8 @@ fn show_one(arguments: &Arguments, step: &Step, parts: &Parts) -> anyhow::Result
 }
 
 fn as_json(step: &Step, parts: &Parts) -> String {
-    let texts: BTreeMap<_, _> = parts.iter().map(|(part, bytes)| (part, String::from_utf8_lossy(bytes))).collect();
+    let texts: BTreeMap<_, _> =
+        parts.iter().map(|(part, bytes)| (part, String::from_utf8_lossy(bytes))).collect();
     json!({"step": step, "parts": texts}).to_string()
 }
 
@@ -102,7 +103,8 @@ fn line(step: &Step, parts: &Parts) -> String {
         Deed::Started { .. } => ("started", "with no budget".into()),
         Deed::Launched => ("launched", words(parts)),
         Deed::Model { model, priced_as, status, usage, estimated, .. } => {
-            let (read, written, bound) = (usage.prompt(), usage.completion(), bound(*estimated || priced_as.is_none()));
+            let (read, written, bound) =
+                (usage.prompt(), usage.completion(), bound(*estimated || priced_as.is_none()));
             ("model", format!("{status}: {read} tokens in, {written} out{bound}: {model}"))
         }
         Deed::Gas { transaction, estimated, .. } => ("gas", format!("{transaction}{}", bound(*estimated))),

@@ -32,11 +32,13 @@ impl Source {
         start_of(&self.body(), 0)?;
         let file = self.key.clone().unwrap_or_else(|| self.body().with_file_name(files::KEY));
         let hint = "Give the run's `key` file with --key. A buyer gets it from `holdback job collect`";
-        let bytes = start_of(&file, KEY_FILE_BYTES_MAX)
-            .map_err(|_| hinted("key_missing", format!("There is no key to read at {}", file.display()), hint))?;
+        let bytes = start_of(&file, KEY_FILE_BYTES_MAX).map_err(|_| {
+            hinted("key_missing", format!("There is no key to read at {}", file.display()), hint)
+        })?;
         let key = text::decode(&bytes).ok().and_then(|text| text.trim().parse::<B256>().ok());
-        key.map(|key| TrajectoryKey::from_bytes(key.0))
-            .ok_or_else(|| hinted("key_invalid", format!("{} does not hold 64 hex digits", file.display()), hint))
+        key.map(|key| TrajectoryKey::from_bytes(key.0)).ok_or_else(|| {
+            hinted("key_invalid", format!("{} does not hold 64 hex digits", file.display()), hint)
+        })
     }
 
     /// For a command that has no use for a body that is flawed.
@@ -55,9 +57,11 @@ impl Source {
 
 pub fn start_of(file: &Path, bytes_max: usize) -> anyhow::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(file).and_then(|open| open.take(bytes_max as u64).read_to_end(&mut bytes)).map_err(|error| {
-        let hint = "Name the folder or the file that `holdback run` printed";
-        hinted("file_unreadable", format!("Could not read {}: {error}", file.display()), hint)
-    })?;
+    File::open(file).and_then(|open| open.take(bytes_max as u64).read_to_end(&mut bytes)).map_err(
+        |error| {
+            let hint = "Name the folder or the file that `holdback run` printed";
+            hinted("file_unreadable", format!("Could not read {}: {error}", file.display()), hint)
+        },
+    )?;
     Ok(bytes)
 }

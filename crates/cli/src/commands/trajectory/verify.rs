@@ -7,7 +7,9 @@ use holdback_attest::{Allowed, Attested};
 use holdback_harness::{ReadError, read_body};
 use holdback_protocol::receipt::IssuerKey;
 use holdback_protocol::text::{self, counted, printable};
-use holdback_protocol::trajectory::{BODY_HEADER, EXTRACT_BYTES_MAX, Extract, Flaw, Level, Part, PriceTable, Seal};
+use holdback_protocol::trajectory::{
+    BODY_HEADER, EXTRACT_BYTES_MAX, Extract, Flaw, Level, Part, PriceTable, Seal,
+};
 use holdback_protocol::verdict::{Decision, ReasonCode};
 use serde_json::{Value, json};
 
@@ -56,7 +58,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             "summary": sound.seal.summary, "attestation": attested.level, "measurement": attested.measurement,
         }))?,
         Ok((sound, attested)) => terminal::print(&report(arguments, sound, attested)),
-        Err(problem) if arguments.json => terminal::print_json(&json!({"verified": false, "problem": problem}))?,
+        Err(problem) if arguments.json => {
+            terminal::print_json(&json!({"verified": false, "problem": problem}))?
+        }
         Err(problem) => terminal::print(&format!("FAILED: {}", printable(problem))),
     }
     Ok(ExitCode::from(u8::from(vouched.is_err())))
@@ -64,7 +68,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 
 fn flawed<T>(flaw: Flaw) -> Checked<T> {
     match flaw {
-        Flaw::Version(_) => Err(hinted("unsupported", format!("Of this trajectory, {flaw}"), "Upgrade Holdback")),
+        Flaw::Version(_) => {
+            Err(hinted("unsupported", format!("Of this trajectory, {flaw}"), "Upgrade Holdback"))
+        }
         _ => Ok(Err(flaw.to_string())),
     }
 }
@@ -110,7 +116,10 @@ fn disclosed(source: &Source) -> Checked<Sound> {
     let bytes = text::to_utf8_bytes(&bytes);
     let shape: Value = serde_json::from_slice(&bytes).map_err(|error| other(&error.to_string()))?;
     let seal = shape.get("seal").unwrap_or(&shape);
-    match seal.pointer("/summary/version").map(|version| version.as_u64().and_then(|it| u32::try_from(it).ok())) {
+    match seal
+        .pointer("/summary/version")
+        .map(|version| version.as_u64().and_then(|it| u32::try_from(it).ok()))
+    {
         None => return Err(other("it has no summary")),
         Some(Some(later @ 2..)) => return flawed(Flaw::Version(later)),
         Some(_) => {}
@@ -159,8 +168,12 @@ fn report(arguments: &Arguments, sound: &Sound, attested: &Attested) -> String {
     let (totals, steps) = (summary.totals, counted(summary.steps as usize, "step"));
     let checked = match sound.disclosure {
         Disclosure::Totals => format!("the signature on the summary, but none of its {steps}"),
-        Disclosure::Outcome => format!("the signature, and the place of {} of its {steps}", sound.steps_checked),
-        Disclosure::Everything => format!("the signature, all {steps}, and each cost against its recorded reply"),
+        Disclosure::Outcome => {
+            format!("the signature, and the place of {} of its {steps}", sound.steps_checked)
+        }
+        Disclosure::Everything => {
+            format!("the signature, all {steps}, and each cost against its recorded reply")
+        }
     };
     let bounds = match totals.estimated {
         0 => String::new(),
@@ -169,7 +182,9 @@ fn report(arguments: &Arguments, sound: &Sound, attested: &Attested) -> String {
     let trusted = if arguments.trust.is_empty() { ", which you have not named with --trust" } else { "" };
     let machine = match &attested.measurement {
         None => "a key, and no more: its holder could have made the run up".to_owned(),
-        Some(measurement) if arguments.measurements.is_some() => format!("{measurement}, which is on your list"),
+        Some(measurement) if arguments.measurements.is_some() => {
+            format!("{measurement}, which is on your list")
+        }
         Some(measurement) => format!("{measurement}. That says little until --measurements allows it"),
     };
     format!(

@@ -203,11 +203,17 @@ fn temp_hang() {
         liar.runtime.block_on(async {
             let (provider, id) = (liar.client("provider").await, id.parse().unwrap());
             let forged = Forgery::new(&court, &provider, id, script, Story::Consistent).await;
-            provider.submit_attested(&provider.job(id).await.unwrap(), &forged.work, &forged.attested()).await.unwrap();
+            provider
+                .submit_attested(&provider.job(id).await.unwrap(), &forged.work, &forged.attested())
+                .await
+                .unwrap();
         });
-        if expected == "provider" { court.await_case(&id, "open"); } else {
+        if expected == "provider" {
+            court.await_case(&id, "open");
+        } else {
             eventually(|| world.ok("buyer", &format!("job show {id}"))["challengeable_until"].as_u64());
-            world.ok("provider", &format!("job challenge {id}")); court.await_case(&id, "open");
+            world.ok("provider", &format!("job challenge {id}"));
+            court.await_case(&id, "open");
         }
         let said = world.run("ann", &format!("arbiter examine {id} --replays 3 --rpc-url RPC"));
         eprintln!("{}", said.stdout);

@@ -31,7 +31,10 @@ fn mini_swe_agent_solves_a_case_and_is_paid_and_the_buyer_gets_its_trajectory() 
     let done = market.finish(market.command("work --once --json").args(mini::arguments()));
     assert_eq!(done.code, Some(0), "{done:?}");
     let earned = SHARE.to_string();
-    assert_has(&done.json()["jobs"][0], json!({"outcome": "passed", "attested": true, "tries": 1, "spent": "0.0045"}));
+    assert_has(
+        &done.json()["jobs"][0],
+        json!({"outcome": "passed", "attested": true, "tries": 1, "spent": "0.0045"}),
+    );
     assert_has(&done.json()["totals"], json!({"solved": 1, "earned": earned, "cost_per_solved": "0.0045"}));
     assert_eq!(world.units_of(&market.provider), PURSE - 5_000_000 + SHARE);
     assert_eq!(world.units_of(&market.buyer), PURSE - 2_000_000 - FEE);

@@ -13,7 +13,8 @@ const SERVING: &str = "--agents agents.toml --allow-urls --allow-private-address
 
 #[test]
 fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
-    let (mut market, registry) = (Market::embedded(), Server::start(|_| Reply::json(json!({"state": "live"}))));
+    let (mut market, registry) =
+        (Market::embedded(), Server::start(|_| Reply::json(json!({"state": "live"}))));
     let url = format!("{}/releases", registry.url());
     let task = format!(
         "title = 'Release it'\nsource = {{ repo = 'repo', base = 'base' }}\n\
@@ -21,7 +22,9 @@ fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
     );
     market.world.stage.write("job.toml", &task);
     market.world.refused("buyer", "job post job.toml --price 2 --open", "runs no agent");
-    let agent = |name: &str, script: String| format!("[agents.{name}]\ncommand = {}\n", json!(["bash", "-c", script]));
+    let agent = |name: &str, script: String| {
+        format!("[agents.{name}]\ncommand = {}\n", json!(["bash", "-c", script]))
+    };
     let agents = [
         agent("slow", format!("{}; sleep 170", ask())),
         agent("idle", "echo nothing to do".into()),
@@ -36,7 +39,9 @@ fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
     let id = market.named(&task, "");
     assert!(text(&market.work("", "true")["jobs"][0]["why"]).contains("--allow-host"));
     market.world.ok("provider", &format!("job accept {id}"));
-    let run = |market: &Market, options: &str| market.finish(&mut market.command(&format!("job run {id} --json {options}")));
+    let run = |market: &Market, options: &str| {
+        market.finish(&mut market.command(&format!("job run {id} --json {options}")))
+    };
 
     assert_eq!(run(&market, "--agent other").json()["error"]["hint"], "The node has idle, releaser, slow");
     assert_eq!(run(&market, "--agent idle").json()["error"]["code"], "run_failed");

@@ -23,7 +23,8 @@ fn a_broken_path_term_is_mended_and_a_failing_test_is_fed_back() {
 fn with_hidden_tests_the_nodes_counts_are_the_feedback() {
     let market = Market::embedded();
     market.world.stage.write("secret/check", ". ./answer; test $ANSWER = 42");
-    let task = TASK.replace("touch answer; . ./answer; echo \"it is $ANSWER\"; test \"$ANSWER\" = 42", ". ./check");
+    let task =
+        TASK.replace("touch answer; . ./answer; echo \"it is $ANSWER\"; test \"$ANSWER\" = 42", ". ./check");
     let id = market.named(&(task + "bundle = 'secret'\nhidden = true\n"), "--attempts 3");
     let agent = "test -e check && exit; grep -q '1 failed' \"$HOLDBACK_TASK\" && sed -i s/41/42/ answer || echo ANSWER=41 >answer";
     assert_has(&market.work("", agent)["jobs"][0], json!({"outcome": "passed", "tries": 2}));
@@ -38,7 +39,10 @@ fn a_job_is_given_up_at_its_budget_and_not_taken_again() {
     let worked = market.work("--budget 0.01", &agent);
     let (report, calls) = (&worked["jobs"][0], market.model.requests().len());
     assert_has(report, json!({"outcome": "gave_up", "tries": 1, "earned": "0"}));
-    assert!(text(&report["why"]).contains("budget is spent") && (1..=5).contains(&calls), "{report}: {calls}");
+    assert!(
+        text(&report["why"]).contains("budget is spent") && (1..=5).contains(&calls),
+        "{report}: {calls}"
+    );
     assert_has(&market.job(&id), json!({"state": "funded", "round": 1, "attempts_used": 0}));
 
     assert_eq!(market.work("", &agent)["jobs"], json!([]));
@@ -71,7 +75,11 @@ fn unsuitable_jobs_are_left_alone_and_a_broken_agent_gives_none_up() {
     assert!([&plain, &calling].iter().all(|id| market.job(id)["state"] == "funded"));
 
     let broken = market.finish(&mut market.worker("", "exit 3"));
-    assert_eq!((broken.code, &broken.json()["error"]["code"]), (Some(2), &json!("agent_failed")), "{broken:?}");
+    assert_eq!(
+        (broken.code, &broken.json()["error"]["code"]),
+        (Some(2), &json!("agent_failed")),
+        "{broken:?}"
+    );
     assert_eq!(market.job(&plain)["state"], "accepted");
     assert!(why("", &plain).starts_with("passed"));
 }
@@ -80,7 +88,10 @@ fn unsuitable_jobs_are_left_alone_and_a_broken_agent_gives_none_up() {
 fn a_run_outlasts_ctrl_c_and_the_node_and_is_paid_for_once() {
     let mut market = Market::embedded();
     let id = market.named(TASK, "");
-    let agent = format!("test -e answer && exec sed -i s/41/42/ answer; echo ANSWER=41 >answer; {}; sleep 170", ask());
+    let agent = format!(
+        "test -e answer && exec sed -i s/41/42/ answer; echo ANSWER=41 >answer; {}; sleep 170",
+        ask()
+    );
     let worker = market.start(&mut market.worker("", &agent));
     eventually(|| market.model.requests().pop());
     market.world.stop_node();

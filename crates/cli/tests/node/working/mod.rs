@@ -65,7 +65,8 @@ impl Market {
     }
 
     fn start(&self, command: &mut Command) -> Process {
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(self.world.stage.path(name)).unwrap());
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| File::create(self.world.stage.path(name)).unwrap());
         Process(command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap())
     }
 
@@ -94,8 +95,12 @@ impl Market {
 
 /// A shell command that asks the model once.
 fn ask() -> String {
-    let body = format!(r#"{{"model":"{MODEL}","max_completion_tokens":100,"messages":[{{"role":"user","content":"?"}}]}}"#);
-    format!(r#"curl -fsS -H 'content-type: application/json' -d '{body}' "$OPENAI_BASE_URL/chat/completions""#)
+    let body = format!(
+        r#"{{"model":"{MODEL}","max_completion_tokens":100,"messages":[{{"role":"user","content":"?"}}]}}"#
+    );
+    format!(
+        r#"curl -fsS -H 'content-type: application/json' -d '{body}' "$OPENAI_BASE_URL/chat/completions""#
+    )
 }
 
 #[track_caller]
