@@ -1,9 +1,12 @@
-//! The agent's variables. No real key is among them, nor in its command.
+//! The agent's variables. No real key is among them, nor in its command or the files that it is given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::path::PathBuf;
 
 use holdback_gateway::Access;
 use holdback_grader::Fault;
+use holdback_protocol::text::to_utf8_bytes;
 
 use crate::{Agent, fault};
 
@@ -11,6 +14,8 @@ const KEY_NAMES: [&str; 5] =
     ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY", "GOOGLE_API_KEY"];
 /// A shorter one is a placeholder for a local server, and would be found in any text.
 const KEY_BYTES_MIN: usize = 12;
+const FILES_SEARCHED_MAX: usize = 1000;
+const FILE_BYTES_SEARCHED_MAX: u64 = 256 << 10;
 
 /// Whether the gateway reads this variable of the host, so that the agent needs no copy.
 pub fn is_for_the_gateway(name: &str) -> bool {
@@ -45,6 +50,15 @@ impl Secrets {
         } else if !(1..=Agent::TIMEOUT_SECONDS_MAX).contains(&agent.timeout_seconds) {
             return refuse("The agent's time limit is out of range".into(), "Give from a second to 7 days");
         }
+        let named =
+            agent.command.iter().flat_map(|word| [Some(&**word), word.split_once('=').map(|(_, path)| path)]);
+        let files = named.flatten().map(PathBuf::from).filter(|path| path.is_file());
+        if let Some(file) = self.first_holder(files.chain(agent.expose.iter().cloned()).collect()) {
+            return refuse(
+                format!("{} holds a real key, and the agent would see it", file.display()),
+                keep_out,
+            );
+        }
         agent.env.iter().try_for_each(|(name, value)| {
             if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
                 refuse(format!("`{name}` cannot be set as a variable"), "Write NAME or NAME=VALUE")
@@ -56,6 +70,30 @@ impl Secrets {
                 Ok(())
             }
         })
+    }
+
+    /// Goes through folders breadth first, since settings lie near the top.
+    fn first_holder(&self, mut paths: VecDeque<PathBuf>) -> Option<PathBuf> {
+        for _ in (0..FILES_SEARCHED_MAX).take_while(|_| !self.0.is_empty()) {
+            let path = paths.pop_front()?;
+            paths.extend(
+                fs::read_dir(&path)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .take(FILES_SEARCHED_MAX)
+                    .map(|it| it.path()),
+            );
+            paths.truncate(FILES_SEARCHED_MAX);
+            let is_small =
+                path.metadata().is_ok_and(|it| it.is_file() && it.len() <= FILE_BYTES_SEARCHED_MAX);
+            let bytes = is_small.then(|| fs::read(&path).ok()).flatten().unwrap_or_default();
+            let text = to_utf8_bytes(&bytes);
+            if self.0.iter().any(|key| String::from_utf8_lossy(&text).contains(key)) {
+                return Some(path);
+            }
+        }
+        None
     }
 }
 

@@ -73,7 +73,9 @@ impl Journal {
 
 impl Recorder for Journal {
     fn record(&self, deed: Deed, parts: Parts) -> Result<(), Halt> {
-        if let Some(trouble) = Trouble::of(&deed, &parts) {
+        let is_lost =
+            matches!(deed, Deed::Model { estimated: true, status, .. } if !(200..300).contains(&status));
+        for trouble in Trouble::of(&deed, &parts).into_iter().chain(is_lost.then_some(Trouble::Unmetered)) {
             let mut troubles = self.troubles();
             if troubles.len() < TROUBLES_MAX || troubles.contains_key(&trouble) {
                 *troubles.entry(trouble).or_default() += 1;

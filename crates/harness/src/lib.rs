@@ -7,6 +7,7 @@ mod journal;
 mod reading;
 mod run;
 mod trail;
+mod vetting;
 mod watcher;
 
 pub use agent::{Agent, read_agents};
@@ -15,6 +16,7 @@ pub use holdback_grader::Fault;
 pub use reading::{Body, ReadError, read_body, read_extract, read_key};
 pub use run::{Attempt, Finished, Run, Settings, check_machine};
 pub use trail::{TRAIL_BYTES_MAX, Trail, TrailError, files};
+pub use vetting::{Vetted, vet_body};
 
 fn fault(code: &'static str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {
     Fault { code, problem: problem.into(), hint: hint.into(), log: String::new() }

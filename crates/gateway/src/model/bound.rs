@@ -1,17 +1,18 @@
 //! The most that a call can use, and the cap that fits it into what is left.
 
-use holdback_protocol::trajectory::{Api, Rates, Usage, Usd};
+use holdback_protocol::trajectory::{Api, ModelLimits, Rates, Usage, Usd};
 
 use super::request::{Request, THINKING_TOKENS_MIN};
-use crate::prices::Limits;
 
 /// For what a provider adds to a prompt, without tools and with them.
 const ADDED_TOKENS_MAX: [u64; 2] = [256, 8192];
+/// The APIs scale an image down. The dearest known count for one is gpt-4o-mini's 48,169.
+const IMAGE_TOKENS_MAX: u64 = 50_000;
 const LIKELY_BYTES_PER_TOKEN: usize = 4;
 /// An answer with a lower cap would be of no use.
 const USEFUL_TOKENS_MIN: u64 = 256;
 /// Assumed of a model that the built-in table does not know.
-const UNKNOWN_LIMITS: Limits = Limits { context: 1 << 20, output: 128_000 };
+const UNKNOWN_LIMITS: ModelLimits = ModelLimits { context: 1 << 20, output: 128_000 };
 /// Servers refuse a cap above the model's own, so one that is added for such a model is no higher than this.
 const UNKNOWN_CAP_MAX: u64 = 8192;
 /// Far above any call, and exact in JSON even when many are added.
@@ -27,7 +28,7 @@ pub struct Bound<'a> {
 }
 
 impl<'a> Bound<'a> {
-    pub fn new(request: &'a Request, rates: &'a Rates, limits: Option<Limits>) -> Self {
+    pub fn new(request: &'a Request, rates: &'a Rates, limits: Option<ModelLimits>) -> Self {
         let assumed = limits.unwrap_or(UNKNOWN_LIMITS);
         // No token is shorter than a byte.
         let text = request.bytes as u64 + ADDED_TOKENS_MAX[usize::from(request.contents.has_tools)];
@@ -35,7 +36,7 @@ impl<'a> Bound<'a> {
             // These take many prompts at once.
             Api::OpenaiEmbeddings | Api::OpenaiCompletions => text,
             _ if request.contents.is_opaque => assumed.context,
-            _ => text.min(assumed.context),
+            _ => (text + IMAGE_TOKENS_MAX * request.contents.images).min(assumed.context),
         };
         let output = request.cap.map_or(assumed.output, |cap| limits.map_or(cap, |it| cap.min(it.output)));
         Self { request, rates, is_known: limits.is_some(), prompt: prompt.min(TOKENS_MAX), output }

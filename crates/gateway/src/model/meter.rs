@@ -5,47 +5,37 @@ use holdback_protocol::trajectory::{Api, Deed, Part, Parts, PriceTable, Usage};
 use super::bound::Bound;
 use super::report::Report;
 use super::request::Request;
-use crate::prices::{self, Limits};
+use crate::prices;
 
 /// No answer came, or a proxy on the way gave up. The model may have worked all the same.
 const LOST: [u16; 5] = [0, 502, 504, 520, 524];
 
-/// A bound rests on the model's `limits`, which the price table does not pin, so they are added to `parts` as a note.
-pub fn meter(
-    request: &Request,
-    limits: Option<Limits>,
-    status: u16,
-    parts: &mut Parts,
-    table: &PriceTable,
-) -> Deed {
-    let deed = deed(request, limits, status, parts, table);
-    if let (Deed::Model { estimated: true, .. }, Some(limits)) = (&deed, limits) {
-        parts.insert(Part::Note, serde_json::json!(limits).to_string().into());
-    }
-    deed
-}
-
 pub fn metered_again(api: Api, status: u16, parts: &Parts, table: &PriceTable) -> Option<Deed> {
     let url = str::from_utf8(parts.get(&Part::Url)?).ok()?;
-    let request = Request::screened(api, url, parts.get(&Part::Request)?).ok()?;
-    let limits = parts.get(&Part::Note).map(|note| serde_json::from_slice(note)).transpose().ok()?;
-    Some(deed(&request, limits, status, parts, table))
+    Some(meter(&Request::screened(api, url, parts.get(&Part::Request)?).ok()?, status, parts, table))
 }
 
-fn deed(request: &Request, limits: Option<Limits>, status: u16, parts: &Parts, table: &PriceTable) -> Deed {
+pub fn meter(request: &Request, status: u16, parts: &Parts, table: &PriceTable) -> Deed {
     let api = request.api;
     let report = Report::of(api, parts.get(&Part::Response).map_or(&[], Vec::as_slice));
     let rates = |listed| table.rates(listed).unwrap_or(&table.unknown);
     let asked = prices::listed(table, &request.model, &request.tiers);
     let may_have_worked = (200..300).contains(&status) || LOST.contains(&status);
-    let estimated = may_have_worked && !report.is_whole(api);
+    let estimated = may_have_worked && !report.is_whole(api, request.answers);
     let mut usage = report.usage(api);
     if estimated {
-        usage = bounded(usage, Bound::new(request, rates(asked), limits).usage());
+        let bound = Bound::new(request, rates(asked), prices::limits(table, &request.model)).usage();
+        usage = bounded(
+            usage,
+            if report.failed_at_once() { Usage { output: 0, reasoning: 0, ..bound } } else { bound },
+        );
     }
 
     // What the reply names can raise the price, and never lower it.
-    let tiers = report.tier.map(str::to_owned).into_iter().filter(|tier| !request.tiers.contains(tier));
+    // OpenAI answers `priority` to a request for `fast`.
+    let is_asked_for =
+        |tier: &str| request.tiers.iter().any(|it| it == tier || (it == "fast" && tier == "priority"));
+    let tiers = report.tier.filter(|tier| !is_asked_for(tier)).map(str::to_owned).into_iter();
     let tiers: Vec<String> = tiers.chain(request.tiers.iter().cloned()).collect();
     let served = prices::listed(table, &request.model, &tiers);
     let named = report.model.and_then(|model| prices::listed(table, &model, &tiers));

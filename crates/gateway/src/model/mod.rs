@@ -84,7 +84,7 @@ pub async fn serve(call: &mut Call, vendor: Vendor, path: &str, query: &str) -> 
     if request.hides_usage {
         body = request.ask_for_usage(&body).into();
     }
-    let limits = prices::limits(&request.model);
+    let limits = prices::limits(&shared.prices, &request.model);
     let bound = Bound::new(&request, shared.prices.rates(listed).unwrap_or(&shared.prices.unknown), limits);
     let reservation = call.reserve(bound.cost()).await?;
     if let Some(left) = reservation.alone_with
@@ -94,8 +94,8 @@ pub async fn serve(call: &mut Call, vendor: Vendor, path: &str, query: &str) -> 
     }
     let relay = request.streams.then(|| Relay::new(request.hides_usage));
     let record = |_: &Call, status: Option<StatusCode>, _, response: &[u8]| {
-        let (status, mut parts) = (status.map_or(0, |it| it.as_u16()), exchange(&shown, &body, response));
-        let deed = meter::meter(&request, limits, status, &mut parts, &shared.prices);
+        let (status, parts) = (status.map_or(0, |it| it.as_u16()), exchange(&shown, &body, response));
+        let deed = meter::meter(&request, status, &parts, &shared.prices);
         shared.charge(reservation, deed, parts);
     };
     trip.make(call, body.clone(), relay, record).await

@@ -1,6 +1,6 @@
 //! What a reply says of its own usage, read as each API means it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use holdback_protocol::trajectory::{Api, Usage};
 use serde::Deserialize;
@@ -21,6 +21,9 @@ const COUNT_PATH_BYTES_MAX: usize = 100;
 const LAST_EVENTS: [&str; 4] =
     ["message_stop", "response.completed", "response.failed", "response.incomplete"];
 
+/// Words in the names of events that carry or announce output.
+const OUTPUT_EVENTS: [&str; 3] = ["delta", "content_block", "output_item"];
+
 /// A reply or an event of any of the APIs.
 #[derive(Deserialize)]
 struct Message<'a> {
@@ -38,12 +41,15 @@ struct Message<'a> {
     choices: Option<Vec<Choice>>,
     #[serde(rename = "promptFeedback")]
     feedback: Option<Choice>,
+    error: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 struct Choice {
     #[serde(alias = "finishReason", alias = "blockReason")]
-    finish_reason: Option<IgnoredAny>,
+    finish_reason: Option<Value>,
+    #[serde(default)]
+    index: Value,
 }
 
 pub fn is_last(data: &[u8]) -> bool {
@@ -74,9 +80,15 @@ pub struct Report {
     counts: BTreeMap<String, u64>,
     pub model: Option<String>,
     pub tier: Option<&'static str>,
-    /// The counts are the last ones.
+    /// The reply has said that it is over.
     is_final: bool,
-    has_finished: bool,
+    /// The answers that have ended, and how many had when the last counts came.
+    finished: BTreeSet<u64>,
+    finished_when_counted: u64,
+    /// An answer had begun, and one went on after the last counts.
+    has_begun: bool,
+    has_uncounted: bool,
+    has_failed: bool,
     is_flawed: bool,
 }
 
@@ -100,12 +112,22 @@ impl Report {
             self.is_flawed |= data.starts_with(b"{") && memchr::memmem::find(data, b"\"usage").is_some();
             return;
         };
-        self.has_finished |=
-            message.choices.iter().flatten().chain(&message.feedback).any(|it| it.finish_reason.is_some());
+        let (kind, choices) = (message.kind.as_deref().unwrap_or_default(), message.choices.iter().flatten());
+        let has_ended = |choice: &&Choice| choice.finish_reason.as_ref().is_some_and(|reason| reason != "");
+        let ended = choices.clone().filter(has_ended).map(|choice| choice.index.as_u64().unwrap_or(0));
+        self.finished.extend(ended.filter(|index| *index < COUNTS_MAX as u64));
+        self.has_begun |=
+            choices.clone().next().is_some() || OUTPUT_EVENTS.iter().any(|word| kind.contains(word));
+        self.has_failed |= message.error.is_some() || ["error", "response.failed"].contains(&kind);
+        if message.usage.is_some() {
+            (self.finished_when_counted, self.has_uncounted) = (self.finished.len() as u64, false);
+        } else {
+            self.has_uncounted |= choices.clone().any(|choice| !has_ended(&choice));
+        }
         self.is_final |= match api {
-            Api::Anthropic => message.kind.as_deref() == Some("message_delta") && message.usage.is_some(),
+            Api::Anthropic => kind == "message_delta" && message.usage.is_some(),
             Api::OpenaiResponses => message.is_last(),
-            _ => self.has_finished && message.usage.is_some(),
+            _ => message.feedback.iter().any(|it| has_ended(&it)) && message.usage.is_some(),
         };
         let inner = message.message.and_then(|inner| serde_json::from_str(inner.get()).ok());
         for Message { model, service_tier, usage, .. } in [Some(message), inner].into_iter().flatten() {
@@ -167,11 +189,22 @@ impl Report {
     }
 
     /// Does [`Self::usage`] hold all that was used?
-    pub fn is_whole(&self, api: Api) -> bool {
-        // Gemini leaves out a count of zero.
-        let has_output = matches!(api, Api::Gemini | Api::OpenaiEmbeddings)
-            || ["/completion_tokens", "/output_tokens"].iter().any(|path| self.counts.contains_key(*path));
-        self.is_final && !self.is_flawed && has_output && self.usage(api).prompt() > 0
+    pub fn is_whole(&self, api: Api, answers: u64) -> bool {
+        let usage = self.usage(api);
+        let has_output = match api {
+            // Gemini leaves out a count of zero.
+            Api::Gemini | Api::OpenaiEmbeddings => true,
+            // Even an empty answer has the token that ends it.
+            Api::OpenaiChat | Api::OpenaiCompletions => usage.completion() > 0,
+            _ => self.counts.contains_key("/output_tokens"),
+        };
+        let is_over = self.is_final || self.finished_when_counted >= answers.max(1);
+        is_over && !self.has_uncounted && !self.is_flawed && has_output && usage.prompt() > 0
+    }
+
+    /// Is it the API's own error, with no output before it?
+    pub fn failed_at_once(&self) -> bool {
+        self.has_failed && !self.has_begun
     }
 
     pub fn usage(&self, api: Api) -> Usage {

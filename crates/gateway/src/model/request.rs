@@ -169,8 +169,11 @@ impl Request {
 
     /// Gives the body with the lower cap.
     pub fn lower_cap(&mut self, body: &[u8], cap: u64) -> Vec<u8> {
-        let mut body =
-            self.cap_paths.iter().fold(body.to_vec(), |body, path| json::with(&body, path, &cap.into()));
+        // Of two caps, one may be lower already.
+        let own = json::strict(body).ok().filter(|_| self.cap_paths.len() > 1).unwrap_or_default();
+        let is_higher = |path: &&&[&str]| own[path[0]].as_u64().is_none_or(|own| own > cap || own == 0);
+        let paths = self.cap_paths.iter().filter(is_higher);
+        let mut body = paths.fold(body.to_vec(), |body, path| json::with(&body, path, &cap.into()));
         if self.thinking.is_some_and(|thinking| thinking >= cap) {
             body =
                 json::with(&body, &["thinking", "budget_tokens"], &(cap / 2).max(THINKING_TOKENS_MIN).into());

@@ -9,8 +9,9 @@ use crate::refusal::{Refusal, quoted};
 /// What a request holds besides text.
 #[derive(Default)]
 pub struct Contents {
-    /// It has attachments, or context that the provider keeps, so its size does not bound its tokens.
+    /// It has documents, or context that the provider keeps, so its size does not bound its tokens.
     pub is_opaque: bool,
+    pub images: u64,
     /// Of attachments and encrypted reasoning.
     pub data_bytes: usize,
     pub has_tools: bool,
@@ -37,6 +38,17 @@ pub fn check_model(model: &str) -> Result<(), Refusal> {
         return Err(way_out(&format!("The model {}", quoted(model))));
     }
     Ok(())
+}
+
+impl Contents {
+    fn attach(&mut self, is_image: bool) {
+        self.images += u64::from(is_image);
+        self.is_opaque |= !is_image;
+    }
+}
+
+fn is_image(media_type: &Value) -> bool {
+    media_type.as_str().is_some_and(|it| it.starts_with("image/"))
 }
 
 fn is_set(value: &Value) -> bool {
@@ -120,14 +132,14 @@ impl Screen {
                     }
                     contents.data_bytes += url.len();
                 }
-                contents.is_opaque = true;
+                contents.attach(folded(key) == "imageurl");
             }
             (_, "fileid") | (Vendor::Gemini, "filedata") => return Err(way_out("A file given by id or URL")),
             (Vendor::Anthropic, "source") if value.is_object() => {
                 if each(value, "url").any(is_set) {
                     return Err(way_out("An attachment given by URL"));
                 }
-                contents.is_opaque = true;
+                contents.attach(is_image(&value["media_type"]));
             }
             (_, "inputaudio") => return Err(unmetered("Audio")),
             (Vendor::Gemini, "inlinedata") => {
@@ -136,7 +148,9 @@ impl Screen {
                 if kinds.any(|kind| kind.contains("audio") || kind.contains("video")) {
                     return Err(unmetered("Audio or video"));
                 }
-                contents.is_opaque = true;
+                contents.attach(
+                    each(value, "mimetype").map(is_image).reduce(|all, one| all && one) == Some(true),
+                );
             }
             (Vendor::Gemini, "cachecontrol") => return Err(unmetered(&quoted(key))),
             (_, "data" | "signature" | "thoughtsignature" | "encryptedcontent") => {

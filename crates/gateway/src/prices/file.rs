@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::{self, printable};
-use holdback_protocol::trajectory::{LongContext, PRICES_VERSION, PriceTable, Rates, Usd};
+use holdback_protocol::trajectory::{LongContext, ModelLimits, PRICES_VERSION, PriceTable, Rates, Usd};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::Limits;
 use crate::Problem;
 use crate::refusal::quoted;
 
@@ -28,28 +27,36 @@ pub fn lay_over(table: &mut PriceTable, bytes: &[u8]) -> Result<(), Problem> {
     let text = text::decode(bytes).map_err(|line| {
         Problem::new(format!("Line {line} of the price file is not UTF-8"), "Save it as UTF-8")
     })?;
+    if text.trim().is_empty() {
+        return Err(Problem::new("The price file is empty", EXAMPLE));
+    }
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let file = File { text: &text, also_in_a_model: &["long_context"] };
     file.lay_over(table, &file.parse()?)
 }
 
 /// It alone gives each model's `limits` too.
-pub fn built_in(text: &str) -> Result<(PriceTable, BTreeMap<String, Limits>), Problem> {
+pub fn built_in(text: &str) -> Result<PriceTable, Problem> {
     let file = File { text, also_in_a_model: &["long_context", "limits"] };
     let top = file.parse()?;
     let unknown = file.rates(file.required(&top, "unknown")?, &[])?;
-    let mut table =
-        PriceTable { version: PRICES_VERSION, models: BTreeMap::new(), unknown, ether: Usd::ZERO };
+    let mut table = PriceTable {
+        version: PRICES_VERSION,
+        models: BTreeMap::new(),
+        unknown,
+        ether: Usd::ZERO,
+        limits: BTreeMap::new(),
+    };
     file.lay_over(&mut table, &top)?;
-    let mut limits = BTreeMap::new();
     for (name, model) in file.table(file.required(&top, "models")?)? {
         if let Some([context, output]) =
             file.required(model, "limits")?.get_ref().as_array().map(|it| &it[..])
         {
             let (context, output) = (file.count(context)?.into(), file.count(output)?.into());
-            limits.insert(name.get_ref().to_string(), Limits { context, output });
+            table.limits.insert(name.get_ref().to_string(), ModelLimits { context, output });
         }
     }
-    Ok((table, limits))
+    Ok(table)
 }
 
 struct File<'a> {

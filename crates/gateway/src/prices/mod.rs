@@ -2,11 +2,9 @@
 
 mod file;
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use holdback_protocol::trajectory::PriceTable;
-use serde::{Deserialize, Serialize};
+use holdback_protocol::trajectory::{ModelLimits, PriceTable};
 
 use crate::Problem;
 
@@ -14,19 +12,12 @@ const VENDOR_PREFIXES: [&str; 5] = ["openai/", "anthropic/", "google/", "gemini/
 /// `#` stands for a digit.
 const DATE_SUFFIXES: [&str; 3] = ["-20##-##-##", "-20######", "@20######"];
 
-static BUILT_IN: LazyLock<(PriceTable, BTreeMap<String, Limits>)> =
+static BUILT_IN: LazyLock<PriceTable> =
     LazyLock::new(|| file::built_in(include_str!("built-in.toml")).expect("a test reads the built-in table"));
-
-/// The most tokens that a model reads, and writes, in one call.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Limits {
-    pub context: u64,
-    pub output: u64,
-}
 
 /// The built-in table, with a user's TOML file laid over it.
 pub fn price_table(overrides: Option<&[u8]>) -> Result<PriceTable, Problem> {
-    let mut table = BUILT_IN.0.clone();
+    let mut table = BUILT_IN.clone();
     overrides.map_or(Ok(()), |bytes| file::lay_over(&mut table, bytes))?;
     Ok(table)
 }
@@ -39,8 +30,8 @@ pub fn listed<'a>(table: &'a PriceTable, model: &str, tiers: &[String]) -> Optio
     table.models.get_key_value(&name).map(|(name, _)| name.as_str())
 }
 
-pub fn limits(model: &str) -> Option<Limits> {
-    spellings(model).iter().find_map(|name| BUILT_IN.1.get(name)).copied()
+pub fn limits(table: &PriceTable, model: &str) -> Option<ModelLimits> {
+    spellings(model).iter().find_map(|name| table.limits.get(name)).copied()
 }
 
 pub fn is_openais(model: &str) -> bool {

@@ -99,9 +99,11 @@ async fn gas_is_charged_once_as_the_chain_took_it() {
     assert_eq!(U256::from(wei), before - balance().await);
     assert_eq!(run.spent(), run.prices.gas_cost(wei));
 
-    let (Deed::Gas { transaction, .. }, parts) = run.steps().remove(0) else {
-        panic!("the first step is the send")
+    // A twin of the first send may be recorded before it, as a call.
+    let send = |(deed, parts)| {
+        if let Deed::Gas { transaction, .. } = deed { Some((transaction, parts)) } else { None }
     };
+    let (transaction, parts) = run.steps().into_iter().find_map(send).unwrap();
     assert!(!remeter(
         &Deed::Gas { transaction, wei: Amount::from_units(1), estimated: false },
         &parts,

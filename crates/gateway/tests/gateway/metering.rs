@@ -290,3 +290,51 @@ async fn a_step_that_differs_from_its_record_does_not_remeter() {
     parts.remove(&Part::Response);
     assert!(!remeter(&deed, &parts, &run.prices));
 }
+
+fn events(events: &[Value]) -> String {
+    events.iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+#[tokio::test]
+async fn output_that_no_count_covers_is_charged_its_bound() {
+    let (usage, going) =
+        (json!({"prompt_tokens": 9, "completion_tokens": 1}), json!({"delta": {"content": "x"}}));
+    let (ended, asked) =
+        (json!({"index": 0, "finish_reason": "stop"}), json!({"stream": true, "max_tokens": 500}));
+    for (more, reply) in [
+        (
+            json!({"max_tokens": 500}),
+            json!({"choices": [ended], "usage": {"prompt_tokens": 9, "completion_tokens": 0}}).to_string(),
+        ),
+        (asked.clone(), events(&[json!({"usage": usage}), json!({"choices": [going]})]) + "data: [DONE]\n\n"),
+        (asked.clone(), events(&[json!({"choices": [{"finish_reason": ""}], "usage": usage})])),
+        (asked, events(&[json!({"choices": [going]}), json!({"error": {"message": "down"}})])),
+        (
+            json!({"stream": true, "max_tokens": 250, "n": 2}),
+            events(&[json!({"choices": [ended], "usage": usage})]),
+        ),
+    ] {
+        let bill = bill(CHAT, chat(more), &reply).await;
+        assert_eq!((bill.estimated, bill.usage.completion()), (true, 500), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn an_error_before_any_output_costs_a_prompt_and_an_image_less_than_a_context() {
+    let failed =
+        events(&[json!({"type": "response.failed", "response": {"error": {"code": "rate_limit_exceeded"}}})]);
+    let image = json!({"type": "input_image", "image_url": "data:image/png;base64,AAAA"});
+    let request = json!({"model": "gpt-5", "stream": true, "input": [{"role": "user", "content": [image]}]});
+    let Bill { estimated, usage, .. } = bill(RESPONSES, request, failed).await;
+    assert!(estimated && usage.completion() == 0 && (50_000..51_000).contains(&usage.prompt()), "{usage:?}");
+}
+
+#[tokio::test]
+async fn a_fast_tier_that_is_answered_as_priority_keeps_its_price() {
+    let reply = json!({"service_tier": "priority", "usage": {"prompt_tokens": 9, "completion_tokens": 1}});
+    let upstream = Server::start(move |_| Reply::json(reply.clone()));
+    let prices = price_table(Some(b"models.'gpt-5@fast' = { input = 2, output = 20 }")).unwrap();
+    let run = Run::start(Config { prices, ..config(&upstream) });
+    run.post(CHAT, chat(json!({"model": "gpt-5", "service_tier": "fast"}))).await;
+    assert_eq!(run.spent(), usd("0.000038"));
+}

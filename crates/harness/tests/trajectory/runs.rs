@@ -36,6 +36,7 @@ pub fn opening() -> Opening {
         models: [("small".into(), rates("0.25", "2"))].into(),
         unknown: rates("30", "180"),
         ether: "3000".parse().unwrap(),
+        limits: [].into(),
     };
     Opening { task: Digest::of(b"task"), job: None, prices, budget: None, time: 1_800_000_000 }
 }

@@ -3,12 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use holdback_harness::{ReadError, read_body};
-use holdback_protocol::digest::Digest;
+use holdback_harness::{ReadError, Vetted, vet_body};
 use holdback_protocol::sealed::SealingSecret;
-use holdback_protocol::trajectory::{
-    Condition, Deed, Extract, Part, Parts, PriceTable, Step, Summary, TrajectoryKey,
-};
+use holdback_protocol::trajectory::{Condition, Extract, Summary, TrajectoryKey};
 
 use super::{BodyState, Exhibit};
 
@@ -67,23 +64,8 @@ impl Opening<'_> {
     }
 
     fn read(&self, file: &Path, key: &TrajectoryKey) -> Result<Option<Opened>, ReadError> {
-        let (mut prices, mut has_the_patch, mut mispriced) = (None::<PriceTable>, false, None);
-        let visit = |step: &Step, parts: &Parts| {
-            match step.deed {
-                Deed::Started { .. } => {
-                    prices = parts.get(&Part::Prices).and_then(|table| serde_json::from_slice(table).ok());
-                }
-                Deed::Stopped { .. } | Deed::Mended => {
-                    has_the_patch |= Digest::of(parts.get(&Part::Patch).map_or(&[], Vec::as_slice))
-                        == self.summary.submission;
-                }
-                _ if prices.as_ref().is_some_and(|it| holdback_gateway::remeter(&step.deed, parts, it)) => {}
-                _ => mispriced = mispriced.or(Some(step.number)),
-            }
-            false
-        };
-        let extract = read_body(file, key, self.conditions, visit)?.extract;
-        let extract = extract.filter(|extract| extract.seal.summary == *self.summary);
+        let Vetted { body, has_the_patch, mispriced } = vet_body(file, key, self.conditions)?;
+        let extract = body.extract.filter(|extract| extract.seal.summary == *self.summary);
         Ok(extract.map(|extract| Opened {
             file: file.into(),
             key: key.clone(),

@@ -14,7 +14,7 @@ const DEPTH_MAX: usize = 20;
 /// Bounds the memory that a file of tiny values can take.
 const VALUES_MAX: usize = 1_000_000;
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
+pub fn parse(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     let mut deserializer = serde_json::Deserializer::from_slice(bytes);
     let value = Strict { depth: 0, values: &Cell::new(0) }.deserialize(&mut deserializer)?;
     deserializer.end().map(|()| value)

@@ -22,6 +22,7 @@ pub use format::{
     Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, RECEIPT_VERSION, Receipt,
     Settlement, Signed,
 };
+pub use json::parse as strict_json;
 pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, SentMessage, Signature};
 pub use summary::Assumption;
 

@@ -21,7 +21,7 @@ pub use claim::check_claim;
 pub use conditions::{CONDITIONS_MAX, Condition, HOSTS_MAX, RunTerms, WITNESS_BYTES_MAX, host_named};
 pub use extract::{EXTRACT_BYTES_MAX, Extract, Opened, Shown};
 pub use keys::KeyBox;
-pub use prices::{LongContext, PRICES_VERSION, PriceTable, Rates, Usage};
+pub use prices::{LongContext, ModelLimits, PRICES_VERSION, PriceTable, Rates, Usage};
 pub use seal::{Assurance, Attestation, JobBinding, Level, Seal, Summary};
 pub use step::{Api, Deed, Part, Parts, Step, Stop, Totals};
 pub use usd::Usd;

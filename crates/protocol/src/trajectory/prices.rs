@@ -108,6 +108,17 @@ pub struct PriceTable {
     pub unknown: Rates,
     /// For 10^18 of the unit that gas is paid in.
     pub ether: Usd,
+    /// By model. What a reply without usage is charged rests on these.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub limits: BTreeMap<String, ModelLimits>,
+}
+
+/// The most tokens that a model reads, and writes, in one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelLimits {
+    pub context: u64,
+    pub output: u64,
 }
 
 impl PriceTable {

@@ -78,7 +78,13 @@ impl Run {
             reasoning: free,
             long_context: None,
         };
-        let prices = PriceTable { version: PRICES_VERSION, models: [].into(), unknown, ether: free };
+        let prices = PriceTable {
+            version: PRICES_VERSION,
+            models: [].into(),
+            unknown,
+            ether: free,
+            limits: [].into(),
+        };
         let opening =
             Opening { task: self.evidence.spec, job: self.job, prices, budget: None, time: ACCEPTED_AT };
         let (mut chain, _) = Chain::start(TrajectoryKey::from_bytes([7; 32]), opening, &self.spec.run.calls);

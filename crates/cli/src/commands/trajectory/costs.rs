@@ -1,9 +1,10 @@
 //! `holdback trajectory costs`: what each agent has cost for each task that it solved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use alloy::primitives::B256;
 use holdback_harness::files;
 use holdback_protocol::text::printable;
 use holdback_protocol::trajectory::{Deed, Usd};
@@ -31,6 +32,7 @@ pub struct Arguments {
 #[derive(Default, Serialize)]
 struct Tally {
     agent: String,
+    models: BTreeSet<String>,
     runs: u64,
     solved: u64,
     /// Runs that crashed, or were not graded.
@@ -47,11 +49,9 @@ pub fn run(Arguments { folders, json }: &Arguments) -> anyhow::Result<ExitCode> 
     for folder in if folders.is_empty() { &kept[..usize::from(kept[0].exists())] } else { folders } {
         runs.extend(runs_in(folder)?);
     }
-    runs.sort();
-    runs.dedup();
-    let mut tallies = BTreeMap::new();
+    let (mut tallies, mut seen) = (BTreeMap::new(), BTreeSet::new());
     for run in runs {
-        if let Err(error) = count(run, &mut tallies) {
+        if let Err(error) = count(run, &mut seen, &mut tallies) {
             terminal::warning(&format!("Left out: {error}"));
         }
     }
@@ -68,6 +68,9 @@ pub fn run(Arguments { folders, json }: &Arguments) -> anyhow::Result<ExitCode> 
 }
 
 fn runs_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    if folder.is_file() {
+        return Ok(vec![folder.into()]);
+    }
     let inside = folder.canonicalize().and_then(|folder| {
         let entries = folder.read_dir()?.map(|entry| entry.map(|entry| entry.path()));
         entries.chain([Ok(folder)]).collect::<Result<Vec<_>, _>>()
@@ -79,17 +82,29 @@ fn runs_in(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     Ok(inside.into_iter().filter(|path| path.join(files::BODY).is_file()).collect())
 }
 
-fn count(path: PathBuf, tallies: &mut BTreeMap<String, Tally>) -> anyhow::Result<()> {
-    let mut agent = None;
+/// `seen` holds the salts of the runs' first steps, by which a copy is known.
+fn count(
+    path: PathBuf,
+    seen: &mut BTreeSet<B256>,
+    tallies: &mut BTreeMap<(String, BTreeSet<String>), Tally>,
+) -> anyhow::Result<()> {
+    let (mut agent, mut models, mut salt) = (None, BTreeSet::new(), None);
     let body = Source { path, key: None }.read(|step, parts| {
-        if step.deed == Deed::Launched {
-            agent.get_or_insert_with(|| words(parts));
+        salt.get_or_insert(step.salt);
+        match &step.deed {
+            Deed::Launched => _ = agent.get_or_insert_with(|| words(parts)),
+            Deed::Model { model, .. } => _ = models.insert(model.clone()),
+            _ => {}
         }
         false
     })?;
-    let Some(agent) = agent else { return Ok(()) };
+    let Some(agent) = agent.filter(|_| salt.is_some_and(|salt| seen.insert(salt))) else { return Ok(()) };
     let verdict = body.extract.and_then(|extract| extract.seal.summary.verdict).map(|(decision, _)| decision);
-    let tally = tallies.entry(agent.clone()).or_insert_with(|| Tally { agent, ..Tally::default() });
+    let tally = tallies.entry((agent.clone(), models.clone())).or_insert_with(|| Tally {
+        agent,
+        models,
+        ..Tally::default()
+    });
     tally.runs += 1;
     tally.solved += u64::from(verdict == Some(Decision::Pass));
     tally.unfinished += u64::from(matches!(verdict, None | Some(Decision::Undecided)));
@@ -103,11 +118,12 @@ fn table(tallies: &[Tally]) -> String {
     let millionths =
         |usd: Usd| Usd::from_picos(usd.picos().div_ceil(1_000_000).saturating_mul(1_000_000)).to_string();
     let mut text = format!("{:>12} {:>12} {:>7} {:>5}  Agent\n", "Per solved", "Spent", "Solved", "Runs");
-    for Tally { agent, runs, solved, usd, usd_per_solved, estimated, .. } in tallies {
+    for Tally { agent, models, runs, solved, usd, usd_per_solved, estimated, .. } in tallies {
         let (each, spent) = (usd_per_solved.map_or("-".into(), millionths), millionths(*usd));
         let agent = printable(&agent.chars().take(AGENT_CHARACTERS_MAX).collect::<String>());
+        let models: String = models.iter().map(|model| format!(" [{}]", printable(model))).collect();
         let note = if *estimated > 0 { " (partly estimated)" } else { "" };
-        text += &format!("{each:>12} {spent:>12} {solved:>7} {runs:>5}  {agent}{note}\n");
+        text += &format!("{each:>12} {spent:>12} {solved:>7} {runs:>5}  {agent}{models}{note}\n");
     }
     text
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::DirBuilderExt;
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -43,6 +44,8 @@ pub struct Arguments {
 pub fn run(Arguments { source, level, step, out }: &Arguments) -> anyhow::Result<ExitCode> {
     if !step.is_empty() && *level != Disclosure::Outcome {
         return Err(hinted("level_invalid", "Only an extract shows chosen steps", "Use --level outcome"));
+    } else if out == Path::new("-") {
+        return Err(hinted("out_invalid", "A disclosure is not written to standard output", "Name a file"));
     } else if out.exists() {
         return Err(hinted(
             "out_exists",
@@ -62,7 +65,12 @@ pub fn run(Arguments { source, level, step, out }: &Arguments) -> anyhow::Result
             let copy = || {
                 fs::DirBuilder::new().recursive(true).mode(0o700).create(out)?;
                 fs::copy(source.body(), out.join(files::BODY))?;
-                fs::write(out.join(files::KEY), hex::encode(key.to_bytes()) + "\n")
+                let mut file = fs::File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(out.join(files::KEY))?;
+                writeln!(file, "{}", hex::encode(key.to_bytes()))
             };
             copy().with_context(|| format!("Could not write {}", out.display()))?;
         }

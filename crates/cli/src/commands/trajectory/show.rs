@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use holdback_protocol::evidence::Ending;
 use holdback_protocol::text::{counted, printable};
-use holdback_protocol::trajectory::{Deed, Part, Parts, Step, Stop, Usd};
+use holdback_protocol::trajectory::{Deed, Part, Parts, Shown, Step, Stop, Usd};
 use serde_json::json;
 
 use super::source::Source;
@@ -39,27 +39,39 @@ fn name_of(value: impl serde::Serialize) -> String {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let mut chosen = None;
-    let body = arguments.source.read(|step, parts| {
+    let (mut chosen, mut last) = (None, None);
+    let mut visit = |step: &Step, parts: &Parts| {
+        last = Some((step.number, step.totals.usd));
         match arguments.step {
             None => terminal::print(&if arguments.json { as_json(step, parts) } else { line(step, parts) }),
             Some(number) if number == step.number => chosen = Some((step.clone(), parts.clone())),
             Some(_) => {}
         }
         false
-    })?;
-    if body.extract.is_none() {
+    };
+    if let Some(bytes) = arguments.source.unless_body()? {
+        let sound = super::verify::disclosed(&arguments.source, &bytes)?;
+        let sound = sound.map_err(|problem| {
+            hinted("trajectory_invalid", format!("It does not hold: {problem}"), "Get it again")
+        })?;
+        for Shown { step, opened, .. } in sound.shown {
+            visit(&step, &opened.into_iter().map(|(part, opened)| (part, opened.bytes.into())).collect());
+        }
+    } else if arguments.source.read(visit)?.extract.is_none() {
         terminal::warning("This run never ended. Its steps hold, but nobody has signed them");
     }
+    let hint = "`holdback trajectory verify` shows its totals";
+    let (last, usd) = last.ok_or_else(|| hinted("step_unknown", "A summary has no steps", hint))?;
     match (arguments.step, chosen) {
         (Some(number), None) => {
-            let hint = format!("Its steps are 0 to {}", body.steps - 1);
-            return Err(hinted("step_unknown", format!("The run has no step {number}"), hint));
+            return Err(hinted(
+                "step_unknown",
+                format!("This has no step {number}"),
+                "Leave out --step to see those that it has",
+            ));
         }
         (_, Some((step, parts))) => show_one(arguments, &step, &parts)?,
-        _ if !arguments.json => {
-            terminal::print(&format!("\n{}, {}", counted(body.steps as usize, "step"), body.totals.usd))
-        }
+        _ if !arguments.json => terminal::print(&format!("\n{}, {usd}", counted(last as usize + 1, "step"))),
         _ => {}
     }
     Ok(ExitCode::SUCCESS)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use alloy::primitives::B256;
 use holdback_harness::{Body, ReadError, files, read_body};
 use holdback_protocol::text;
-use holdback_protocol::trajectory::{Parts, Step, TrajectoryKey};
+use holdback_protocol::trajectory::{BODY_HEADER, EXTRACT_BYTES_MAX, Parts, Step, TrajectoryKey};
 
 use crate::terminal::hinted;
 
@@ -28,8 +28,19 @@ impl Source {
         if self.path.is_dir() { self.path.join(files::BODY) } else { self.path.clone() }
     }
 
+    /// The start of any other file. It is read once, so it may be a pipe.
+    pub fn unless_body(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        let name = &BODY_HEADER[..BODY_HEADER.len() - 1];
+        if self.body().is_file() && start_of(&self.body(), name.len())? == name {
+            return Ok(None);
+        }
+        start_of(&self.body(), EXTRACT_BYTES_MAX + 1).map(Some)
+    }
+
     pub fn key(&self) -> anyhow::Result<TrajectoryKey> {
-        start_of(&self.body(), 0)?;
+        if self.unless_body()?.is_some() {
+            return Err(self.refuse(&ReadError::OtherFile));
+        }
         let file = self.key.clone().unwrap_or_else(|| self.body().with_file_name(files::KEY));
         let hint = "Give the run's `key` file with --key. A buyer gets it from `holdback job collect`";
         let bytes = start_of(&file, KEY_FILE_BYTES_MAX).map_err(|_| {

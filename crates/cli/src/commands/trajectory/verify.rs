@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use holdback_attest::{Allowed, Attested};
-use holdback_harness::{ReadError, read_body};
-use holdback_protocol::receipt::IssuerKey;
+use holdback_harness::{ReadError, Vetted, files, vet_body};
+use holdback_protocol::digest::Digest;
+use holdback_protocol::receipt::{IssuerKey, strict_json};
 use holdback_protocol::text::{self, counted, printable};
-use holdback_protocol::trajectory::{
-    BODY_HEADER, EXTRACT_BYTES_MAX, Extract, Flaw, Level, Part, PriceTable, Seal,
-};
+use holdback_protocol::trajectory::{EXTRACT_BYTES_MAX, Extract, Flaw, Level, Seal, Shown};
 use holdback_protocol::verdict::{Decision, ReasonCode};
 use serde_json::{Value, json};
 
@@ -38,16 +37,19 @@ pub struct Arguments {
 /// The inner error is what is wrong with the trajectory.
 type Checked<T> = anyhow::Result<Result<T, String>>;
 
-struct Sound {
+pub struct Sound {
     seal: Seal,
     disclosure: Disclosure,
     steps_checked: u64,
+    /// Of an extract.
+    pub shown: Vec<Shown>,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let name = &BODY_HEADER[..BODY_HEADER.len() - 1];
-    let is_body = start_of(&arguments.source.body(), name.len())? == name;
-    let sound = if is_body { whole(&arguments.source)? } else { disclosed(&arguments.source)? };
+    let sound = match arguments.source.unless_body()? {
+        None => whole(&arguments.source)?,
+        Some(bytes) => disclosed(&arguments.source, &bytes)?,
+    };
     let vouched = match sound {
         Ok(sound) => attestation(arguments, &sound.seal)?.map(|attested| (sound, attested)),
         Err(problem) => Err(problem),
@@ -76,26 +78,23 @@ fn flawed<T>(flaw: Flaw) -> Checked<T> {
 }
 
 fn whole(source: &Source) -> Checked<Sound> {
-    let (mut prices, mut mismetered) = (None::<PriceTable>, None);
-    let body = read_body(&source.body(), &source.key()?, &[], |step, parts| {
-        if step.number == 0 {
-            prices = parts.get(&Part::Prices).and_then(|table| serde_json::from_slice(table).ok());
-        }
-        if !prices.as_ref().is_some_and(|prices| holdback_gateway::remeter(&step.deed, parts, prices)) {
-            mismetered.get_or_insert(step.number);
-        }
-        false
-    });
-    let body = match body {
-        Ok(body) => body,
+    let Vetted { body, has_the_patch, mispriced } = match vet_body(&source.body(), &source.key()?, &[]) {
+        Ok(vetted) => vetted,
         Err(ReadError::Flaw(flaw)) => return flawed(flaw),
         Err(error) => return Err(source.refuse(&error)),
     };
-    Ok(match (mismetered, body.extract) {
+    Ok(match (mispriced, body.extract) {
         (Some(number), _) => Err(format!("step {number} counts other usage than its recorded reply gives")),
-        (None, Some(extract)) => {
-            Ok(Sound { seal: extract.seal, disclosure: Disclosure::Everything, steps_checked: body.steps })
-        }
+        (None, Some(_)) if !has_the_patch => Err("no step made the patch that the summary names".into()),
+        (None, Some(Extract { seal, .. })) => match stray_file(source, &seal)? {
+            Some(name) => Err(format!("the folder's {name} is not this run's")),
+            None => Ok(Sound {
+                seal,
+                disclosure: Disclosure::Everything,
+                steps_checked: body.steps,
+                shown: Vec::new(),
+            }),
+        },
         (None, None) => Err(format!(
             "the run has no end and no signature: it crashed, or was cut short. What is there holds: {}, {}",
             counted(body.steps as usize, "step"),
@@ -104,8 +103,25 @@ fn whole(source: &Source) -> Checked<Sound> {
     })
 }
 
-fn disclosed(source: &Source) -> Checked<Sound> {
-    let bytes = start_of(&source.body(), EXTRACT_BYTES_MAX + 1)?;
+/// Of those that a run leaves beside its body, if a folder was named.
+fn stray_file(source: &Source, seal: &Seal) -> anyhow::Result<Option<&'static str>> {
+    for name in [files::PATCH, files::SUMMARY, files::EXTRACT]
+        .into_iter()
+        .filter(|name| source.path.join(name).exists())
+    {
+        let bytes = start_of(&source.path.join(name), EXTRACT_BYTES_MAX + 1)?;
+        let is_its_own = match name {
+            files::PATCH => Digest::of(&bytes) == seal.summary.submission,
+            _ => matches!(disclosed(source, &bytes), Ok(Ok(sound)) if sound.seal == *seal),
+        };
+        if !is_its_own {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}
+
+pub fn disclosed(source: &Source, bytes: &[u8]) -> Checked<Sound> {
     let other = |why: &str| {
         let problem = format!("{} is no trajectory, extract or summary: {why}", source.body().display());
         hinted("trajectory_invalid", problem, "For a receipt, use `holdback verify`")
@@ -113,7 +129,7 @@ fn disclosed(source: &Source) -> Checked<Sound> {
     if bytes.len() > EXTRACT_BYTES_MAX {
         return Err(other("it is over 32 MiB"));
     }
-    let bytes = text::to_utf8_bytes(&bytes);
+    let bytes = text::to_utf8_bytes(bytes);
     let shape: Value = serde_json::from_slice(&bytes).map_err(|error| other(&error.to_string()))?;
     let seal = shape.get("seal").unwrap_or(&shape);
     match seal
@@ -124,14 +140,26 @@ fn disclosed(source: &Source) -> Checked<Sound> {
         Some(Some(later @ 2..)) => return flawed(Flaw::Version(later)),
         Some(_) => {}
     }
-    let read = if shape.get("seal").is_some() {
+    let read = if let Err(error) = strict_json(&bytes) {
+        Err(error)
+    } else if shape.get("seal").is_some() {
         serde_json::from_slice(&bytes).map(|extract: Extract| {
             let (checked, steps_checked) = (extract.check(), extract.shown.len() as u64);
-            checked.map(|()| Sound { seal: extract.seal, disclosure: Disclosure::Outcome, steps_checked })
+            checked.map(|()| Sound {
+                seal: extract.seal,
+                disclosure: Disclosure::Outcome,
+                steps_checked,
+                shown: extract.shown,
+            })
         })
     } else {
         serde_json::from_slice(&bytes).map(|seal: Seal| {
-            seal.check().map(|()| Sound { seal, disclosure: Disclosure::Totals, steps_checked: 0 })
+            seal.check().map(|()| Sound {
+                seal,
+                disclosure: Disclosure::Totals,
+                steps_checked: 0,
+                shown: Vec::new(),
+            })
         })
     };
     match read {
