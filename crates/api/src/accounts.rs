@@ -1,6 +1,7 @@
 //! The node itself, and money that belongs to no job.
 
 use alloy_primitives::{Address, B256};
+use holdback_chain::registry::Registries;
 use holdback_chain::{Balances, Deployed, Source};
 use holdback_protocol::draw::Beacon;
 use holdback_protocol::escrow::Deployment;
@@ -28,6 +29,11 @@ pub struct Node {
     /// Where the receipt log is dated.
     #[schema(value_type = schema::Address)]
     pub anchors: Address,
+    /// ERC-8004's `identity`, `reputation` and `validation`, if the chain has them.
+    #[schema(value_type = Option<Object>)]
+    pub registries: Option<Registries>,
+    /// What it asks of providers who want to be listed, and how it searches.
+    pub directory: crate::Directory,
     /// No event of the escrow is older.
     pub first_block: u64,
     pub confirmations: u64,
@@ -67,9 +73,9 @@ pub struct Node {
 impl Node {
     /// Its deployment, as `holdback deploy` writes it.
     pub fn deployed(&self) -> Deployed {
-        let Self { court, arbiters, anchors, confirmations, first_block: block, .. } = *self;
+        let Self { court, arbiters, anchors, registries, confirmations, first_block: block, .. } = *self;
         let deployment = self.deployment.clone();
-        Deployed { version: 1, deployment, court, arbiters, anchors, block, confirmations }
+        Deployed { version: 1, deployment, court, arbiters, anchors, registries, block, confirmations }
     }
 
     /// The least window of a job that has an arbiter.

@@ -90,8 +90,7 @@ impl BeaconInfo {
 impl From<Beacon> for BeaconInfo {
     fn from(Beacon { public_key, genesis, period }: Beacon) -> Self {
         let group = Digest::of(&public_key[..]).0;
-        let parts =
-            [&period.to_be_bytes()[..], &genesis.to_be_bytes(), &public_key[..], &group, SCHEME.as_bytes()];
+        let parts = [&period.to_be_bytes()[..], &genesis.to_be_bytes(), &public_key[..], &group];
         Self {
             public_key: hex::encode(public_key),
             period,

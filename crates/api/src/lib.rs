@@ -8,9 +8,12 @@ mod claims;
 mod disputes;
 mod events;
 mod faucet;
+mod hiring;
 mod jobs;
 mod log;
+mod manifest;
 mod problem;
+mod providers;
 mod runs;
 pub mod schema;
 mod signing;
@@ -22,13 +25,18 @@ pub use claims::{BeaconInfo, BeaconRound, CLAIM_BYTES_MAX, Claim, Disclosed, Run
 pub use disputes::{Case, Disclosure, Stake, Windows};
 pub use events::{Event, EventKind, NewWebhook, Webhook};
 pub use faucet::FaucetLimits;
+pub use hiring::{Match, Order, Ranked, Ranking, Route, RouteRequest, Search};
 pub use holdback_protocol::tier::Tier;
 pub use jobs::{
     Authority, Failure, Feedback, Job, Link, LinkRequest, Outcome, Pending, Posting, Role, Step, Submitted,
     SubmittedState, Work,
 };
 pub use log::{Consistency, Log, LogEntries};
+pub use manifest::{Capability, Endpoint, GENERAL, Manifest, Proof, SignedManifest};
 pub use problem::Problem;
+pub use providers::{
+    Directory, Forecast, Provider, Reputation, Scored, SignedRuling, Standing, Stars, Testimony,
+};
 pub use runs::{AgentRun, AgentRunState, RunRequest};
 pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};
 pub use tasks::{Finding, Summary, Task, TaskState};

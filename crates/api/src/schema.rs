@@ -278,3 +278,20 @@ pub enum Tier {
     Faucet,
     Money,
 }
+
+#[derive(ToSchema)]
+pub struct Rating {
+    pub job_id: Hash,
+    /// The job's buyer, the owner of the prepaid balance that is, or one who held it.
+    pub rater: Address,
+    pub subject: Address,
+    /// From 1 to 5.
+    #[schema(maximum = 255)]
+    pub stars: u8,
+}
+
+#[derive(ToSchema)]
+pub struct SignedRating {
+    pub message: Rating,
+    pub signature: Signature,
+}

@@ -3,21 +3,25 @@
 use holdback_protocol::escrow as protocol;
 
 pub use generated::{
-    Anchors as anchors, Arbiters as arbiters, Court as court, Escrow as escrow, Prepaid as prepaid,
-    Purse as purse, Reserve as reserve, SmartAccount as account, TestToken as token, Vault as vault,
+    Anchors as anchors, Arbiters as arbiters, Court as court, Escrow as escrow, IdentityRegistry as identity,
+    Prepaid as prepaid, Purse as purse, ReputationRegistry as reputation, Reserve as reserve,
+    SmartAccount as account, TestToken as token, ValidationRegistry as validation, Vault as vault,
 };
 
-#[allow(clippy::too_many_arguments, reason = "EIP-3009 fixes the token's signatures")]
+#[allow(clippy::too_many_arguments, reason = "EIP-3009 and ERC-8004 fix these signatures")]
 mod generated {
     alloy::sol!(Anchors, "artifacts/Anchors.json");
     alloy::sol!(Arbiters, "artifacts/Arbiters.json");
     alloy::sol!(Court, "artifacts/Court.json");
     alloy::sol!(Escrow, "artifacts/Escrow.json");
+    alloy::sol!(IdentityRegistry, "artifacts/IdentityRegistry.json");
     alloy::sol!(Prepaid, "artifacts/Prepaid.json");
     alloy::sol!(Purse, "artifacts/Purse.json");
+    alloy::sol!(ReputationRegistry, "artifacts/ReputationRegistry.json");
     alloy::sol!(Reserve, "artifacts/Reserve.json");
     alloy::sol!(SmartAccount, "artifacts/SmartAccount.json");
     alloy::sol!(TestToken, "artifacts/TestToken.json");
+    alloy::sol!(ValidationRegistry, "artifacts/ValidationRegistry.json");
     alloy::sol!(Vault, "artifacts/Vault.json");
 }
 

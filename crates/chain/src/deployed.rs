@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::bindings::{
     anchors, arbiters, court, escrow as abi, reserve, token as token_abi, vault as vault_abi,
 };
+use crate::registry::Registries;
 use crate::send::Contract;
 use crate::{Error, FeeRecipients, admin, escrow, send, vault};
 
@@ -26,6 +27,9 @@ pub struct Deployed {
     pub arbiters: Address,
     /// Where receipt logs are dated.
     pub anchors: Address,
+    /// ERC-8004's, if agents can have an identity on this chain.
+    #[serde(default)]
+    pub registries: Option<Registries>,
     /// The escrow has no event before this block.
     pub block: u64,
     /// How deep a block must lie to count. 1 is the newest block.
@@ -91,7 +95,16 @@ impl Blueprint {
         let (court, _) = send::deploy(provider, court_code(deployment.escrow, arbiters)).await?;
         report("Making the court the vault's rules");
         vault::contract(&deployment).send(provider, vault_abi::foundCall { first: court }).await?;
-        Ok(Deployed { version: VERSION, deployment, court, arbiters, anchors, block, confirmations: 1 })
+        Ok(Deployed {
+            version: VERSION,
+            deployment,
+            court,
+            arbiters,
+            anchors,
+            registries: None,
+            block,
+            confirmations: 1,
+        })
     }
 
     /// The part that serves jobs with no arbiter, and the escrow's block.

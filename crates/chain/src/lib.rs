@@ -23,6 +23,7 @@ mod message;
 mod mined;
 mod motion;
 mod refusal;
+pub mod registry;
 pub mod relay;
 mod send;
 mod token;

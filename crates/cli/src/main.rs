@@ -5,6 +5,7 @@ mod options;
 mod remote;
 mod terminal;
 mod typed;
+mod written;
 
 use std::process::ExitCode;
 
@@ -29,6 +30,11 @@ enum Command {
     Wallet(commands::wallet::Arguments),
     Job(commands::job::Arguments),
     Work(Box<commands::work::Arguments>),
+    Provider(commands::provider::Arguments),
+    Search(commands::search::Arguments),
+    Hire(commands::job::hire::Arguments),
+    Reputation(commands::reputation::Arguments),
+    Backtest(commands::backtest::Arguments),
     Stake(commands::stake::Arguments),
     Arbiter(commands::arbiter::Arguments),
     Watch(commands::watch::Arguments),
@@ -53,6 +59,11 @@ fn main() -> ExitCode {
         Command::Wallet(arguments) => commands::wallet::run(&arguments),
         Command::Job(arguments) => commands::job::run(&arguments),
         Command::Work(arguments) => commands::work::run(&arguments),
+        Command::Provider(arguments) => commands::provider::run(&arguments),
+        Command::Search(arguments) => commands::search::run(&arguments),
+        Command::Hire(arguments) => commands::job::hire::run(&arguments),
+        Command::Reputation(arguments) => commands::reputation::run(&arguments),
+        Command::Backtest(arguments) => commands::backtest::run(&arguments),
         Command::Stake(arguments) => commands::stake::run(&arguments),
         Command::Arbiter(arguments) => commands::arbiter::run(&arguments),
         Command::Watch(arguments) => commands::watch::run(&arguments),

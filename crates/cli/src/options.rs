@@ -13,7 +13,7 @@ use holdback_chain::Deployed;
 use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
 
-pub use self::run::{RunOptions, ToolOptions, interruption};
+pub use self::run::{RunOptions, ToolOptions, interruption, recorder_key};
 use crate::terminal::hinted;
 
 const SECRET_BYTES_MAX: u64 = 4096;

@@ -29,6 +29,7 @@ mod buying;
 mod chain;
 mod client;
 mod court;
+mod directory;
 mod disputes;
 mod error;
 mod events;

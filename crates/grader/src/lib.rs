@@ -46,6 +46,7 @@ pub use package::Needs;
 pub use project::{PRIVATE_PATHS, Project};
 pub use replay::Controls;
 pub use split::{Obstacle, Splitting};
+pub use toolchain::clock::can_set_clock;
 
 /// Told what is about to take time, in a few words.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);

@@ -15,6 +15,8 @@ pub enum DeskError {
     Chain(#[from] holdback_chain::Error),
     #[error("the scratch folder failed: {0}")]
     Scratch(#[from] std::io::Error),
+    #[error("the directory's search failed: {0}")]
+    Directory(String),
     #[error("stored data is missing or cannot be read: {0}")]
     Damaged(String),
 }

@@ -10,6 +10,7 @@ mod clock;
 mod confirm;
 mod denial;
 mod desk;
+mod directory;
 mod dispute;
 pub mod dossier;
 mod duties;

@@ -3,11 +3,13 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
 use crate::denial::{DenialKind, Result};
 
 const URL_BYTES_MAX: usize = 2000;
+const ANSWER_WAIT_MAX: Duration = Duration::from_secs(10);
 const LOOKUP_WAIT_MAX: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +21,23 @@ pub enum Outbound {
     Anywhere,
 }
 
+/// Checks a name's addresses when they are used, since they may have changed since its URL was admitted.
+impl Resolve for Outbound {
+    fn resolve(&self, name: Name) -> Resolving {
+        let outbound = *self;
+        Box::pin(async move {
+            Ok(Box::new(Outbound::resolve(outbound, name.as_str(), 0).await?.into_iter()) as Addrs)
+        })
+    }
+}
+
 impl Outbound {
+    /// For URLs that were admitted. It follows no redirect, and uses no proxy.
+    pub fn client(self) -> reqwest::Result<reqwest::Client> {
+        let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        builder.dns_resolver(std::sync::Arc::new(self)).timeout(ANSWER_WAIT_MAX).build()
+    }
+
     /// Reads a URL, and refuses it if that is possible without a lookup.
     pub fn admit(self, text: &str) -> Result<Url> {
         if self == Self::Closed {

@@ -52,6 +52,11 @@ pub struct Policy {
     pub auditing: Auditing,
     /// None runs no agent for providers.
     pub agents: Option<crate::Agents>,
+    /// Its `semantic` follows from `embedder`.
+    pub directory: holdback_api::Directory,
+    pub embedder: Option<std::sync::Arc<holdback_discovery::Embedder>>,
+    /// The outcome of a cheaper job is not worth the gas of publishing it.
+    pub feedback_price_min: Amount,
 }
 
 /// For attested jobs.
@@ -90,6 +95,9 @@ impl Default for Policy {
             anchoring: Default::default(),
             auditing: Auditing::default(),
             agents: None,
+            directory: Default::default(),
+            embedder: None,
+            feedback_price_min: Amount::from_units(500_000),
         }
     }
 }

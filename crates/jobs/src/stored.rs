@@ -49,6 +49,8 @@ pub(crate) fn place(id: B256) -> String {
 
 /// Whatever a job needs is found by what the chain records of it, so lost rows can be rebuilt.
 pub(crate) mod blob {
+    use alloy::primitives::Address;
+
     use super::{B256, Submission};
 
     pub fn package(task: B256) -> String {
@@ -93,6 +95,18 @@ pub(crate) mod blob {
     /// What the node made of that run's claim after its verdict.
     pub fn finding(job: B256, run: B256) -> String {
         format!("finding/{job}/{run}")
+    }
+
+    pub fn rating(job: B256, rater: Address, subject: Address) -> String {
+        format!("rating/{job}/{rater:x}/{subject:x}")
+    }
+
+    pub fn excuse(job: B256, round: u32) -> String {
+        format!("excuse/{job}/{round}")
+    }
+
+    pub fn feedback(job: B256, provider: Address) -> String {
+        format!("feedback/{job}/{provider:x}")
     }
 
     pub fn grading(evidence: B256) -> String {

@@ -10,6 +10,7 @@ use std::time::Duration;
 use alloy::providers::{DynProvider, Provider, ProviderBuilder, RootProvider};
 use alloy::rpc::client::RpcClient;
 use alloy::signers::local::PrivateKeySigner;
+use holdback_chain::registry::Registries;
 use holdback_chain::{Deployed, DeployedError, FeeRecipients, TestToken, deploy_all, inspect};
 use holdback_devchain::{DevChain, OpenError};
 use holdback_jobs::examiner::{Examiner, Subprocess};
@@ -266,7 +267,8 @@ async fn embedded_chain(data: &Path, wallet: &PrivateKeySigner) -> Result<(DevCh
     let deployer = ProviderBuilder::new().wallet(wallet.clone()).connect_client(chain.client());
     let token = TestToken::deploy(&deployer).await?.address();
     let fees = FeeRecipients { treasury: operator, judges: operator };
-    let deployed = Deployed { confirmations: 1, ..deploy_all(&deployer, token, fees, operator).await? };
+    let deployed = deploy_all(&deployer, token, fees, operator).await?;
+    let deployed = Deployed { registries: Some(Registries::deploy(&deployer).await?), ..deployed };
     write_deployment(data, &deployed)?;
     Ok((chain, deployed))
 }

@@ -10,12 +10,10 @@ use futures_util::future::join_all;
 use holdback_api::Event;
 use holdback_jobs::{Desk, DeskError, Outbound, causes, system_time};
 use holdback_store::StoredWebhook;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
 use crate::App;
 
 const AT_ONCE: u32 = 32;
-const ANSWER_WAIT_MAX: Duration = Duration::from_secs(10);
 /// A slow receiver then gives way to the others.
 const TURN: Duration = Duration::from_secs(5);
 const LEASE_SECONDS: u64 = 30;
@@ -31,28 +29,16 @@ fn secret(desk: &Desk, webhook: &StoredWebhook) -> [u8; 32] {
     desk.parts().keys.secret(&format!("webhook/{}", webhook.id))
 }
 
-/// Checks a name's addresses when they are used, since they may have changed since the webhook was added.
-struct Guarded(Outbound);
-
-impl Resolve for Guarded {
-    fn resolve(&self, name: Name) -> Resolving {
-        let outbound = self.0;
-        Box::pin(async move { Ok(Box::new(outbound.resolve(name.as_str(), 0).await?.into_iter()) as Addrs) })
-    }
-}
-
 /// Runs until it is dropped.
 pub async fn deliver_all(app: Arc<App>) {
     let policy = &app.desk.parts().policy;
     if policy.outbound == Outbound::Closed {
         return;
     }
-    let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    let client =
-        match builder.dns_resolver(Arc::new(Guarded(policy.outbound))).timeout(ANSWER_WAIT_MAX).build() {
-            Ok(client) => client,
-            Err(error) => return tracing::error!(error = causes(&error), "webhooks cannot be sent"),
-        };
+    let client = match policy.outbound.client() {
+        Ok(client) => client,
+        Err(error) => return tracing::error!(error = causes(&error), "webhooks cannot be sent"),
+    };
     loop {
         match round(&app, &client).await {
             Ok(true) => continue,

@@ -30,6 +30,7 @@ enum Change {
     Wake { kind: &'static str, id: String },
     Shelve { shelf: String, place: String, kind: &'static str, id: String },
     Unshelve { shelf: String, id: String },
+    Unfeed { feed: &'static str, kind: &'static str, id: String },
     Enqueue { id: String, message: String },
     Advance { id: String, stage: Stage, progress: String },
     Log(LogChange),
@@ -85,6 +86,12 @@ impl Batch {
     /// Adds one event, which each of `accounts` can read.
     pub fn announce(&mut self, accounts: Vec<String>, subject: String, kind: String, time: u64) {
         self.announcements.push(Announcement { accounts, subject, kind, time });
+    }
+
+    /// Moves a record to the end of a feed, which holds each record once.
+    pub fn feed(&mut self, feed: &'static str, kind: &'static str, id: String) {
+        self.changes.push(Change::Unfeed { feed, kind, id: id.clone() });
+        self.announce(vec![feed.into()], id, kind.into(), 0);
     }
 
     pub(crate) fn change_log(&mut self, change: LogChange) {
@@ -145,6 +152,12 @@ impl Change {
             }
             Self::Unshelve { shelf, id } => {
                 (query("DELETE FROM shelves WHERE shelf = $1 AND id = $2").bind(shelf).bind(id), None)
+            }
+            Self::Unfeed { feed, kind, id } => {
+                // As in `Store::events`, the account's index must not be the one that is used.
+                let remove =
+                    query("DELETE FROM events WHERE subject = $1 AND account || '' = $2 AND kind = $3");
+                (remove.bind(id).bind(feed).bind(kind), None)
             }
             Self::Enqueue { id, message } => {
                 let add = query("INSERT INTO outbox VALUES ($1, $2, $3, $4, '') ON CONFLICT DO NOTHING");

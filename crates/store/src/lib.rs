@@ -22,7 +22,7 @@ pub use database::Store;
 pub use events::{StoredEvent, StoredWebhook};
 pub use log::{LogRow, Unlogged};
 pub use outbox::{Queued, Stage};
-pub use records::Record;
+pub use records::{Fed, Record, States};
 pub use requests::Reply;
 
 #[derive(Debug, thiserror::Error)]

@@ -10,7 +10,37 @@ pub struct Record {
     pub body: String,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum States<'a> {
+    Any,
+    Only(&'a str),
+    AllBut(&'a str),
+}
+
+/// A record as it is now, at its place in a feed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fed {
+    /// No record ever appears below one that has been read.
+    pub sequence: u64,
+    pub kind: String,
+    pub body: String,
+}
+
 impl Store {
+    pub async fn feed(&self, feed: &str, after: u64, limit: u32) -> Result<Vec<Fed>, Error> {
+        let list = query_as(
+            "SELECT sequence, records.kind, body FROM events
+             JOIN records ON records.kind = events.kind AND records.id = events.subject
+             WHERE account = $1 AND sequence > $2 ORDER BY sequence LIMIT $3",
+        );
+        let rows: Vec<(i64, String, String)> =
+            list.bind(feed).bind(signed(after)).bind(i64::from(limit)).fetch_all(&self.reader).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(sequence, kind, body)| Fed { sequence: sequence as u64, kind, body })
+            .collect())
+    }
+
     pub async fn record(&self, kind: &str, id: &str) -> Result<Option<Record>, Error> {
         let find = query_as("SELECT version, body FROM records WHERE kind = $1 AND id = $2");
         let row: Option<(i64, String)> = find.bind(kind).bind(id).fetch_optional(&self.reader).await?;
@@ -63,19 +93,26 @@ impl Store {
     pub async fn claim(
         &self,
         kind: &str,
+        states: States<'_>,
         holder: &str,
         now: u64,
         until: u64,
     ) -> Result<Option<String>, Error> {
+        let (only, but) = match states {
+            States::Any => ("", ""),
+            States::Only(state) => (state, ""),
+            States::AllBut(state) => ("", state),
+        };
         loop {
             let next = query_scalar(
                 "SELECT id FROM (
                      SELECT id, work_at, held_until, ROW_NUMBER() OVER (PARTITION BY lane ORDER BY work_at) AS turn,
                          COUNT(*) OVER (PARTITION BY lane) AS queued
-                     FROM records WHERE kind = $1 AND work_at <= $2
+                     FROM records WHERE kind = $1 AND work_at <= $2 AND $3 IN ('', state) AND ($4 = '' OR state <> $4)
                  ) AS due WHERE held_until <= $2 ORDER BY turn, queued, work_at LIMIT 1",
             );
-            let next: Option<String> = next.bind(kind).bind(signed(now)).fetch_optional(&self.reader).await?;
+            let next: Option<String> =
+                next.bind(kind).bind(signed(now)).bind(only).bind(but).fetch_optional(&self.reader).await?;
             let Some(id) = next else { return Ok(None) };
             let take = query(
                 "UPDATE records SET holder = $3, held_until = $4

@@ -32,7 +32,16 @@ async fn a_deployment_that_stops_short_takes_no_stake_and_fails_its_check() {
 
     let [reserve, escrow, anchors, arbiters, court] = [0, 1, 3, 4, 5].map(|step| owner.create(first + step));
     let deployment = Deployment { escrow, reserve, ..world.escrow.deployment().clone() };
-    let left = Deployed { version: 1, deployment, court, arbiters, anchors, block: 0, confirmations: 1 };
+    let left = Deployed {
+        version: 1,
+        deployment,
+        court,
+        arbiters,
+        anchors,
+        registries: None,
+        block: 0,
+        confirmations: 1,
+    };
     let mismatch = check_deployed(&world.chain, &left).await.unwrap();
     assert_eq!(mismatch, Some(Mismatch::Unfinished("the vault has no rules")));
     let (amount, signature) = (Amount::from_units(1), Bytes::new());

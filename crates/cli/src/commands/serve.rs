@@ -2,6 +2,7 @@
 
 mod agents;
 mod auditing;
+mod directory;
 mod limits;
 
 use std::io::IsTerminal;
@@ -80,6 +81,8 @@ pub struct Arguments {
     disputes: Disputes,
     #[command(flatten, next_help_heading = "Attested jobs")]
     auditing: auditing::AuditOptions,
+    #[command(flatten, next_help_heading = "The directory of providers")]
+    directory: directory::DirectoryOptions,
 }
 
 #[derive(clap::Args)]
@@ -188,8 +191,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let problem = format!("Could not listen on {}: {error}", arguments.listen);
         hinted("listen_failed", problem, "Give another address and port, as in --listen 127.0.0.1:8403")
     })?;
+    let policy = Policy { auditing, agents: arguments.agents.chosen()?, ..arguments.policy(&chain) };
     let settings = Settings {
-        policy: Policy { auditing, agents: arguments.agents.chosen()?, ..arguments.policy(&chain) },
+        policy: runtime.block_on(arguments.directory.laid_over(policy, &arguments.data))?,
         rates: arguments.rules.rates(),
         database: arguments.database.clone(),
         reconcile: arguments.chain.reconcile,
@@ -282,9 +286,13 @@ impl Arguments {
         let has_faucet = tier == holdback_api::Tier::Faucet && faucet.grant != Amount::ZERO;
         let tier = crate::typed::tier(tier).to_owned()
             + if has_faucet { ". `holdback wallet faucet` gives some" } else { "" };
+        let search = match node.desk().parts().policy.embedder {
+            Some(_) => "by words and by meaning",
+            None => "lexical only. --search-model adds meaning",
+        };
         let data = self.data.display();
         terminal::print(&format!(
-            "Listening on {url}\n  Verifier  {verifier}\n  Chain     {chain}\n  Tier      {tier}\n  Data      {data}"
+            "Listening on {url}\n  Verifier  {verifier}\n  Chain     {chain}\n  Tier      {tier}\n  Search    {search}\n  Data      {data}"
         ));
     }
 }

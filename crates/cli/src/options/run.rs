@@ -1,5 +1,6 @@
 //! The options that name an agent, and say what its run may spend and reach.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -31,9 +32,9 @@ const RUN: &str = "Its run";
 
 #[derive(Clone, clap::Args)]
 pub struct RunOptions {
-    /// An agent of the agents' file, in place of a command
+    /// An agent of the agents' file, in place of a command. `holdback run` chooses among several
     #[arg(long, value_name = "NAME", conflicts_with = "command", help_heading = AGENT)]
-    agent: Option<String>,
+    agent: Vec<String>,
     /// The file that names agents [default: agents.toml]
     #[arg(long, value_name = "FILE", conflicts_with = "command", help_heading = AGENT)]
     agents: Option<PathBuf>,
@@ -94,15 +95,28 @@ impl ToolOptions {
 
 impl RunOptions {
     pub fn agent(&self) -> anyhow::Result<Agent> {
-        let mut agent = match &self.command[..] {
-            [] => self.listed_agent()?,
-            words => Agent {
-                command: words.into(),
-                env: [].into(),
-                expose: Vec::new(),
-                timeout_seconds: Agent::TIMEOUT_SECONDS,
-            },
+        let mut team = self.team()?;
+        let choice =
+            format!("Choose `{}` with --agent", team.keys().cloned().collect::<Vec<_>>().join("`, `"));
+        let only = team.pop_first().filter(|_| team.is_empty());
+        only.map(|(_, agent)| agent)
+            .ok_or_else(|| hinted("agent_missing", "This takes one agent, and has several", choice))
+    }
+
+    /// At least one, each by its name or else its program's.
+    pub fn team(&self) -> anyhow::Result<BTreeMap<String, Agent>> {
+        let team = match self.command.first() {
+            None => self.listed_agents()?,
+            Some(program) => {
+                let (command, env, expose) = (self.command.clone(), BTreeMap::new(), Vec::new());
+                [(program.clone(), Agent { command, env, expose, timeout_seconds: Agent::TIMEOUT_SECONDS })]
+                    .into()
+            }
         };
+        team.into_iter().map(|(name, agent)| Ok((name, self.equipped(agent)?))).collect()
+    }
+
+    fn equipped(&self, mut agent: Agent) -> anyhow::Result<Agent> {
         for setting in &self.env {
             let (name, value) = match setting.split_once('=') {
                 Some((name, value)) => (name, value.into()),
@@ -115,23 +129,21 @@ impl RunOptions {
         Ok(agent)
     }
 
-    fn listed_agent(&self) -> anyhow::Result<Agent> {
-        if self.agent.is_none() && self.agents.is_none() {
+    fn listed_agents(&self) -> anyhow::Result<BTreeMap<String, Agent>> {
+        if self.agent.is_empty() && self.agents.is_none() {
             let hint = "Give its command after `--`, as in `-- my-agent {task}`, or name one of agents.toml with --agent";
             return Err(hinted("agent_missing", "No agent is named", hint));
         }
         let file = self.agents.as_deref().unwrap_or(Path::new("agents.toml"));
-        let agents = read_agents(file)?;
-        let names: Vec<&str> = agents.keys().map(String::as_str).collect();
-        let choice = format!("Choose `{}` with --agent", names.join("`, `"));
-        let name = self.agent.as_deref().or((names.len() == 1).then(|| names[0]));
-        let name = name.ok_or_else(|| {
-            hinted("agent_missing", format!("{} has several agents", file.display()), &choice)
-        })?;
-        agents.get(name).cloned().ok_or_else(|| {
+        let mut agents = read_agents(file)?;
+        if let Some(name) = self.agent.iter().find(|name| !agents.contains_key(*name)) {
+            let names: Vec<&str> = agents.keys().map(String::as_str).collect();
+            let choice = format!("Choose `{}` with --agent", names.join("`, `"));
             let hint = nearest(name, names).map_or(choice, |near| format!("Did you mean `{near}`?"));
-            hinted("agent_missing", format!("{} has no agent `{name}`", file.display()), hint)
-        })
+            return Err(hinted("agent_missing", format!("{} has no agent `{name}`", file.display()), hint));
+        }
+        agents.retain(|name, _| self.agent.is_empty() || self.agent.contains(name));
+        Ok(agents)
     }
 
     /// Without a `folder`, each call names a new one among the user's runs.
@@ -219,7 +231,7 @@ fn new_folder() -> anyhow::Result<PathBuf> {
 }
 
 /// The key that signs this user's runs. The first run makes it.
-fn recorder_key() -> anyhow::Result<SigningKey> {
+pub fn recorder_key() -> anyhow::Result<SigningKey> {
     let folder = home()?;
     let file = folder.join("recorder.key");
     let make = || -> io::Result<()> {

@@ -10,4 +10,6 @@ mod commands;
 mod halting;
 mod patches;
 mod rig;
+mod routing;
+mod trajectories;
 mod walls;

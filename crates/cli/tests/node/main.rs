@@ -3,6 +3,7 @@
 mod delegates;
 mod disputes;
 mod exposure;
+mod hiring;
 mod hooks;
 mod logging;
 #[path = "../support/mini.rs"]

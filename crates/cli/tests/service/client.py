@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import re
 import time
 
 import requests
+import rfc8785
 from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -32,6 +34,7 @@ MESSAGES = {
     "Approval": "bytes32 jobId,address provider,uint32 round",
     "Staking": "address owner,address arbiter,uint128 amount,uint64 nonce,uint64 expiry",
     "Vouching": "bytes32 jobId,bytes32 summary",
+    "Listing": "address provider,bytes32 manifest,uint64 issuedAt",
     "Challenge": "bytes32 jobId,address challenger,bytes32 grounds,uint64 expiry",
 }
 
@@ -230,6 +233,22 @@ class Party:
         self.done(self.post("/v1/errands", {"kind": "register_panel", "by": self.address, "panel": panel}))
         fields = ([self.address], [key], 1, 3600, 1000000)
         return to_hex(keccak(encode(["(address[],bytes32[],uint8,uint32,uint128)"], [fields]))[12:])
+
+    def get_listed(self):
+        """At a node that asks for no stake."""
+        capability = {"category": "general", "description": "Mends scripts", "price": "1000000"}
+        manifest = dict.fromkeys(["provider", "owner"], self.address)
+        manifest |= {"version": 1, "issued_at": 1, "name": "Mender", "capabilities": [capability]}
+        signature = {"key": self.sign("Listing", self.address, digest(rfc8785.dumps(manifest)), 1)}
+        ok(self.send("PUT", "/v1/listing", {"manifest": manifest, "signature": signature}))
+        trial = ok(self.post("/v1/listing/trial"))
+        base, rate, step, far = re.findall(r"\d+", trial["task"]["description"])
+        script = f"[ $2 = home ] || far={far}; echo $(({base} + {rate} * (($1 + {step} - 1) / {step}) + far))"
+        self.accept(trial["id"])
+        self.deliver(
+            trial["id"], f"--- a/postage.sh\n+++ b/postage.sh\n@@ -1 +1 @@\n-echo 0\n+{script}\n".encode()
+        )
+        assert ok(self.post("/v1/listing/check-in"))["active"]
 
     def challenge(self, job):
         message = {"challenger": self.address, "grounds": digest(b"why"), "expiry": int(time.time()) + 3600}

@@ -13,6 +13,7 @@ from openapi_spec_validator import validate
 from task import FIX, patch
 
 HERE = Path(__file__).parent
+OPTIONS = ("--listing-stake", "0")
 
 
 def test_the_document_is_valid(node):
@@ -37,12 +38,18 @@ def populate(buyer, task, repository):
     ok(buyer.send("PUT", f"/v1/jobs/{challenged}/disclosure", b"sealed"))
     jobs.insert(0, challenged)
     tender = ok(buyer.post("/v1/tenders", {"task": task["id"], "terms": buyer.terms(task)}))["id"]
+    other.get_listed()
+    route = ok(
+        buyer.post("/v1/routes", {"task": task["id"], "budget": "2000000", "attempts": 1, "explore": True})
+    )
     entries = until(lambda: ok(buyer.get("/v1/log/entries"))["entries"])
     return {
         "/v1/log/proofs": [digest(b"\0" + entry.encode()) for entry in entries],
         "/v1/jobs": jobs,
         "/v1/tasks": [task["id"]],
         "/v1/tenders": [tender],
+        "/v1/routes": [route["id"]],
+        "/v1/providers/{address}": [other.address],
         "/v1/errands": [buyer.errand],
         "/v1/arbiters/{address}": [arbiter],
     }

@@ -24,6 +24,7 @@ def answers(party, job, *others):
     values = {
         "id": [job, *others],
         "number": [1, 2, 3],
+        "round": [1],
         "address": [party.address],
         "delegate": [party.address],
         "owner": [party.address],

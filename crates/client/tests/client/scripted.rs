@@ -55,6 +55,8 @@ impl Scripted {
         let verifier = Wallet::random();
         let node = json!({
             "windows": holdback_api::Windows::default(),
+            "directory": holdback_api::Directory::default(), "levels": [],
+            "beacon": holdback_protocol::draw::Beacon::QUICKNET,
             "version": "0", "deployment": deployment(), "first_block": 1, "confirmations": 1,
             "court": Address::ZERO, "arbiters": Address::ZERO, "anchors": Address::ZERO,
             "verifier": verifier.address(), "sealing_key": SealingSecret::from_seed([1; 32]).public(),

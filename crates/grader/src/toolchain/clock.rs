@@ -20,6 +20,11 @@ pub(crate) struct Clock {
     pub start: u64,
 }
 
+/// Whether replays outside an image can be given another time.
+pub fn can_set_clock() -> bool {
+    Clock::starting_at(0).is_some()
+}
+
 impl Clock {
     /// None if this machine lacks the library.
     pub fn starting_at(start: u64) -> Option<Self> {

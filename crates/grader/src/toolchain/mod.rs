@@ -1,6 +1,6 @@
 //! The programs that tests run on: an image, or those of the host's files that a sandbox sees, with their fingerprint.
 
-mod clock;
+pub(crate) mod clock;
 mod exposure;
 mod image;
 mod probe;

@@ -24,7 +24,7 @@ const SIGNATURE_BYTES_MAX: usize = 32 << 10;
 
 impl Desk {
     /// Refuses terms under which no claim, and no run, could count here.
-    pub(super) fn admit_run(&self, terms: &Terms, task: &Summary) -> Result<()> {
+    pub(super) async fn admit_run(&self, terms: &Terms, task: &Summary) -> Result<()> {
         let invalid = |detail: &str, hint| Err(DenialKind::Invalid.because("terms_invalid", detail, hint));
         let Some(wanted) = task.run.attested else {
             if task.run.calls.is_empty() || self.parts.policy.agents.is_some() {
@@ -49,6 +49,12 @@ impl Desk {
                 "The task asks for attestation at the level `{wanted}`, which this node cannot check"
             );
             invalid(&detail, "Lower `run.attested`, or ask the operator for `serve --measurements`")
+        } else if (task.image || !holdback_grader::can_set_clock())
+            && self.require::<Spec>(blob::spec(terms.work)).await?.reference.is_none()
+        {
+            let detail =
+                "The node cannot set the clock for this task's replays, so a forger could plead the date";
+            invalid(detail, "Give the task a `reference`. With no `image`, libfaketime on the node does too")
         } else {
             Ok(())
         }

@@ -73,6 +73,6 @@ pub(super) fn errand_id(request: B256, message: &Message) -> B256 {
 }
 
 /// As a job's calls do, it starts with what it is about.
-pub(super) fn outbox_id(caller: Address, id: B256) -> String {
+pub(crate) fn outbox_id(caller: Address, id: B256) -> String {
     format!("{id}/{caller:x}")
 }

@@ -128,6 +128,7 @@ impl Desk {
             writing.announce(file.id, kind, accounts, now);
         }
         writing.queue_for_log(before, file);
+        writing.testify(before, file);
         writing.touch(file.id);
     }
 

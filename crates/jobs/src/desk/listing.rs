@@ -78,7 +78,7 @@ impl Desk {
         self.page(&shelf, state.map(|state| state.to_string()), paging, show).await
     }
 
-    pub(super) async fn page<File: DeserializeOwned, T>(
+    pub(crate) async fn page<File: DeserializeOwned, T>(
         &self,
         shelf: &str,
         state: Option<String>,

@@ -33,7 +33,8 @@ use holdback_store::{Blobs, Store};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, broadcast};
 
-pub(crate) use keeping::Writing;
+pub(crate) use errands::outbox_id;
+pub(crate) use keeping::{Writing, row};
 pub use listing::{JobView, Paging};
 pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
@@ -70,6 +71,7 @@ pub struct Desk {
     pub counters: Counters,
     pub(crate) log: crate::log::LogHealth,
     pub(crate) own_beacon: LocalBeacon,
+    pub(crate) mirror: crate::directory::Mirror,
     faucet_turn: tokio::sync::Mutex<()>,
     runner: Runner,
     /// One for each agent that may run at once.
@@ -137,6 +139,7 @@ impl Desk {
             signals,
             counters: Counters::default(),
             log: Default::default(),
+            mirror: Default::default(),
             faucet_turn: Default::default(),
         };
         desk.claim_store().await?;
@@ -185,6 +188,8 @@ impl Desk {
             court: deployed.court,
             arbiters: deployed.arbiters,
             anchors: deployed.anchors,
+            registries: deployed.registries,
+            directory: holdback_api::Directory { semantic: policy.embedder.is_some(), ..policy.directory },
             first_block: deployed.block,
             confirmations: deployed.confirmations,
             verifier: keys.verifier(),

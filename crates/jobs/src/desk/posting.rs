@@ -56,6 +56,7 @@ impl Desk {
 
             let mut writing = Writing::default();
             self.count_faucet_job(&mut writing, &file).await?;
+            self.draw_subsidy(&mut writing, caller, &file).await?;
             if let Some(tender) = posting.tender {
                 self.award(&mut writing, caller, tender, &file).await?;
             }

@@ -54,6 +54,10 @@ impl Desk {
             return Ok(MILLION);
         }
         let pot = holdback_chain::pot(&self.parts.chain, self.deployment(), owner, terms.arbiter).await?;
+        // Stake that a case may already take deters nothing more.
+        if pot.locks.iter().any(|lock| lock.challenged && lock.until >= now) {
+            return Ok(MILLION);
+        }
         let mut dearest = terms.price;
         for lock in pot.locks.iter().filter(|lock| lock.until >= now) {
             let price = |file: JobFile| {

@@ -43,14 +43,19 @@ impl Desk {
         Ok(receipt::seal(receipt.without_repeats(), &self.parts.keys.receipts))
     }
 
-    /// Some copy of the receipt of the step at `index`, if that has one.
-    pub(crate) async fn receipt_of_step(&self, file: &JobFile, index: usize) -> Result<Option<Receipt>> {
+    /// The receipt of the step at `index` as `reader` may see it, if that step has one.
+    pub(crate) async fn receipt_of_step(
+        &self,
+        file: &JobFile,
+        index: usize,
+        reader: Address,
+    ) -> Result<Option<Receipt>> {
         if file.posted.is_none() || index >= file.moves.len() {
             return Ok(None);
         }
         let before = Standing::after(&file.terms, &file.moves[..index]);
         let Some(cause) = cause(self.deployment(), file, index, &before) else { return Ok(None) };
-        match self.assemble(file, index, cause, before, Address::ZERO).await {
+        match self.assemble(file, index, cause, before, reader).await {
             Err(DeskError::Denied(_)) => Ok(None),
             assembled => assembled.map(Some),
         }
@@ -79,7 +84,7 @@ impl Desk {
             let graded = file.entries.iter().position(|entry| entry.verdict.as_ref() == Some(&verdict));
             let sees_work = graded.is_some_and(|index| file.shows_work(index, caller));
             let sees_tests = !spec.tests.hidden || file.buyers().contains(&caller);
-            is_withheld = !(verdict.message.passed || (sees_work && sees_tests));
+            is_withheld = !(verdict.message.passed || (sees_work && sees_tests) || caller == self.verifier());
             let message = entry.submission(file.id).ok_or_else(|| DeskError::Damaged("a grading".into()))?;
             let (signature, source) = match entry.origin {
                 Origin::Signed(signature) => (signature, None),

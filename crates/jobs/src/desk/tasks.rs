@@ -149,7 +149,7 @@ impl Desk {
             invalid(format!("The terms name another verifier than {}", self.verifier()), "Name this node's")
         } else if terms.work != fit.work {
             invalid(format!("The terms' work is not the task's, {}", fit.work), "Read the task again")
-        } else if terms.verifierFee < fee.units() {
+        } else if terms.verifierFee < fee.units() && !self.is_fee_waived(caller, terms).await? {
             let offered = Amount::from_units(terms.verifierFee);
             invalid(format!("This node's fee is {fee} for each attempt, not {offered}"), "Raise `pay.fee`")
         } else if terms.gradingTime < fit.grading_time_min {
@@ -157,7 +157,7 @@ impl Desk {
         } else if terms.deadline <= now || terms.deadline > now + DEADLINE_SECONDS_MAX {
             invalid("The deadline has passed, or is more than a year away".into(), "Choose another")
         } else {
-            self.admit_run(terms, &fit.summary)?;
+            self.admit_run(terms, &fit.summary).await?;
             self.admit_arbiter(terms, &fit.summary).await?;
             Ok((version, task, fit.summary))
         }

@@ -54,8 +54,8 @@ impl Desk {
         let standing = file.standing();
         let (Some(index), Some(posted)) = (file.to_grade(&standing), &file.posted) else {
             return match (file.to_pursue(&standing), file.to_sweep()) {
-                (Some(index), _) => self.pursue(file, index).await,
-                (None, Some(owner)) => self.sweep(file, owner).await,
+                (_, Some(owner)) => self.sweep(file, owner).await,
+                (Some(index), None) => self.pursue(file, index).await,
                 (None, None) => Ok(()),
             };
         };

@@ -27,10 +27,12 @@ type Changes = BTreeMap<B256, (Option<JobFile>, JobFile)>;
 
 impl Desk {
     /// Has the whole chain read again. Events that a file has are skipped, and files that were lost are rebuilt.
+    /// Every job is scored again too.
     pub async fn reconcile(&self) -> Result<()> {
         loop {
             let mut writing = Writing::default();
             writing.batch.put(cursor_row(self.cursor().await?.0, &Cursor::before(self.parts.deployed.block)));
+            self.forget_scoring(&mut writing).await?;
             if self.commit("reconcile", writing).await? {
                 return Ok(());
             }

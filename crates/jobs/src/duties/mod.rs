@@ -1,4 +1,4 @@
-//! What a desk does unasked: send, follow the chain, keep time, grade, audit and pin.
+//! What a desk does unasked: send, follow the chain, keep time, grade, audit, pin and score.
 //!
 //! Each duty reads what is due from the store and writes its result there, so it can stop at any point and be taken
 //! up by any process.
@@ -19,6 +19,8 @@ use std::time::Duration;
 
 use alloy::primitives::B256;
 use futures_util::future::join_all;
+use holdback_protocol::escrow::State;
+use holdback_store::States;
 use tokio::sync::Notify;
 
 pub(crate) use hosting::Hosting;
@@ -44,12 +46,22 @@ impl Desk {
         let desk = self.clone();
         duties.spawn(async move { desk.repeat("tending", &desk.signals.due, || desk.tend_all()).await });
         let desk = self.clone();
+        duties.spawn(async move { desk.repeat("directory", &Notify::new(), || desk.tend_directory()).await });
+        let desk = self.clone();
         duties.spawn(async move {
-            let pin = || desk.take_turn(TASK, |task| desk.pin(task));
+            let pin = || desk.take_turn(TASK, States::Any, |task| desk.pin(task));
             desk.repeat("pinning", &desk.signals.pinning, pin).await;
         });
+        let desk = self.clone();
+        // A false claim is replayed for hours, in which no verdict may wait for it.
         duties.spawn(async move {
-            let grade = || self.take_turn(JOB, |job| self.grade(job));
+            let awaits_verdict = State::Accepted.to_string();
+            let pursue = || desk.take_turn(JOB, States::AllBut(&awaits_verdict), |job| desk.grade(job));
+            desk.repeat("pursuing", &Notify::new(), pursue).await;
+        });
+        duties.spawn(async move {
+            let awaits_verdict = State::Accepted.to_string();
+            let grade = || self.take_turn(JOB, States::Only(&awaits_verdict), |job| self.grade(job));
             join_all(
                 (0..self.parts.policy.graders).map(|_| self.repeat("grading", &self.signals.grading, grade)),
             )
@@ -86,10 +98,12 @@ impl Desk {
     async fn take_turn<F: Future<Output = Result<()>>>(
         &self,
         kind: &str,
+        states: States<'_>,
         work: impl Fn(B256) -> F,
     ) -> Result<bool> {
         let (store, name) = (&self.parts.store, &self.parts.name);
-        let Some(id) = store.claim(kind, name, system_time(), system_time() + LEASE_SECONDS).await? else {
+        let Some(id) = store.claim(kind, states, name, system_time(), system_time() + LEASE_SECONDS).await?
+        else {
             return Ok(false);
         };
         let keep_claim = async {

@@ -1,5 +1,5 @@
 //! Follows up claims that may be false: replays one that failed its audit, looks again at those of an owner who was
-//! slashed, and challenges what is proven.
+//! caught, and challenges what is proven.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -144,7 +144,7 @@ impl Desk {
                 != Amount::ZERO)
     }
 
-    /// Marks the open claims of an owner that this job's ruling has slashed. Later ones find it on probation.
+    /// Marks the open claims of an owner that this job has discredited. Later ones find it on probation.
     pub(super) async fn sweep(&self, file: JobFile, owner: Address) -> Result<()> {
         let now = self.now();
         let if_open = |other: JobFile| {
@@ -162,7 +162,7 @@ impl Desk {
             }
         }
         let done = |file: &mut JobFile| {
-            file.is_swept = file.slashed() == Some(owner);
+            file.is_swept = file.discredited() == Some(owner);
             Ok(())
         };
         self.change("sweep", file, done).await.map(drop)

@@ -104,7 +104,9 @@ pub(super) fn work(
         worked.flaw = objection.as_ref().map(|objection| objection.message.clone());
         let Some(objection) = objection else { break evidence };
 
+        // Another try would be told to make the terms' calls again.
         let may_go_on = worked.tries < tries
+            && (spec.run.calls.is_empty() || tool_calls == 0)
             && matches!(attempt.stop, Stop::Ended(_))
             && budget.is_none_or(|budget| run.totals().usd < budget)
             && began.elapsed().as_secs() + u64::from(reserved) < seconds.into();

@@ -4,7 +4,7 @@ use alloy::primitives::Address;
 use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Party, Stage, State, Subject, Verdict};
 
-use super::{Cause, Found, JobFile, Standing};
+use super::{Cause, Draw, Found, JobFile, Standing};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Validated {
@@ -39,8 +39,15 @@ impl JobFile {
         marks
     }
 
-    pub fn slashed(&self) -> Option<Address> {
-        self.ruled().filter(|mark| mark.outcome == Validated::Slash).map(|mark| mark.owner)
+    /// The owner whom a ruling has slashed, or whose claim has been found false or was held past its draw.
+    pub fn discredited(&self) -> Option<Address> {
+        if self.case().is_some_and(|case| case.stage == Stage::Ruled) {
+            return self.ruled().filter(|mark| mark.outcome == Validated::Slash).map(|mark| mark.owner);
+        }
+        let is_held = self.case().is_some_and(|case| case.subject == Subject::Hold);
+        let is_suspect =
+            |draw: &Draw| draw.found == Some(Found::False) || (is_held && draw.committed.is_some());
+        self.entries.last().filter(|entry| entry.draw().is_some_and(is_suspect)).map(|entry| entry.payee)
     }
 
     /// Work that came in time and got no verdict is the node's failure. But a claim that no audit could finish may
@@ -84,7 +91,14 @@ impl JobFile {
             Some(draw) => draw.found? == Found::Sound,
             None => entry.map(|_| verdict.passed)?,
         };
-        (!is_ruled_on).then_some(if passed { Validated::Pass } else { Validated::Fail })
+        // Probation cannot wait for the ruling: until then, more forgeries would cost a caught owner nothing.
+        let may_be_forged =
+            entry.and_then(|entry| entry.draw()).is_some_and(|draw| draw.found != Some(Found::Doubtful));
+        (!is_ruled_on).then_some(match passed {
+            true => Validated::Pass,
+            false if may_be_forged => Validated::Slash,
+            false => Validated::Fail,
+        })
     }
 
     /// Anyone can name a payee. Only a lock shows that the payee answers for this provider.

@@ -59,7 +59,7 @@ pub(crate) struct Draw {
     pub round: Option<Round>,
     /// It is false only together with a verdict.
     pub audited: Option<bool>,
-    /// Its owner was slashed while it was open.
+    /// Its owner was discredited while it was open.
     pub is_suspect: bool,
     pub found: Option<Found>,
     /// The node's own.
@@ -212,12 +212,12 @@ impl JobFile {
     /// When a grader is needed next, by the system's clock, which the chain's may be far ahead of.
     pub fn work_at(&self, standing: &Standing) -> Option<u64> {
         let entry = self.to_grade(standing).or_else(|| self.to_pursue(standing));
-        entry.map(|index| self.entries[index].retry_at).or(self.to_sweep().map(|_| 0))
+        self.to_sweep().map(|_| 0).or(entry.map(|index| self.entries[index].retry_at))
     }
 
-    /// The owner that this job's ruling has slashed, until its other jobs are marked.
+    /// The owner that this job has discredited, until its other jobs are marked.
     pub fn to_sweep(&self) -> Option<Address> {
-        self.slashed().filter(|_| !self.is_swept)
+        self.discredited().filter(|_| !self.is_swept)
     }
 
     pub(super) fn run_view(&self, index: usize, caller: Address, standing: &Standing) -> Option<RunView> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use alloy::primitives::B256;
+use alloy::primitives::{Address, B256};
 use holdback_protocol::log::{Entry, Head, Path, Subtrees, leaf_hash};
 use holdback_store::{LogRow, Row, Unlogged};
 use serde::{Deserialize, Serialize};
@@ -77,7 +77,7 @@ impl Desk {
     /// Nothing for a step that has no receipt, or that the chain has undone.
     async fn entry_for(&self, Unlogged { job, step, .. }: &Unlogged) -> Result<Option<Entry>> {
         let Some(file) = self.file(job.parse().unwrap_or_default()).await? else { return Ok(None) };
-        Ok(self.receipt_of_step(&file, *step as usize).await?.as_ref().map(Entry::of))
+        Ok(self.receipt_of_step(&file, *step as usize, Address::ZERO).await?.as_ref().map(Entry::of))
     }
 
     /// Offers `entries` as the next batch, and copies whichever batch got that number. Returns whether it was theirs.

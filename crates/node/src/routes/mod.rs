@@ -3,8 +3,10 @@
 mod accounts;
 mod claims;
 mod describing;
+mod directory;
 mod disputes;
 mod events;
+mod hiring;
 mod jobs;
 mod log;
 mod parameters;
@@ -36,8 +38,10 @@ pub fn router(app: Arc<App>) -> Router {
     let parts = [
         accounts::all(),
         claims::all(),
+        directory::all(),
         disputes::all(),
         events::all(),
+        hiring::all(),
         jobs::all(),
         runs::all(),
         tasks::all(),

@@ -14,7 +14,7 @@ use crate::support::process::{Fate, Plan, Supervisor, listen};
 use crate::support::proxy::{Fault, SEND};
 
 /// Writes that every request or every second brings. The storms kill at these.
-const ROUTINE: [&str; 6] = ["nonce", "reserve", "reply", "lease", "release", "log"];
+const ROUTINE: [&str; 7] = ["nonce", "reserve", "reply", "lease", "release", "log", "score"];
 /// Writes that the clock brings, or that may be left over from the job before.
 const OCCASIONAL: [&str; 3] = ["tend", "claim", "hold"];
 

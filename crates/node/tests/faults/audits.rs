@@ -161,6 +161,19 @@ async fn the_node_challenges_neither_in_doubt_nor_without_the_money_and_says_so(
 }
 
 #[tokio::test]
+async fn replays_hold_up_no_verdict_and_their_suspect_is_on_probation_meanwhile() {
+    let mut world = Vouching::new().await;
+    world.draw_every_claim();
+    world.stage.grader.replays_hang.store(true, SeqCst);
+    for (work, rate) in
+        [("forged", MILLION - 1), ("forged too", MILLION), ("and this", MILLION), ("pass", MILLION)]
+    {
+        let job = world.settled(work).await;
+        assert_eq!((run(&job).rate_per_million, job.state == State::Paid), (Some(rate), work == "pass"));
+    }
+}
+
+#[tokio::test]
 async fn a_hold_on_other_work_does_not_hide_the_committed_claim_from_the_panel() {
     let mut world = Vouching::new().await;
     world.follow_drand().await;

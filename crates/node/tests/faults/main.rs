@@ -1,6 +1,7 @@
 //! A whole node, driven by the SDK, while its chain, endpoint, token, clock or database misbehaves.
 
 mod audits;
+mod bazaar;
 mod chain;
 mod claims;
 mod court;
@@ -8,9 +9,11 @@ mod deadlines;
 mod disputes;
 mod dossiers;
 mod faucet;
+mod listings;
 mod log;
 mod payments;
 mod recovery;
+mod reputations;
 #[path = "../support/mod.rs"]
 mod support;
 mod token;

@@ -21,6 +21,7 @@ pub struct Scripted {
     pub gradings_refused: AtomicUsize,
     pub gradings: AtomicUsize,
     pub replays: AtomicUsize,
+    pub replays_hang: AtomicBool,
 }
 
 impl Examiner for Scripted {
@@ -45,6 +46,7 @@ impl Examiner for Scripted {
                     Answer::Graded { evidence, feedback: Feedback::default() }
                 }
                 Question::Inspect(_) => Answer::Inspected(Some(evidence(&spec, &work(), false).changes)),
+                Question::Replay(_) if self.replays_hang.load(SeqCst) => std::future::pending().await,
                 Question::Replay(_) => {
                     self.replays.fetch_add(1, SeqCst);
                     let replays = [false, false, work().starts_with(b"flaky")].map(replay).into();

@@ -4,6 +4,7 @@
 
 mod deployment;
 mod dispute;
+mod listing;
 mod mandate;
 mod messages;
 mod panel;
@@ -15,6 +16,7 @@ mod vouching;
 
 pub use deployment::Deployment;
 pub use dispute::{Awards, Bond, Challenge, Hold, Party, Ruling, Stage, Subject};
+pub use listing::{Listing, Rating};
 pub use mandate::Mandate;
 pub use messages::{
     Abandonment, Acceptance, Acknowledgement, Approval, Cancellation, ReceiveWithAuthorization, Submission,

@@ -1,6 +1,6 @@
 //! `one` and `other` stand for two processes on one database.
 
-use holdback_store::{Batch, Error, Reply, Row, Stage, Store};
+use holdback_store::{Batch, Error, Reply, Row, Stage, States, Store};
 
 fn put(kind: &'static str, id: &str, version: u64, body: &str) -> Row {
     Row { kind, id: id.into(), version, body: body.into(), ..Row::default() }
@@ -87,14 +87,17 @@ pub async fn slow_work_has_one_holder(one: &Store, other: &Store) {
     let row = Row { work_at: Some(10), due_at: Some(50), ..put("work", "w", 0, "") };
     commit(one, |batch| batch.put(row)).await.unwrap();
     assert_eq!(one.backlog("work").await.unwrap(), 1);
-    assert_eq!(one.claim("work", "one", 9, 20).await.unwrap(), None);
-    let (first, second) =
-        tokio::join!(one.claim("work", "one", 10, 20), other.claim("work", "other", 10, 20));
+    assert_eq!(one.claim("work", States::Only("other"), "one", 10, 20).await.unwrap(), None);
+    assert_eq!(one.claim("work", States::Any, "one", 9, 20).await.unwrap(), None);
+    let (first, second) = tokio::join!(
+        one.claim("work", States::Any, "one", 10, 20),
+        other.claim("work", States::Any, "other", 10, 20)
+    );
     assert_eq!([first.unwrap(), second.unwrap()].into_iter().flatten().count(), 1);
-    assert_eq!(one.claim("work", "third", 20, 30).await.unwrap().as_deref(), Some("w"));
+    assert_eq!(one.claim("work", States::Any, "third", 20, 30).await.unwrap().as_deref(), Some("w"));
     assert!(!one.hold("work", "w", "one", 40).await.unwrap());
     one.release_all("third").await.unwrap();
-    assert_eq!(other.claim("work", "other", 21, 30).await.unwrap().as_deref(), Some("w"));
+    assert_eq!(other.claim("work", States::Any, "other", 21, 30).await.unwrap().as_deref(), Some("w"));
 
     assert!(one.due("work", 49, 10).await.unwrap().is_empty());
     commit(one, |batch| batch.wake("work", "w".into())).await.unwrap();
@@ -109,7 +112,7 @@ pub async fn a_long_lane_does_not_hold_up_the_others(store: &Store) {
     });
     filled.await.unwrap();
     let mut order = Vec::new();
-    while let Some(id) = store.claim("lanes", "one", 10, 20).await.unwrap() {
+    while let Some(id) = store.claim("lanes", States::AllBut("other"), "one", 10, 20).await.unwrap() {
         order.push(id);
     }
     assert_eq!(order, ["c1", "b1", "a1", "b2", "a2", "a3"]);
@@ -166,4 +169,19 @@ pub async fn a_webhook_is_behind_until_it_has_every_new_event(store: &Store) {
     assert_eq!(store.webhooks_behind(9, 10).await.unwrap(), []);
     assert!(!store.remove_webhook("h", "bo").await.unwrap());
     assert!(store.remove_webhook("h", "ann").await.unwrap());
+}
+
+pub async fn a_feed_holds_each_record_once_as_it_is_now(one: &Store, other: &Store) {
+    for (kind, id, version, body) in
+        [("fed", "a", 0, "old"), ("fed", "b", 0, "b"), ("also", "a", 0, "a"), ("fed", "a", 1, "new")]
+    {
+        let write = |batch: &mut Batch| {
+            batch.put(put(kind, id, version, body));
+            batch.feed("feed", kind, id.into());
+        };
+        commit(one, write).await.unwrap();
+    }
+    let all = other.feed("feed", 0, 10).await.unwrap();
+    assert_eq!(all.iter().map(|fed| &*fed.body).collect::<Vec<_>>(), ["b", "a", "new"]);
+    assert_eq!(other.feed("feed", all[0].sequence, 1).await.unwrap(), all[1..2]);
 }

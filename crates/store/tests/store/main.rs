@@ -12,6 +12,7 @@ async fn holds_every_law(open: impl AsyncFn() -> Result<Store, Error>, url: &str
     let (one, other) = (one.unwrap(), other.unwrap());
     laws::a_stale_write_stores_nothing_of_its_batch(&one, &other).await;
     laws::racing_writers_lose_no_update_and_no_event(&one, &other).await;
+    laws::a_feed_holds_each_record_once_as_it_is_now(&one, &other).await;
     laws::a_shelf_pages_without_gaps(&one).await;
     laws::slow_work_has_one_holder(&one, &other).await;
     laws::a_long_lane_does_not_hold_up_the_others(&one).await;

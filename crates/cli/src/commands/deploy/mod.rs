@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use anyhow::Context;
+use holdback_chain::registry::Registries;
 use holdback_chain::{Blueprint, Deployed, FeeRecipients, TestToken};
 use holdback_protocol::money::Amount;
 
@@ -61,6 +62,9 @@ pub struct Arguments {
     /// How deep a block must lie to count [default: 10 on Base, 3 on Base Sepolia, 1 on a local chain, else 12]
     #[arg(long, value_name = "BLOCKS", value_parser = clap::value_parser!(u64).range(1..=10_000))]
     confirmations: Option<u64>,
+    /// Also deploy ERC-8004 registries, if the chain lacks the canonical ones [default: only on a local chain]
+    #[arg(long)]
+    registries: bool,
     /// Where to describe the deployment. It must not exist
     #[arg(long, value_name = "FILE", default_value = "deployment.json")]
     out: PathBuf,
@@ -119,11 +123,27 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
             TestToken::deploy(&provider).await.map_err(|error| endpoint.explain(error))?.address()
         }
     };
+    // Before the escrow, which must not be left unrecorded by a failure here.
+    let registries =
+        registries(arguments, &provider, endpoint.chain_id).await.map_err(|error| endpoint.explain(error))?;
     let reserve_daily_cap = arguments.reserve_daily_cap.unwrap_or(Blueprint::RESERVE_DAILY_CAP);
     let blueprint = Blueprint { token, fees: FeeRecipients { treasury, judges }, admin, reserve_daily_cap };
     let deployed = blueprint.deploy(&provider, terminal::progress).await;
     let confirmations = arguments.confirmations.unwrap_or(networks::confirmations(endpoint.chain_id));
-    Ok((Deployed { confirmations, ..deployed.map_err(|error| endpoint.explain(error))? }, admin))
+    Ok((Deployed { confirmations, registries, ..deployed.map_err(|error| endpoint.explain(error))? }, admin))
+}
+
+async fn registries(
+    arguments: &Arguments,
+    provider: &impl alloy::providers::Provider,
+    chain_id: u64,
+) -> Result<Option<Registries>, holdback_chain::Error> {
+    let canonical = Registries::canonical(provider, chain_id).await?;
+    if canonical.is_some() || !(arguments.registries || networks::LOCAL_CHAIN_IDS.contains(&chain_id)) {
+        return Ok(canonical);
+    }
+    terminal::progress("Deploying the ERC-8004 registries");
+    Registries::deploy(provider).await.map(Some)
 }
 
 fn roles(arguments: &Arguments) -> [(&'static str, Option<Address>); 3] {
@@ -151,11 +171,12 @@ fn check_for_real_money(arguments: &Arguments) -> anyhow::Result<()> {
 
 fn summary(deployed: &Deployed, admin: Address, out: &Path) -> String {
     let Deployed { deployment, court, arbiters, anchors, block, confirmations, .. } = deployed;
+    let identities = deployed.registries.map_or("none".into(), |registries| registries.identity.to_string());
     let admin = if admin.is_zero() { "none".into() } else { admin.to_string() };
     format!(
         "Deployed on chain {} in block {block}.\n\n\
          escrow         {}\nprepaid        {}\nvault          {}\ncourt          {court}\n\
-         arbiters       {arbiters}\nanchors        {anchors}\ntoken          {}\n\
+         arbiters       {arbiters}\nanchors        {anchors}\nidentities     {identities}\ntoken          {}\n\
          treasury       {}\njudges         {}\nreserve        {}\n\
          administrator  {admin}\nconfirmations  {confirmations}\n\n\
          Wrote {}. Nodes and clients need it, and it holds no secret.",

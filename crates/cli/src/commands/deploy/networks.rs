@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, address};
 
 /// Anvil's, Hardhat's and the embedded chain's id, and geth's in development mode.
-const LOCAL_CHAIN_IDS: [u64; 2] = [31337, 1337];
+pub const LOCAL_CHAIN_IDS: [u64; 2] = [31337, 1337];
 const UNKNOWN_CHAIN_CONFIRMATIONS: u64 = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

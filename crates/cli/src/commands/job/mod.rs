@@ -2,13 +2,16 @@
 
 mod backing;
 mod collect;
+mod conditions;
 pub mod describe;
 mod disclose;
 mod disputing;
 mod ending;
-mod find;
+pub mod find;
+pub mod hire;
 mod looking;
 mod post;
+mod rating;
 mod recorded;
 mod running;
 pub mod submit;
@@ -59,6 +62,7 @@ enum Action {
     Run(running::Arguments),
     Collect(collect::Collect),
     Receipt(collect::Receipt),
+    Rate(rating::Arguments),
     Bond(disputing::Bond),
     Challenge(disputing::Challenge),
     Hold(disputing::Hold),
@@ -95,6 +99,7 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Run(arguments) => running::run(arguments, access).await,
             Action::Collect(arguments) => collect::collect(arguments, access).await,
             Action::Receipt(arguments) => collect::receipt(arguments, access).await,
+            Action::Rate(arguments) => rating::run(arguments, access).await,
             Action::Bond(arguments) => disputing::bond(arguments, access).await,
             Action::Challenge(arguments) => disputing::challenge(arguments, access).await,
             Action::Hold(arguments) => disputing::hold(arguments, access).await,

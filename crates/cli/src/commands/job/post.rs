@@ -1,22 +1,19 @@
 //! `holdback job post`: from a task file to a funded job or a tender, and never to two by accident.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use alloy::primitives::{Address, B256, Keccak256};
-use holdback_api::{Finding, Job, NewTender, Posting, Task, TaskState};
-use holdback_client::{Client, Error, Offer};
+use alloy::primitives::Address;
+use holdback_api::{Job, NewTender, Posting, Task};
+use holdback_client::{Client, Offer};
 use holdback_grader::{Project, package};
-use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::task::Pay;
-use holdback_protocol::text::printable;
 use holdback_protocol::trajectory::RunTerms;
 use serde_json::json;
 
+use super::conditions::{Conditions, check_money, check_run, order, pin};
 use super::describe::{self, row};
 use super::find::if_found;
 use super::{backing, disputing};
@@ -53,28 +50,8 @@ pub struct Arguments {
     /// The price, or the budget for quotes [default: the task's]
     #[arg(long, visible_alias = "budget", value_name = "AMOUNT", value_parser = typed::positive_amount)]
     price: Option<Amount>,
-    /// How long from now work may be submitted [default: the task's, or 24h]
-    #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
-    deadline: Option<u32>,
-    /// How many verdicts to pay for [default: the task's, or 1]
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=100))]
-    attempts: Option<u8>,
-    /// The most that the node may charge for each attempt [default: the task's, or 0.05 USDC]
-    #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
-    fee: Option<Amount>,
-    /// How long a provider may hold the job before it loses it [default: until the deadline]
-    #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
-    work_time: Option<u32>,
-    /// How long the deciding verdict can be challenged [default: with an arbiter, the node's least; else none]
-    #[arg(long, value_name = "TIME", value_parser = typed::seconds)]
-    window: Option<u32>,
-    /// Who rules on a challenge, or `none` [default: the one that the node suggests]
-    #[arg(long, value_name = "ADDRESS", value_parser = typed::address_or_none)]
-    arbiter: Option<Address>,
-    /// What the provider must lock. With less than the price, that waits out the window [default: the price for an
-    /// attested task or an open job under shared isolation, else 0]
-    #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
-    stake: Option<Amount>,
+    #[command(flatten)]
+    conditions: Conditions,
     /// Vouch for the tests with this much, which is lost if the arbiter finds them rigged or impossible
     #[arg(long, value_name = "AMOUNT", value_parser = typed::positive_amount)]
     bond: Option<Amount>,
@@ -98,30 +75,26 @@ impl Arguments {
                 "Give --price, or `price` under [pay] in the task",
             )
         })?;
-        let usual = Offer::new(price);
-        Ok(Offer {
-            provider: self.provider,
-            price,
-            fee_max: self.fee.or(pay.and_then(|pay| pay.fee)).unwrap_or(usual.fee_max),
-            attempts: self.attempts.or(pay.map(|pay| pay.attempts)).unwrap_or(usual.attempts),
-            deadline: self.deadline.or(pay.map(|pay| pay.deadline_seconds)).unwrap_or(usual.deadline),
-            work_time: self.work_time.unwrap_or(usual.work_time),
-            window: self.window.unwrap_or(usual.window),
-            arbiter: self.arbiter,
-            // A tender's job gets a provider that the buyer has chosen.
-            stake: self.stake.or((self.quotes && run.attested.is_none()).then_some(Amount::ZERO)),
-        })
+        let offer = self.conditions.offer(price, pay);
+        // A tender's job gets a provider that the buyer has chosen.
+        let stake = offer.stake.or((self.quotes && run.attested.is_none()).then_some(Amount::ZERO));
+        Ok(Offer { provider: self.provider, stake, ..offer })
     }
 
-    /// The arbiter that was typed, or else the one that the node suggests.
+    pub(super) fn naming(
+        provider: Address,
+        price: Amount,
+        task: PathBuf,
+        conditions: Conditions,
+        again: bool,
+    ) -> Self {
+        let (provider, price, bond, [open, quotes, public, dry_run]) =
+            (Some(provider), Some(price), None, [false; 4]);
+        Self { task, provider, open, quotes, price, conditions, bond, public, dry_run, again }
+    }
+
     async fn arbiter(&self, client: &Client) -> anyhow::Result<Option<Address>> {
-        let arbiter = self.arbiter.or(client.node().arbiter).filter(|arbiter| !arbiter.is_zero());
-        if let Some(arbiter) = arbiter {
-            client.panel(arbiter).await?;
-        } else if self.bond.is_some() || self.stake.is_some_and(|stake| stake != Amount::ZERO) {
-            let problem = "Stake and a bond need an arbiter to rule on them, and this job has none";
-            return Err(hinted("arbiter_missing", problem, "Name one with --arbiter ADDRESS"));
-        }
+        let arbiter = self.conditions.arbiter(client, self.bond.is_some()).await?;
         if self.bond.is_some()
             && client.buyer() != client.address()
             && client.buyer() != client.deployment().prepaid_buyer(client.address())
@@ -159,16 +132,9 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         check_money(&client, offer.price.units() + fee.units() * u128::from(offer.attempts) + bond).await?;
     }
 
-    let task = access.waiting("Waiting for the node to run the task's tests", client.pin(&package)).await?;
-    task.warnings.iter().for_each(|warning| eprint!("{}", finding("warning", warning)));
-    if task.state == TaskState::Unfit {
-        let problems: String = task.problems.iter().map(|problem| finding("problem", problem)).collect();
-        access.report(&task, &format!("{problems}The task is not fit to fund, so no money moved"))?;
+    let Some(task) = pin(access, &client, &project, &package).await? else {
         return Ok(ExitCode::from(REFUSED));
-    }
-    if let Some(difference) = task.spec.as_ref().and_then(|spec| project.differs_from(spec)) {
-        return Err(Error::Untrusted(format!("it pinned another task than yours: {difference}")).into());
-    }
+    };
     let terms = client.terms(&task, &offer)?;
     backing::tell(access, &client, &terms).await?;
     let file = arguments.task.canonicalize().ok().and_then(|file| file.to_str().map(String::from));
@@ -226,19 +192,6 @@ fn report_terms(access: &Access, task: &Task, terms: &Terms) -> anyhow::Result<E
     access.report(&value, &(text + &describe::times(terms) + &describe::guarantee(terms)))
 }
 
-/// The same for two commands that ask for the same job.
-fn order(client: &Client, package: &Path, offer: &Offer, public: bool) -> anyhow::Result<Digest> {
-    let (mut file, mut hasher, mut chunk) = (File::open(package)?, Keccak256::new(), vec![0; 1 << 16]);
-    while let length @ 1.. = file.read(&mut chunk)? {
-        hasher.update(&chunk[..length]);
-    }
-    let package: B256 = hasher.finalize();
-    // A higher ceiling on the fee asks for no other job.
-    let offer = Offer { fee_max: Amount::ZERO, ..*offer };
-    let parties = (client.node().verifier, client.address(), client.buyer());
-    Ok(Digest::of_json(&(client.deployment(), parties, package, offer, public)))
-}
-
 /// The job that an earlier run posted, unless it is certain that it holds no money and has bought nothing.
 async fn resume(client: &Client, earlier: &Posting, offer: &Offer) -> anyhow::Result<Option<Job>> {
     let id = client.deployment().job_id(&earlier.terms);
@@ -254,63 +207,4 @@ async fn resume(client: &Client, earlier: &Posting, offer: &Offer) -> anyhow::Re
         }
     };
     Ok(if is_worth_sending { Some(client.post(earlier).await?) } else { None })
-}
-
-/// Says what a task's `[run]` needs and lacks, before the task is uploaded.
-fn check_run(client: &Client, run: &RunTerms, offer: &Offer) -> anyhow::Result<()> {
-    let node = client.node();
-    let (code, problem, hint) = match run.attested {
-        None if !run.calls.is_empty() && node.agents.is_empty() => (
-            "run_impossible",
-            "Only a recorded run can show the task's calls, and this node runs no agent".into(),
-            "Set `attested` under [run], so that a staked provider may record the run",
-        ),
-        Some(_) if offer.arbiter.is_none() => (
-            "arbiter_missing",
-            "An attested job needs an arbiter to slash a false claim, and this job has none".into(),
-            "Name one with --arbiter ADDRESS, or remove `attested` under [run]",
-        ),
-        Some(_) if offer.stake == Some(Amount::ZERO) => (
-            "stake_required",
-            "An attested job needs stake, or a false claim would cost nothing".into(),
-            "Leave out --stake, which is then the price",
-        ),
-        Some(_) if offer.attempts != 1 => (
-            "terms_invalid",
-            "An attested job has one attempt, so that a false claim cannot be tried again".into(),
-            "Leave out --attempts: the provider checks before it submits",
-        ),
-        Some(asked) if node.levels.iter().all(|level| level.assurance() < asked) => (
-            "level_unsupported",
-            format!("The task asks for {asked} attestation, which this node cannot check"),
-            "Lower `attested` under [run], or use another node",
-        ),
-        _ => return Ok(()),
-    };
-    Err(hinted(code, problem, hint))
-}
-
-/// Spares the buyer an upload and a run of the tests. The chain has the last word, also on a delegate's caps.
-async fn check_money(client: &Client, deposit_units: u128) -> anyhow::Result<()> {
-    let (needed, address) = (Amount::from_units(deposit_units), client.address());
-    if client.buyer() != address {
-        return Ok(());
-    }
-    let held = client.account(address).await?.wallet;
-    if held >= needed {
-        return Ok(());
-    }
-    let hint = match client.node().faucet.is_some_and(|limits| limits.grant != Amount::ZERO) {
-        true => "Get test money with `holdback wallet faucet`".into(),
-        false => format!(
-            "Send it USDC on chain {}, or spend a prepaid balance with --for",
-            client.deployment().chain_id
-        ),
-    };
-    Err(hinted("insufficient_funds", format!("The job locks {needed}, and {address} holds {held}"), hint))
-}
-
-fn finding(kind: &str, Finding { message, mend, .. }: &Finding) -> String {
-    let (problem, log) = message.split_once('\n').unwrap_or((message, ""));
-    format!("{kind}: {}\n  {}\n\n{}", printable(problem), printable(mend), terminal::log_tail(log))
 }

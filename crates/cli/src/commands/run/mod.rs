@@ -1,18 +1,24 @@
 //! `holdback run`: run an agent sealed, grade what it made, and say what it cost.
 
+mod experience;
 mod report;
+mod routing;
 mod withheld;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use holdback_api::GENERAL;
 use holdback_grader::{Fault, Graded, Grader, Progress, Project};
-use holdback_harness::{Attempt, Run, check_machine};
+use holdback_harness::{Agent, Attempt, Run, Settings, check_machine};
 use holdback_protocol::evidence::{Ending, Evidence};
 use holdback_protocol::trajectory::Stop;
 use holdback_protocol::verdict::ReasonCode;
 
 use self::report::{Record, RunReport};
+use self::routing::{RoutingOptions, Turn};
 use super::check::Report;
 use crate::options::{RunOptions, interruption};
 use crate::terminal;
@@ -25,7 +31,8 @@ use crate::terminal;
 #[command(after_help = "Examples:
   holdback run holdback.toml --budget 2 -- python3 ./agent.py {task_file}
   holdback run holdback.toml --env MODEL=gpt-5 --expose ~/prompts -- my-agent --prompt {task}
-  holdback run holdback.toml --agent mini --json")]
+  holdback run holdback.toml --agent mini --json
+  holdback run holdback.toml --agents agents.toml --budget 5")]
 pub struct Arguments {
     /// The task file, or a folder with a holdback.toml
     #[arg(default_value = "holdback.toml")]
@@ -38,6 +45,8 @@ pub struct Arguments {
     out: Option<PathBuf>,
     #[command(flatten)]
     options: RunOptions,
+    #[command(flatten, next_help_heading = "Choosing among several agents")]
+    routing: RoutingOptions,
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -48,12 +57,12 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             hint: "Check the path and its permissions".into(),
             log: String::new(),
         });
-        RunReport { graded: undecided(fault), record: Record::default(), warnings: Vec::new() }
+        RunReport { graded: undecided(fault), record: Record::default(), warnings: Vec::new(), routing: None }
     });
     report.warnings.iter().for_each(|warning| terminal::warning(warning));
     if arguments.json {
         terminal::print_json(&report)?;
-    } else if report.record.cost.is_some() {
+    } else if report.record.cost.is_some() || report.routing.is_some() {
         terminal::print(&report.for_people());
     }
     Ok(report.graded.exit_code())
@@ -67,27 +76,45 @@ fn undecided(fault: Fault) -> Report {
 fn run_and_grade(arguments: &Arguments) -> anyhow::Result<RunReport> {
     let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     check_machine()?;
-    let agent = arguments.options.agent()?;
-    let settings =
-        arguments.options.settings(None, arguments.out.as_deref().map(std::path::absolute).transpose()?)?;
-    let (budget, keyless) = (settings.budget, withheld::keys(&settings.access));
+    let team = arguments.options.team()?;
+    let out = arguments.out.as_deref().map(std::path::absolute).transpose()?;
+    let budget = arguments.options.settings(None, None)?.budget;
     // Before the agent, so that nothing is spent on a task that cannot be graded.
     let grader = Grader::prepare(Project::open(&arguments.task)?, progress)?;
+    let (interrupt, category) = (interruption(), grader.spec().category.as_deref().unwrap_or(GENERAL));
+    let run_turn = |turn: Turn<'_>| {
+        let folder = out
+            .as_ref()
+            .map(|out| if team.len() > 1 { out.join(turn.number.to_string()) } else { out.clone() });
+        let settings = Settings { budget: turn.budget, ..arguments.options.settings(None, folder)? };
+        run_one(&grader, turn.agent, settings, interrupt.clone(), progress)
+    };
+    routing::run(&arguments.routing, &team, category, budget, progress, run_turn)
+}
+
+fn run_one(
+    grader: &Grader,
+    agent: &Agent,
+    settings: Settings,
+    interrupt: Arc<AtomicBool>,
+    progress: Progress<'_>,
+) -> anyhow::Result<RunReport> {
+    let (budget, keyless) = (settings.budget, withheld::keys(&settings.access));
     let mut run = Run::start(grader.project(), grader.spec(), settings, progress)?;
-    run.interrupt_when(interruption());
+    run.interrupt_when(interrupt);
     run.show_output(terminal::agent_output);
     progress("Running the agent");
-    let attempt = run.attempt(&agent, None, None);
+    let attempt = run.attempt(agent, None, None);
     terminal::end_agent_output();
 
     let mut warnings = run.warnings();
     let (patch, outcome) = match attempt {
         Ok(attempt) => {
             warnings.extend(attempt.left_out.iter().map(|why| format!("Left out of the patch: {why}")));
-            let outcome = grade(&grader, &run, &attempt, progress);
+            let outcome = grade(grader, &run, &attempt, progress);
             if !matches!(attempt.stop, Stop::Ended(Ending::Exited(0)) | Stop::OverBudget | Stop::Interrupted)
             {
-                warnings.extend(keyless.into_iter().chain(withheld::variables(&agent)));
+                warnings.extend(keyless.into_iter().chain(withheld::variables(agent)));
             }
             (attempt.patch, outcome)
         }
@@ -105,7 +132,7 @@ fn run_and_grade(arguments: &Arguments) -> anyhow::Result<RunReport> {
         Ok(finished) => (graded, Record::of(&finished, budget)),
         Err(fault) => (undecided(fault), Record { cost: Some(cost), ..Record::default() }),
     };
-    let mut report = RunReport { graded, record, warnings };
+    let mut report = RunReport { graded, record, warnings, routing: None };
     report.note_the_stop();
     Ok(report)
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use holdback_harness::{Finished, files};
 use holdback_protocol::evidence::Ending;
 use holdback_protocol::text::{counted, printable};
-use holdback_protocol::trajectory::{Level, Stop, Totals, Usd};
+use holdback_protocol::trajectory::{Level, Seal, Stop, Totals, Usd};
 use holdback_protocol::verdict::Decision;
 use serde::{Serialize, Serializer};
 
+use super::routing::Routed;
 use crate::commands::check::Report;
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub struct RunReport {
     #[serde(flatten)]
     pub record: Record,
     pub warnings: Vec<String>,
+    /// None if there was one agent.
+    pub routing: Option<Routed>,
 }
 
 /// All is None if the agent never started.
@@ -34,6 +37,8 @@ pub struct Record {
     #[serde(serialize_with = "as_text")]
     pub output: Option<PathBuf>,
     pub attestation: Option<Level>,
+    #[serde(skip)]
+    pub seal: Option<Seal>,
 }
 
 /// A path that is not UTF-8 must not cost the result of a run.
@@ -52,6 +57,7 @@ impl Record {
             patch: file(files::PATCH),
             output: file(files::LOG),
             attestation: Some(seal.attestation.level()),
+            seal: Some(seal.clone()),
         }
     }
 
@@ -103,6 +109,7 @@ impl RunReport {
             ("Attestation", attested),
         ];
         text.extend(rows.into_iter().filter_map(|(name, value)| Some(format!("{name:<13}{}\n", value?))));
+        text.extend(self.routing.iter().map(Routed::for_people));
         text
     }
 }

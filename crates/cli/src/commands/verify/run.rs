@@ -86,7 +86,7 @@ pub fn rows(receipt: &Receipt, machine: Option<&Machine>) -> Vec<(&'static str, 
     let whose = if vouched.is_some() {
         "the provider, who vouches for it"
     } else {
-        "the verifier, who ran the agent"
+        "the verifier, who ran the agent against upstreams that the provider named"
     };
     let mut rows = machine.map(Machine::rows).unwrap_or_default();
     rows.push(("cost", format!("{usd} in {steps} with {calls}{bounded}")));

@@ -38,6 +38,14 @@ impl Worker<'_> {
                 ));
             }
             None if !is_claimed => submit::send(&self.client, &job, &patch).await?,
+            None if self.arguments.no_attest => {
+                if Evidence::of(id)?.claimed()?.is_none() {
+                    return self.do_without_claim(&job, "--no-attest is given".into());
+                }
+                // The node may have the claim, and would take the same work for it.
+                let why = "its claim may be lodged already. Send that without --no-attest, or use `holdback job abandon`";
+                anyhow::bail!(Error::WrongState { state: job.state, consequence: why });
+            }
             None => match self.claim(&job, &patch).await {
                 Err(error) if error.downcast_ref().is_some_and(is_claim_refused) => {
                     return self.do_without_claim(&job, format!("the node refused the claim: {error}"));
@@ -102,7 +110,13 @@ impl Worker<'_> {
         feedback.message =
             format!("{} ({}: {})", feedback.message, words(verdict.reason), tally(verdict.tests));
         if !is_held(&self.client, job) {
-            return Ok(self.end(job, Outcome::Failed, feedback.message));
+            let was_claimed = self.memory.of(job.id).stage == Stage::Ready { is_claimed: true };
+            let risk = ". Its claim may be challenged, and the stake slashed: `holdback job disclose` then gives the panel your side";
+            return Ok(self.end(
+                job,
+                Outcome::Failed,
+                feedback.message + if was_claimed { risk } else { "" },
+            ));
         }
         self.arguments.access.progress(&format!("The verifier failed it: {}", feedback.message));
         self.memory.note(job.id, |job| job.stage = Stage::Failed(told(&feedback))).map(|()| Turn::Onward)

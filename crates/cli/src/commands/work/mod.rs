@@ -3,6 +3,7 @@
 mod choosing;
 mod delivering;
 mod memory;
+mod presence;
 mod report;
 mod running;
 mod worker;
@@ -100,6 +101,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let ended = tokio::select! {
             ended = keep_looking(arguments, &workshop, &wallet, &mut worker, &mut tell) => ended,
             () = stopped => Ok(()),
+            () = presence::keep(arguments, &wallet), if !arguments.once && !arguments.dry_run => Ok(()),
         };
         if let Some(worker) = &mut worker {
             worker.take_stock(&mut tell)?;

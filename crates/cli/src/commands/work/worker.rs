@@ -102,6 +102,8 @@ impl<'a> Worker<'a> {
                 Ok(Turn::Ended(report)) => {
                     self.memory.note(id, |job| job.stage = Stage::Over)?;
                     tell(*report);
+                    // It may have been the trial.
+                    let _ = self.client.check_in().await;
                 }
                 _ if self.workshop.is_stopping() => return Ok(Look::Done),
                 Ok(Turn::Stalled(fault)) => return Ok(Look::Stalled(fault)),
@@ -206,6 +208,8 @@ impl<'a> Worker<'a> {
         let why = self.arguments.choosing.against_terms(&self.client, job, self.payee());
         if let Some(why) = why.or_else(|| self.against_task(task)) {
             return Ok(Some(why));
+        } else if job.terms.buyer == self.client.node().verifier && self.workshop.outfit.budget.is_none() {
+            return Ok(Some("A trial pays next to nothing, so it needs a --budget".into()));
         } else if job.pending.is_some() || job.is_running() {
             return Ok(Some("The node is busy with it".into()));
         } else if job.state == State::Funded {

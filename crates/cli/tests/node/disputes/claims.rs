@@ -104,7 +104,6 @@ fn a_forged_pass_is_drawn_for_audit_caught_and_slashed() {
         "{unlisted:?}"
     );
     let said = world.run("buyer", "verify receipt.json --replay attested.toml forged.patch");
-    eprintln!("{}", said.stdout); // TEMP
     assert_eq!(said.code, Some(0), "{said:?}");
     for words in ["a key, and no more", "drawn at a rate of 99.9999%", "its operator knew the rounds"] {
         assert!(said.stdout.contains(words), "{said:?}");

@@ -4,7 +4,8 @@ use holdback_harness::{files, read_body, read_key};
 use holdback_protocol::trajectory::Deed;
 use serde_json::json;
 
-use super::{Market, SHARE, assert_has};
+use super::{Market, SHARE, TASK, assert_has};
+use crate::mini::scripted::{Reply, Server};
 use crate::mini::{self, ScriptedModel};
 use crate::world::{FEE, PASSING, PURSE, World, text};
 
@@ -59,4 +60,20 @@ fn mini_swe_agent_solves_a_case_and_is_paid_and_the_buyer_gets_its_trajectory() 
 
     let parts = world.ok("provider", &format!("job disclose {id} --out dossier"))["parts"].clone();
     assert_eq!(parts, json!(["spec", "task", "work", "acknowledgement", "verdict", "claim", "trajectory"]));
+}
+
+#[test]
+fn an_agent_that_has_made_the_terms_call_gets_no_other_try() {
+    let (market, registry) = (Market::embedded(), Server::start(|_| Reply::json(json!({}))));
+    market.world.join("ann");
+    market.world.ok("ann", "arbiter key --out ann.card");
+    let arbiter = text(&market.world.ok("buyer", "arbiter register ann.card")["arbiter"]);
+    market.world.ok("provider", &format!("stake add 5 --arbiter {arbiter}"));
+    let url = format!("{}/releases", registry.url());
+    let task = format!("{TASK}[run]\nattested = 'software'\n[[run.calls]]\nmethod = 'post'\nurl = '{url}'\n");
+    market.named(&task, &format!("--arbiter {arbiter}"));
+    let options = format!("--allow-host {} --allow-private-hosts", registry.address);
+    let report = &market.work(&options, &format!("curl -fsS -d v1 {url}; echo ANSWER=41 >answer"))["jobs"][0];
+    assert_has(report, json!({"outcome": "gave_up", "tries": 1}));
+    assert_eq!(registry.seen().len(), 1);
 }

@@ -1,0 +1,17 @@
+//! Finds texts by their words and by their meaning, and says how each was found.
+//!
+//! BM25 and sentence embeddings each rank the texts, and the two rankings are fused by reciprocal rank. Without
+//! embeddings, the words alone decide.
+
+mod bert;
+mod embedder;
+mod embedding;
+mod hub;
+mod index;
+mod lexical;
+
+pub use embedder::{Embedder, ModelError};
+pub use embedding::Embedding;
+pub use hub::{HUB, download};
+pub use index::{Hit, Index, Placed};
+pub use tantivy::TantivyError as IndexError;

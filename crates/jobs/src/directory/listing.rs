@@ -1,0 +1,398 @@
+//! A provider's listing, and the conditions under which it is active. They are looked at anew at each check-in.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use alloy::primitives::{Address, B256, Bytes, keccak256};
+use holdback_api::{Finding, Manifest, Provider, SignedManifest};
+use holdback_discovery::Embedding;
+use holdback_market::{Listed, PRESENT_SECONDS};
+use holdback_protocol::escrow::State;
+use holdback_protocol::money::Amount;
+use serde::{Deserialize, Serialize};
+
+use super::domain::Domain;
+use super::{LISTING, MARKET};
+use crate::denial::{DenialKind, Result, missing, only};
+use crate::desk::{Desk, Writing, row};
+use crate::stored;
+
+const ROLL: &str = "roll";
+/// A manifest from further ahead could never be replaced.
+const CLOCK_LEAD_SECONDS_MAX: u64 = 3600;
+const DOMAIN_TRUSTED_SECONDS: u64 = 24 * 3600;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ListingFile {
+    pub signed: SignedManifest,
+    /// It stays when it is withdrawn, so that its manifest cannot be sent again and its trial need not be.
+    pub is_withdrawn: bool,
+    /// The rolls on which it has a place: its owner's, its network address's, and its verified domain's.
+    rolls: BTreeSet<String>,
+    checked_at: u64,
+    stake: Amount,
+    stake_needed: Amount,
+    domain_verified_at: Option<u64>,
+    /// The registry has said that the manifest's agent is the provider's.
+    pub agent: Option<u64>,
+    pub trial: Option<B256>,
+    pub has_passed_trial: bool,
+    problems: Vec<Finding>,
+    /// The model's fingerprint, and an embedding for each capability.
+    embeddings: Option<(u64, Vec<Bytes>)>,
+}
+
+impl ListingFile {
+    pub fn is_staked(&self) -> bool {
+        !self.is_withdrawn
+            && !self.problems.iter().any(|it| ["stake_short", "not_enrolled"].contains(&&*it.code))
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.is_staked() && self.has_passed_trial
+    }
+
+    pub fn listed(self, model: Option<u64>) -> Option<Listed> {
+        let is_active = self.is_active();
+        let embeddings =
+            self.embeddings.filter(|(of, _)| Some(*of) == model).into_iter().flat_map(|(_, all)| all);
+        is_active.then(|| Listed {
+            manifest: self.signed.manifest,
+            embeddings: embeddings.map(|bytes| Embedding::from_bytes(&bytes)).collect(),
+            checked_at: self.checked_at,
+            is_domain_verified: self.domain_verified_at.is_some(),
+        })
+    }
+
+    pub fn write(&self, writing: &mut Writing, version: u64) {
+        let provider = self.signed.manifest.provider;
+        writing.batch.put(row(LISTING, provider, version, stored::encode(self)));
+        writing.batch.feed(MARKET, LISTING, provider.to_string());
+    }
+
+    fn view(self, caller: Address, now: u64) -> Provider {
+        let (is_own, is_active) = (caller == self.signed.manifest.provider, self.is_active());
+        Provider {
+            active: is_active && Listed::is_fresh(self.checked_at, now),
+            present: is_active && now <= self.checked_at + PRESENT_SECONDS,
+            listing: self.signed,
+            checked_at: self.checked_at,
+            stake: self.stake,
+            stake_needed: self.stake_needed,
+            domain_verified: self.domain_verified_at.is_some(),
+            trial_passed: self.has_passed_trial,
+            trial: self.trial.filter(|_| is_own),
+            problems: if is_own { self.problems } else { Vec::new() },
+        }
+    }
+
+    fn complain(&mut self, code: &str, message: impl Into<String>, mend: impl Into<String>) {
+        self.problems.push(Finding { code: code.into(), message: message.into(), mend: mend.into() });
+    }
+}
+
+impl Desk {
+    /// Lists a manifest in place of the provider's earlier one. `address` is where the request came from.
+    pub async fn list(&self, caller: Address, address: IpAddr, signed: SignedManifest) -> Result<Provider> {
+        let signed = self.checked_manifest(caller, signed).await?;
+        // Rows are not encrypted, and need not say who came from where.
+        let address =
+            keccak256([&self.parts.keys.secret("addresses")[..], address.to_string().as_bytes()].concat());
+        let (caps, owner) = (self.parts.policy.directory, signed.manifest.owner);
+        let rolls = [
+            (owner_roll(owner), caps.owner_cap, "One owner"),
+            (format!("address/{address:x}"), caps.address_cap, "One network address"),
+        ];
+        loop {
+            let (version, earlier) = self.document::<ListingFile>(LISTING, caller).await?.unzip();
+            match &earlier {
+                Some(file) if file.signed.manifest == signed.manifest && !file.is_withdrawn => break,
+                Some(file) if file.signed.manifest.issued_at >= signed.manifest.issued_at => {
+                    let detail = format!(
+                        "The node has a manifest that was issued at {}",
+                        file.signed.manifest.issued_at
+                    );
+                    return Err(DenialKind::Conflict.because(
+                        "manifest_stale",
+                        detail,
+                        "Sign one with a later `issued_at`",
+                    ));
+                }
+                _ => {}
+            }
+            let file = ListingFile {
+                signed: signed.clone(),
+                is_withdrawn: false,
+                rolls: rolls.iter().map(|(roll, ..)| roll.clone()).collect(),
+                checked_at: 0,
+                stake: Amount::ZERO,
+                stake_needed: caps.stake_min,
+                domain_verified_at: None,
+                agent: None,
+                trial: earlier.as_ref().and_then(|file| file.trial),
+                has_passed_trial: earlier.as_ref().is_some_and(|file| file.has_passed_trial),
+                problems: Vec::new(),
+                embeddings: None,
+            };
+            let mut writing = Writing::default();
+            for (roll, cap, whom) in &rolls {
+                if !self.enter(&mut writing, roll, caller, *cap).await? {
+                    let detail = format!("{whom} may list {cap} providers here");
+                    return Err(DenialKind::Conflict.because(
+                        "listings_capped",
+                        detail,
+                        "Withdraw one of the others",
+                    ));
+                }
+            }
+            let left = earlier.map(|file| file.rolls).unwrap_or_default();
+            if self.assess(writing, file, version.unwrap_or(0), left).await? {
+                break;
+            }
+        }
+        self.provider(caller, caller).await
+    }
+
+    pub async fn provider(&self, caller: Address, provider: Address) -> Result<Provider> {
+        Ok(self.listing(provider).await?.1.view(caller, self.now()))
+    }
+
+    /// Says that the provider is there, and looks at its stake, domain, agent and trial again.
+    pub async fn check_in(&self, caller: Address) -> Result<Provider> {
+        loop {
+            let (version, file) = self.listing(caller).await?;
+            let rolls = file.rolls.clone();
+            if self.assess(Writing::default(), file, version, rolls).await? {
+                return self.provider(caller, caller).await;
+            }
+        }
+    }
+
+    /// Withdrawing it again changes nothing.
+    pub async fn withdraw_listing(&self, caller: Address) -> Result<()> {
+        while let Some((version, mut file)) = self.document::<ListingFile>(LISTING, caller).await? {
+            let mut writing = Writing::default();
+            for roll in std::mem::take(&mut file.rolls) {
+                self.leave(&mut writing, &roll, caller).await?;
+            }
+            ListingFile { is_withdrawn: true, embeddings: None, ..file }.write(&mut writing, version);
+            if self.commit("listing", writing).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn listing(&self, provider: Address) -> Result<(u64, ListingFile)> {
+        let found = self.document::<ListingFile>(LISTING, provider).await?;
+        found.filter(|(_, file)| !file.is_withdrawn).ok_or_else(|| missing("provider", provider))
+    }
+
+    /// Whether the stake that its last check-in asked for is there still.
+    pub(super) async fn is_still_staked(&self, provider: Address) -> Result<bool> {
+        let found =
+            self.document::<ListingFile>(LISTING, provider).await?.filter(|(_, file)| file.is_active());
+        let Some((_, ListingFile { signed, stake_needed, .. })) = found else { return Ok(false) };
+        Ok(self.is_enrolled(&signed.manifest).await?
+            && self.stake_of(&signed.manifest).await? >= stake_needed)
+    }
+
+    async fn checked_manifest(
+        &self,
+        caller: Address,
+        SignedManifest { manifest, signature }: SignedManifest,
+    ) -> Result<SignedManifest> {
+        let invalid = |problem: String, hint: &str| {
+            DenialKind::Invalid.because(
+                "manifest_invalid",
+                format!("The manifest cannot be listed: {problem}"),
+                hint,
+            )
+        };
+        let domain = manifest.domain.as_deref().map(Domain::parse).transpose();
+        manifest
+            .check()
+            .and(domain.map(drop))
+            .map_err(|problem| invalid(problem, "Mend it and sign again"))?;
+        if manifest.provider != caller {
+            return Err(only("its provider", "list a manifest"));
+        } else if manifest.issued_at > self.now() + CLOCK_LEAD_SECONDS_MAX {
+            return Err(invalid(
+                "`issued_at` lies in the future".into(),
+                "Give Unix seconds, by the clock of /v1/node",
+            ));
+        }
+        let hash = manifest.signing_hash(self.deployment());
+        let signature = self.signed_by(caller, hash, signature.bytes().clone(), "manifest").await?;
+        // Or anyone could use up an owner's places.
+        if !self.is_enrolled(&manifest).await? {
+            return Err(invalid(format!("{} has not enrolled {caller}", manifest.owner), ENROL));
+        }
+        Ok(SignedManifest { manifest, signature })
+    }
+
+    /// Stores `file` with what holds of it now, and takes it off those of its `earlier` rolls that it has left.
+    async fn assess(
+        &self,
+        mut writing: Writing,
+        mut file: ListingFile,
+        version: u64,
+        earlier: BTreeSet<String>,
+    ) -> Result<bool> {
+        let manifest = file.signed.manifest.clone();
+        file.problems.clear();
+        self.assess_agent(&mut file, &manifest).await?;
+        self.assess_domain(&mut writing, &mut file, &manifest).await?;
+        self.assess_stake(&mut file, &manifest).await?;
+        if let Some(trial) = file.trial.filter(|_| !file.has_passed_trial) {
+            file.has_passed_trial =
+                self.file(trial).await?.is_some_and(|job| job.standing().state == State::Paid);
+        }
+        if !file.has_passed_trial {
+            file.complain("trial_missing", "It has passed no trial", "Run `holdback provider trial`");
+        }
+        if let Some(model) = self.model().filter(|_| file.is_active())
+            && file.embeddings.as_ref().is_none_or(|(of, _)| *of != model)
+        {
+            let embeddings =
+                self.embed(manifest.capabilities.iter().map(|it| manifest.text_of(it)).collect()).await?;
+            file.embeddings = Some((model, embeddings.iter().map(|it| it.to_bytes().into()).collect()));
+        }
+        for roll in earlier.difference(&file.rolls) {
+            self.leave(&mut writing, roll, manifest.provider).await?;
+        }
+        file.checked_at = self.now();
+        file.write(&mut writing, version);
+        self.commit("listing", writing).await
+    }
+
+    async fn assess_agent(&self, file: &mut ListingFile, manifest: &Manifest) -> Result<()> {
+        let Some(agent) = manifest.agent_id else { return Ok(()) };
+        file.agent = self.is_own_agent(manifest, agent).await?.then_some(agent);
+        if file.agent.is_none() {
+            let problem =
+                format!("Agent {agent} is neither the provider's nor its owner's, so it gets no feedback");
+            file.complain(
+                "agent_foreign",
+                problem,
+                "Correct `agent_id`, or leave it out and run `holdback provider register`",
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) async fn is_own_agent(&self, manifest: &Manifest, agent: u64) -> Result<bool> {
+        let Some(registries) = self.parts.deployed.registries else { return Ok(false) };
+        let holders = registries.holders(&self.parts.chain, agent).await?;
+        Ok(holders.contains(&manifest.provider) || holders.contains(&manifest.owner))
+    }
+
+    async fn assess_domain(
+        &self,
+        writing: &mut Writing,
+        file: &mut ListingFile,
+        manifest: &Manifest,
+    ) -> Result<()> {
+        let Some(Ok(domain)) = manifest.domain.as_deref().map(Domain::parse) else { return Ok(()) };
+        if file.domain_verified_at.is_some_and(|at| self.now() < at + DOMAIN_TRUSTED_SECONDS) {
+            return Ok(());
+        }
+        let (roll, cap) = (format!("domain/{}", domain.host()), self.parts.policy.directory.owner_cap);
+        let refusal = match self.verify_domain(&domain, manifest, file.agent).await {
+            Ok(()) if self.enter(writing, &roll, manifest.provider, cap).await? => None,
+            Ok(()) => {
+                Some((format!("it vouches for {cap} providers already"), "Withdraw one of the others".into()))
+            }
+            Err(refusal) => Some(refusal),
+        };
+        file.domain_verified_at = refusal.is_none().then_some(self.now());
+        if let Some((problem, mend)) = refusal {
+            file.rolls.remove(&roll);
+            file.complain("domain_unverified", format!("The domain is not verified: {problem}"), mend);
+        } else {
+            file.rolls.insert(roll);
+        }
+        Ok(())
+    }
+
+    /// An owner's first provider needs the least stake, its second twice that, and so on.
+    async fn assess_stake(&self, file: &mut ListingFile, manifest: &Manifest) -> Result<()> {
+        let (rules, owner) = (self.parts.policy.directory, manifest.owner);
+        let least = if file.domain_verified_at.is_some() {
+            rules.stake_min_verified.min(rules.stake_min)
+        } else {
+            rules.stake_min
+        };
+        let before =
+            self.roll(&owner_roll(owner)).await?.1.iter().take_while(|it| **it != manifest.provider).count();
+        file.stake_needed = Amount::from_units(least.units().saturating_mul(before as u128 + 1));
+        file.stake = self.stake_of(manifest).await?;
+        if !self.is_enrolled(manifest).await? {
+            file.complain("not_enrolled", format!("{owner} has not enrolled it"), ENROL);
+        } else if file.stake < file.stake_needed {
+            let short = Amount::from_units(file.stake_needed.units() - file.stake.units());
+            let mend = match self.parts.policy.arbiter.or(manifest.arbiter) {
+                Some(arbiter) => {
+                    format!("Have its owner run `holdback stake add '{short}' --arbiter {arbiter}`")
+                }
+                None => {
+                    "This node suggests no arbiter. Stake under one, and name it as `arbiter` in the manifest"
+                        .into()
+                }
+            };
+            file.complain(
+                "stake_short",
+                format!("It needs {} of stake, and has {}", file.stake_needed, file.stake),
+                mend,
+            );
+        }
+        Ok(())
+    }
+
+    async fn stake_of(&self, manifest: &Manifest) -> Result<Amount> {
+        let Some(arbiter) = self.parts.policy.arbiter.or(manifest.arbiter) else { return Ok(Amount::ZERO) };
+        let pot = holdback_chain::pot(&self.parts.chain, self.deployment(), manifest.owner, arbiter).await?;
+        Ok(Amount::from_units(pot.balance.units().saturating_sub(pot.leaving.units())))
+    }
+
+    async fn is_enrolled(&self, manifest: &Manifest) -> Result<bool> {
+        Ok(holdback_chain::is_enrolled(
+            &self.parts.chain,
+            self.deployment(),
+            manifest.owner,
+            manifest.provider,
+        )
+        .await?)
+    }
+
+    /// Oldest first, with its version.
+    async fn roll(&self, roll: &str) -> Result<(u64, Vec<Address>)> {
+        Ok(self.document(ROLL, roll).await?.unwrap_or_default())
+    }
+
+    /// Returns whether there is a place. It is taken in `writing`, so a cap is exact across requests and processes.
+    async fn enter(&self, writing: &mut Writing, roll: &str, provider: Address, cap: u32) -> Result<bool> {
+        let (version, mut providers) = self.roll(roll).await?;
+        if !providers.contains(&provider) {
+            if providers.len() >= cap as usize {
+                return Ok(false);
+            }
+            providers.push(provider);
+            writing.batch.put(row(ROLL, roll, version, stored::encode(&providers)));
+        }
+        Ok(true)
+    }
+
+    async fn leave(&self, writing: &mut Writing, roll: &str, provider: Address) -> Result<()> {
+        let (version, mut providers) = self.roll(roll).await?;
+        providers.retain(|other| *other != provider);
+        writing.batch.put(row(ROLL, roll, version, stored::encode(&providers)));
+        Ok(())
+    }
+}
+
+const ENROL: &str = "Have the owner run `holdback stake enrol`";
+
+fn owner_roll(owner: Address) -> String {
+    format!("owner/{owner:x}")
+}
