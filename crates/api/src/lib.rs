@@ -36,6 +36,7 @@ pub use manifest::{Capability, Endpoint, GENERAL, Manifest, Proof, SignedManifes
 pub use problem::Problem;
 pub use providers::{
     Directory, Forecast, Provider, Reputation, Scored, SignedRuling, Standing, Stars, Testimony,
+    ValidationRequest,
 };
 pub use runs::{AgentRun, AgentRunState, RunRequest};
 pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};

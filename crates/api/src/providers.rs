@@ -57,6 +57,8 @@ pub struct Provider {
     #[schema(value_type = schema::Amount)]
     pub stake_needed: Amount,
     pub domain_verified: bool,
+    /// The ERC-8004 agent that gets its feedback: the last that it has shown to be its own.
+    pub agent: Option<u64>,
     pub trial_passed: bool,
     /// Its newest trial. Null for others than the provider.
     #[schema(value_type = Option<schema::Hash>)]
@@ -142,4 +144,12 @@ pub struct SignedRuling {
 pub struct Scored {
     #[schema(value_type = schema::Hash)]
     pub job: B256,
+}
+
+/// What an agent's controller gives to ERC-8004's `validationRequest`, to have one job validated.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ValidationRequest {
+    pub uri: String,
+    #[schema(value_type = schema::Hash)]
+    pub hash: B256,
 }

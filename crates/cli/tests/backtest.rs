@@ -37,6 +37,10 @@ fn each_policy_is_scored_and_drawn() {
         (&hindsight["solved"], &hindsight["cost_usd"], &hindsight["agents"]),
         (&json!(100.0), &json!(25.0), &json!({"thrifty": 1.0}))
     );
+    assert_eq!(
+        (&result["solved"], &result["cost_usd"]),
+        (&of("default")["solved"], &of("default")["cost_usd"])
+    );
     let ratio = |name| of(name)["solved_per_dollar"].as_f64().unwrap();
     assert!(ratio("default") > 3.0 && ratio("default") < 4.0 && ratio("quality-alone") < 0.5, "{result:#}");
     assert!(
@@ -95,6 +99,17 @@ fn what_is_doubtful_is_refused_with_its_line() {
         let error = backtest(format!("agent,task,category,resolved,cost_usd\n{rows}")).unwrap_err();
         assert!(error.starts_with("Some(2)") && error.contains(words) && error.contains("hint: "), "{error}");
     }
-    assert!(backtest("agent,task,resolved\na,t,1").unwrap_err().contains("cost_usd"));
+    for (table, words) in [
+        ("agent,task,resolved\na,t,1", "names `category`, `cost_usd` once"),
+        (
+            "agent;task;category;resolved;cost_usd\na;t;c;1;1.200\na;u;c;1;950",
+            ":2: `cost_usd` is `1.200`, whose point",
+        ),
+        ("agent,task,category,resolved,cost_usd,note\na,t,c,1,1,\"odd\nb,t,c,1,1,\n", ":2: a double quote"),
+    ] {
+        assert!(backtest(table).unwrap_err().contains(words), "{table}");
+    }
+    let summed = ",agent,task,category,resolved,cost_usd\n0,a,1,x,1,0.5\n1,b,1,x,0,0.5\nTotal,ab,2,xx,1,1.0";
+    assert_eq!(backtest(summed).unwrap().0["agents"], 2);
     assert!(backtest(b"PK\x03\x04").unwrap_err().contains("workbook"));
 }

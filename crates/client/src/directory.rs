@@ -4,7 +4,7 @@ use alloy::primitives::{Address, B256};
 use futures_util::Stream;
 use holdback_api::{
     Errand, Job, Manifest, Provider, Ranking, Reputation, Route, RouteRequest, Scored, Search,
-    SignedManifest, Task, Testimony,
+    SignedManifest, Task, Testimony, ValidationRequest,
 };
 use holdback_protocol::escrow::{Rating, Terms};
 use holdback_protocol::receipt::{RECEIPT_BYTES_MAX, Signature, Signed};
@@ -74,6 +74,10 @@ impl Client {
     /// Has the node answer the validation that this provider's agent has requested, and waits for the chain.
     pub async fn validate(&self, job: B256) -> Result<Errand, Error> {
         self.finish(self.call(Request::new(Method::POST, format!("/v1/jobs/{job}/validation"))).await?).await
+    }
+
+    pub async fn validation_request(&self, job: B256) -> Result<ValidationRequest, Error> {
+        self.call(Request::new(Method::GET, format!("/v1/jobs/{job}/validation"))).await
     }
 
     pub async fn search(&self, search: &Search) -> Result<Ranking, Error> {

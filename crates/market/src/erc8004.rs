@@ -65,8 +65,8 @@ impl Registrar {
 }
 
 /// The URI and hash with which an agent's controller asks for a job to be validated.
-pub fn validation_request(job: B256, provider: Address) -> (String, B256) {
-    inline(&json!({"holdback": {"version": 1, "job": job, "provider": provider}}))
+pub fn validation_request(job: B256, provider: Address, salt: B256) -> (String, B256) {
+    inline(&json!({"holdback": {"version": 1, "job": job, "provider": provider, "salt": salt}}))
 }
 
 fn inline(file: &Value) -> (String, B256) {

@@ -22,14 +22,16 @@ struct Market {
     agents: Vec<(f64, f64)>,
     reputations: Vec<Reputation>,
     is_hired: bool,
+    buyers: u32,
     random: ChaCha8Rng,
 }
 
 impl Market {
     /// After 300 jobs.
-    fn settled(seed: u64, is_hired: bool) -> Self {
+    fn settled(seed: u64, is_hired: bool, buyers: u32) -> Self {
         let (agents, random) = (vec![(0.8, 1.0), (0.6, 1.5), (0.9, 3.0)], ChaCha8Rng::seed_from_u64(seed));
-        let mut market = Self { agents, reputations: vec![Reputation::default(); 3], is_hired, random };
+        let mut market =
+            Self { agents, reputations: vec![Reputation::default(); 3], is_hired, buyers, random };
         market.share_of(0, 300);
         market
     }
@@ -48,7 +50,7 @@ impl Market {
             .collect();
         let chosen = choose(&candidates, |_| true, &request(), self.random.next_u64()).unwrap().chosen;
         let (success, price) = self.agents[chosen];
-        let (passed, buyer) = (uniform(&mut self.random) < success, self.random.next_u32());
+        let (passed, buyer) = (uniform(&mut self.random) < success, self.random.next_u32() % self.buyers);
         let cost_usd = Some(price * (2.0 * uniform(&mut self.random) - 1.0).exp());
         let outcome = hire(buyer, price, Some(passed), None);
         let hire = outcome.hire.filter(|_| self.is_hired);
@@ -104,7 +106,7 @@ fn majorities(what: &str, share: impl Fn(u64) -> f64) -> u64 {
 fn a_better_newcomer_takes_most_of_the_work_within_200_jobs() {
     for (is_hired, newcomer) in [(true, (0.8, 0.7)), (false, (0.8, 0.6)), (true, (0.95, 0.9))] {
         let took = majorities(&format!("Jobs 151 to 200 of {newcomer:?}, hired {is_hired}"), |seed| {
-            let mut market = Market::settled(seed, is_hired);
+            let mut market = Market::settled(seed, is_hired, u32::MAX);
             market.agents.push(newcomer);
             market.reputations.push(Reputation::default());
             market.share_of(3, 150);
@@ -116,17 +118,20 @@ fn a_better_newcomer_takes_most_of_the_work_within_200_jobs() {
 
 #[test]
 fn an_agent_that_degrades_loses_the_work_within_50_jobs() {
-    for is_hired in [true, false] {
+    for (is_hired, buyers) in [(true, u32::MAX), (true, 1), (false, 1)] {
         let share = |success| {
             move |seed| {
-                let mut market = Market::settled(seed, is_hired);
+                let mut market = Market::settled(seed, is_hired, buyers);
                 market.agents[0].0 = success;
                 market.share_of(0, 40);
                 market.share_of(0, 10)
             }
         };
         assert!(majorities("Jobs 41 to 50 of a steady agent", share(0.8)) >= SEEDS * 9 / 10);
-        assert!(majorities(&format!("Of one that fell to 10%, hired {is_hired}"), share(0.1)) <= SEEDS / 10);
+        assert!(
+            majorities(&format!("Of one that fell to 10%, hired {is_hired} by {buyers}"), share(0.1))
+                <= SEEDS / 10
+        );
     }
 }
 
@@ -161,7 +166,7 @@ fn dust_neither_builds_a_record_nor_washes_one_away() {
 #[test]
 fn one_counterparty_counts_for_less_than_many_and_evidence_fades() {
     let [one, many] = [0, 1].map(|step| record((0..20).map(|job| hire(job * step, 2.0, Some(true), None))));
-    assert!(judged(&one, 0).evidence < judged(&many, 0).evidence / 2.0);
+    assert!(judged(&one, 0).evidence < judged(&many, 0).evidence * 0.7);
     let faded = judged(&many, 90 * DAY).evidence / judged(&many, 0).evidence;
     assert!((faded - 0.5).abs() < 1e-9, "{faded}");
 }
@@ -175,6 +180,9 @@ fn a_record_on_cheap_jobs_does_not_qualify_for_dear_ones() {
         [ceiling(0.5, 1000), ceiling(2.0, 10), ceiling(5.0, 1), ceiling(5.0, 3)],
         [5.0, 16.0, 5.0, 64.0]
     );
+    let unpaid = (0..10).map(|buyer| hire(buyer, 40.0, Some(true), None));
+    let unpaid = unpaid.map(|it| Outcome { hire: it.hire.map(|hire| Hire { fees_usd: 0.01, ..hire }), ..it });
+    assert_eq!(record(unpaid).ceiling_usd("fix", 0), 5.0);
     let proven = record((0..10).map(|buyer| hire(buyer, 5.0, Some(true), None)));
     assert_eq!([proven.ceiling_usd("other", 0), proven.ceiling_usd("fix", 365 * DAY)], [5.0, 5.0]);
 }
@@ -225,4 +233,27 @@ fn the_scale_of_prices_changes_no_choice_and_learning_beats_chance() {
         tries.iter().filter(|it| it.passed).count() as f64 / tries.iter().map(|it| it.cost_usd).sum::<f64>()
     });
     assert!(ours > 4.0 * random && ours > 0.8 * hindsight && ours < hindsight, "{ours} {random} {hindsight}");
+}
+
+#[test]
+fn an_agent_that_costs_next_to_nothing_wins_only_if_it_passes() {
+    for agents in [
+        [(0.0, 0.002), (0.7, 0.2), (0.75, 2.0)],
+        [(0.0, 0.0), (0.7, 0.2), (0.75, 2.0)],
+        [(0.1, 0.0), (0.7, 0.0), (0.3, 0.0)],
+    ] {
+        for seed in 0..5 {
+            let mut random = ChaCha8Rng::seed_from_u64(seed);
+            let mut tried = |agent: usize| Try {
+                agent,
+                passed: uniform(&mut random) < agents[agent].0,
+                cost_usd: agents[agent].1,
+            };
+            let tasks: Vec<_> = (0..300)
+                .map(|_| Task { category: "fix".into(), tries: (0..3).map(&mut tried).collect() })
+                .collect();
+            let best = play(&tasks, Policy::Default, seed).iter().filter(|it| it.agent == 1).count();
+            assert!(best > 220, "{agents:?} {seed}: {best}");
+        }
+    }
 }

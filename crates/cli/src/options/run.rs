@@ -131,7 +131,7 @@ impl RunOptions {
 
     fn listed_agents(&self) -> anyhow::Result<BTreeMap<String, Agent>> {
         if self.agent.is_empty() && self.agents.is_none() {
-            let hint = "Give its command after `--`, as in `-- my-agent {task}`, or name one of agents.toml with --agent";
+            let hint = "Give its command after `--`, as in `-- my-agent {task}`, name one of agents.toml with --agent, or take them all with --agents agents.toml";
             return Err(hinted("agent_missing", "No agent is named", hint));
         }
         let file = self.agents.as_deref().unwrap_or(Path::new("agents.toml"));

@@ -99,7 +99,7 @@ impl Source {
     pub fn arbiter(&self, typed: Option<Address>) -> anyhow::Result<Address> {
         let suggested = self.client().and_then(|client| client.node().arbiter);
         typed.or(suggested).ok_or_else(|| {
-            let hint = "Give --arbiter ADDRESS. `holdback job show` tells a job's";
+            let hint = "Give --arbiter ADDRESS. `holdback job show` tells a job's, and `holdback arbiter --help` how to make one";
             hinted("arbiter_missing", "No arbiter is named, and no node suggests one", hint)
         })
     }

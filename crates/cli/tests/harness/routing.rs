@@ -48,3 +48,11 @@ fn a_failure_is_followed_by_the_next_agent_and_the_receipts_teach_which_delivers
         agents_of(&unsigned.verdict()) == ["a"] && unsigned.stderr.contains("no receipt that you signed")
     );
 }
+
+#[test]
+fn an_agent_that_is_not_installed_is_passed_over() {
+    let agents = team(&[("good", 1, true)]) + "[agents.absent]\ncommand = ['no-such-agent']\n";
+    let result =
+        Rig::with(&[("agents.toml", &agents)]).run(&["--agents", "agents.toml", "--no-explore"]).verdict();
+    assert_eq!((agents_of(&result), &result["routing"]["skipped"]), (vec!["good"], &json!(["absent"])));
+}

@@ -104,8 +104,9 @@ fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts
     assert_eq!(chosen, [absent, failing.clone(), able.clone()].map(|address| address.to_lowercase()));
     assert!(hires.iter().all(|hire| hire["route"]["seed"].is_u64() && hire["route"]["id"] == hire["job"]["terms"]["salt"]));
     assert_eq!(world.ok("buyer", line)["passed"], hired["passed"]);
+    assert_eq!(world.ok("buyer", &line.replace("2.01", "9"))["passed"], hired["passed"]);
     assert_eq!(world.units_of(&buyer), PURSE - 2_000_000 - FEE);
-    let poor = world.run("buyer", "hire job.toml --auto --arbiter none --budget 2 --json");
+    let poor = world.run("buyer", "hire job.toml --auto --arbiter none --budget 2 --again --json");
     assert_eq!((poor.code, poor.json()["hires"].as_array().unwrap().len()), (Some(1), 1), "{poor:?}");
     drop(workers);
 
@@ -152,7 +153,11 @@ fn agent0_registers_an_agent_and_reads_our_feedback_and_our_registration() {
     );
 
     world.join_with_money("buyer");
-    let job = text(&world.ok("buyer", &format!("hire job.toml --pick {provider} --arbiter none"))["id"]);
+    let hire = || text(&world.ok("buyer", &format!("hire job.toml --pick {provider} --arbiter none"))["id"]);
+    let job = hire();
+    world.ok("able", "provider withdraw");
+    assert_eq!(publish(&world, "able", "", "Repairs tests", "2.5")["listing"]["manifest"]["agent_id"], agent);
+    assert_eq!(hire(), job, "a new price is no new order");
     world.refused("able", &format!("provider validate {job}"), "no final outcome");
     run(&mut worker(&world, "able", "--once", "echo 42 >answer"));
     for _ in 0..2 {

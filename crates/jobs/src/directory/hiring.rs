@@ -1,11 +1,10 @@
-//! Searches the market, routes a task to one provider, and waives the fee of a hire that explores.
+//! Searches the market, and routes a task to one provider.
 
 use std::collections::BTreeSet;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{GENERAL, Order, Ranking, Reputation, Route, RouteRequest, Search};
 use holdback_market::{Chosen, Inquiry, Routing};
-use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
 use holdback_protocol::spec::Spec;
 use holdback_protocol::task::category_named;
@@ -15,33 +14,24 @@ use serde::{Deserialize, Serialize};
 use super::failed;
 use crate::denial::{DenialKind, DeskError, Result, missing};
 use crate::desk::{Desk, Writing, row};
-use crate::file::JobFile;
 use crate::{random_bytes, stored};
 
-const ROUTE: &str = "route";
-const SUBSIDY: &str = "subsidy";
+pub(super) const ROUTE: &str = "route";
 const QUERY_CHARACTERS_MAX: usize = 2000;
 const FOUND_MAX: u8 = 100;
 const EXCLUDED_MAX: usize = 1000;
 /// How many whose stake has gone are passed over in one request.
 const REDRAWS_MAX: usize = 8;
-/// One buyer gets this part of a day's subsidy at most.
-const BUYERS_SHARE: u128 = 10;
-const DAY_SECONDS: u64 = 86_400;
 
 #[derive(Serialize, Deserialize)]
-struct RouteFile {
-    buyer: Address,
-    work: B256,
-    route: Route,
+pub(super) struct RouteFile {
+    pub buyer: Address,
+    pub work: B256,
+    pub route: Route,
     /// The one job whose fees it waived.
-    job: Option<B256>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Waived {
-    day: u64,
-    that_day: Amount,
+    pub job: Option<B256>,
+    /// The day of whose subsidy it holds all attempts' fees, until the job ends.
+    pub charged_on: Option<u64>,
 }
 
 impl Desk {
@@ -117,7 +107,7 @@ impl Desk {
                 best,
             };
             let (file, mut writing) =
-                (RouteFile { buyer: caller, work, route, job: None }, Writing::default());
+                (RouteFile { buyer: caller, work, route, job: None, charged_on: None }, Writing::default());
             writing.batch.put(row(ROUTE, file.route.id, 0, stored::encode(&file)));
             return self.commit("route", writing).await.map(|_| file.route);
         }
@@ -164,63 +154,6 @@ impl Desk {
             market.route(&inquiry, &Routing { exclude: &exclude, aim, exploration, seed }).map_err(failed)
         })
         .await
-    }
-
-    /// Whether these terms may offer less than the node's fee: a trial's may, and those that follow a route that explores.
-    pub(crate) async fn is_fee_waived(&self, caller: Address, terms: &Terms) -> Result<bool> {
-        Ok(caller == self.verifier() || self.waiver(caller, terms).await?.is_some())
-    }
-
-    /// Counts a job's waived fees against the subsidy, in the transaction that posts it.
-    pub(crate) async fn draw_subsidy(
-        &self,
-        writing: &mut Writing,
-        caller: Address,
-        job: &JobFile,
-    ) -> Result<()> {
-        if job.terms.verifierFee >= self.parts.policy.fee.units() || caller == self.verifier() {
-            return Ok(());
-        }
-        match self.waiver(caller, &job.terms).await? {
-            Some((_, RouteFile { job: Some(_), .. })) => Ok(()),
-            Some((version, file)) if self.waive(writing, caller, job.terms.attempts).await? => {
-                let file = RouteFile { job: Some(job.id), ..file };
-                writing.batch.put(row(ROUTE, file.route.id, version, stored::encode(&file)));
-                Ok(())
-            }
-            _ => {
-                let detail = "The subsidy that was to meet this job's fees is spent";
-                Err(DenialKind::Conflict.because("subsidy_spent", detail, "Ask for another route"))
-            }
-        }
-    }
-
-    async fn waiver(&self, caller: Address, terms: &Terms) -> Result<Option<(u64, RouteFile)>> {
-        let follows = |RouteFile { buyer, work, route, job }: &RouteFile| {
-            (*buyer, *work, route.chosen.provider, route.chosen.price.units())
-                == (caller, terms.work, terms.provider, terms.price)
-                && route.fee == Amount::ZERO
-                && terms.attempts <= route.request.attempts
-                && job.is_none_or(|job| job == self.deployment().job_id(terms))
-        };
-        Ok(self.document(ROUTE, terms.salt).await?.filter(|(_, file)| follows(file)))
-    }
-
-    /// Returns whether today's subsidy has room for the fees of so many attempts, and if so takes them in `writing`.
-    async fn waive(&self, writing: &mut Writing, buyer: Address, attempts: u8) -> Result<bool> {
-        let (policy, today) = (&self.parts.policy, self.parts.clock.own() / DAY_SECONDS);
-        let (fees, cap) =
-            (policy.fee.units().saturating_mul(attempts.into()), policy.directory.subsidy_daily.units());
-        for (id, cap) in [("node".into(), cap), (format!("buyer/{buyer:x}"), cap / BUYERS_SHARE)] {
-            let (version, waived) = self.document::<Waived>(SUBSIDY, &id).await?.unwrap_or_default();
-            let total = fees.saturating_add(if today > waived.day { 0 } else { waived.that_day.units() });
-            if total > cap {
-                return Ok(false);
-            }
-            let waived = Waived { day: today.max(waived.day), that_day: Amount::from_units(total) };
-            writing.batch.put(row(SUBSIDY, id, version, stored::encode(&waived)));
-        }
-        Ok(true)
     }
 }
 

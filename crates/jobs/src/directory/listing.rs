@@ -17,7 +17,6 @@ use crate::denial::{DenialKind, Result, missing, only};
 use crate::desk::{Desk, Writing, row};
 use crate::stored;
 
-const ROLL: &str = "roll";
 /// A manifest from further ahead could never be replaced.
 const CLOCK_LEAD_SECONDS_MAX: u64 = 3600;
 const DOMAIN_TRUSTED_SECONDS: u64 = 24 * 3600;
@@ -33,7 +32,7 @@ pub(super) struct ListingFile {
     stake: Amount,
     stake_needed: Amount,
     domain_verified_at: Option<u64>,
-    /// The registry has said that the manifest's agent is the provider's.
+    /// The last that the registry has said to be the provider's. It stays, or a provider could leave it off for a fail.
     pub agent: Option<u64>,
     pub trial: Option<B256>,
     pub has_passed_trial: bool,
@@ -80,6 +79,7 @@ impl ListingFile {
             stake: self.stake,
             stake_needed: self.stake_needed,
             domain_verified: self.domain_verified_at.is_some(),
+            agent: self.agent,
             trial_passed: self.has_passed_trial,
             trial: self.trial.filter(|_| is_own),
             problems: if is_own { self.problems } else { Vec::new() },
@@ -128,7 +128,7 @@ impl Desk {
                 stake: Amount::ZERO,
                 stake_needed: caps.stake_min,
                 domain_verified_at: None,
-                agent: None,
+                agent: earlier.as_ref().and_then(|file| file.agent),
                 trial: earlier.as_ref().and_then(|file| file.trial),
                 has_passed_trial: earlier.as_ref().is_some_and(|file| file.has_passed_trial),
                 problems: Vec::new(),
@@ -268,8 +268,10 @@ impl Desk {
 
     async fn assess_agent(&self, file: &mut ListingFile, manifest: &Manifest) -> Result<()> {
         let Some(agent) = manifest.agent_id else { return Ok(()) };
-        file.agent = self.is_own_agent(manifest, agent).await?.then_some(agent);
-        if file.agent.is_none() {
+        if self.is_own_agent(manifest, agent).await? {
+            file.agent = Some(agent);
+        } else {
+            file.agent = file.agent.filter(|earlier| *earlier != agent);
             let problem =
                 format!("Agent {agent} is neither the provider's nor its owner's, so it gets no feedback");
             file.complain(
@@ -298,7 +300,10 @@ impl Desk {
             return Ok(());
         }
         let (roll, cap) = (format!("domain/{}", domain.host()), self.parts.policy.directory.owner_cap);
-        let refusal = match self.verify_domain(&domain, manifest, file.agent).await {
+        let refusal = match self
+            .verify_domain(&domain, manifest, file.agent.filter(|it| manifest.agent_id == Some(*it)))
+            .await
+        {
             Ok(()) if self.enter(writing, &roll, manifest.provider, cap).await? => None,
             Ok(()) => {
                 Some((format!("it vouches for {cap} providers already"), "Withdraw one of the others".into()))
@@ -323,9 +328,8 @@ impl Desk {
         } else {
             rules.stake_min
         };
-        let before =
-            self.roll(&owner_roll(owner)).await?.1.iter().take_while(|it| **it != manifest.provider).count();
-        file.stake_needed = Amount::from_units(least.units().saturating_mul(before as u128 + 1));
+        let before = self.live_ahead(&owner_roll(owner), manifest.provider).await?;
+        file.stake_needed = Amount::from_units(least.units().saturating_mul(before + 1));
         file.stake = self.stake_of(manifest).await?;
         if !self.is_enrolled(manifest).await? {
             file.complain("not_enrolled", format!("{owner} has not enrolled it"), ENROL);
@@ -355,6 +359,14 @@ impl Desk {
         Ok(Amount::from_units(pot.balance.units().saturating_sub(pot.leaving.units())))
     }
 
+    /// Only its own key can withdraw a listing, and that may be lost or dismissed.
+    pub(super) async fn has_lapsed(&self, provider: Address) -> Result<bool> {
+        let Some((_, file)) = self.document::<ListingFile>(LISTING, provider).await? else {
+            return Ok(false);
+        };
+        Ok(!Listed::is_fresh(file.checked_at, self.now()) || !self.is_enrolled(&file.signed.manifest).await?)
+    }
+
     async fn is_enrolled(&self, manifest: &Manifest) -> Result<bool> {
         Ok(holdback_chain::is_enrolled(
             &self.parts.chain,
@@ -363,31 +375,6 @@ impl Desk {
             manifest.provider,
         )
         .await?)
-    }
-
-    /// Oldest first, with its version.
-    async fn roll(&self, roll: &str) -> Result<(u64, Vec<Address>)> {
-        Ok(self.document(ROLL, roll).await?.unwrap_or_default())
-    }
-
-    /// Returns whether there is a place. It is taken in `writing`, so a cap is exact across requests and processes.
-    async fn enter(&self, writing: &mut Writing, roll: &str, provider: Address, cap: u32) -> Result<bool> {
-        let (version, mut providers) = self.roll(roll).await?;
-        if !providers.contains(&provider) {
-            if providers.len() >= cap as usize {
-                return Ok(false);
-            }
-            providers.push(provider);
-            writing.batch.put(row(ROLL, roll, version, stored::encode(&providers)));
-        }
-        Ok(true)
-    }
-
-    async fn leave(&self, writing: &mut Writing, roll: &str, provider: Address) -> Result<()> {
-        let (version, mut providers) = self.roll(roll).await?;
-        providers.retain(|other| *other != provider);
-        writing.batch.put(row(ROLL, roll, version, stored::encode(&providers)));
-        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use alloy::primitives::{Address, B256, U256, keccak256};
-use holdback_api::Errand;
+use holdback_api::{Errand, ValidationRequest};
 use holdback_chain::registry::Validation;
 use holdback_market::Merit;
 use holdback_market::erc8004::{Registrar, validation_request};
@@ -35,7 +35,7 @@ impl Desk {
         }
         let listing = self.document::<ListingFile>(LISTING, merit.provider).await;
         let listing =
-            self.unless_damaged(merit.provider, listing)?.flatten().filter(|(_, file)| file.is_active());
+            self.unless_damaged(merit.provider, listing)?.flatten().filter(|(_, file)| file.has_passed_trial);
         Ok(listing.and_then(|(_, file)| file.agent.map(|agent| (file, agent))))
     }
 
@@ -91,6 +91,13 @@ impl Desk {
         Ok(())
     }
 
+    /// A hash can be requested once, by anyone, so only the provider may know this one beforehand.
+    pub fn validation_request(&self, caller: Address, id: B256) -> ValidationRequest {
+        let salt = keccak256([&self.parts.keys.secret("validations")[..], &id[..], &caller[..]].concat());
+        let (uri, hash) = validation_request(id, caller, salt);
+        ValidationRequest { uri, hash }
+    }
+
     /// Answers the validation that the caller's agent has asked for on the chain, about the caller's part in a job.
     pub async fn validate(&self, caller: Address, id: B256) -> Result<Errand> {
         let file = self.file_for(caller, id).await?;
@@ -110,16 +117,18 @@ impl Desk {
             .and_then(|(_, agent)| Some((agent, registrar.opinion(&merit, agent)?)));
         let (agent, opinion) = opinion.ok_or_else(|| {
             let detail = format!(
-                "Only graded jobs from {} are validated, for active providers with an agent",
+                "Only graded jobs from {} are validated, for listed providers with an agent",
                 self.parts.policy.feedback_price_min
             );
             not_yet(&detail, "See `holdback provider show`")
         })?;
-        let request = validation_request(id, caller).1;
+        let request = self.validation_request(caller, id).hash;
         let asked = Validation::read(&self.parts.chain, registry, request).await?;
         if asked.is_none_or(|it| (it.validator, it.agent) != (self.verifier(), U256::from(agent))) {
-            let hint =
-                format!("Call validationRequest({}, {agent}, URI, {request}) at {registry}", self.verifier());
+            let hint = format!(
+                "Call validationRequest({}, {agent}, URI, {request}) at {registry}, with the URI from a GET here",
+                self.verifier()
+            );
             return Err(DenialKind::Conflict.because(
                 "not_requested",
                 "Your agent has not asked this node to validate the job",

@@ -67,6 +67,7 @@ impl Desk {
     }
 
     async fn score(&self, writing: &mut Writing, file: &JobFile) -> Result<()> {
+        self.return_subsidy(file).await?;
         let (merits, stored) =
             (self.merits_of(file).await?, self.parts.store.record(SCORE, &file.id.to_string()).await?);
         let (version, earlier) =

@@ -4,7 +4,9 @@ use alloy::primitives::Address;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use holdback_api::{Errand, Job, Page, Provider, Reputation, Scored, SignedManifest, Testimony, schema};
+use holdback_api::{
+    Errand, Job, Page, Provider, Reputation, Scored, SignedManifest, Testimony, ValidationRequest, schema,
+};
 use holdback_protocol::escrow::Rating;
 use holdback_protocol::receipt::Signed;
 use serde::Deserialize;
@@ -27,7 +29,7 @@ pub fn all() -> Routes {
         .routes(routes!(list_scored))
         .routes(routes!(get_testimony))
         .routes(routes!(rate))
-        .routes(routes!(validate))
+        .routes(routes!(get_validation_request, validate))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -147,4 +149,16 @@ async fn rate(
 )]
 async fn validate(State(app): Shared, caller: Signer, Path(Id { id }): Path<Id>) -> Answer<Json<Errand>> {
     Ok(Json(app.desk.validate(caller.account, id).await?))
+}
+
+/// What the caller's agent must request on the chain for the node to answer
+#[utoipa::path(get, path = "/v1/jobs/{id}/validation", tag = "providers", params(Id),
+    responses((status = 200, description = "It is the same each time", body = ValidationRequest))
+)]
+async fn get_validation_request(
+    State(app): Shared,
+    caller: Signer,
+    Path(Id { id }): Path<Id>,
+) -> Json<ValidationRequest> {
+    Json(app.desk.validation_request(caller.account, id))
 }

@@ -73,6 +73,12 @@ async fn owners_and_addresses_have_caps_and_each_listing_needs_stake_of_its_own(
     assert!(fourth().await.unwrap_err().to_string().starts_with("One network address may list 3"));
     keys[0].withdraw_listing().await.unwrap();
     fourth().await.unwrap();
+
+    // The place of a key that its owner has dismissed is free again, and needs no stake.
+    for key in &keys[1..] {
+        owner.instruct(Instruction::Enrol { provider: key.address(), enrolled: false }).await.unwrap();
+    }
+    assert_eq!(owner.list(bazaar.manifest(owner, PRICE)).await.unwrap().stake_needed, STAKE);
 }
 
 #[tokio::test]
@@ -190,4 +196,7 @@ async fn a_hire_that_explores_pays_no_fee_until_the_subsidy_is_spent() {
     post(terms[1].clone()).await.unwrap();
     assert_eq!(refusal(terms[2].clone()).await, "subsidy_spent");
     assert!(!buyer.route(&request(&bazaar)).await.unwrap().drawn);
+    buyer.cancel(&job).await.unwrap();
+    let drawn = async || buyer.route(&request(&bazaar)).await.unwrap().drawn.then_some(());
+    support::until("the unused fee to come back", drawn).await;
 }

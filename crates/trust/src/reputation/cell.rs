@@ -3,7 +3,7 @@
 use super::Outcome;
 
 /// What an outcome of weight 1 leaves of those before it.
-const SUCCESS_DECAY: f64 = 0.95;
+pub(super) const SUCCESS_DECAY: f64 = 0.95;
 /// The weight that a cell's outcomes approach.
 pub(crate) const MEMORY: f64 = 1.0 / (1.0 - SUCCESS_DECAY);
 /// Costs scatter more than successes and drift less, so they are remembered for longer.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use cell::{Cell, MEMORY};
 pub use niche::Niche;
-use weight::Custom;
+use weight::{Custom, Weight};
 
 /// A provider has proved itself in the dearest band at or above which its passes have this much weight, which
 /// no single job has.
@@ -64,13 +64,14 @@ pub struct Rating {
 
 impl Reputation {
     pub fn observe(&mut self, outcome: &Outcome) {
-        let weight = outcome.hire.map_or(1.0, |hire| self.custom.weigh(&hire));
+        let Weight { added: weight, displacing } =
+            outcome.hire.map_or(Weight::FULL, |hire| self.custom.weigh(&hire, outcome.passed));
         self.cells.entry(outcome.niche.clone()).or_default();
         // News of any part of a category displaces what was known of all of it.
         for (niche, cell) in
             self.cells.iter_mut().filter(|(niche, _)| niche.category == outcome.niche.category)
         {
-            cell.make_room(outcome, weight);
+            cell.make_room(outcome, displacing);
             if *niche == outcome.niche {
                 cell.add(outcome, weight);
             }

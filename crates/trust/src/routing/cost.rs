@@ -63,7 +63,15 @@ struct Model<'a> {
 
 pub(super) fn posteriors(field: &Field) -> Vec<Cost> {
     let model = Model::fit(field);
-    field.rows.iter().map(|row| model.posterior(row)).collect()
+    let has_paid = |row: &[(usize, Cell)]| row.iter().any(|(_, cell)| cell.cost.weight > 0.0);
+    let is_any_free =
+        field.rows.iter().any(|row| !has_paid(row) && row.iter().any(|(_, cell)| cell.free > 0.0));
+    let posterior = |row: &Vec<(usize, Cell)>| match model.posterior(row) {
+        // All who may be free cost the same, so that success decides among them and the untried get their turn.
+        Cost { is_own, .. } if is_any_free && !has_paid(row) => Cost { is_own, ..Cost::known(0.0) },
+        cost => cost,
+    };
+    field.rows.iter().map(posterior).collect()
 }
 
 fn freedom(cell: &Cell) -> f64 {
@@ -145,9 +153,7 @@ impl<'a> Model<'a> {
         let noise = (self.noise[ASKED] * POOLED_WEIGHT + own.cost.scatter) / (POOLED_WEIGHT + freedom(&own));
         let (paid, free) =
             row.iter().fold((0.0, 0.0), |sums, (_, cell)| (sums.0 + cell.cost.weight, sums.1 + cell.free));
-        // An agent that has never cost anything nears zero fast, but one free run is not yet proof.
-        let doubt = 0.5f64.powf(free).max(NOTHING_USD);
-        let paying_share = (paid + doubt) / (paid + free + doubt);
+        let paying_share = (paid + 0.5f64.powf(free)) / (paid + free + 0.5f64.powf(free));
         Cost {
             log_mean: self.levels[ASKED] + mean + noise / 2.0 + paying_share.ln(),
             spread: variance.sqrt(),

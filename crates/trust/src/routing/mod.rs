@@ -20,6 +20,8 @@ const HOPE: f64 = 1.4;
 const HOPE_SPREAD: f64 = 0.3;
 /// Trying a dearer agent costs more, so its hope shrinks by this power of its cost over the leader's.
 const THRIFT: f64 = 0.15;
+/// Once the others have run this often, an agent that has run once gets twice the hope, or one dear run could shut it out.
+const SECOND_CHANCE_AFTER: f64 = 50.0;
 
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
@@ -50,7 +52,7 @@ pub struct Request {
     pub niche: Niche,
     /// In Unix seconds.
     pub now: u64,
-    /// Whoever is expected to cost more is left out.
+    /// Whoever clearly costs more is left out.
     pub budget_usd: Option<f64>,
     pub aim: Aim,
     pub exploration: Exploration,
@@ -139,16 +141,31 @@ pub fn choose(
 ) -> Option<Choice> {
     let beliefs = beliefs(&Field::of(candidates, &request.niche, request.now), candidates);
     let is_affordable = |agent: usize| {
-        let Cost { is_own, log_mean, .. } = beliefs[agent].cost;
-        let cost = candidates[agent].price_usd.or(is_own.then(|| log_mean.exp()));
+        let Cost { is_own, log_mean, spread, .. } = beliefs[agent].cost;
+        let cost = candidates[agent].price_usd.or(is_own.then(|| (log_mean - spread).exp()));
         request.budget_usd.zip(cost).is_none_or(|(budget, cost)| cost <= budget)
     };
-    let open = || (0..candidates.len()).filter(|agent| is_open(*agent) && is_affordable(*agent));
-    let leader = best(open().map(|agent| (agent, beliefs[agent].score(request.aim, 0.0))))?;
     let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let mut open: Vec<usize> =
+        (0..candidates.len()).filter(|agent| is_open(*agent) && is_affordable(*agent)).collect();
+    let is_barren = |agent: &usize| beliefs[*agent].success.is_barren;
+    if !open.iter().all(is_barren) {
+        // It may have been mended, so it gets a turn, ever more rarely.
+        let explores = request.exploration != Exploration::Off;
+        open.retain(|agent| {
+            !is_barren(agent) || (explores && uniform(&mut random) * beliefs[*agent].success.tried < 1.0)
+        });
+    }
+    let is_fallow = open.iter().all(is_barren);
+    let leading = open.iter().filter(|agent| is_fallow || !is_barren(agent));
+    let leader = best(leading.map(|agent| (*agent, beliefs[*agent].score(request.aim, 0.0))))?;
+    let is_late = beliefs.iter().map(|belief| belief.success.tried).sum::<f64>() > SECOND_CHANCE_AFTER;
     let drawn = |agent: usize| {
         let Cost { log_mean, learnable, .. } = beliefs[agent].cost;
         let thrift = (THRIFT * (beliefs[leader].cost.log_mean - log_mean).min(0.0)).exp();
+        let has_run_once =
+            candidates[agent].price_usd.is_none() && (0.5..1.5).contains(&beliefs[agent].success.tried);
+        let hope = if is_late && has_run_once { 2.0 * HOPE } else { HOPE };
         let z = match request.exploration {
             Exploration::Off => 0.0,
             Exploration::Plain => normal(&mut random),
@@ -156,11 +173,11 @@ pub fn choose(
             Exploration::Hopeful if request.aim == Aim::Success => {
                 HOPE * (1.0 + HOPE_SPREAD * normal(&mut random))
             }
-            Exploration::Hopeful => HOPE * thrift * learnable * (1.0 + HOPE_SPREAD * normal(&mut random)),
+            Exploration::Hopeful => hope * thrift * learnable * (1.0 + HOPE_SPREAD * normal(&mut random)),
         };
         (agent, beliefs[agent].score(request.aim, z))
     };
-    Some(Choice { chosen: best(open().map(drawn))?, leader })
+    Some(Choice { chosen: best(open.into_iter().map(drawn))?, leader })
 }
 
 /// The first of equals.

@@ -16,6 +16,9 @@ const SLUMP: f64 = 1.5;
 const NEIGHBOURS_WEIGHT: f64 = 20.0;
 /// No agent speaks for a niche with more than this many outcomes, since the most used ones are the best.
 const VOICE_WEIGHT: f64 = 2.0;
+/// An agent is barren once its passes weigh next to nothing beside this much, which is eight outcomes.
+const BARREN_OUTCOMES: f64 = 6.5;
+const BARREN_PASSES: f64 = 0.05;
 
 #[derive(Clone, Copy)]
 pub(super) struct Success {
@@ -23,6 +26,10 @@ pub(super) struct Success {
     beta: f64,
     /// Its doubt then stands for a fall that may go on, and is no ground for hope.
     pub is_slumping: bool,
+    /// It passes nothing, here or anywhere. Its prior keeps its chance above zero, so a low price would make it the leader.
+    pub is_barren: bool,
+    /// The weight of its outcomes in the long run, in all categories.
+    pub tried: f64,
 }
 
 impl Success {
@@ -77,7 +84,13 @@ pub(super) fn posteriors(field: &Field) -> Vec<Success> {
         let recent = (own.0 + near.0, own.0 + own.1 + near.0 + near.1);
         let weight = PRIOR_WEIGHT * (1.0 - PRIOR_DISPLACED * (recent.1 / MEMORY).min(1.0));
         let in_category = row.iter().filter(|(column, _)| field.is_in_category[*column]);
+        let overall =
+            row.iter().fold((0.0, 0.0), |sums, (_, cell)| (sums.0 + cell.passes, sums.1 + cell.outcomes()));
         Success {
+            is_barren: [recent, overall]
+                .iter()
+                .any(|(passes, all)| *passes < BARREN_PASSES && *all >= BARREN_OUTCOMES),
+            tried: row.iter().map(|(_, cell)| cell.long_run.1).sum(),
             alpha: weight * prior + share * near.0 + own.0,
             beta: weight * (1.0 - prior) + share * near.1 + own.1,
             is_slumping: is_slump(recent, in_category.map(|(_, cell)| cell.long_run)),

@@ -65,6 +65,12 @@ pub fn run(Arguments { file, seeds, seed, plot, json }: &Arguments) -> anyhow::R
         ));
     }
     let outcomes = outcomes::read(file)?;
+    let lonely = outcomes.tasks.iter().filter(|task| task.tries.len() == 1).count();
+    if lonely > 0 && outcomes.agents.len() > 1 {
+        let problem =
+            "only one agent to choose. Check that a task and its category are spelt alike in each row";
+        terminal::warning(&format!("For {}, there is {problem}", counted(lonely, "task")));
+    }
     let seeds = u64::from(*seed)..u64::from(*seed) + u64::from(*seeds);
     let scores = std::thread::scope(|scope| {
         let (outcomes, seeds) = (&outcomes, &seeds);
@@ -74,9 +80,9 @@ pub fn run(Arguments { file, seeds, seed, plot, json }: &Arguments) -> anyhow::R
     terminal::write_file(plot, plot::draw(&scores).as_bytes())?;
     let (tasks, agents, seeds) = (outcomes.tasks.len(), outcomes.agents.len(), seeds.count());
     if *json {
-        let plot = plot.to_string_lossy();
+        let (plot, [Score { solved, cost_usd, .. }, ..]) = (plot.to_string_lossy(), &scores);
         terminal::print_json(
-            &serde_json::json!({"tasks": tasks, "agents": agents, "seeds": seeds, "policies": scores, "plot": plot}),
+            &serde_json::json!({"solved": solved, "cost_usd": cost_usd, "tasks": tasks, "agents": agents, "seeds": seeds, "policies": scores, "plot": plot}),
         )?;
     } else {
         let [tasks, agents, seeds] =

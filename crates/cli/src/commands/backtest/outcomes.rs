@@ -71,8 +71,8 @@ pub fn read(file: &Path) -> anyhow::Result<Outcomes> {
 }
 
 fn parse(bytes: &[u8]) -> Result<Outcomes, Problem> {
-    let rows = rows(bytes)?;
-    let mark = decimal_mark(&rows)?;
+    let (rows, delimiter) = rows(bytes)?;
+    let mark = decimal_mark(&rows, delimiter)?;
     let distinct = |column: usize| rows.iter().map(|row| &row.cells[column]).collect::<BTreeSet<_>>();
     let agents: Vec<String> = distinct(0).into_iter().cloned().collect();
     if agents.len() > AGENTS_MAX || distinct(2).len() > CATEGORIES_MAX {
@@ -114,7 +114,8 @@ fn parse(bytes: &[u8]) -> Result<Outcomes, Problem> {
     Ok(Outcomes { tasks: tasks.into_iter().map(task).collect(), agents })
 }
 
-fn rows(bytes: &[u8]) -> Result<Vec<Row>, Problem> {
+/// With their delimiter.
+fn rows(bytes: &[u8]) -> Result<(Vec<Row>, u8), Problem> {
     let records = |delimiter| {
         let reader =
             ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(bytes);
@@ -127,16 +128,22 @@ fn rows(bytes: &[u8]) -> Result<Vec<Row>, Problem> {
             .by_ref()
             .take(HEADER_ROWS_MAX)
             .find_map(|record| Some((record.len(), places(&record)?)))?;
-        Some((records, width, places))
+        Some((records, width, places, delimiter))
     };
-    let (records, width, places) =
+    let missing = || {
+        let heads = DELIMITERS.into_iter().flat_map(|delimiter| records(delimiter).take(HEADER_ROWS_MAX));
+        let lacking =
+            heads.map(|head| Vec::from_iter(COLUMNS.into_iter().filter(|it| place(&head, it).is_none())));
+        lacking.min_by_key(Vec::len).unwrap_or(COLUMNS.into()).join("`, `")
+    };
+    let (records, width, places, delimiter) =
         DELIMITERS.into_iter().find_map(with_header).ok_or_else(|| match bytes {
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, ..] => {
                 Problem::of_file("it is a workbook", "Save the sheet as CSV")
             }
             _ => Problem::of_file(
-                format!("no row names each of the columns {} once", COLUMNS.join(", ")),
-                "Put them in the first row, in any order",
+                format!("no header names `{}` once", missing()),
+                "Put agent, task, category, resolved and cost_usd in the first row, in any order",
             ),
         })?;
     let mut rows = Vec::new();
@@ -146,13 +153,20 @@ fn rows(bytes: &[u8]) -> Result<Vec<Row>, Problem> {
             cells: places.map(|place| cell(&record, place)),
         };
         let mut filled = (0..record.len()).map(|place| cell(&record, place)).filter(|cell| !cell.is_empty());
-        let is_total = filled.next().is_some_and(|first| first.to_lowercase().contains("total"))
-            && row.cells[2].is_empty();
+        let first = filled.next().unwrap_or_default().to_lowercase();
+        let is_unplaced = row.cells[2].is_empty() && row.cells[..2].contains(&String::new());
+        // pandas sums the names too, and puts the word in its index.
+        let is_total = (first.contains("total") && is_unplaced) || (first == "total" && !places.contains(&0));
+        let holds_rows = |cell: &[u8]| {
+            let mut later = cell.split(|byte| b"\r\n".contains(byte)).skip(1);
+            later.any(|line| is_outcome(&line.split(|byte| *byte == delimiter).collect(), places))
+        };
+        if record.iter().any(holds_rows) {
+            let problem = "a double quote in this row is not closed, so it takes in later rows".into();
+            return Err(Problem { at: Some(row.at), problem, hint: "Close it, or take it out" });
+        }
         // A note has one cell. A row that was cut short after its first has no other either, and no outcome to lose.
-        if filled.next().is_none()
-            || (is_total && row.cells[..2].contains(&String::new()))
-            || self::places(&record).is_some()
-        {
+        if filled.next().is_none() || is_total || self::places(&record).is_some() {
             continue;
         } else if (width..record.len()).any(|place| !cell(&record, place).is_empty()) {
             let problem = "this row has more cells than the header".into();
@@ -164,23 +178,28 @@ fn rows(bytes: &[u8]) -> Result<Vec<Row>, Problem> {
         }
         rows.push(row);
     }
-    Some(rows)
-        .filter(|rows| !rows.is_empty())
+    Some((rows, delimiter))
+        .filter(|(rows, _)| !rows.is_empty())
         .ok_or_else(|| Problem::of_file("it has no outcomes", "Add a row for each agent and task"))
+}
+
+fn is_outcome(record: &ByteRecord, [.., resolved, cost]: [usize; 5]) -> bool {
+    truth(&cell(record, resolved)).is_some() && cell(record, cost).contains(|c: char| c.is_ascii_digit())
 }
 
 /// Where each of our columns is, if this is the header.
 fn places(record: &ByteRecord) -> Option<[usize; 5]> {
+    let places: Option<Vec<_>> = COLUMNS.into_iter().map(|column| place(record, column)).collect();
+    places?.try_into().ok()
+}
+
+fn place(record: &ByteRecord, column: &str) -> Option<usize> {
     let letters = |name: &[u8]| {
         name.iter().filter(|c| c.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase).collect::<Vec<_>>()
     };
-    let mut places = [0; 5];
-    for (place, column) in places.iter_mut().zip(COLUMNS) {
-        let wanted = letters(column.as_bytes());
-        let mut found = record.iter().enumerate().filter(|(_, name)| letters(name) == wanted);
-        *place = found.next().filter(|_| found.next().is_none())?.0;
-    }
-    Some(places)
+    let wanted = letters(column.as_bytes());
+    let mut found = record.iter().enumerate().filter(|(_, name)| letters(name) == wanted);
+    found.next().filter(|_| found.next().is_none()).map(|(place, _)| place)
 }
 
 /// Names only need telling apart, so text that is not UTF-8 is read as Latin-1.
@@ -193,18 +212,20 @@ fn cell(record: &ByteRecord, place: usize) -> String {
     text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).trim().into()
 }
 
-/// That of the first cost which shows it. If none does, a point is one, and a comma could be either.
-fn decimal_mark(rows: &[Row]) -> Result<char, Problem> {
-    let told = rows.iter().find_map(|row| telling_mark(&row.cells[4]));
-    match rows
-        .iter()
-        .find(|row| told.is_none() && row.cells[4].contains(',') && dollars(&row.cells[4], '.').is_some())
-    {
-        Some(row) => Err(row.refuse(
-            4,
-            "whose comma could mark decimals or thousands",
-            "Write the costs with a decimal point",
-        )),
-        None => Ok(told.unwrap_or('.')),
+/// That of the first cost which shows it. If none does, a comma could be either. So could a point among semicolons,
+/// which spreadsheets write where the comma marks decimals.
+fn decimal_mark(rows: &[Row], delimiter: u8) -> Result<char, Problem> {
+    if let Some(mark) = rows.iter().find_map(|row| telling_mark(&row.cells[4])) {
+        return Ok(mark);
     }
+    let marks = [(',', "comma"), ('.', "point")].into_iter().take(if delimiter == b';' { 2 } else { 1 });
+    for (mark, name) in marks {
+        if let Some(row) =
+            rows.iter().find(|row| row.cells[4].contains(mark) && dollars(&row.cells[4], '.').is_some())
+        {
+            let problem = format!("whose {name} could mark decimals or thousands");
+            return Err(row.refuse(4, &problem, "Write the costs with two or four decimals"));
+        }
+    }
+    Ok('.')
 }

@@ -64,6 +64,9 @@ pub struct Arguments {
     /// Fund another job, although the same command has funded one
     #[arg(long)]
     again: bool,
+    /// The provider sets it, so a change of it does not make this another order.
+    #[arg(skip)]
+    is_listed_price: bool,
 }
 
 impl Arguments {
@@ -90,7 +93,19 @@ impl Arguments {
     ) -> Self {
         let (provider, price, bond, [open, quotes, public, dry_run]) =
             (Some(provider), Some(price), None, [false; 4]);
-        Self { task, provider, open, quotes, price, conditions, bond, public, dry_run, again }
+        Self {
+            task,
+            provider,
+            open,
+            quotes,
+            price,
+            conditions,
+            bond,
+            public,
+            dry_run,
+            again,
+            is_listed_price: true,
+        }
     }
 
     async fn arbiter(&self, client: &Client) -> anyhow::Result<Option<Address>> {
@@ -115,7 +130,9 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     access.progress("Packing the task");
     package::pack(&project, &package)?;
 
-    let slot = PostingSlot::take(order(&client, &package, &offer, arguments.public)?)?;
+    let ordered =
+        Offer { price: if arguments.is_listed_price { Amount::ZERO } else { offer.price }, ..offer };
+    let slot = PostingSlot::take(order(&client, &package, &ordered, arguments.public)?)?;
     let locks_money = !arguments.quotes && !arguments.dry_run;
     if let Some(earlier) = slot.load()?.filter(|_| locks_money && !arguments.again)
         && let Some(job) =

@@ -19,6 +19,7 @@ pub const EXAMPLE: &str = r#"version = 1
 name = "My agent"
 # description = "Who runs it, and on what"
 # owner = "0x..."            # whose stake backs it, if not its own
+# arbiter = "0x..."          # under whom that stake lies, at a node that suggests none
 # domain = "example.com"     # or a did:web. Once it is verified, less stake is needed
 # proof = ["software"]       # the attestation under which it records runs: software, tpm, hardware
 # endpoints = [{ name = "web", url = "https://example.com" }]

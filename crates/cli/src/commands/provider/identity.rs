@@ -3,10 +3,10 @@
 use std::process::ExitCode;
 
 use alloy::transports::http::reqwest::Url;
-use holdback_api::{Manifest, Provider};
+use holdback_api::{Manifest, Provider, ValidationRequest};
 use holdback_chain::registry::Validation;
 use holdback_client::{Chain, Client};
-use holdback_market::erc8004::{Registrar, validation_request};
+use holdback_market::erc8004::Registrar;
 
 use crate::commands::job::find;
 use crate::remote::Access;
@@ -54,7 +54,7 @@ pub async fn register(access: &Access, rpc: &Rpc) -> anyhow::Result<Provider> {
             access.progress("Registering an agent");
             let agent = registries.register(chain.provider()).await.map_err(holdback_client::Error::from)?;
             terminal::note(&format!(
-                "You own agent {agent}. Put `agent_id = {agent}` in your manifest to keep it for good"
+                "You own agent {agent}. To use it at another node, put `agent_id = {agent}` in your manifest"
             ));
             provider = super::list(&client, Manifest { agent_id: Some(agent), ..manifest.clone() }).await?;
             agent
@@ -72,21 +72,20 @@ pub async fn register(access: &Access, rpc: &Rpc) -> anyhow::Result<Provider> {
 
 pub async fn validate(access: &Access, rpc: &Rpc, job: &Prefix) -> anyhow::Result<ExitCode> {
     let (client, chain, registrar) = rpc.connect(access).await?;
-    let (id, agent) =
-        (find::job(&client, job).await?.id, super::own(&client).await?.listing.manifest.agent_id);
+    let (id, agent) = (find::job(&client, job).await?.id, super::own(&client).await?.agent);
+    let ValidationRequest { uri, hash } = client.validation_request(id).await?;
     // Asked first, so that no gas is spent on a request which the node would not answer.
     let errand = match (client.validate(id).await, registrar.registries.validation.zip(agent)) {
         (Err(error), Some((registry, agent))) if error.code() == "not_requested" => {
             access.progress("Requesting the validation");
-            let request = validation_request(id, client.address());
             let requested =
-                Validation::request(chain.provider(), registry, (registrar.verifier, agent), request).await;
+                Validation::request(chain.provider(), registry, (registrar.verifier, agent), (uri, hash))
+                    .await;
             requested.map_err(holdback_client::Error::from)?;
             access.waiting("Waiting for the node's response", client.validate(id)).await?
         }
         (answered, _) => answered?,
     };
-    let hash = validation_request(id, client.address()).1;
     let value = serde_json::json!({"request": hash, "transaction": errand.transaction});
     access.report(
         &value,

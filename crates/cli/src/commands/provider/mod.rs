@@ -25,9 +25,9 @@ const FILE: &str = "provider.toml";
 
 /// Get listed, so that buyers find you and the router hires you
 #[derive(clap::Args)]
-#[command(after_help = "In order:
+#[command(after_help = "In order, with a wallet that has money:
   holdback provider init
-  holdback stake add 10
+  holdback stake add 10    (and --arbiter, here and in the manifest, if the node suggests none)
   holdback provider publish
   holdback provider trial
   holdback work --budget 1 -- my-agent")]
@@ -122,12 +122,27 @@ async fn list(client: &Client, manifest: Manifest) -> anyhow::Result<Provider> {
         if_found(client.provider(client.address()).await)?.map(|provider| provider.listing.manifest);
     let issued_at =
         client.now().max(earlier.as_ref().map_or(0, |earlier| earlier.issued_at.saturating_add(1)));
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         issued_at,
         agent_id: manifest.agent_id.or(earlier.and_then(|it| it.agent_id)),
         ..manifest
     };
-    Ok(client.list(manifest).await?)
+    let listed = loop {
+        match client.list(manifest.clone()).await {
+            // A listing that was withdrawn a moment ago may be of this very second.
+            Err(error) if error.code() == "manifest_stale" && manifest.issued_at < issued_at + 5 => {
+                manifest.issued_at += 1;
+            }
+            listed => break listed?,
+        }
+    };
+    if manifest.agent_id.is_some() || listed.agent.is_none() {
+        return Ok(listed);
+    }
+    // The node kept it from a listing that was withdrawn.
+    Ok(client
+        .list(Manifest { issued_at: manifest.issued_at + 1, agent_id: listed.agent, ..manifest })
+        .await?)
 }
 
 async fn own(client: &Client) -> anyhow::Result<Provider> {

@@ -1,10 +1,10 @@
 //! Chooses among a team's own agents, and moves on to the next after a failure while the budget lasts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use holdback_api::Forecast;
-use holdback_grader::Progress;
+use holdback_grader::{Fault, Progress};
 use holdback_harness::Agent;
 use holdback_jobs::{random_bytes, system_time};
 use holdback_market::{dollars, forecast};
@@ -56,6 +56,8 @@ pub struct Routed {
     spent: Usd,
     /// In their order. The rest of the result is the last one's.
     runs: Vec<RoutedRun>,
+    /// Those that could not be started.
+    skipped: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +80,9 @@ pub fn run(
     let run_and_keep = |name: &String, number, budget, pick: Option<&Pick>| {
         let (agent, start) = (&team[name], Instant::now());
         let report = run_turn(Turn { number, agent, budget })?;
-        if let Some(seal) = report.record.seal.clone() {
+        // Being cut off at what others left of the budget says nothing of an agent.
+        let is_starved = number > 1 && report.record.stop == Some(Stop::OverBudget);
+        if let Some(seal) = report.record.seal.clone().filter(|_| !is_starved) {
             let (seconds, category, pick) = (start.elapsed().as_secs_f64(), category.into(), pick.cloned());
             let receipt =
                 LocalReceipt { agent: name.clone(), category, time: system_time(), seconds, pick, seal };
@@ -101,6 +105,11 @@ pub fn run(
         let Some(pick) = options.pick(team, &reputations, &routed, category, left, seed) else { break };
         progress(&pick.for_people());
         let report = match run_and_keep(&pick.agent, turn + 1, left, Some(&pick)) {
+            Err(error) if is_not_installed(&error) && routed.skipped.len() + 1 < team.len() => {
+                terminal::warning(&format!("`{}` is passed over: {error}", printable(&pick.agent)));
+                routed.skipped.insert(pick.agent);
+                continue;
+            }
             Err(error) if last.is_some() => {
                 terminal::report_error(&error);
                 break;
@@ -127,6 +136,10 @@ pub fn run(
     Ok(RunReport { routing: Some(routed), ..last })
 }
 
+fn is_not_installed(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Fault>().is_some_and(|fault| fault.code == "agent_missing")
+}
+
 impl RoutingOptions {
     fn pick(
         &self,
@@ -151,7 +164,10 @@ impl RoutingOptions {
                 Exploration::Hopeful
             },
         };
-        let is_untried = |agent: usize| routed.runs.iter().all(|run| run.pick.agent != *names[agent]);
+        let is_untried = |agent: usize| {
+            !routed.skipped.contains(names[agent])
+                && routed.runs.iter().all(|run| run.pick.agent != *names[agent])
+        };
         let choice = choose(&candidates, is_untried, &request, seed.into())?;
         let estimates = estimate(&candidates, &request.niche, request.now);
         let forecasts = team.keys().cloned().zip(estimates.iter().map(forecast)).collect();

@@ -46,7 +46,8 @@ pub async fn run(
     let package = scratch.path().join("package");
     access.progress("Packing the task");
     package::pack(project, &package)?;
-    let mut memory = Memory::open(order(client, &package, &offer, false)?)?;
+    // With another budget it is the same order, whose earlier hires count against that.
+    let mut memory = Memory::open(order(client, &package, &Offer { price: Amount::ZERO, ..offer }, false)?)?;
     if arguments.again {
         memory.hires.clear();
     } else if !memory.hires.is_empty() {
@@ -153,7 +154,7 @@ impl Hirer<'_> {
                 posted => posted?,
             },
         };
-        access.progress(&format!("Waiting for job {}", short(id)));
+        access.progress(&format!("Waiting for job {}, which stays funded if you stop", short(id)));
         let funded_at = job.steps.first().map_or(client.now(), |step| step.time);
         let mut pause = POLL_FIRST;
         while matches!(job.state, State::Unfunded | State::Funded | State::Accepted) {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
-use holdback_api::{GENERAL, Order, Search};
+use holdback_api::{GENERAL, Order, Ranked, Search};
 use holdback_client::{Client, Offer};
 use holdback_grader::Project;
 use holdback_protocol::money::Amount;
@@ -116,14 +116,7 @@ async fn pick(
                     .report(&ranking, &(explained(&ranking) + "\n\nNext: add --pick ADDRESS, or --auto"));
             }
             terminal::print(&explained(&ranking));
-            let answer = options::ask("\nHire which? Give its number, or nothing for none: ")?;
-            let place = answer
-                .trim()
-                .trim_end_matches('.')
-                .parse::<usize>()
-                .ok()
-                .and_then(|number| number.checked_sub(1));
-            let Some(ranked) = place.and_then(|place| ranking.providers.get(place)) else {
+            let Some(ranked) = ask_which(&ranking.providers)? else {
                 return access.report(&ranking, "Nobody was hired");
             };
             (ranked.provider, Some(ranked.price))
@@ -157,4 +150,17 @@ async fn pick(
         access,
     )
     .await
+}
+
+fn ask_which(providers: &[Ranked]) -> anyhow::Result<Option<&Ranked>> {
+    loop {
+        let answer = options::ask("\nHire which? Give its number or address, or nothing for none: ")?;
+        let answer = answer.trim().trim_start_matches('#').trim_end_matches('.');
+        let numbered = answer.parse::<usize>().ok().and_then(|number| providers.get(number.checked_sub(1)?));
+        let named = providers.iter().find(|it| answer.parse() == Ok(it.provider));
+        if answer.is_empty() || numbered.or(named).is_some() {
+            return Ok(numbered.or(named));
+        }
+        terminal::note(&format!("The numbers go from 1 to {}", providers.len()));
+    }
 }
