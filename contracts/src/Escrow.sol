@@ -5,8 +5,20 @@ import {MessageHashUtils} from "@openzeppelin/contracts/utils/cryptography/Messa
 import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
 import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
 import {Administered} from "./Administered.sol";
+import {DepositAddresses} from "./DepositAddresses.sol";
+import {Deposits} from "./Deposits.sol";
 import {IAuthorizedToken} from "./interfaces/IAuthorizedToken.sol";
-import {Acceptance, Fees, IEscrow, Job, Payouts, State, Terms, Verdict} from "./interfaces/IEscrow.sol";
+import {
+    Acceptance,
+    Fees,
+    IEscrow,
+    Job,
+    Payouts,
+    State,
+    Terms,
+    Transfer,
+    Verdict
+} from "./interfaces/IEscrow.sol";
 import {IPrepaid} from "./interfaces/IPrepaid.sol";
 import {IVault} from "./interfaces/IVault.sol";
 import {AMOUNT_MAX, CASE_TIME_MAX, DISPUTABLE_TIME_MAX} from "./Limits.sol";
@@ -35,6 +47,7 @@ contract Escrow is IEscrow, Administered, Payer {
     /// Fixed at deployment: were it to follow the chain's id, a fork would rename and so freeze every job.
     bytes32 public immutable DOMAIN_SEPARATOR;
     /// The first and second contracts that the escrow creates, so their addresses follow from the escrow's.
+    /// Zero for a token without EIP-3009.
     IPrepaid public immutable PREPAID;
     IVault public immutable VAULT;
 
@@ -55,8 +68,12 @@ contract Escrow is IEscrow, Administered, Payer {
         require(_canSpend(reserve), InvalidPayee(reserve));
         bytes32 salt = keccak256(abi.encode(token, treasury, judges, reserve));
         DOMAIN_SEPARATOR = Messages.domain(block.chainid, address(this), salt);
-        PREPAID = new Prepaid(token, DOMAIN_SEPARATOR);
-        VAULT = new Vault(token, DOMAIN_SEPARATOR, msg.sender);
+        // Both need EIP-3009. Tempo's tokens lack it, and its gas would not stretch to their code either.
+        (bool signs,) = address(token).staticcall(abi.encodeCall(token.authorizationState, (address(0), 0)));
+        if (signs) {
+            PREPAID = new Prepaid(token, DOMAIN_SEPARATOR);
+            VAULT = new Vault(token, DOMAIN_SEPARATOR, msg.sender);
+        }
     }
 
     function fund(Terms calldata terms, bytes calldata authorization) external {
@@ -77,6 +94,32 @@ contract Escrow is IEscrow, Administered, Payer {
         uint256 deposit = _admit(id, wide(terms));
         _accept(id, wide(terms), Records.vacant(0, 0), acceptance, signature);
         _take(terms.buyer, deposit, wide(terms).deadline, id, authorization);
+    }
+
+    function fundFromAddress(
+        Terms calldata terms,
+        Transfer calldata payment,
+        Acceptance calldata acceptance,
+        bytes calldata signature
+    ) external {
+        bytes32 id = jobId(terms);
+        uint256 deposit = _admit(id, wide(terms));
+        if (acceptance.provider == address(0)) {
+            records[id] = Records.vacant(0, 0);
+            emit Funded(id);
+        } else {
+            _accept(id, wide(terms), Records.vacant(0, 0), acceptance, signature);
+        }
+        if (payment.from != address(0)) DepositAddresses.submit(TOKEN, id, payment);
+        _sweep(id, terms.buyer, deposit);
+    }
+
+    function recover(Terms calldata terms, bytes calldata signature) external {
+        bytes32 id = jobId(terms);
+        if (records[id].isIn(State.Unfunded) && _now() < terms.deadline) {
+            _requireSigned(terms.buyer, Messages.cancellation(id, 0), signature);
+        }
+        _sweep(id, terms.buyer, 0);
     }
 
     function accept(Terms calldata terms, Acceptance calldata acceptance, bytes calldata signature) external {
@@ -228,6 +271,10 @@ contract Escrow is IEscrow, Administered, Payer {
         });
     }
 
+    function depositAddress(bytes32 id) external view returns (address) {
+        return DepositAddresses.addressOf(TOKEN, id);
+    }
+
     function jobId(Terms calldata terms) public view returns (bytes32) {
         return _digest(Messages.hash(terms));
     }
@@ -253,6 +300,21 @@ contract Escrow is IEscrow, Administered, Payer {
             deposit = terms.price + terms.verifierFee * terms.attempts;
         }
         _requireWithinLimits(deposit);
+    }
+
+    /// Empties the job's deposit address, keeps `needed`, and sends the rest to the buyer.
+    function _sweep(bytes32 id, address buyer, uint256 needed) private {
+        // No signature has shown that this buyer exists.
+        if (!_canSpend(buyer)) revert InvalidTerms("buyer");
+        uint256 held = Deposits.held(TOKEN);
+        DepositAddresses.sweep(TOKEN, id);
+        unchecked {
+            uint256 received = Deposits.held(TOKEN) - held;
+            if (received < needed || received == 0) revert DepositShort(needed, received);
+            if (received == needed) return;
+            emit Returned(id, received - needed);
+            _pay(buyer, received - needed);
+        }
     }
 
     function _admitDisputes(WideTerms calldata terms) private view {

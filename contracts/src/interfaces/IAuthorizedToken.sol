@@ -16,5 +16,18 @@ interface IAuthorizedToken is IERC20 {
         bytes calldata signature
     ) external;
 
+    /// Anyone may call it. It is what x402 and MPP clients sign.
+    function transferWithAuthorization(
+        address from,
+        address to,
+        uint256 value,
+        uint256 validAfter,
+        uint256 validBefore,
+        bytes32 nonce,
+        bytes calldata signature
+    ) external;
+
+    function authorizationState(address authorizer, bytes32 nonce) external view returns (bool);
+
     function DOMAIN_SEPARATOR() external view returns (bytes32);
 }

@@ -62,6 +62,16 @@ struct Verdict {
     bytes32 evidence;
 }
 
+/// The token's EIP-3009 `TransferWithAuthorization` to a job's deposit address. With `from` zero there is none.
+struct Transfer {
+    address from;
+    uint256 value;
+    uint256 validAfter;
+    uint256 validBefore;
+    bytes32 nonce;
+    bytes signature;
+}
+
 /// `Paid` and `Refunded` are final here. A price that was paid at once can still be clawed back from the vault.
 enum State {
     Unfunded,
@@ -129,6 +139,8 @@ interface IEscrow is IPayer {
     event Committed(bytes32 indexed jobId, bytes32 lot);
     /// A pass carried a key, so the buyer can open the work without the verifier.
     event KeyDelivered(bytes32 indexed jobId, bytes wrappedKey);
+    /// Money at the job's deposit address that the job did not need has gone to its buyer.
+    event Returned(bytes32 indexed jobId, uint256 amount);
     event Collected(address indexed verifier, Fees fees);
 
     /// The named field of the terms holds a value that no job can have.
@@ -139,6 +151,8 @@ interface IEscrow is IPayer {
     error InvalidPayee(address payee);
     error InvalidToken(address token);
     error DepositMismatch(uint256 expected, uint256 received);
+    /// The job's deposit address gave up less than is needed.
+    error DepositShort(uint256 needed, uint256 received);
     error WrongState(bytes32 jobId, State state);
     error WrongProvider(address expected, address given);
     error WrongRound(uint32 expected, uint32 given);
@@ -166,6 +180,19 @@ interface IEscrow is IPayer {
         Acceptance calldata acceptance,
         bytes calldata signature
     ) external;
+
+    /// Submits `payment` if that is still possible, and funds the job with what its deposit address then holds. What is
+    /// over goes to the buyer. Then `accept`, unless the acceptance's provider is zero. The buyer signs nothing.
+    function fundFromAddress(
+        Terms calldata terms,
+        Transfer calldata payment,
+        Acceptance calldata acceptance,
+        bytes calldata signature
+    ) external;
+
+    /// Sends the buyer all that the job's deposit address holds. While the job could still be funded, that takes the
+    /// buyer's signature on `Cancellation(bytes32 jobId,uint32 round)` for round 0.
+    function recover(Terms calldata terms, bytes calldata signature) external;
 
     /// The provider takes a funded job.
     function accept(Terms calldata terms, Acceptance calldata acceptance, bytes calldata signature) external;
@@ -230,6 +257,8 @@ interface IEscrow is IPayer {
     function fees(address verifier) external view returns (Fees memory);
 
     function job(bytes32 id) external view returns (Job memory);
+
+    function depositAddress(bytes32 id) external view returns (address);
 
     function jobId(Terms calldata terms) external view returns (bytes32);
 }

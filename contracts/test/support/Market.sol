@@ -4,7 +4,7 @@ pragma solidity 0.8.39;
 import {Ownable} from "@openzeppelin/contracts/access/Ownable.sol";
 import {Ownable2Step} from "@openzeppelin/contracts/access/Ownable2Step.sol";
 import {Administered} from "../../src/Administered.sol";
-import {Acceptance, Fees, IEscrow, State, Terms, Verdict} from "../../src/interfaces/IEscrow.sol";
+import {Acceptance, Fees, IEscrow, State, Terms, Transfer, Verdict} from "../../src/interfaces/IEscrow.sol";
 import {IPayer} from "../../src/interfaces/IPayer.sol";
 import {Parties} from "./Parties.sol";
 import {VM, Vm} from "./Vm.sol";
@@ -70,6 +70,12 @@ contract Market is Parties {
         bytes memory call = accepted
             ? abi.encodeCall(IEscrow.fundAndAccept, (terms, authorization(terms), acceptance, signature))
             : abi.encodeCall(IEscrow.fund, (terms, authorization(terms)));
+        if (dice & 0x8000 != 0) {
+            Transfer memory payment = transferOf(terms.buyer, terms, depositOf(terms) + (dice >> 32) % 3);
+            if (allowed && dice & 0x40000 != 0) submitToToken(terms, payment);
+            if (!accepted) acceptance.provider = address(0);
+            call = abi.encodeCall(IEscrow.fundFromAddress, (terms, payment, acceptance, signature));
+        }
         if (!attempt(allowed, call)) return;
 
         Entry storage entry = entries.push();
@@ -77,6 +83,20 @@ contract Market is Parties {
         worth[terms.buyer] -= depositOf(terms);
         locked += depositOf(terms);
         if (accepted) hold(entry, acceptance);
+    }
+
+    /// The rival sends money to the address of a job that is funded already, and its buyer gets that.
+    function payLate(uint256 pick, uint32 amount) external {
+        Entry storage entry = entries[pick % entries.length];
+        bool sends = amount != 0 && canReceive(rival);
+        if (sends) {
+            address to = escrow.depositAddress(entry.id);
+            VM.prank(rival);
+            VM.assertTrue(token.transfer(to, amount), "a late payment");
+            worth[rival] -= amount;
+            worth[entry.terms.buyer] += amount;
+        }
+        attempt(sends, abi.encodeCall(IEscrow.recover, (entry.terms, "")));
     }
 
     function accept(uint256 pick, uint256 dice) external {

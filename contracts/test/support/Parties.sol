@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.39;
 
-import {Acceptance, IEscrow, Terms, Verdict} from "../../src/interfaces/IEscrow.sol";
+import {Acceptance, IEscrow, Terms, Transfer, Verdict} from "../../src/interfaces/IEscrow.sol";
 import {TestToken} from "../../src/testing/TestToken.sol";
 import {VM} from "./Vm.sol";
 
@@ -95,6 +95,25 @@ abstract contract Parties {
             signPayment(
                 "Receive", terms.buyer, address(escrow), depositOf(terms), terms.deadline, idOf(terms)
             );
+    }
+
+    /// What a stock x402 client signs.
+    function transferOf(address from, Terms memory terms, uint256 value)
+        internal
+        view
+        returns (Transfer memory payment)
+    {
+        (payment.from, payment.value, payment.validBefore) = (from, value, time() + 60);
+        payment.nonce = keccak256(abi.encode(terms, value));
+        address to = escrow.depositAddress(idOf(terms));
+        payment.signature = signPayment("Transfer", from, to, value, payment.validBefore, payment.nonce);
+    }
+
+    function submitToToken(Terms memory terms, Transfer memory payment) internal {
+        address to = escrow.depositAddress(idOf(terms));
+        token.transferWithAuthorization(
+            payment.from, to, payment.value, 0, payment.validBefore, payment.nonce, payment.signature
+        );
     }
 
     function signPayment(

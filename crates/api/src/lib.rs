@@ -16,9 +16,11 @@ mod problem;
 mod providers;
 mod runs;
 pub mod schema;
+mod shop;
 mod signing;
 mod tasks;
 mod tenders;
+pub mod x402;
 
 pub use accounts::{Account, Allowance, Errand, ErrandState, Node};
 pub use claims::{BeaconInfo, BeaconRound, CLAIM_BYTES_MAX, Claim, Disclosed, RunView, TRAJECTORY_BYTES_MAX};
@@ -39,6 +41,7 @@ pub use providers::{
     ValidationRequest,
 };
 pub use runs::{AgentRun, AgentRunState, RunRequest};
+pub use shop::{Charge, Evaluation, JobOrder, NewJobOrder, NewSale, OrderState, Sale, SaleState};
 pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};
 pub use tasks::{Finding, Summary, Task, TaskState};
 pub use tenders::{NewTender, Quote, Tender};

@@ -35,6 +35,7 @@ text! {
     Hash, "^(0x)?[0-9a-fA-F]{64}$", "32 bytes, in hex";
     Key, "^0x[0-9a-fA-F]{64}$", "An X25519 public key, in hex";
     Hex, "^(0x)?([0-9a-fA-F]{2})*$", "Bytes, in hex";
+    Quantity, "^0x[0-9a-f]{1,64}$", "A number of up to 256 bits, in hex";
     Amount, "^(0|[1-9][0-9]{0,37}|340282366920938463463374607431768211455)$",
         "A count of the token's smallest unit, a millionth of a USDC. 2^128 - 1 stands for all or no limit";
 }
@@ -111,6 +112,19 @@ pub enum Consent {
     Payment(Signature),
     /// A delegate spends from its owner's prepaid balance.
     Delegate { owner: Address, delegate: Address, signature: Signature },
+    /// The money is at the job's deposit address, or `payment` takes it there.
+    Deposit { payment: Option<Transfer> },
+}
+
+/// EIP-3009's `TransferWithAuthorization`, to the job's deposit address.
+#[derive(ToSchema)]
+pub struct Transfer {
+    pub from: Address,
+    pub value: Amount,
+    pub valid_after: Quantity,
+    pub valid_before: Quantity,
+    pub nonce: Hash,
+    pub signature: Hex,
 }
 
 #[derive(ToSchema)]

@@ -50,6 +50,10 @@ pub async fn balances(
     account: Address,
 ) -> Result<Balances, Error> {
     let owed = |account| escrow::contract(deployment.escrow).read(provider, escrow_abi::owedCall { account });
+    if !deployment.takes_authorizations() {
+        let wallet = balance_of(provider, deployment.token, account).await?;
+        return Ok(Balances { wallet, owed: amount(owed(account).await?)?, ..Balances::default() });
+    }
     let purse = deployment.prepaid_buyer(account);
     // Spending and reclaiming first withdraw what the purse is owed.
     let (held, credit) = (balance_of(provider, deployment.token, purse).await?, amount(owed(purse).await?)?);

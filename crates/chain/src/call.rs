@@ -1,8 +1,9 @@
 //! A step in a job's life as data: written into a transaction, and read back out of one.
 
-use alloy::primitives::{Address, B256, Bytes};
+use alloy::primitives::{Address, B256, Bytes, U256};
 use alloy::sol_types::{SolCall, SolInterface, SolStruct, SolValue};
-use holdback_protocol::escrow::{Acceptance, Commitment, Deployment, Terms, Verdict};
+use holdback_protocol::escrow::{Acceptance, Commitment, Deployment, Terms, Transfer, Verdict};
+use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Consent, Signature, Signed};
 use serde::{Deserialize, Serialize};
 
@@ -113,6 +114,16 @@ fn funding(
                 ),
             }
         }
+        Consent::Deposit { payment } => {
+            let nobody =
+                escrow::Acceptance { provider: Address::ZERO, payee: Address::ZERO, round: 0, expiry: 0 };
+            let (acceptance, signature) = acceptance.map_or((nobody, Bytes::new()), parts);
+            let payment = transfer_argument(payment.as_deref());
+            Message::new(
+                deployment.escrow,
+                escrow::fundFromAddressCall { terms: terms.into(), payment, acceptance, signature },
+            )
+        }
         &Consent::Delegate { owner, delegate, ref signature } => {
             let (to, terms) = (deployment.prepaid(), terms.into());
             let spender = prepaid::Spender { owner, delegate, signature: signature.bytes().clone() };
@@ -124,6 +135,13 @@ fn funding(
             }
         }
     }
+}
+
+fn transfer_argument(payment: Option<&Transfer>) -> escrow::Transfer {
+    let Transfer { from, value, valid_after, valid_before, nonce, signature } =
+        payment.cloned().unwrap_or_default();
+    let value = U256::from(value.units());
+    escrow::Transfer { from, value, validAfter: valid_after, validBefore: valid_before, nonce, signature }
 }
 
 fn parts<'a, M, Argument: From<&'a M>>(signed: &'a Signed<M>) -> (Argument, Bytes) {
@@ -153,6 +171,7 @@ impl Reader<'_> {
             C::fundAndAccept(call) => {
                 self.payment(call.authorization, Some(self.acceptance(call.acceptance, call.signature)))
             }
+            C::fundFromAddress(call) => self.deposit(call),
             C::accept(call) => Call::Accept(self.acceptance(call.acceptance, call.signature)),
             C::cancel(call) => Call::Cancel(call.signature),
             C::abandon(call) => Call::Abandon(call.signature),
@@ -169,6 +188,23 @@ impl Reader<'_> {
         let signature =
             Signature::by(self.terms.buyer, self.deployment.funding_hash(self.terms), authorization);
         Call::Fund { consent: Consent::Payment(signature), acceptance }
+    }
+
+    fn deposit(&self, call: escrow::fundFromAddressCall) -> Call {
+        let escrow::Transfer {
+            from,
+            value,
+            validAfter: valid_after,
+            validBefore: valid_before,
+            nonce,
+            signature,
+        } = call.payment;
+        let value = Amount::from_units(value.saturating_to());
+        let payment = (!from.is_zero())
+            .then(|| Transfer { from, value, valid_after, valid_before, nonce, signature }.into());
+        let acceptance =
+            (!call.acceptance.provider.is_zero()).then(|| self.acceptance(call.acceptance, call.signature));
+        Call::Fund { consent: Consent::Deposit { payment }, acceptance }
     }
 
     fn spending(&self, spender: prepaid::Spender, acceptance: Option<Signed<Acceptance>>) -> Option<Call> {

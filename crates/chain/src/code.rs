@@ -44,10 +44,13 @@ pub async fn check_deployed(
         return Ok(Some(Mismatch::Chain { claimed, served }));
     } else if !runs_our_escrow(provider, deployment).await? {
         return wrong("escrow", deployment.escrow);
-    } else if !runs_our_reserve(provider, deployment).await? {
-        return wrong("reserve", deployment.reserve);
     } else if !runs(provider, anchors, anchors::BYTECODE.to_vec(), &[]).await? {
         return wrong("anchors", anchors);
+    } else if crate::token::is_tip_20(provider, deployment.token).await? && !deployment.takes_authorizations()
+    {
+        return if court.is_zero() { Ok(None) } else { wrong("court for this escrow", court) };
+    } else if !runs_our_reserve(provider, deployment).await? {
+        return wrong("reserve", deployment.reserve);
     } else if !runs(provider, arbiters, arbiters::BYTECODE.to_vec(), &[]).await? {
         return wrong("register of arbiters", arbiters);
     } else if !runs(provider, court, court_code(deployment.escrow, arbiters), &[]).await? {
@@ -97,7 +100,8 @@ pub async fn runs_our_escrow(provider: &impl Provider, deployment: &Deployment) 
         (deployment.purse_code(), purse::BYTECODE.to_vec(), vec![creator(prepaid)]),
         (vault, [&vault_abi::BYTECODE[..], &vault_arguments].concat(), vec![creator(escrow)]),
     ];
-    for (address, code, replaced) in contracts {
+    let is_alone = !deployment.takes_authorizations() && crate::token::is_tip_20(provider, token).await?;
+    for (address, code, replaced) in contracts.into_iter().take(if is_alone { 1 } else { usize::MAX }) {
         if !runs(provider, address, code, &replaced).await? {
             return Ok(false);
         }

@@ -21,7 +21,7 @@ const VERSION: u32 = 1;
 pub struct Deployed {
     pub version: u32,
     pub deployment: Deployment,
-    /// The rules of disputes that this deployment's jobs name.
+    /// The rules of disputes that this deployment's jobs name. Zero, as is `arbiters`, for a token without EIP-3009.
     pub court: Address,
     /// The register of panels.
     pub arbiters: Address,
@@ -89,13 +89,8 @@ impl Blueprint {
         let (deployment, block) = self.deploy_escrow(provider, &report).await?;
         report("Deploying the anchors");
         let (anchors, _) = send::deploy(provider, anchors::BYTECODE.to_vec()).await?;
-        report("Deploying the register of arbiters");
-        let (arbiters, _) = send::deploy(provider, arbiters::BYTECODE.to_vec()).await?;
-        report("Deploying the court");
-        let (court, _) = send::deploy(provider, court_code(deployment.escrow, arbiters)).await?;
-        report("Making the court the vault's rules");
-        vault::contract(&deployment).send(provider, vault_abi::foundCall { first: court }).await?;
-        Ok(Deployed {
+        let (court, arbiters) = (Address::ZERO, Address::ZERO);
+        let alone = Deployed {
             version: VERSION,
             deployment,
             court,
@@ -104,7 +99,18 @@ impl Blueprint {
             registries: None,
             block,
             confirmations: 1,
-        })
+        };
+        let deployment = &alone.deployment;
+        if !deployment.takes_authorizations() {
+            return Ok(alone);
+        }
+        report("Deploying the register of arbiters");
+        let (arbiters, _) = send::deploy(provider, arbiters::BYTECODE.to_vec()).await?;
+        report("Deploying the court");
+        let (court, _) = send::deploy(provider, court_code(deployment.escrow, arbiters)).await?;
+        report("Making the court the vault's rules");
+        vault::contract(deployment).send(provider, vault_abi::foundCall { first: court }).await?;
+        Ok(Deployed { court, arbiters, ..alone })
     }
 
     /// The part that serves jobs with no arbiter, and the escrow's block.
@@ -123,6 +129,11 @@ impl Blueprint {
             escrow::describe(provider, Address::ZERO, self.token, self.fees, self.fees.treasury).await?;
         send::rehearse_creation(provider, Address::ZERO, creation_code(&planned, self.admin)).await?;
 
+        if !planned.takes_authorizations() {
+            report("Deploying the escrow");
+            let (escrow, block) = send::deploy(provider, creation_code(&planned, self.admin)).await?;
+            return Ok((Deployment { escrow, ..planned }, block));
+        }
         report("Deploying the reserve");
         let (reserve, _) = send::deploy(provider, reserve_code(self.token, self.reserve_daily_cap)).await?;
         let planned = Deployment { reserve, ..planned };

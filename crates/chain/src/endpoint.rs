@@ -9,6 +9,7 @@ use alloy::eips::BlockNumberOrTag;
 use alloy::primitives::{Address, B256, Bloom, U64, U128};
 use alloy::providers::Provider;
 use alloy::rpc::json_rpc::{RpcRecv, RpcSend};
+use alloy::rpc::types::Log;
 use alloy::transports::{TransportErrorKind, TransportResult};
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -67,6 +68,18 @@ pub(crate) async fn header(
     header
         .filter(|header| block.as_number().is_none_or(|number| number == header.number()))
         .ok_or_else(|| unsettled(&format!("it lacks block {block}")))
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Receipt {
+    pub block_number: U64,
+    /// Empty if the transaction reverted.
+    pub logs: Vec<Log>,
+}
+
+pub(crate) async fn receipt(provider: &impl Provider, transaction: B256) -> Result<Option<Receipt>, Error> {
+    ask(provider, "eth_getTransactionReceipt", (transaction,)).await
 }
 
 /// How many nonces `account` had used by `block`.

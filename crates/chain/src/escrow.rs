@@ -248,18 +248,24 @@ pub(crate) async fn describe(
     reserve: Address,
 ) -> Result<Deployment, Error> {
     let contract = token::contract(token);
+    let is_tip_20 = token::is_tip_20(provider, token).await?;
     let deployment = Deployment {
         chain_id: provider.get_chain_id().await?,
         escrow,
         token,
         token_name: contract.read(provider, token_abi::nameCall).await?,
-        token_version: contract.read(provider, token_abi::versionCall).await?,
+        token_version: if is_tip_20 {
+            String::new()
+        } else {
+            contract.read(provider, token_abi::versionCall).await?
+        },
         treasury,
         judges,
         reserve,
     };
-    if contract.read(provider, token_abi::DOMAIN_SEPARATORCall).await?
-        != deployment.token_domain().separator()
+    if !is_tip_20
+        && contract.read(provider, token_abi::DOMAIN_SEPARATORCall).await?
+            != deployment.token_domain().separator()
     {
         return Err(contract.is_wrong());
     }

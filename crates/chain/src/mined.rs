@@ -41,6 +41,8 @@ pub enum Event {
     Moved { job_id: B256, state: State, message: Option<B256> },
     /// The verifier committed the next attempt's result to the draw whose lot has this digest.
     Committed { job_id: B256, lot: B256 },
+    /// What the job did not need of the money at its deposit address went to its buyer.
+    Returned { job_id: B256, amount: Amount },
     /// A pass carried the key to the work, encrypted to the buyer.
     KeyDelivered { job_id: B256, wrapped_key: Bytes },
     /// The token refused this payout, which now waits to be withdrawn.
@@ -144,6 +146,7 @@ impl Event {
             E::Refunded(e) => moved(e.jobId, State::Refunded, e.message),
             E::Committed(e) => Self::Committed { job_id: e.jobId, lot: e.lot },
             E::KeyDelivered(e) => Self::KeyDelivered { job_id: e.jobId, wrapped_key: e.wrappedKey },
+            E::Returned(e) => Self::Returned { job_id: e.jobId, amount: amount(e.amount)? },
             E::Credited(e) => Self::Credited { account: e.account, amount: amount(e.amount)? },
             E::Collected(e) => Self::Collected { verifier: e.verifier, fees: Fees::decode(e.fees)? },
             E::Withdrawn(e) => Self::Withdrawn { account: e.account, amount: amount(e.amount)? },

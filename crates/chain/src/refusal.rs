@@ -27,6 +27,8 @@ pub enum Refusal {
         "the token delivered {received} units of a deposit of {expected}; the escrow cannot work with it"
     )]
     DepositMismatch { expected: U256, received: U256 },
+    #[error("{received} could be taken from the job's deposit address, and the job needs {needed}")]
+    DepositShort { needed: Amount, received: Amount },
     #[error("job {job_id} is {state}, which does not allow this")]
     WrongState { job_id: B256, state: State },
     #[error("the message is for job {given}, but these terms are job {expected}")]
@@ -183,6 +185,7 @@ impl Refusal {
             E::InvalidPayee(e) => Self::InvalidPayee(e.payee),
             E::InvalidToken(e) => Self::InvalidToken(e.token),
             E::DepositMismatch(e) => Self::DepositMismatch { expected: e.expected, received: e.received },
+            E::DepositShort(e) => Self::DepositShort { needed: units(e.needed), received: units(e.received) },
             E::WrongState(e) => Self::WrongState { job_id: e.jobId, state: State::from_code(e.state)? },
             E::WrongProvider(e) => Self::WrongProvider { expected: e.expected, given: e.given },
             E::WrongRound(e) => Self::WrongRound { expected: e.expected, given: e.given },

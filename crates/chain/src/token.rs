@@ -13,6 +13,11 @@ pub(crate) fn contract(address: Address) -> Contract {
     Contract { address, expected: "a token that signs payments as USDC does" }
 }
 
+/// Tempo builds its tokens in, at addresses with one prefix, and marks each with a byte that no deployed code can be.
+pub async fn is_tip_20(provider: &impl Provider, token: Address) -> Result<bool, Error> {
+    Ok(token.starts_with(&[0x20, 0xc0]) && provider.get_code_at(token).await?[..] == [0xef])
+}
+
 /// What `account` holds of any ERC-20 token.
 pub async fn balance_of(provider: &impl Provider, token: Address, account: Address) -> Result<Amount, Error> {
     send::amount(contract(token).read(provider, abi::balanceOfCall { account }).await?)

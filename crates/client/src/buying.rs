@@ -144,6 +144,9 @@ impl Client {
 
     /// Agrees to the terms and pays their deposit. Whoever holds it can fund that one job, until its deadline.
     pub async fn consent(&self, terms: &Terms) -> Result<Consent, Error> {
+        if !self.deployment().takes_authorizations() {
+            return Err(Error::NoAuthorizations);
+        }
         self.panel_of(terms).await?;
         Ok(match self.owner {
             None => Consent::Payment(self.sign_hash(self.deployment().funding_hash(terms)).await?),

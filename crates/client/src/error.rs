@@ -40,6 +40,8 @@ pub enum Error {
     FeeTooHigh { asked: Amount, allowed: Amount },
     #[error("The job has no arbiter, so nothing about it can be disputed")]
     NoArbiter,
+    #[error("This node's token has no EIP-3009, so a signature cannot fund a job")]
+    NoAuthorizations,
     /// Nothing was signed.
     #[error("Arbiter {arbiter} could not judge this job: {flaw}")]
     UnfitArbiter { arbiter: Address, flaw: &'static str },
@@ -121,6 +123,7 @@ impl Error {
             Self::WrongState { .. } => "wrong_state",
             Self::Unfit => "task_unfit",
             Self::FeeTooHigh { .. } => "fee_too_high",
+            Self::NoAuthorizations => "not_on_this_chain",
             Self::NoArbiter => "no_arbiter",
             Self::UnfitArbiter { .. } => "arbiter_unfit",
             Self::StakeShort { .. } => "stake_short",

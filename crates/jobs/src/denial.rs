@@ -48,6 +48,8 @@ pub enum DenialKind {
     /// It would be refused at any time.
     Invalid,
     Forbidden,
+    /// The payment that came with it is no good.
+    Unpaid,
     /// Also for what belongs to somebody else, so that ids cannot be probed.
     Missing,
     /// Not in the job's present state.

@@ -26,6 +26,7 @@ mod outbound;
 mod party;
 mod policy;
 mod replay;
+mod shop;
 mod stored;
 mod verifier;
 
@@ -46,6 +47,7 @@ pub use outbound::Outbound;
 pub use party::Party;
 pub use policy::{Auditing, BEACON_SECONDS_MAX, Policy};
 pub use replay::replay;
+pub use shop::{Facilitator, OrderDraft, Payment};
 pub use verifier::{Settled, Verifier};
 
 /// For a salt or a key.

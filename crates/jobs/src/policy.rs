@@ -57,6 +57,10 @@ pub struct Policy {
     pub embedder: Option<std::sync::Arc<holdback_discovery::Embedder>>,
     /// The outcome of a cheaper job is not worth the gas of publishing it.
     pub feedback_price_min: Amount,
+    /// None has the node check and send payments itself.
+    pub facilitator: Option<crate::Facilitator>,
+    /// The ERC-8183 contracts whose jobs the node evaluates. Its key calls no others.
+    pub evaluates: Vec<Address>,
 }
 
 /// For attested jobs.
@@ -98,6 +102,8 @@ impl Default for Policy {
             directory: Default::default(),
             embedder: None,
             feedback_price_min: Amount::from_units(500_000),
+            facilitator: None,
+            evaluates: Vec::new(),
         }
     }
 }

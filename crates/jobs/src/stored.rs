@@ -10,6 +10,8 @@ use crate::denial::{DeskError, Result};
 const VERSION: u32 = 1;
 
 pub(crate) const JOB: &str = "job";
+pub(crate) const ORDER: &str = "order";
+pub(crate) const SALE: &str = "sale";
 pub(crate) const TASK: &str = "task";
 pub(crate) const TENDER: &str = "tender";
 /// Records of which there is one: the cursor, and whose store this is.
@@ -64,6 +66,14 @@ pub(crate) mod blob {
 
     pub fn spec(work: B256) -> String {
         format!("spec/{work}")
+    }
+
+    pub fn order(order: B256) -> String {
+        format!("order/{order}")
+    }
+
+    pub fn sale(sale: B256, part: &str) -> String {
+        format!("sale/{sale}/{part}")
     }
 
     pub fn posting(job: B256) -> String {

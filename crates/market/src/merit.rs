@@ -83,7 +83,12 @@ fn merit(
         Some(_) => Some(false),
         None => result(last),
     };
-    let buyer = if let Consent::Delegate { owner, .. } = last.consent { owner } else { last.terms.buyer };
+    let buyer = last.consent.principal(&last.terms);
+    // Anyone can fund a job in another's name through its deposit address.
+    let is_own_job = match &last.consent {
+        Consent::Deposit { payment } => payment.as_ref().is_some_and(|payment| payment.from == buyer),
+        _ => true,
+    };
     let attempts: BTreeMap<u8, &Receipt> = steps
         .iter()
         .filter_map(|step| Some((step.attempt.as_ref()?.verdict.message.attempt, *step)))
@@ -108,7 +113,7 @@ fn merit(
         spend: attempts.values().map(|step| spend(step)).reduce(|sum, more| Some(sum? + more?)).flatten(),
         seconds: last.attempt.as_ref().map(|it| it.verdict.message.submittedAt.saturating_sub(accepted_at)),
         stars_for_provider: stars(buyer, provider),
-        stars_for_buyer: stars(provider, buyer),
+        stars_for_buyer: stars(provider, buyer).filter(|_| is_own_job),
     })
     .filter(|_| buyer != provider)
 }

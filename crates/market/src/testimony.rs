@@ -3,7 +3,7 @@
 use alloy_primitives::Address;
 use holdback_api::{SignedRuling, Testimony};
 use holdback_protocol::escrow::{Rating, Ruling};
-use holdback_protocol::receipt::{self, Consent, Receipt, Signature};
+use holdback_protocol::receipt::{self, Receipt, Signature};
 
 #[derive(Clone, Debug, Default)]
 pub struct Heard {
@@ -70,8 +70,7 @@ pub fn hear(testimony: &Testimony) -> Result<Heard, String> {
 /// Whether it is from 1 to 5, and between the job's buyer and one who held it.
 pub fn may_rate(receipts: &[Receipt], rating: &Rating) -> bool {
     let is_between_its_parties = |receipt: &Receipt| {
-        let buyer =
-            if let Consent::Delegate { owner, .. } = receipt.consent { owner } else { receipt.terms.buyer };
+        let buyer = receipt.consent.principal(&receipt.terms);
         let provider = receipt.acceptance.as_ref().map(|accepted| accepted.message.provider);
         let pairs = provider.into_iter().flat_map(|provider| [(buyer, provider), (provider, buyer)]);
         receipt.job_id == rating.jobId && pairs.into_iter().any(|pair| pair == (rating.rater, rating.subject))

@@ -10,6 +10,7 @@ mod problem;
 mod routes;
 mod server;
 mod setup;
+mod till;
 mod webhooks;
 
 use std::sync::Arc;

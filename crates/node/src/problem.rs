@@ -47,6 +47,21 @@ impl Refusal {
         )
     }
 
+    pub fn problem(&self) -> Problem {
+        Problem {
+            kind: format!("urn:holdback:problem:{}", self.code),
+            title: self.status.canonical_reason().unwrap_or_default().into(),
+            status: self.status.as_u16(),
+            code: self.code.into(),
+            detail: self.detail.chars().take(DETAIL_CHARACTERS_MAX).collect(),
+            hint: self.hint.clone(),
+        }
+    }
+
+    pub fn is_about_payment(&self) -> bool {
+        self.status == StatusCode::PAYMENT_REQUIRED
+    }
+
     pub fn retry_after(self, seconds: u64) -> Self {
         Self { retry_seconds: Some(seconds), ..self }
     }
@@ -69,6 +84,7 @@ impl From<DeskError> for Refusal {
         let status = match kind {
             DenialKind::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             DenialKind::Forbidden => StatusCode::FORBIDDEN,
+            DenialKind::Unpaid => StatusCode::PAYMENT_REQUIRED,
             DenialKind::Missing => StatusCode::NOT_FOUND,
             DenialKind::Conflict => StatusCode::CONFLICT,
             DenialKind::Busy => StatusCode::SERVICE_UNAVAILABLE,
@@ -94,15 +110,7 @@ through_the_desk!(holdback_store::Error, holdback_chain::Error, std::io::Error);
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let problem = Problem {
-            kind: format!("urn:holdback:problem:{}", self.code),
-            title: self.status.canonical_reason().unwrap_or_default().into(),
-            status: self.status.as_u16(),
-            code: self.code.into(),
-            detail: self.detail.chars().take(DETAIL_CHARACTERS_MAX).collect(),
-            hint: self.hint,
-        };
-        let mut response = (self.status, axum::Json(problem)).into_response();
+        let mut response = (self.status, axum::Json(self.problem())).into_response();
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
         if let Some(seconds) = self.retry_seconds {

@@ -29,6 +29,8 @@ use crate::{App, server, webhooks};
 const RPC_WAIT_MAX: Duration = Duration::from_secs(20);
 const TRANSFERS_MAX: usize = 8;
 const DELIVERIES_MAX: usize = 4;
+/// A new account or storage slot costs over ten times as much there.
+const TEMPO_GAS_FACTOR: u64 = 4;
 const SWEEP: Duration = Duration::from_secs(60);
 /// Another node's clock may be behind ours, and would still accept a nonce that we take for expired.
 const CLOCK_SKEW_SECONDS_MAX: u64 = 300;
@@ -162,6 +164,9 @@ impl Node {
         check_deployment(&chain, &deployed).await?;
 
         let mut policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
+        if !deployed.deployment.takes_authorizations() {
+            policy.relay.gas_max *= TEMPO_GAS_FACTOR;
+        }
         if policy.tier == Tier::Faucet {
             policy.faucet.grant =
                 crate::faucet::grant(&chain, &deployed, wallet.address(), policy.faucet).await?;

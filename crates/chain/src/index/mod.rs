@@ -91,12 +91,17 @@ impl<P: Provider> Indexer<P> {
     pub async fn input(&self, transaction: B256) -> Result<Bytes, Error> {
         #[derive(Debug, Deserialize)]
         struct Transaction {
+            #[serde(default)]
             input: Bytes,
+            /// Tempo's own kind of transaction makes several.
+            #[serde(default)]
+            calls: Vec<Transaction>,
         }
         let found: Option<Transaction> =
             endpoint::ask(&self.provider, "eth_getTransactionByHash", (transaction,)).await?;
         let missing = || endpoint::unsettled(&format!("it lacks transaction {transaction}"));
-        found.map(|found| found.input).ok_or_else(missing)
+        let Transaction { input, calls } = found.ok_or_else(missing)?;
+        Ok(calls.into_iter().map(|call| call.input).chain([input]).flatten().collect())
     }
 
     /// Where to go back to, if the chain contradicts the cursor. One that is only shorter may be a lagging node's.

@@ -21,6 +21,7 @@ mod anvil;
 mod calls;
 mod committing;
 mod deploying;
+mod deposits;
 mod disputes;
 mod gas;
 mod life;

@@ -13,6 +13,7 @@ pub mod fix;
 pub mod init;
 pub mod job;
 pub mod log;
+pub mod pack;
 pub mod provider;
 pub mod reputation;
 pub mod run;

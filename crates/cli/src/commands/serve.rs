@@ -4,6 +4,7 @@ mod agents;
 mod auditing;
 mod directory;
 mod limits;
+mod payments;
 
 use std::io::IsTerminal;
 use std::net::SocketAddr;
@@ -83,6 +84,8 @@ pub struct Arguments {
     auditing: auditing::AuditOptions,
     #[command(flatten, next_help_heading = "The directory of providers")]
     directory: directory::DirectoryOptions,
+    #[command(flatten, next_help_heading = "Payments by x402 and MPP")]
+    payments: payments::PaymentOptions,
 }
 
 #[derive(clap::Args)]
@@ -192,6 +195,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         hinted("listen_failed", problem, "Give another address and port, as in --listen 127.0.0.1:8403")
     })?;
     let policy = Policy { auditing, agents: arguments.agents.chosen()?, ..arguments.policy(&chain) };
+    let policy = arguments.payments.laid_over(policy)?;
     let settings = Settings {
         policy: runtime.block_on(arguments.directory.laid_over(policy, &arguments.data))?,
         rates: arguments.rules.rates(),

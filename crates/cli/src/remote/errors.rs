@@ -62,6 +62,7 @@ fn hint(error: &Error) -> String {
 
 fn usual_hint(error: &Error) -> &str {
     match error {
+        Error::NoAuthorizations => "Order it at the node's /v1/orders, and pay by MPP or by a transfer",
         Error::NoArbiter => "A job gets one when it is posted, with --arbiter",
         Error::UnfitArbiter { .. } => "Nothing was signed. A buyer can name another with --arbiter",
         Error::Terms(TermsError::TooLong) => "Shorten --deadline or --window, or give --arbiter none",

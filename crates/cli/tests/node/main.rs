@@ -8,6 +8,7 @@ mod hooks;
 mod logging;
 #[path = "../support/mini.rs"]
 mod mini;
+mod paying;
 mod posting;
 mod quotes;
 mod staking;

@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 use crate::support::{Done, Stage, run};
 
 const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contracts/node_modules/.native");
+const PATH_USD: &str = "0x20c0000000000000000000000000000000000000";
 const WAIT_MAX: Duration = Duration::from_secs(180);
 pub const PASSING: &str = "pass/honest.patch";
 pub const FAILING: &str = "fail/tests_failed--wrong-fix.patch";
@@ -31,7 +32,7 @@ impl Drop for Process {
 
 impl Process {
     /// Starts a server, and returns what `ready` finds in the first line of its output that has it.
-    fn serving(command: &mut Command, ready: impl Fn(&str) -> Option<String>) -> (Self, Option<String>) {
+    pub fn serving(command: &mut Command, ready: impl Fn(&str) -> Option<String>) -> (Self, Option<String>) {
         let child =
             command.stdout(Stdio::piped()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let mut process = Self(child);
@@ -65,12 +66,16 @@ impl World {
     }
 
     pub fn on_anvil() -> Self {
-        Self::deployed_with(|_| "--test-token".into())
+        Self::on_anvil_with("")
+    }
+
+    pub fn on_anvil_with(options: &str) -> Self {
+        Self::deployed_with(options, |_| "--test-token --confirmations 1".into())
     }
 
     /// Its token is the test token under another name, so that a node takes it for money.
     pub fn on_anvil_with_money() -> Self {
-        Self::deployed_with(|world| {
+        Self::deployed_with("", |world| {
             let token: Value =
                 serde_json::from_str(include_str!("../../../chain/artifacts/TestToken.json")).unwrap();
             let code = text(&token["bytecode"]).replace(&hex::encode("Test USDC"), &hex::encode("Real USDC"));
@@ -79,9 +84,25 @@ impl World {
         })
     }
 
-    fn deployed_with(token: impl FnOnce(&Self) -> String) -> Self {
+    pub fn on_tempo() -> Self {
+        Self::deployed_with("--network tempo", |world| {
+            world.give_path_usd(&text(&world.ok("operator", "wallet address")["address"]));
+            format!("--token {PATH_USD}")
+        })
+    }
+
+    /// A [`PURSE`] from anvil's first account. It also pays for gas there.
+    pub fn give_path_usd(&self, address: &str) {
+        let rich = serde_json::from_str::<Vec<String>>(&self.cast("rpc eth_accounts")).unwrap().remove(0);
+        self.cast(&format!(
+            "send --unlocked --from {rich} {PATH_USD} transfer(address,uint256) {address} {PURSE}"
+        ));
+    }
+
+    fn deployed_with(options: &str, token: impl FnOnce(&Self) -> String) -> Self {
         let mut world = Self::staged();
         let mut anvil = Command::new(format!("{TOOLS}/anvil"));
+        anvil.args(options.split_whitespace());
         let (anvil, address) = Process::serving(anvil.args(["--host", "127.0.0.1", "--port", "0"]), |line| {
             line.strip_prefix("Listening on ").map(String::from)
         });
@@ -201,7 +222,7 @@ impl World {
     }
 
     /// A transaction of the operator's.
-    fn send(&self, line: &str) -> String {
+    pub fn send(&self, line: &str) -> String {
         let operator = self.stage.path("homes/operator/wallets/operator.json");
         self.cast(&format!("send --keystore {} --password= {line}", operator.display()))
     }

@@ -1,5 +1,6 @@
 """A party that speaks to a node with other people's libraries, by the docs alone."""
 
+import base64
 import hashlib
 import json
 import os
@@ -25,6 +26,8 @@ MESSAGES = {
     "uint128 price,uint128 verifierFee,uint8 attempts,uint64 deadline,uint32 workTime,uint32 gradingTime,"
     "uint32 window,address arbiter,address disputes,uint128 stake",
     "ReceiveWithAuthorization": "address from,address to,uint256 value,uint256 validAfter,"
+    "uint256 validBefore,bytes32 nonce",
+    "TransferWithAuthorization": "address from,address to,uint256 value,uint256 validAfter,"
     "uint256 validBefore,bytes32 nonce",
     "Acceptance": "bytes32 jobId,address provider,address payee,uint32 round,uint64 expiry",
     "Submission": "bytes32 jobId,address provider,address payee,uint32 round,uint8 attempt,bytes32 content",
@@ -94,7 +97,7 @@ class Party:
     def typed(self, name, *values):
         deployment = self.node.about["deployment"]
         domain = {"name": "Holdback", "version": "1", "verifyingContract": deployment["escrow"]}
-        if name == "ReceiveWithAuthorization":
+        if name.endswith("WithAuthorization"):
             domain = {"name": deployment["token_name"], "version": deployment["token_version"]}
             domain["verifyingContract"] = deployment["token"]
         else:
@@ -125,6 +128,19 @@ class Party:
 
     def post(self, target, body=b"", **options):
         return self.send("POST", target, body, **options)
+
+    def buy(self, target, body):
+        """Pays what the 402 asks, by x402."""
+        demand = self.post(target, body)
+        wanted = json.loads(base64.b64decode(demand.headers["payment-required"]))["accepts"][0]
+        fields = {"from": self.address, "to": wanted["payTo"], "value": wanted["amount"], "validAfter": "0"}
+        fields |= {"validBefore": str(int(time.time()) + 600), "nonce": to_hex(os.urandom(32))}
+        payload = {
+            "authorization": fields,
+            "signature": self.sign("TransferWithAuthorization", *fields.values()),
+        }
+        payment = json.dumps({"x402Version": 2, "accepted": wanted, "payload": payload}).encode()
+        return ok(self.post(target, body, headers={"PAYMENT-SIGNATURE": base64.b64encode(payment)}))
 
     def funded(self):
         self.errand = ok(self.post("/v1/faucet"))["id"]

@@ -1,5 +1,6 @@
 """Holds the node against its OpenAPI document. The node connects to no URL, so those that are made up stay text."""
 
+import base64
 import json
 import os
 import subprocess
@@ -42,10 +43,19 @@ def populate(buyer, task, repository):
     route = ok(
         buyer.post("/v1/routes", {"task": task["id"], "budget": "2000000", "attempts": 1, "explore": True})
     )
+    package = {"package": base64.b64encode(repository.package()).decode()}
+    sale = buyer.buy("/v1/verdicts", {**package, "patch_base64": base64.b64encode(patch(FIX)).decode()})
+    order = buyer.buy(
+        "/v1/orders", {**package, "secret": "s" * 16, "buyer": buyer.address, "price": "100000"}
+    )
+    other.accept(order["job_id"])
+    other.deliver(order["job_id"], patch(FIX))
     entries = until(lambda: ok(buyer.get("/v1/log/entries"))["entries"])
     return {
         "/v1/log/proofs": [digest(b"\0" + entry.encode()) for entry in entries],
         "/v1/jobs": jobs,
+        "/v1/orders": [order["id"]],
+        "/v1/verdicts": [sale["id"]],
         "/v1/tasks": [task["id"]],
         "/v1/tenders": [tender],
         "/v1/routes": [route["id"]],

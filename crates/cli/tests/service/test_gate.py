@@ -87,7 +87,16 @@ def test_only_the_routes_that_say_so_take_no_signature(node):
             assert refused(answer, 401, "unsigned") and answer.headers["www-authenticate"] == "Holdback"
     log = {f"/v1/log{rest}" for rest in ("", "/checkpoint", "/consistency", "/entries", "/proofs/{id}")}
     beacon = {f"/v1/beacon/{rest}" for rest in ("info", "public/latest", "public/{round}")}
-    assert unsigned == {"/", "/healthz", "/metrics", "/rpc", "/v1/node", "/v1/jobs/{id}/pushes", *log, *beacon}
+    assert unsigned == {
+        "/",
+        "/healthz",
+        "/metrics",
+        "/rpc",
+        "/v1/node",
+        "/v1/jobs/{id}/pushes",
+        *log,
+        *beacon,
+    }
 
 
 def test_a_repeat_gets_the_first_answer_and_a_changed_request_is_named(node, stranger):

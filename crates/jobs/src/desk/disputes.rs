@@ -27,6 +27,7 @@ impl Desk {
     }
 
     pub(crate) async fn registered(&self, arbiter: Address) -> Result<Option<Panel>> {
+        self.require_companions()?;
         Ok(holdback_chain::panel(&self.parts.chain, &self.parts.deployed, arbiter).await?)
     }
 
@@ -50,6 +51,7 @@ impl Desk {
         if !terms.is_disputable() {
             return Ok(());
         }
+        self.require_companions()?;
         let (court, window) =
             (self.parts.deployed.court, self.parts.policy.windows.of(task.category.as_deref()));
         let (detail, hint) = if terms.disputes != court {
@@ -76,6 +78,7 @@ impl Desk {
     }
 
     pub async fn stake(&self, owner: Address, arbiter: Address) -> Result<Stake> {
+        self.require_companions()?;
         let (chain, now, mut releasable) = (&self.parts.chain, self.now(), Vec::new());
         let pot = holdback_chain::pot(chain, self.deployment(), owner, arbiter).await?;
         let if_over =

@@ -11,7 +11,6 @@ use holdback_api::{Errand, Tier};
 use holdback_chain::mint_message;
 use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::Consent;
 use serde::{Deserialize, Serialize};
 
 use super::errands::{errand_id, outbox_id};
@@ -120,7 +119,7 @@ impl Desk {
         if policy.tier != Tier::Faucet {
             return Ok(());
         }
-        let buyer = if let Consent::Delegate { owner, .. } = file.consent { owner } else { file.terms.buyer };
+        let buyer = file.payer();
         let (id, most) = (format!("jobs/{buyer:x}"), policy.faucet.open_jobs_max as usize);
         let (version, mut jobs) = self.document::<Vec<B256>>(FAUCET, &id).await?.unwrap_or_default();
         jobs.retain(|job| *job != file.id);

@@ -28,7 +28,7 @@ use alloy::providers::DynProvider;
 use holdback_chain::{Deployed, Message};
 use holdback_protocol::draw::LocalBeacon;
 use holdback_protocol::escrow::Deployment;
-use holdback_protocol::receipt::IssuerKey;
+use holdback_protocol::receipt::{Algorithm, Issuer, IssuerKey};
 use holdback_store::{Blobs, Store};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, broadcast};
@@ -84,6 +84,7 @@ pub(crate) struct Signals {
     pub due: Notify,
     pub grading: Notify,
     pub pinning: Notify,
+    pub selling: Notify,
     pub changes: broadcast::Sender<Changed>,
 }
 
@@ -129,6 +130,7 @@ impl Desk {
             due: Notify::new(),
             grading: Notify::new(),
             pinning: Notify::new(),
+            selling: Notify::new(),
             changes: broadcast::Sender::new(1024),
         };
         let desk = Self {
@@ -212,13 +214,39 @@ impl Desk {
         self.signals.changes.subscribe()
     }
 
+    pub(crate) fn issuer(&self) -> Issuer {
+        let key = IssuerKey::of(&self.parts.keys.receipts);
+        let endorsement = Some(self.parts.keys.sign(self.deployment(), key.endorsement()).signature);
+        Issuer { algorithm: Algorithm::Ed25519, key, endorsement }
+    }
+
     pub(crate) fn now(&self) -> u64 {
         self.parts.clock.now()
+    }
+
+    /// For whatever needs another of our contracts than the escrow.
+    pub fn require_companions(&self) -> Result<()> {
+        if self.deployment().takes_authorizations() {
+            return Ok(());
+        }
+        let detail =
+            "This node's token has no EIP-3009, so there are no prepaid balances, no stake and no arbiters";
+        Err(DenialKind::Conflict.because(
+            "not_on_this_chain",
+            detail,
+            "Do without, or use a node on another chain",
+        ))
     }
 
     /// Tries a call before it is stored, so that the caller hears at once why the chain would refuse it.
     pub(crate) async fn rehearse(&self, message: &Message) -> Result<()> {
         use holdback_chain::{Error, Refusal, simulate};
+        // A call to a contract that is not there would succeed.
+        if ![self.deployment().escrow, self.deployment().token].contains(&message.to)
+            && !self.parts.policy.evaluates.contains(&message.to)
+        {
+            self.require_companions()?;
+        }
         match simulate(&self.parts.chain, self.verifier(), message).await {
             Ok(gas) if gas <= self.parts.policy.relay.gas_max / 2 => Ok(()),
             Ok(gas) => {

@@ -1,7 +1,7 @@
 //! Takes a buyer's signed terms, to be funded.
 
 use alloy::primitives::{Address, B256};
-use holdback_api::{Job, Posting};
+use holdback_api::{Job, Posting, Summary};
 use holdback_chain::Call;
 use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::receipt::Consent;
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Desk, TaskFile, Writing};
 use crate::denial::{DenialKind, DeskError, Result, only};
 use crate::file::{JobFile, Posted, Request};
+use crate::shop::CUSTOMER;
 use crate::stored::blob;
 
 /// What the chain does not say of a job. With it, a lost file is rebuilt whole.
@@ -35,12 +36,7 @@ impl Desk {
             {
                 return Ok(file.view(caller, self.now()));
             }
-            let (task_version, task, summary) = self.admit(caller, posting.task, terms).await?;
-            self.require_stake(terms, &summary)?;
-            if posting.public && summary.hidden {
-                let detail = "A public job shows its tests to everyone, and this task's are hidden";
-                return Err(DenialKind::Invalid.because("terms_invalid", detail, "Choose one of the two"));
-            }
+            let (task_version, task, summary) = self.admit_posting(caller, &posting).await?;
             let Posting { delivery_key, public, .. } = posting;
             let posted = Posted { author: caller, task: task.id, summary, delivery_key, public };
             let mut file =
@@ -72,15 +68,29 @@ impl Desk {
         }
     }
 
-    /// The consent with its true kind of signature. The chain checks the signature itself.
-    fn checked_consent(&self, caller: Address, posting: &Posting) -> Result<Consent> {
-        let (deployment, terms) = (self.deployment(), &posting.terms);
-        if !posting.delivery_key.is_usable() {
+    pub(crate) async fn admit_posting(
+        &self,
+        caller: Address,
+        posting: &Posting,
+    ) -> Result<(u64, TaskFile, Summary)> {
+        let (version, task, summary) = self.admit(caller, posting.task, &posting.terms).await?;
+        self.require_stake(&posting.terms, &summary)?;
+        if posting.public && summary.hidden {
+            let detail = "A public job shows its tests to everyone, and this task's are hidden";
+            return Err(DenialKind::Invalid.because("terms_invalid", detail, "Choose one of the two"));
+        } else if !posting.delivery_key.is_usable() {
             let detail = "Nothing can be encrypted to this delivery key";
             return Err(DenialKind::Invalid.because("key_invalid", detail, "Give an X25519 public key"));
         }
+        Ok((version, task, summary))
+    }
+
+    /// The consent with its true kind of signature. The chain checks the signature itself.
+    fn checked_consent(&self, caller: Address, posting: &Posting) -> Result<Consent> {
+        let (deployment, terms) = (self.deployment(), &posting.terms);
         let may_post = match posting.consent {
             Consent::Payment(_) => caller == terms.buyer,
+            Consent::Deposit { .. } => [terms.buyer, CUSTOMER].contains(&caller),
             Consent::Delegate { owner, delegate, .. } => {
                 [owner, delegate].contains(&caller) && terms.buyer == deployment.prepaid_buyer(owner)
             }
@@ -115,7 +125,7 @@ fn is_posted(file: &JobFile, caller: Address, posting: &Posting) -> Result<bool>
     if file.moves.is_empty() && file.requests.is_empty() {
         // The chain refused it. Anyone whose consent the chain now takes may try again.
         return Ok(false);
-    } else if !file.buyers().contains(&caller) {
+    } else if !file.buyers().contains(&caller) && caller != CUSTOMER {
         return Err(only("its buyer", "post a job that is funded already"));
     }
     let Some(posted) = &file.posted else { return Ok(false) };

@@ -6,9 +6,7 @@
 use alloy::primitives::{Address, B256};
 use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Deployment, State};
-use holdback_protocol::receipt::{
-    self, Accepted, Algorithm, Attempt, Issuer, IssuerKey, Receipt, Settlement, Signed,
-};
+use holdback_protocol::receipt::{self, Accepted, Attempt, Receipt, Settlement, Signed};
 use holdback_protocol::spec::Spec;
 
 use super::Desk;
@@ -98,15 +96,13 @@ impl Desk {
             attempt =
                 Some(Attempt { source, ..Attempt::new(&spec, submission, evidence, verdict, included) });
         }
-        let key = IssuerKey::of(&self.parts.keys.receipts);
-        let endorsement = Some(self.parts.keys.sign(self.deployment(), key.endorsement()).signature);
         let receipt = Receipt {
-            issuer: Issuer { algorithm: Algorithm::Ed25519, key, endorsement },
+            issuer: self.issuer(),
             deployment: self.deployment().clone(),
             job_id: file.id,
             terms: file.terms.clone(),
             spec,
-            consent: file.consent.clone(),
+            consent: file.consent.provable(self.deployment(), &file.terms),
             acceptance: before.holder.map(accepted).transpose()?,
             attempt,
             settlement: Settlement {

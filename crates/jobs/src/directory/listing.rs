@@ -94,6 +94,7 @@ impl ListingFile {
 impl Desk {
     /// Lists a manifest in place of the provider's earlier one. `address` is where the request came from.
     pub async fn list(&self, caller: Address, address: IpAddr, signed: SignedManifest) -> Result<Provider> {
+        self.require_companions()?;
         let signed = self.checked_manifest(caller, signed).await?;
         // Rows are not encrypted, and need not say who came from where.
         let address =

@@ -4,7 +4,7 @@ use alloy::primitives::{Address, B256};
 use holdback_api::{Page, Scored, SignedRuling, Testimony};
 use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Rating, State};
-use holdback_protocol::receipt::{self, Consent, Receipt, Signed};
+use holdback_protocol::receipt::{self, Receipt, Signed};
 
 use super::TESTIFIED;
 use super::scoring::{ScoreFile, scored_shelf};
@@ -26,13 +26,6 @@ impl Writing {
         if (has_steps(file) || before.is_some_and(has_steps)) && !before.is_some_and(is_same) {
             self.batch.feed(TESTIFIED, JOB, file.id.to_string());
         }
-    }
-}
-
-impl JobFile {
-    /// Whom reputations know as the buyer.
-    pub(super) fn payer(&self) -> Address {
-        if let Consent::Delegate { owner, .. } = self.consent { owner } else { self.terms.buyer }
     }
 }
 

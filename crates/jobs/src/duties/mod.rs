@@ -29,7 +29,7 @@ pub(crate) use relaying::Fate;
 use crate::Desk;
 use crate::clock::system_time;
 use crate::denial::Result;
-use crate::stored::{JOB, TASK};
+use crate::stored::{JOB, SALE, TASK};
 
 /// How long others wait for a process that has gone silent.
 const LEASE_SECONDS: u64 = 30;
@@ -52,6 +52,16 @@ impl Desk {
             let pin = || desk.take_turn(TASK, States::Any, |task| desk.pin(task));
             desk.repeat("pinning", &desk.signals.pinning, pin).await;
         });
+        let desk = self.clone();
+        duties.spawn(async move {
+            let check = || desk.take_turn(SALE, States::Any, |sale| desk.grade_sale(sale));
+            join_all(
+                (0..desk.parts.policy.graders).map(|_| desk.repeat("selling", &desk.signals.selling, check)),
+            )
+            .await;
+        });
+        let desk = self.clone();
+        duties.spawn(async move { desk.repeat("the shop", &Notify::new(), || desk.tend_shop()).await });
         let desk = self.clone();
         // A false claim is replayed for hours, in which no verdict may wait for it.
         duties.spawn(async move {

@@ -72,6 +72,12 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
         Question::Grade(permissions) => {
             Ok(graded(prepare(project, permissions)?.grade(&read(files::WORK)?, &|_| ())?))
         }
+        Question::Check(permissions) => {
+            let grader = prepare(project, permissions)?;
+            let Graded { evidence, verdict, feedback } = grader.grade(&read(files::WORK)?, &|_| ())?;
+            let feedback = feedback_of(&evidence, verdict, feedback);
+            Ok(Answer::Checked { spec: grader.spec().clone().into(), evidence: evidence.into(), feedback })
+        }
         Question::Inspect(permissions) => {
             prepare(project, permissions)?.changes(&read(files::WORK)?).map(Answer::Inspected)
         }

@@ -48,6 +48,8 @@ pub enum Question {
     Pin(Permissions),
     /// Grade [`files::WORK`].
     Grade(Permissions),
+    /// Pin the task and grade [`files::WORK`], as `holdback check` does. The task need not be fit to fund.
+    Check(Permissions),
     /// What does [`files::WORK`] change? No test runs on it.
     Inspect(Permissions),
     /// Write the patch from the base to a remote commit as [`files::WORK`].
@@ -69,6 +71,11 @@ pub enum Answer {
         warnings: Vec<Finding>,
     },
     Graded {
+        evidence: Box<Evidence>,
+        feedback: Feedback,
+    },
+    Checked {
+        spec: Box<Spec>,
         evidence: Box<Evidence>,
         feedback: Feedback,
     },

@@ -81,7 +81,10 @@ fn time_allowed(question: &Question) -> Duration {
     const RUNS_MAX: u64 = 12;
     const BESIDE_THE_RUNS: Duration = Duration::from_secs(3600);
     match question {
-        Question::Pin(permissions) | Question::Grade(permissions) | Question::Inspect(permissions) => {
+        Question::Pin(permissions)
+        | Question::Grade(permissions)
+        | Question::Check(permissions)
+        | Question::Inspect(permissions) => {
             BESIDE_THE_RUNS + Duration::from_secs(RUNS_MAX * u64::from(permissions.test_seconds_max))
         }
         Question::Replay(rehearsal) => {

@@ -171,6 +171,10 @@ impl JobFile {
         newest.into_iter().chain(commitments).flatten().map(|included| included.block).max().unwrap_or(0)
     }
 
+    pub fn payer(&self) -> Address {
+        self.consent.principal(&self.terms)
+    }
+
     /// Everyone who acts as the buyer.
     pub fn buyers(&self) -> Vec<Address> {
         let mut buyers = vec![self.terms.buyer];

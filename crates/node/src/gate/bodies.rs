@@ -30,14 +30,17 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Answer<Self> {
-        let bytes = collect(request, JSON_BYTES_MAX).await?;
-        let json = json_object(&bytes)?;
-        let read = serde_json::from_slice(json).or_else(|error| {
-            let mut value = serde_json::from_slice(json)?;
-            if make_whole(&mut value) { serde_json::from_value(value) } else { Err(error) }
-        });
-        read.map(Self).map_err(|error| Refusal::malformed(format!("The body is wrong: {error}")))
+        json_of(&collect(request, JSON_BYTES_MAX).await?).map(Self)
     }
+}
+
+pub fn json_of<T: DeserializeOwned>(bytes: &[u8]) -> Answer<T> {
+    let json = json_object(bytes)?;
+    let read = serde_json::from_slice(json).or_else(|error| {
+        let mut value = serde_json::from_slice(json)?;
+        if make_whole(&mut value) { serde_json::from_value(value) } else { Err(error) }
+    });
+    read.map_err(|error| Refusal::malformed(format!("The body is wrong: {error}")))
 }
 
 /// Without a byte order mark.

@@ -6,7 +6,7 @@ mod parameters;
 mod rates;
 mod signature;
 
-pub use bodies::{Body, collect, json_object, spool};
+pub use bodies::{Body, collect, json_object, json_of, spool};
 pub use idempotency::once;
 pub use parameters::{Path, Query};
 pub use rates::{Limits, Peer, Rates, throttle};

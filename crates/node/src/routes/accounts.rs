@@ -51,6 +51,7 @@ struct Grant {
     responses((status = 200, description = "Zero for a key that was never granted any", body = Allowance))
 )]
 async fn get_allowance(State(app): Shared, Path(grant): Path<Grant>) -> Answer<Json<Allowance>> {
+    app.desk.require_companions()?;
     let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } =
         allowance(&app.desk.parts().chain, app.desk.deployment(), grant.address, grant.delegate).await?;
     Ok(Json(Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }))

@@ -12,7 +12,8 @@ path and query. The domain is `Holdback`, version `1`, the chain's id, the escro
 most 600 s ahead.";
 
 /// The protocol's types, which are signed and so have no room for another field.
-const CLOSED: [&str; 11] = [
+const CLOSED: [&str; 12] = [
+    "Transfer",
     "Rating",
     "SignedRating",
     "Terms",

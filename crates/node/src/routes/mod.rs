@@ -12,6 +12,7 @@ mod log;
 mod parameters;
 mod runs;
 mod service;
+mod shop;
 mod tasks;
 mod tenders;
 mod webhooks;
@@ -55,6 +56,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route_layer(from_fn_with_state(app.clone(), gate::authenticate));
     let (open, open_paths) = service::all()
         .merge(log::all())
+        .merge(shop::all())
         .merge(claims::beacon())
         .routes(routes!(work::push))
         .split_for_parts();

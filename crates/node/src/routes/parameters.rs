@@ -61,6 +61,9 @@ pub struct Wait {
 }
 
 impl Wait {
+    /// Stock payment clients give up after 35 seconds.
+    pub const PAID: Self = Self { wait: Some(20) };
+
     /// Runs `read` with the caller's patience, or with none once the node is stopping.
     pub async fn run<F: Future>(self, app: &App, read: impl Fn(Duration) -> F) -> Answer<F::Output> {
         let seconds = self.wait.unwrap_or(0);

@@ -14,6 +14,7 @@ mod log;
 mod payments;
 mod recovery;
 mod reputations;
+mod shop;
 #[path = "../support/mod.rs"]
 mod support;
 mod token;

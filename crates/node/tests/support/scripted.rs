@@ -21,6 +21,7 @@ pub struct Scripted {
     pub gradings_refused: AtomicUsize,
     pub gradings: AtomicUsize,
     pub replays: AtomicUsize,
+    pub checks_wait: AtomicBool,
     pub replays_hang: AtomicBool,
 }
 
@@ -35,7 +36,7 @@ impl Examiner for Scripted {
                     fs::write(folder.join(files::BASE), "the base").unwrap();
                     Answer::Pinned { spec: Box::new(spec), warnings: Vec::new() }
                 }
-                Question::Grade(_) if self.is_down.load(SeqCst) => {
+                Question::Grade(_) | Question::Check(_) if self.is_down.load(SeqCst) => {
                     self.gradings_refused.fetch_add(1, SeqCst);
                     let (code, message) = ("sandbox_failed".into(), "a secret of the tests".into());
                     Answer::Problems(vec![Finding { code, message, mend: String::new() }])
@@ -44,6 +45,14 @@ impl Examiner for Scripted {
                     self.gradings.fetch_add(1, SeqCst);
                     let evidence = evidence(&spec, &work(), work().starts_with(b"pass")).into();
                     Answer::Graded { evidence, feedback: Feedback::default() }
+                }
+                Question::Check(_) => {
+                    self.gradings.fetch_add(1, SeqCst);
+                    while self.checks_wait.load(SeqCst) {
+                        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+                    }
+                    let evidence = evidence(&spec, &work(), work().starts_with(b"pass")).into();
+                    Answer::Checked { spec: spec.into(), evidence, feedback: Feedback::default() }
                 }
                 Question::Inspect(_) => Answer::Inspected(Some(evidence(&spec, &work(), false).changes)),
                 Question::Replay(_) if self.replays_hang.load(SeqCst) => std::future::pending().await,

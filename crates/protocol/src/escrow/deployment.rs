@@ -16,7 +16,7 @@ pub struct Deployment {
     pub token: Address,
     /// The name in the token's EIP-712 domain.
     pub token_name: String,
-    /// The version in the token's EIP-712 domain.
+    /// The version in the token's EIP-712 domain. Empty for a token without EIP-3009.
     pub token_version: String,
     pub treasury: Address,
     pub judges: Address,
@@ -24,6 +24,12 @@ pub struct Deployment {
 }
 
 impl Deployment {
+    /// Whether the token has EIP-3009. Tempo's have not, and then the escrow stands alone: jobs are funded through their
+    /// deposit addresses, and there are no prepaid balances, no stake and no court.
+    pub fn takes_authorizations(&self) -> bool {
+        !self.token_version.is_empty()
+    }
+
     /// The escrow's EIP-712 domain.
     pub fn domain(&self) -> Eip712Domain {
         eip712_domain! {

@@ -3,6 +3,7 @@
 //! `contracts/src/interfaces/IEscrow.sol` is the other half; the tests of `holdback-chain` hold the two equal.
 
 mod deployment;
+mod deposit;
 mod dispute;
 mod listing;
 mod mandate;
@@ -15,6 +16,7 @@ mod state;
 mod vouching;
 
 pub use deployment::Deployment;
+pub use deposit::Transfer;
 pub use dispute::{Awards, Bond, Challenge, Hold, Party, Ruling, Stage, Subject};
 pub use listing::{Listing, Rating};
 pub use mandate::Mandate;

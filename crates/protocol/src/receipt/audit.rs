@@ -16,7 +16,7 @@ use crate::digest::Digest;
 use crate::escrow::{Ruling, Spending};
 
 /// Every changed path is held against every pattern, and most patterns are compiled first.
-const PATH_PATTERNS_MAX: usize = 4096;
+pub(super) const PATH_PATTERNS_MAX: usize = 4096;
 
 pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified, Refusal> {
     let receipt = &statement.predicate;
@@ -87,6 +87,11 @@ impl<'a> Audit<'a> {
         self.same("The digest of the pinned task", work, "the terms name", Digest(terms.work.0));
         let signature = match *consent {
             Consent::Payment(ref signature) => signature,
+            Consent::Deposit { .. } if consent.provable(deployment, terms) == *consent => return,
+            Consent::Deposit { .. } => {
+                let message = "The payer did not sign this deposit over to the job's deposit address";
+                return self.fault(FaultCode::Signature, message);
+            }
             Consent::Delegate { owner, delegate, ref signature } => {
                 return self.spending(owner, delegate, signature);
             }
@@ -236,10 +241,7 @@ impl<'a> Audit<'a> {
     fn address_of(&self, role: Role) -> Address {
         let Receipt { terms, acceptance, .. } = self.receipt;
         match role {
-            Role::Buyer => match self.receipt.consent {
-                Consent::Payment(_) => terms.buyer,
-                Consent::Delegate { owner, .. } => owner,
-            },
+            Role::Buyer => self.receipt.consent.principal(terms),
             Role::Verifier => terms.verifier,
             Role::Arbiter => terms.arbiter,
             Role::Provider => acceptance.as_ref().map_or(terms.provider, |held| held.message.provider),

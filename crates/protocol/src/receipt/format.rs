@@ -3,10 +3,11 @@
 use alloy_primitives::{Address, B256};
 use serde::{Deserialize, Serialize};
 
+use super::signature::recover;
 use super::{IssuerKey, Signature};
 use crate::digest::Digest;
 use crate::escrow::{
-    self, Acceptance, Deployment, Panel, Payouts, Ruling, State, Subject, Submission, Terms,
+    self, Acceptance, Deployment, Panel, Payouts, Ruling, State, Subject, Submission, Terms, Transfer,
 };
 use crate::evidence::{Evidence, Recorded};
 use crate::spec::Spec;
@@ -56,13 +57,30 @@ pub enum Consent {
     /// By the signature of `delegate` on [`escrow::Spending`], to pay from the prepaid balance of `owner`.
     /// The owner may be its own delegate.
     Delegate { owner: Address, delegate: Address, signature: Signature },
+    /// Not at all: the money came through the job's deposit address. In a receipt, `payment` is there if a key signed
+    /// the whole deposit over to that address.
+    Deposit { payment: Option<Box<Transfer>> },
 }
 
 impl Consent {
+    /// Whom reputations and limits know as the buyer: for a prepaid balance, its owner.
+    pub fn principal(&self, terms: &Terms) -> Address {
+        if let Self::Delegate { owner, .. } = *self { owner } else { terms.buyer }
+    }
+
+    /// Without a payment that a receipt could not prove. The escrow ignores one that fails, so it may be anything.
+    pub fn provable(&self, deployment: &Deployment, terms: &Terms) -> Self {
+        let Self::Deposit { payment } = self else { return self.clone() };
+        let address = deployment.deposit_address(deployment.job_id(terms));
+        let is_signed =
+            |it: &Transfer| recover(deployment.transfer_hash(it, address), &it.signature) == Some(it.from);
+        Self::Deposit { payment: payment.clone().filter(|it| it.value >= terms.deposit() && is_signed(it)) }
+    }
+
     /// Who, besides `terms.buyer`, acts as this job's buyer. Only the chain knows whether a delegate still may.
     pub fn agents(&self) -> Vec<Address> {
         match *self {
-            Self::Payment(_) => Vec::new(),
+            Self::Payment(_) | Self::Deposit { .. } => Vec::new(),
             Self::Delegate { owner, delegate, .. } if owner == delegate => vec![owner],
             Self::Delegate { owner, delegate, .. } => vec![delegate, owner],
         }
@@ -71,6 +89,7 @@ impl Consent {
     /// The same consent with its signature's true kind, whatever the sender called it.
     pub fn classified(&self, deployment: &Deployment, terms: &Terms) -> Self {
         match self {
+            Self::Deposit { .. } => self.clone(),
             Self::Payment(signature) => Self::Payment(Signature::by(
                 terms.buyer,
                 deployment.funding_hash(terms),

@@ -6,6 +6,7 @@
 mod attempt;
 mod audit;
 mod case;
+pub mod certificate;
 mod envelope;
 mod format;
 mod json;

@@ -11,7 +11,7 @@ use crate::canonical;
 use crate::evidence::EVIDENCE_VERSION;
 use crate::spec::SPEC_VERSION;
 
-const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+pub(super) const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_TYPE_STEM: &str = "urn:holdback:receipt:v";
 
 #[derive(Serialize, Deserialize)]

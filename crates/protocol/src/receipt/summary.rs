@@ -67,6 +67,9 @@ impl Verified {
         if let Consent::Delegate { owner, .. } = receipt.consent {
             checked.push(format!("The buyer's address is the prepaid balance of {owner}"));
         }
+        if let Consent::Deposit { payment: Some(payment) } = &receipt.consent {
+            checked.push(format!("{} signed a payment to the deposit address of these terms", payment.from));
+        }
         if let Cause::Ruling { panel, .. } = &receipt.settlement.cause {
             let (needed, all) = (panel.threshold, panel.members.len());
             checked.push(format!("The panel is the terms' arbiter, and the ruling has the {needed} of {all} signatures that it needs"));
@@ -132,6 +135,9 @@ impl Verified {
         if matches!(receipt.consent, Consent::Delegate { owner, delegate, .. } if owner != delegate) {
             let claim = "The owner let this delegate spend its prepaid balance, and the caps were kept";
             assumptions.push(by_issuer(claim, Some("--rpc-url")));
+        }
+        if matches!(receipt.consent, Consent::Deposit { .. }) {
+            assumptions.push(by_issuer("The buyer, who signed no terms, asked for these", None));
         }
         assumptions
     }

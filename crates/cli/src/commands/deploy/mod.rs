@@ -41,7 +41,7 @@ pub struct Arguments {
     /// Refuse an endpoint that serves another chain than this
     #[arg(long, value_name = "ID", conflicts_with = "network")]
     chain_id: Option<u64>,
-    /// A token with 6 decimals that signs payments as USDC does
+    /// A token with 6 decimals that signs payments as USDC does, or one of Tempo's
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     token: Option<Address>,
     /// Also deploy a worthless token, which this wallet mints with `holdback admin mint`
@@ -124,8 +124,14 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
         }
     };
     // Before the escrow, which must not be left unrecorded by a failure here.
-    let registries =
-        registries(arguments, &provider, endpoint.chain_id).await.map_err(|error| endpoint.explain(error))?;
+    let registries = async {
+        // No provider can be listed there.
+        if holdback_chain::is_tip_20(&provider, token).await? {
+            return Ok(None);
+        }
+        registries(arguments, &provider, endpoint.chain_id).await
+    };
+    let registries = registries.await.map_err(|error| endpoint.explain(error))?;
     let reserve_daily_cap = arguments.reserve_daily_cap.unwrap_or(Blueprint::RESERVE_DAILY_CAP);
     let blueprint = Blueprint { token, fees: FeeRecipients { treasury, judges }, admin, reserve_daily_cap };
     let deployed = blueprint.deploy(&provider, terminal::progress).await;
@@ -173,17 +179,22 @@ fn summary(deployed: &Deployed, admin: Address, out: &Path) -> String {
     let Deployed { deployment, court, arbiters, anchors, block, confirmations, .. } = deployed;
     let identities = deployed.registries.map_or("none".into(), |registries| registries.identity.to_string());
     let admin = if admin.is_zero() { "none".into() } else { admin.to_string() };
+    let companions = match deployment.takes_authorizations() {
+        true => format!(
+            "prepaid        {}\nvault          {}\ncourt          {court}\narbiters       {arbiters}\n",
+            deployment.prepaid(),
+            deployment.vault()
+        ),
+        false => String::new(),
+    };
     format!(
         "Deployed on chain {} in block {block}.\n\n\
-         escrow         {}\nprepaid        {}\nvault          {}\ncourt          {court}\n\
-         arbiters       {arbiters}\nanchors        {anchors}\nidentities     {identities}\ntoken          {}\n\
+         escrow         {}\n{companions}anchors        {anchors}\nidentities     {identities}\ntoken          {}\n\
          treasury       {}\njudges         {}\nreserve        {}\n\
          administrator  {admin}\nconfirmations  {confirmations}\n\n\
          Wrote {}. Nodes and clients need it, and it holds no secret.",
         deployment.chain_id,
         deployment.escrow,
-        deployment.prepaid(),
-        deployment.vault(),
         deployment.token,
         deployment.treasury,
         deployment.judges,

@@ -4,6 +4,8 @@ use alloy::primitives::{Address, address};
 
 /// Anvil's, Hardhat's and the embedded chain's id, and geth's in development mode.
 pub const LOCAL_CHAIN_IDS: [u64; 2] = [31337, 1337];
+/// Tempo and its test network, whose blocks are final.
+const TEMPO_CHAIN_IDS: [u64; 2] = [4217, 42431];
 const UNKNOWN_CHAIN_CONFIRMATIONS: u64 = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -38,7 +40,7 @@ pub fn confirmations(chain_id: u64) -> u64 {
         // Blocks come every two seconds. This outlasts a sequencer's slip, and does not wait for Ethereum.
         Some(Network::Base) => 10,
         Some(Network::BaseSepolia) => 3,
-        None if LOCAL_CHAIN_IDS.contains(&chain_id) => 1,
+        None if [LOCAL_CHAIN_IDS, TEMPO_CHAIN_IDS].as_flattened().contains(&chain_id) => 1,
         None => UNKNOWN_CHAIN_CONFIRMATIONS,
     }
 }

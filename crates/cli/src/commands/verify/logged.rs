@@ -40,6 +40,12 @@ pub struct Options {
     node: Option<String>,
 }
 
+impl Options {
+    pub fn is_asked_for(&self) -> bool {
+        self.proof.is_some() || self.since.is_some() || self.node.is_some()
+    }
+}
+
 /// What was shown of a receipt's place in the log.
 #[derive(Serialize)]
 pub struct Logged {

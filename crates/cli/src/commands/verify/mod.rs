@@ -1,6 +1,7 @@
 //! `holdback verify`: check a receipt, and say what rests on whose word.
 
 mod case;
+mod certificate;
 mod logged;
 mod report;
 mod run;
@@ -19,6 +20,7 @@ use alloy::transports::http::reqwest::{Client, Url};
 use anyhow::Context;
 use holdback_grader::{Progress, Project};
 use holdback_jobs::Confirmation;
+use holdback_protocol::receipt::certificate::Certificate;
 use holdback_protocol::receipt::{
     self, Fault, FaultCode, IssuerKey, RECEIPT_BYTES_MAX, Receipt, Refusal, Verified,
 };
@@ -31,7 +33,7 @@ const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
 /// Check a receipt: derive its verdict from its evidence, and its payouts from its terms
 ///
-/// Exits 0 if it is verified, 1 if it fails or was overturned, and 2 if it could not be checked.
+/// It also checks a signed verdict that was bought with no job. Exits 0 if it is verified, 1 if it fails or was overturned, and 2 if it could not be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback verify job.receipt.json
@@ -84,7 +86,14 @@ impl FromStr for Signer {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();
-    match read(&arguments.receipt).map(|file| receipt::verify(&file)) {
+    let file = read(&arguments.receipt);
+    let certified = file.as_deref().ok().and_then(Certificate::verify);
+    let verified = match certified {
+        Some(Ok((certificate, verdict))) => return certificate::report(arguments, &certificate, &verdict),
+        Some(Err(refusal)) => Ok(Err(refusal)),
+        None => file.map(|file| receipt::verify(&file)),
+    };
+    match verified {
         Ok(Ok(verified)) => examine(arguments, verified, &mut report),
         Ok(Err(Refusal::Failed(faults))) => report.faults = faults,
         Ok(Err(Refusal::Unsupported(why))) => report.cannot_check(why, "A newer Holdback may read it"),

@@ -179,7 +179,7 @@ impl Report {
 }
 
 /// Every line is cut and escaped here, since most hold text from the receipt.
-fn paragraph(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
+pub fn paragraph(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
     let shown = |line: String| {
         let short: String = line.chars().take(LINE_CHARACTERS_MAX).collect();
         format!("  {}{}\n", printable(&short), if short.len() < line.len() { "..." } else { "" })
@@ -191,7 +191,7 @@ fn paragraph(heading: &str, lines: impl IntoIterator<Item = String>) -> String {
     }
 }
 
-fn row(label: &str, value: impl std::fmt::Display) -> String {
+pub fn row(label: &str, value: impl std::fmt::Display) -> String {
     format!("{label:<12} {value}")
 }
 
@@ -202,7 +202,7 @@ fn provider(receipt: &Receipt) -> Option<Address> {
 /// The owner of the prepaid balance that paid, and the key that spent it.
 fn prepaid_by(receipt: &Receipt) -> Option<(Address, Address)> {
     match receipt.consent {
-        Consent::Payment(_) => None,
+        Consent::Payment(_) | Consent::Deposit { .. } => None,
         Consent::Delegate { owner, delegate, .. } => Some((owner, delegate)),
     }
 }
@@ -254,7 +254,7 @@ fn job_lines(verified: &Verified, disputes: Vec<(&str, String)>) -> Vec<String> 
     lines
 }
 
-fn isolation(run: &Run) -> String {
+pub fn isolation(run: &Run) -> String {
     let level = match run.isolation {
         Isolation::Shared => "shared: the submitted code ran beside its tests",
         Isolation::Split => "split: the submitted code never held its tests",

@@ -1,0 +1,54 @@
+//! `holdback pack`: a task as one file, for a program that talks to a node by itself.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use holdback_grader::{Project, package};
+use holdback_protocol::digest::Digest;
+
+use crate::terminal;
+
+/// Write a task, its base and its tests as one file, which an x402 or MPP client sends to a node
+///
+/// It holds hidden tests and the reference solution too, and no history.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  holdback pack holdback.toml --out task.package")]
+pub struct Arguments {
+    /// The task file, or a folder with a holdback.toml
+    #[arg(default_value = "holdback.toml")]
+    task: PathBuf,
+    /// The file to write
+    #[arg(long, short, default_value = "task.package", value_name = "FILE")]
+    out: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(Arguments { task, out, json }: &Arguments) -> anyhow::Result<ExitCode> {
+    let (project, scratch) = (Project::open(task)?, tempfile::tempdir()?);
+    if out.canonicalize().is_ok_and(|out| task.canonicalize().is_ok_and(|task| task == out)) {
+        return Err(terminal::hinted(
+            "out_exists",
+            "The package would overwrite the task",
+            "Name another file with --out",
+        ));
+    }
+    let packed = scratch.path().join("package");
+    package::pack(&project, &packed)?;
+    let bytes = std::fs::read(packed)?;
+    terminal::write_file(out, &bytes)?;
+    let digest = Digest::of(&bytes).hex();
+    if *json {
+        terminal::print_json(
+            &serde_json::json!({"file": out.to_string_lossy(), "bytes": bytes.len(), "sha256": digest}),
+        )?;
+    } else {
+        terminal::print(&format!(
+            "Wrote {}, {} bytes\nAn ERC-8183 job names it as holdback:{digest}",
+            out.display(),
+            bytes.len()
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}
