@@ -26,6 +26,7 @@ import {Messages} from "./Messages.sol";
 import {Payer} from "./Payer.sol";
 import {Prepaid} from "./Prepaid.sol";
 import {Record, Records} from "./Records.sol";
+import {Shares} from "./Shares.sol";
 import {Signatures} from "./Signatures.sol";
 import {Tally} from "./Tallies.sol";
 import {Vault} from "./Vault.sol";
@@ -33,9 +34,6 @@ import {WideTerms, wide} from "./Wide.sol";
 
 /// The escrow. It has no upgrade, and its administrator can only refuse new jobs; `IEscrow` documents it.
 contract Escrow is IEscrow, Administered, Payer {
-    uint256 private constant TREASURY_PER_MILLE = 25;
-    uint256 private constant JUDGES_PER_MILLE = 3;
-    uint256 private constant RESERVE_PER_MILLE = 2;
     /// Leaves room in `Job.until` to add a grading time and a window.
     uint256 private constant DEADLINE_MAX = 2 ** 39;
     uint256 private constant WINDOW_MAX = 365 days;
@@ -249,7 +247,7 @@ contract Escrow is IEscrow, Administered, Payer {
     function payouts(Terms calldata terms) external view returns (Payouts memory) {
         Record record = _loadEither(jobId(terms), State.Paid, State.Refunded);
         uint256 paid = record.state() == State.Paid ? terms.price : 0;
-        (uint256 treasury, uint256 judges, uint256 reserve) = _sharesRoundedDown(paid);
+        (uint256 treasury, uint256 judges, uint256 reserve) = Shares.roundedDown(paid);
         return Payouts({
             provider: paid - treasury - judges - reserve,
             treasury: treasury,
@@ -476,20 +474,10 @@ contract Escrow is IEscrow, Administered, Payer {
     /// Sets aside a verifier's fee and the shares of a price. Returns the rest of the price, so no unit is lost.
     function _accrue(address verifier, uint256 fee, uint256 paid) private returns (uint256) {
         if (fee | paid == 0) return 0;
-        (uint256 treasury, uint256 judges, uint256 reserve) = _sharesRoundedDown(paid);
+        (uint256 treasury, uint256 judges, uint256 reserve) = Shares.roundedDown(paid);
         accrued[verifier].add(fee, treasury, judges, reserve);
         unchecked {
             return paid - treasury - judges - reserve;
-        }
-    }
-
-    function _sharesRoundedDown(uint256 paid) private pure returns (uint256, uint256, uint256) {
-        unchecked {
-            return (
-                paid * TREASURY_PER_MILLE / 1000,
-                paid * JUDGES_PER_MILLE / 1000,
-                paid * RESERVE_PER_MILLE / 1000
-            );
         }
     }
 

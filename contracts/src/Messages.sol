@@ -26,6 +26,8 @@ library Messages {
     bytes32 private constant COMMITMENT =
         keccak256("Commitment(bytes32 jobId,uint32 round,uint8 attempt,bytes32 lot)");
     bytes32 private constant SPENDING = keccak256("Spending(bytes32 jobId)");
+    bytes32 private constant DRAWING =
+        keccak256("Drawing(address owner,address to,bytes32 purpose,uint256 amount)");
     bytes32 private constant GRANT = keccak256(
         "Grant(address owner,address delegate,uint128 dailyCap,uint128 monthlyCap,uint64 nonce,uint64 expiry)"
     );
@@ -105,6 +107,14 @@ library Messages {
 
     function spending(bytes32 id) internal pure returns (bytes32) {
         return keccak256(abi.encode(SPENDING, id));
+    }
+
+    function drawing(address owner, address to, bytes32 purpose, uint256 amount)
+        internal
+        pure
+        returns (bytes32)
+    {
+        return keccak256(abi.encode(DRAWING, owner, to, purpose, amount));
     }
 
     function hash(Grant calldata grant) internal pure returns (bytes32) {

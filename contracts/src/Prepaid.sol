@@ -81,6 +81,15 @@ contract Prepaid is IPrepaid {
         payment = 0;
     }
 
+    function draw(bytes32 purpose, uint256 amount, Spender calldata spender)
+        external
+        returns (address purse)
+    {
+        bytes32 message = Messages.drawing(spender.owner, msg.sender, purpose, amount);
+        purse = _allow(_digest(message), message, amount, spender);
+        Purse(purse).pay(TOKEN, msg.sender, amount);
+    }
+
     function agreesForBuyer(
         bytes32 id,
         address buyer,
@@ -110,27 +119,34 @@ contract Prepaid is IPrepaid {
         return Clones.predictDeterministicAddress(PURSE_CODE, _salt(owner));
     }
 
-    /// Checks and records a spending. Returns the digest that the token will ask the purse about.
+    /// Returns the digest that the token will ask the purse about.
     function _charge(Terms calldata terms, Spender calldata spender) private returns (bytes32) {
-        (address owner, address delegate) = (spender.owner, spender.delegate);
         bytes32 id = _digest(Messages.hash(terms));
-        // The escrow would refuse too, but a retry should hear that the job exists, not that it is over a cap.
-        if (delegateOf[id] != address(0)) revert IEscrow.WrongState(id, ESCROW.job(id).state);
         uint256 deposit = terms.price + uint256(terms.verifierFee) * terms.attempts;
-        if (delegate == owner) {
-            _requireSigned(owner, Messages.spending(id), spender.signature);
-        } else {
-            bytes32 digest = _digest(Messages.spending(id));
-            require(Signatures.isByKey(delegate, digest, spender.signature), IEscrow.NotSignedBy(delegate));
-            _count(owner, delegate, deposit);
-        }
-        delegateOf[id] = delegate;
-        emit Spent(owner, delegate, id, deposit);
-
-        address purse = _open(owner);
+        address purse = _allow(id, Messages.spending(id), deposit, spender);
         require(terms.buyer == purse, WrongBuyer(purse));
         bytes32 message = Messages.payment(purse, address(ESCROW), deposit, terms.deadline, id);
         return MessageHashUtils.toTypedDataHash(TOKEN.DOMAIN_SEPARATOR(), message);
+    }
+
+    /// Checks and records a spending, once for each `id`. Returns the purse.
+    function _allow(bytes32 id, bytes32 message, uint256 amount, Spender calldata spender)
+        private
+        returns (address)
+    {
+        (address owner, address delegate) = (spender.owner, spender.delegate);
+        // A retry should hear that the job exists, not that it is over a cap.
+        if (delegateOf[id] != address(0)) revert IEscrow.WrongState(id, ESCROW.job(id).state);
+        if (delegate == owner) {
+            _requireSigned(owner, message, spender.signature);
+        } else {
+            bool signed = Signatures.isByKey(delegate, _digest(message), spender.signature);
+            require(signed, IEscrow.NotSignedBy(delegate));
+            _count(owner, delegate, amount);
+        }
+        delegateOf[id] = delegate;
+        emit Spent(owner, delegate, id, amount);
+        return _open(owner);
     }
 
     function _count(address owner, address delegate, uint256 deposit) private {

@@ -26,7 +26,8 @@ struct Reclaim {
     uint64 expiry;
 }
 
-/// Who pays for a job from a prepaid balance. `signature` is the delegate's, on `Spending(bytes32 jobId)`.
+/// Who pays for a job from a prepaid balance. `signature` is the delegate's, on `Spending(bytes32 jobId)` unless
+/// the call names another message.
 struct Spender {
     address owner;
     /// The owner may name itself, and then has no caps.
@@ -47,8 +48,8 @@ struct Allowance {
 /// Lets an owner's delegates fund jobs from the owner's prepaid balance, under caps.
 ///
 /// The balance is what the token holds at `purseOf(owner)`, so any transfer to that address is a deposit. The
-/// purse is the job's buyer, so all that the escrow returns lands there. Money leaves it only for the escrow
-/// or the owner. A job's whole deposit counts against the caps, and nothing that happens later takes it off.
+/// purse is the job's buyer, so all that the escrow returns lands there. Money leaves it only for the escrow,
+/// the owner, or a `draw`. A job's whole deposit counts against the caps, and nothing that happens later takes it off.
 ///
 /// It has no administrator. Signatures are in the escrow's domain. An owner's follow the escrow's rules; a
 /// delegate is a key, and always signs.
@@ -84,6 +85,10 @@ interface IPrepaid {
         Acceptance calldata acceptance,
         bytes calldata signature
     ) external;
+
+    /// Pays the caller once, within the caps. The spender signs `Drawing(address owner,address to,bytes32 purpose,
+    /// uint256 amount)`, whose digest stands for the job's id. It never expires, so `to` should be a contract that does.
+    function draw(bytes32 purpose, uint256 amount, Spender calldata spender) external returns (address purse);
 
     /// Whether `buyer` is a purse whose owner agrees to `digest`, or else the delegate that funded this job
     /// and has not been revoked. Other delegates have no say: they could approve work of their own.

@@ -26,6 +26,9 @@ pub struct Node {
     /// The register of panels.
     #[schema(value_type = schema::Address)]
     pub arbiters: Address,
+    /// The contract that pays for tickets. Zero if there is none.
+    #[schema(value_type = schema::Address)]
+    pub tickets: Address,
     /// Where the receipt log is dated.
     #[schema(value_type = schema::Address)]
     pub anchors: Address,
@@ -47,6 +50,9 @@ pub struct Node {
     /// The least fee for each attempt.
     #[schema(value_type = schema::Amount)]
     pub fee: Amount,
+    /// What each way of paying costs follows from it.
+    #[schema(value_type = schema::Tariff)]
+    pub tariff: holdback_protocol::pricing::Tariff,
     /// The chain lives inside the node, and answers JSON-RPC at `/rpc`.
     pub embedded: bool,
     #[schema(value_type = schema::Tier)]
@@ -73,9 +79,20 @@ pub struct Node {
 impl Node {
     /// Its deployment, as `holdback deploy` writes it.
     pub fn deployed(&self) -> Deployed {
-        let Self { court, arbiters, anchors, registries, confirmations, first_block: block, .. } = *self;
+        let Self { court, arbiters, tickets, anchors, registries, confirmations, first_block: block, .. } =
+            *self;
         let deployment = self.deployment.clone();
-        Deployed { version: 1, deployment, court, arbiters, anchors, registries, block, confirmations }
+        Deployed {
+            version: 1,
+            deployment,
+            court,
+            arbiters,
+            tickets,
+            anchors,
+            registries,
+            block,
+            confirmations,
+        }
     }
 
     /// The least window of a job that has an arbiter.
@@ -102,6 +119,9 @@ pub struct Account {
     /// Bonds and awards that the token refused.
     #[schema(value_type = schema::Amount)]
     pub court_owed: Amount,
+    /// What tickets earned or channels returned, and the token refused.
+    #[schema(value_type = schema::Amount)]
+    pub tickets_owed: Amount,
     /// What the reserve has awarded. It is paid only when it is claimed.
     #[schema(value_type = schema::Amount)]
     pub reserve_awarded: Amount,
@@ -109,14 +129,16 @@ pub struct Account {
 
 impl Account {
     pub fn new(address: Address, balances: Balances) -> Self {
-        let Balances { wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded } = balances;
-        Self { address, wallet, owed, prepaid, vault_owed, court_owed, reserve_awarded }
+        let Balances { wallet, owed, prepaid, vault_owed, court_owed, tickets_owed, reserve_awarded } =
+            balances;
+        Self { address, wallet, owed, prepaid, vault_owed, court_owed, tickets_owed, reserve_awarded }
     }
 
     pub fn owed_by(&self, source: Source) -> Amount {
         match source {
             Source::Vault => self.vault_owed,
             Source::Court => self.court_owed,
+            Source::Tickets => self.tickets_owed,
             Source::Reserve => self.reserve_awarded,
         }
     }

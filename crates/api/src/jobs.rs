@@ -33,6 +33,9 @@ pub struct Posting {
     /// Anyone may read the job and its base, and its submissions once it is decided.
     #[serde(default)]
     pub public: bool,
+    /// Once it has passed and is paid for, others with the same base may buy the work, for a royalty.
+    #[serde(default)]
+    pub shareable: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -56,6 +59,7 @@ pub struct Job {
     /// Null for a job that was funded on the chain and never posted here.
     pub task: Option<Summary>,
     pub public: bool,
+    pub shareable: bool,
     /// The buyer's, to which a provider seals its trajectory's key. Null for others than the parties.
     #[schema(value_type = Option<schema::Key>)]
     pub delivery_key: Option<SealingKey>,

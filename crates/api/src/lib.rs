@@ -20,6 +20,7 @@ mod shop;
 mod signing;
 mod tasks;
 mod tenders;
+pub mod tickets;
 pub mod x402;
 
 pub use accounts::{Account, Allowance, Errand, ErrandState, Node};

@@ -1,6 +1,7 @@
 //! OpenAPI descriptions of the protocol's types. They hold no data.
 
 mod disputes;
+mod tickets;
 
 use std::borrow::Cow;
 
@@ -8,6 +9,7 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 pub use self::disputes::*;
+pub use self::tickets::*;
 
 macro_rules! text {
     ($($name:ident, $pattern:literal, $description:literal;)+) => {$(

@@ -119,6 +119,8 @@ pub struct NewJobOrder {
     pub delivery_key: Option<SealingKey>,
     #[serde(default)]
     pub public: bool,
+    #[serde(default)]
+    pub shareable: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bindings::{escrow as escrow_abi, prepaid as abi, reserve, vault as vault_abi};
 use crate::send::{Contract, amount};
-use crate::{Error, admin, balance_of, court, escrow, vault};
+use crate::{Deployed, Error, admin, balance_of, court, escrow, vault};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Balances {
@@ -21,6 +21,8 @@ pub struct Balances {
     pub vault_owed: Amount,
     /// As `owed`, for bonds, at the court that is in force.
     pub court_owed: Amount,
+    /// As `owed`, for what tickets earned and channels returned.
+    pub tickets_owed: Amount,
     /// What the reserve has awarded, and waits to be claimed.
     pub reserve_awarded: Amount,
 }
@@ -46,7 +48,7 @@ impl Allowance {
 
 pub async fn balances(
     provider: &impl Provider,
-    deployment: &Deployment,
+    Deployed { deployment, tickets, .. }: &Deployed,
     account: Address,
 ) -> Result<Balances, Error> {
     let owed = |account| escrow::contract(deployment.escrow).read(provider, escrow_abi::owedCall { account });
@@ -67,6 +69,7 @@ pub async fn balances(
     Ok(Balances {
         vault_owed: amount(vault.read(provider, question).await?)?,
         court_owed,
+        tickets_owed: crate::tickets::owed(provider, *tickets, account).await?,
         reserve_awarded: amount(awarded)?,
         wallet: balance_of(provider, deployment.token, account).await?,
         owed: amount(owed(account).await?)?,

@@ -1,11 +1,15 @@
 //! The contracts' ABI and bytecode, as `scripts/contracts export` wrote them, and our types in their form.
 
-use holdback_protocol::escrow as protocol;
+mod protocol {
+    pub use holdback_protocol::escrow::*;
+    pub use holdback_protocol::ticket::{Channel, Ticket};
+}
 
 pub use generated::{
     Anchors as anchors, Arbiters as arbiters, Court as court, Escrow as escrow, IdentityRegistry as identity,
     Prepaid as prepaid, Purse as purse, ReputationRegistry as reputation, Reserve as reserve,
-    SmartAccount as account, TestToken as token, ValidationRegistry as validation, Vault as vault,
+    SmartAccount as account, TestToken as token, Tickets as tickets, ValidationRegistry as validation,
+    Vault as vault,
 };
 
 #[allow(clippy::too_many_arguments, reason = "EIP-3009 and ERC-8004 fix these signatures")]
@@ -21,6 +25,7 @@ mod generated {
     alloy::sol!(Reserve, "artifacts/Reserve.json");
     alloy::sol!(SmartAccount, "artifacts/SmartAccount.json");
     alloy::sol!(TestToken, "artifacts/TestToken.json");
+    alloy::sol!(Tickets, "artifacts/Tickets.json");
     alloy::sol!(ValidationRegistry, "artifacts/ValidationRegistry.json");
     alloy::sol!(Vault, "artifacts/Vault.json");
 }
@@ -54,6 +59,8 @@ same_fields!(escrow and prepaid, Acceptance: provider, payee, round, expiry);
 same_fields!(escrow, Verdict: round, attempt, passed, submission, submittedAt, evidence);
 same_fields!(prepaid, Grant: owner, delegate, dailyCap, monthlyCap, nonce, expiry);
 same_fields!(prepaid, Reclaim: owner, amount, nonce, expiry);
+same_fields!(tickets, Ticket: work, salt, buyer, provider, verifier, price, fee, deadline, channel, origin, trusted);
+same_fields!(tickets, Channel: buyer, signer, provider, verifier, deposit, fee, notice, expiry, salt);
 same_fields!(vault, Staking: owner, arbiter, amount, nonce, expiry);
 same_fields!(vault, Unstaking: owner, arbiter, amount, nonce, expiry);
 same_fields!(vault, Pledging: owner, arbiter, floor, allowance, notice, nonce, expiry);

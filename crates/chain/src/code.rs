@@ -37,7 +37,7 @@ pub async fn check_deployed(
     provider: &impl Provider,
     deployed: &Deployed,
 ) -> Result<Option<Mismatch>, Error> {
-    let Deployed { ref deployment, court, arbiters, anchors, .. } = *deployed;
+    let Deployed { ref deployment, court, arbiters, tickets, anchors, .. } = *deployed;
     let (claimed, served) = (deployment.chain_id, provider.get_chain_id().await?);
     let wrong = |contract, address| Ok(Some(Mismatch::Code { contract, address }));
     if claimed != served {
@@ -48,13 +48,19 @@ pub async fn check_deployed(
         return wrong("anchors", anchors);
     } else if crate::token::is_tip_20(provider, deployment.token).await? && !deployment.takes_authorizations()
     {
-        return if court.is_zero() { Ok(None) } else { wrong("court for this escrow", court) };
+        return if court.is_zero() && tickets.is_zero() {
+            Ok(None)
+        } else {
+            wrong("court for this escrow", court)
+        };
     } else if !runs_our_reserve(provider, deployment).await? {
         return wrong("reserve", deployment.reserve);
     } else if !runs(provider, arbiters, arbiters::BYTECODE.to_vec(), &[]).await? {
         return wrong("register of arbiters", arbiters);
     } else if !runs(provider, court, court_code(deployment.escrow, arbiters), &[]).await? {
         return wrong("court for this escrow", court);
+    } else if !crate::tickets::is_ours(provider, tickets, deployment.escrow).await? {
+        return wrong("contract for this escrow's tickets", tickets);
     }
     let vault = vault::contract(deployment);
     let obeyed = admin::reserve_contract(deployment).read(provider, reserve::vaultCall).await?;

@@ -25,6 +25,8 @@ pub struct Deployed {
     pub court: Address,
     /// The register of panels.
     pub arbiters: Address,
+    /// Pays for tickets. Zero for a token without EIP-3009.
+    pub tickets: Address,
     /// Where receipt logs are dated.
     pub anchors: Address,
     /// ERC-8004's, if agents can have an identity on this chain.
@@ -81,7 +83,7 @@ impl Blueprint {
         Self { token, fees, admin, reserve_daily_cap: Self::RESERVE_DAILY_CAP }
     }
 
-    /// Makes and connects all contracts in seven transactions, and tells `report` of each before it is sent.
+    /// Makes and connects all contracts in eight transactions, and tells `report` of each before it is sent.
     ///
     /// The vault gets its rules last, and takes no stake until then. The result asks for 1 confirmation; raise that
     /// on a chain that can reorganise.
@@ -89,12 +91,13 @@ impl Blueprint {
         let (deployment, block) = self.deploy_escrow(provider, &report).await?;
         report("Deploying the anchors");
         let (anchors, _) = send::deploy(provider, anchors::BYTECODE.to_vec()).await?;
-        let (court, arbiters) = (Address::ZERO, Address::ZERO);
+        let [court, arbiters, tickets] = [Address::ZERO; 3];
         let alone = Deployed {
             version: VERSION,
             deployment,
             court,
             arbiters,
+            tickets,
             anchors,
             registries: None,
             block,
@@ -104,13 +107,15 @@ impl Blueprint {
         if !deployment.takes_authorizations() {
             return Ok(alone);
         }
+        report("Deploying batches and channels");
+        let (tickets, _) = send::deploy(provider, crate::tickets::creation_code(deployment.escrow)).await?;
         report("Deploying the register of arbiters");
         let (arbiters, _) = send::deploy(provider, arbiters::BYTECODE.to_vec()).await?;
         report("Deploying the court");
         let (court, _) = send::deploy(provider, court_code(deployment.escrow, arbiters)).await?;
         report("Making the court the vault's rules");
         vault::contract(deployment).send(provider, vault_abi::foundCall { first: court }).await?;
-        Ok(Deployed { court, arbiters, ..alone })
+        Ok(Deployed { court, arbiters, tickets, ..alone })
     }
 
     /// The part that serves jobs with no arbiter, and the escrow's block.

@@ -71,6 +71,7 @@ pub enum Source {
     Vault,
     Court,
     Reserve,
+    Tickets,
 }
 
 /// What an errand asks of which contract.
@@ -242,6 +243,7 @@ impl Errand {
             Self::WithdrawAward { account, from } => Request::Unsigned(match from {
                 Source::Vault => Message::new(deployment.vault(), escrow::withdrawCall { account }),
                 Source::Court => Message::new(deployed.court, escrow::withdrawCall { account }),
+                Source::Tickets => Message::new(deployed.tickets, escrow::withdrawCall { account }),
                 Source::Reserve => Message::new(deployment.reserve, reserve::claimCall { account }),
             }),
         }

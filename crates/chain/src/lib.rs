@@ -29,6 +29,7 @@ pub mod registry;
 pub mod relay;
 mod send;
 pub mod tempo;
+pub mod tickets;
 mod token;
 mod vault;
 

@@ -11,7 +11,7 @@ use crate::bindings::{escrow, token as abi};
 use crate::{Error, Message, endpoint, token};
 
 /// What nearly every endpoint allows in one query.
-const LOG_BLOCKS_MAX: u64 = 2000;
+pub(crate) const LOG_BLOCKS_MAX: u64 = 2000;
 const ERC_6492_MARK: [u8; 32] =
     alloy::hex!("6492649264926492649264926492649264926492649264926492649264926492");
 

@@ -11,6 +11,7 @@ use crate::bindings::court::CourtErrors;
 use crate::bindings::escrow::EscrowErrors;
 use crate::bindings::prepaid::PrepaidErrors;
 use crate::bindings::reserve::ReserveErrors;
+use crate::bindings::tickets::TicketsErrors;
 use crate::bindings::token::TestTokenErrors;
 use crate::bindings::vault::VaultErrors;
 
@@ -156,6 +157,18 @@ pub enum Refusal {
     NothingToClaim(Address),
     #[error("this log is already anchored at size {0}, and may only grow")]
     LogMustGrow(u64),
+    #[error("no channel can have this `{field}`")]
+    InvalidChannel { field: String },
+    #[error("channel {0} has been opened already")]
+    ChannelExists(B256),
+    #[error("channel {0} was never opened, is closing, or has closed")]
+    ChannelNotOpen(B256),
+    #[error("nobody has asked for channel {0} to close")]
+    CloseNotRequested(B256),
+    #[error("a newer bill of this channel has been paid")]
+    StaleBill,
+    #[error("the bill comes to {total}, and voucher and deposit cover {covered}")]
+    BillNotCovered { total: Amount, covered: Amount },
     /// The token's reason, with control characters escaped.
     #[error("the token refused: {0}")]
     Token(String),
@@ -172,6 +185,7 @@ impl Refusal {
             .or_else(|| read(&data, Self::of_court))
             .or_else(|| read(&data, Self::of_arbiters))
             .or_else(|| read(&data, Self::of_reserve))
+            .or_else(|| read(&data, Self::of_tickets))
             .or_else(|| read(&data, |AnchorsErrors::LogMustGrow(e)| Some(Self::LogMustGrow(e.size))))
             .or_else(|| token_reason(&data).map(Self::Token))
             .unwrap_or(Self::Unknown(data))
@@ -227,6 +241,19 @@ impl Refusal {
             E::StaleNonce(e) => Self::StaleNonce(e.last),
             E::MessageExpired(e) => Self::MessageExpired(e.expiry),
             E::NothingPrepaid(e) => Self::NothingPrepaid(e.owner),
+            _ => return None,
+        })
+    }
+
+    fn of_tickets(error: TicketsErrors) -> Option<Self> {
+        use TicketsErrors as E;
+        Some(match error {
+            E::InvalidChannel(e) => Self::InvalidChannel { field: text(&e.field) },
+            E::ChannelExists(e) => Self::ChannelExists(e.channelId),
+            E::ChannelNotOpen(e) => Self::ChannelNotOpen(e.channelId),
+            E::CloseNotRequested(e) => Self::CloseNotRequested(e.channelId),
+            E::StaleBill(_) => Self::StaleBill,
+            E::BillNotCovered(e) => Self::BillNotCovered { total: units(e.total), covered: units(e.covered) },
             _ => return None,
         })
     }

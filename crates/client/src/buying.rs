@@ -161,7 +161,16 @@ impl Client {
     pub async fn posting(&self, task: B256, terms: Terms) -> Result<Posting, Error> {
         let delivery_key = delivery_key(&*self.signer, self.deployment().job_id(&terms));
         let consent = self.consent(&terms).await?;
-        Ok(Posting { task, terms, consent, delivery_key, acceptance: None, tender: None, public: false })
+        Ok(Posting {
+            task,
+            terms,
+            consent,
+            delivery_key,
+            acceptance: None,
+            tender: None,
+            public: false,
+            shareable: false,
+        })
     }
 
     /// The posting that takes a quote. `posted` are the tender's terms as you made them, not as the node repeats them.

@@ -73,7 +73,7 @@ impl Chain {
     }
 
     pub async fn balances(&self, account: Address) -> Result<Balances, Error> {
-        Ok(holdback_chain::balances(&self.provider, self.deployment(), account).await?)
+        Ok(holdback_chain::balances(&self.provider, &self.deployed, account).await?)
     }
 
     pub async fn allowance(&self, owner: Address, delegate: Address) -> Result<Allowance, Error> {

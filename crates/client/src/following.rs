@@ -12,9 +12,9 @@ use tokio::time::sleep;
 use crate::error::trust;
 use crate::{Client, Error};
 
-const LONG_POLL_SECONDS: u8 = 20;
+pub(crate) const LONG_POLL_SECONDS: u8 = 20;
 /// Between two questions, so that a node which answers at once is not flooded.
-const PAUSE: Duration = Duration::from_millis(100);
+pub(crate) const PAUSE: Duration = Duration::from_millis(100);
 
 /// A receipt that verifies, and is about the job that was asked for.
 #[derive(Clone, Debug)]

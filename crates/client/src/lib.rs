@@ -27,6 +27,7 @@
 
 mod buying;
 mod chain;
+mod channels;
 mod client;
 mod court;
 mod directory;
@@ -44,10 +45,12 @@ mod routes;
 mod runs;
 mod signer;
 mod staking;
+mod tickets;
 mod wallet;
 
 pub use buying::{Offer, delivery_key, open_with_key};
 pub use chain::Chain;
+pub use channels::Closed;
 pub use client::Client;
 pub use error::{Error, ProblemKind};
 pub use events::{EventFilter, Events};
@@ -59,6 +62,7 @@ pub use providing::SealedWork;
 pub use routes::{JobView, TenderView};
 pub use runs::Attested;
 pub use signer::{Signer, Signing};
+pub use tickets::{Bought, TicketOffer};
 pub use wallet::Wallet;
 
 /// The id of the embedded chain and of anvil, where money is worth nothing.

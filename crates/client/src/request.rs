@@ -78,6 +78,11 @@ impl Request {
         Self { method: Method::PUT, idempotency_key: String::new(), ..self }
     }
 
+    /// For a POST that is safe to repeat, and whose answer is not worth keeping.
+    pub fn unkeyed(self) -> Self {
+        Self { idempotency_key: String::new(), ..self }
+    }
+
     fn post(target: impl Into<String>, digest: B256, content: Content) -> Self {
         Self { content, digest, ..Self::new(Method::POST, target) }
     }

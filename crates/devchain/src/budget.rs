@@ -4,7 +4,7 @@ use revm::primitives::eip7825::TX_GAS_LIMIT_CAP;
 
 use crate::error::Error;
 
-const PUBLIC_CALL_GAS_MAX: u64 = 10_000_000;
+const PUBLIC_CALL_GAS_MAX: u64 = 12_000_000;
 pub(crate) const PUBLIC_GAS_MAX: u64 = 30_000_000;
 const PUBLIC_BYTES_MAX: u64 = 32 << 20;
 

@@ -67,8 +67,8 @@ fn gas_is_bounded_for_a_call_a_transaction_and_a_whole_batch() {
     let chain = DevChain::new();
     install(&chain, &hex!("5a 5f52 60205ff3"));
     let gas = public(&chain, "eth_call", json!([{ "to": CONTRACT, "gas": "0xffffffff" }])).unwrap();
-    assert!(serde_json::from_value::<U256>(gas).unwrap() < U256::from(10_000_000));
-    let greedy = TxEip1559 { gas_limit: 10_000_001, ..transaction(0, &[]) };
+    assert!(serde_json::from_value::<U256>(gas).unwrap() < U256::from(12_000_000));
+    let greedy = TxEip1559 { gas_limit: 12_000_001, ..transaction(0, &[]) };
     assert_refused(public(&chain, SEND, signed(&chain.funded_account(), greedy)), "gas limit too high");
 
     install(&chain, &hex!("fe"));

@@ -28,6 +28,7 @@ mod policy;
 mod replay;
 mod shop;
 mod stored;
+mod tickets;
 mod verifier;
 
 pub use agents::Agents;
@@ -48,6 +49,7 @@ pub use party::Party;
 pub use policy::{Auditing, BEACON_SECONDS_MAX, Policy};
 pub use replay::replay;
 pub use shop::{Facilitator, OrderDraft, Payment};
+pub use tickets::confirm_ticket;
 pub use verifier::{Settled, Verifier};
 
 /// For a salt or a key.

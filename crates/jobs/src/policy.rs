@@ -7,6 +7,7 @@ use holdback_api::Windows;
 use holdback_attest::Allowed;
 use holdback_chain::relay::RelayPolicy;
 use holdback_protocol::money::Amount;
+use holdback_protocol::pricing::Tariff;
 use holdback_protocol::spec::Spec;
 use holdback_protocol::tier::Tier;
 use holdback_trust::Chance;
@@ -26,6 +27,12 @@ pub(crate) const DRAW_SECONDS: u32 = 2 * DRAW_PATIENCE_SECONDS + 2 * BEACON_SECO
 pub struct Policy {
     /// The least fee for each attempt.
     pub fee: Amount,
+    /// For grading a ticket.
+    pub ticket_fee: Amount,
+    /// What a million gas is taken to cost.
+    pub million_gas: Amount,
+    /// How long a ticket waits for its batch to fill.
+    pub batch_wait_seconds: u32,
     /// The longest `tests.timeout` of a task.
     pub test_seconds_max: u32,
     /// The most that a task may ask for, of memory and of disk.
@@ -84,6 +91,9 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             fee: Amount::from_units(10_000),
+            ticket_fee: Amount::from_units(500),
+            million_gas: Amount::from_units(30_000),
+            batch_wait_seconds: 30,
             test_seconds_max: 30 * 60,
             test_bytes_max: 8 << 30,
             trusted_buyers: Vec::new(),
@@ -105,6 +115,12 @@ impl Default for Policy {
             facilitator: None,
             evaluates: Vec::new(),
         }
+    }
+}
+
+impl Policy {
+    pub fn tariff(&self) -> Tariff {
+        Tariff { verdict: self.fee, grading: self.ticket_fee, million_gas: self.million_gas }
     }
 }
 

@@ -9,11 +9,16 @@ use crate::denial::{DeskError, Result};
 
 const VERSION: u32 = 1;
 
+pub(crate) const BATCH: &str = "batch";
+pub(crate) const CHANNEL: &str = "channel";
+/// Tickets whose work came together.
+pub(crate) const DELIVERY: &str = "delivery";
 pub(crate) const JOB: &str = "job";
 pub(crate) const ORDER: &str = "order";
 pub(crate) const SALE: &str = "sale";
 pub(crate) const TASK: &str = "task";
 pub(crate) const TENDER: &str = "tender";
+pub(crate) const TICKET: &str = "ticket";
 /// Records of which there is one: the cursor, and whose store this is.
 pub(crate) const NODE: &str = "node";
 
@@ -45,8 +50,16 @@ pub(crate) fn name_of(variant: impl Serialize) -> String {
 
 /// Sorts by age, and is unique.
 pub(crate) fn place(id: B256) -> String {
-    let age = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    format!("{:014x}{}", age.as_micros(), alloy::hex::encode(&id[..8]))
+    format!("{:014x}{}", age_micros(), alloy::hex::encode(&id[..8]))
+}
+
+/// For a shelf that lists its oldest first.
+pub(crate) fn place_in_queue(id: B256) -> String {
+    format!("{:014x}{}", (1 << 56) - 1 - age_micros(), alloy::hex::encode(&id[..8]))
+}
+
+fn age_micros() -> u128 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros()
 }
 
 /// Whatever a job needs is found by what the chain records of it, so lost rows can be rebuilt.
@@ -74,6 +87,16 @@ pub(crate) mod blob {
 
     pub fn sale(sale: B256, part: &str) -> String {
         format!("sale/{sale}/{part}")
+    }
+
+    /// The work of one delivery, end to end.
+    pub fn works(delivery: B256) -> String {
+        format!("works/{delivery}")
+    }
+
+    /// The evidence of tickets that were decided together.
+    pub fn marks(name: B256) -> String {
+        format!("marks/{name}")
     }
 
     pub fn posting(job: B256) -> String {

@@ -1,7 +1,8 @@
 //! Escrowed jobs a second through a node on its embedded chain, grading aside, and the node's peak memory.
 //!
 //! Each job is posted, funded and accepted, submitted sealed, and settled, over HTTP with signed requests. The baseline
-//! sends the same two transactions straight to an embedded chain on the same disk.
+//! sends the same two transactions straight to an embedded chain on the same disk. The same jobs then go through
+//! channels, as tickets that are ordered, answered and collected, 100 and then one to a request.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -14,14 +15,16 @@ use alloy::signers::local::PrivateKeySigner;
 use futures_util::future::join_all;
 use holdback_api::Task;
 use holdback_chain::{Call, FeeRecipients, TestToken, deploy_all, send};
-use holdback_client::{Client, Offer, Signer, Wallet};
+use holdback_client::{Client, Offer, Signer, TicketOffer, Wallet};
 use holdback_devchain::DevChain;
 use holdback_protocol::escrow::{Acceptance, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Consent, Signature, Signed};
 use support::process::{Fate, Plan, Supervisor, listen, serve_if_node};
+use support::tickets;
 
 const BUYERS: usize = 32;
+const CHANNELS: usize = 8;
 const PRICE: Amount = Amount::from_units(10_000);
 
 fn main() {
@@ -34,15 +37,58 @@ fn main() {
         println!("| Jobs | Through the node, a second | Straight to the chain | Ratio | Idle memory | Peak memory |");
         println!("|---|---|---|---|---|---|");
         println!("| {} | {rate:.0} | {bare:.0} | {:.2} | {idle} MB | {peak} MB |", BUYERS * each, rate / bare);
+        println!("\n| Channel jobs | In a request | A second | To escrowed jobs | Peak memory |\n|---|---|---|---|---|");
+        for (rounds, at_once) in [(each.div_ceil(4), each.min(100)), (each * 2, 1)] {
+            let (tickets, peak) = through_channels(rounds, at_once).await;
+            let jobs = CHANNELS * rounds * at_once;
+            println!("| {jobs} | {at_once} | {tickets:.0} | {:.1} | {peak} MB |", tickets / rate);
+        }
     });
 }
 
-async fn through_a_node(each: usize) -> (f64, u64, u64) {
+async fn start_node() -> (impl Sized, Supervisor, Client) {
     let (data, (listener, url)) = (tempfile::tempdir().unwrap(), listen());
     let plan =
         Plan { data: data.path().into(), key: PrivateKeySigner::random().to_bytes(), ..Plan::default() };
     let node = Supervisor::start(plan, &listener, |_| Fate::Live);
-    let provider = Client::connect(&url, Wallet::random()).await.unwrap();
+    ((data, listener), node, Client::connect(&url, Wallet::random()).await.unwrap())
+}
+
+fn work() -> String {
+    format!("pass{}", "+a line of a patch\n".repeat(200))
+}
+
+async fn through_channels(rounds: usize, at_once: usize) -> (f64, u64) {
+    let (_kept, node, anyone) = start_node().await;
+    let pairs = (0..CHANNELS).map(async |_| {
+        let [buyer, provider] = [(); 2].map(|()| anyone.with_signer(Wallet::random()));
+        buyer.faucet().await.unwrap();
+        (support::pin(&buyer).await, buyer, provider)
+    });
+    let (pairs, work, start) = (join_all(pairs).await, work(), Instant::now());
+    let runs = pairs.iter().map(async |(task, buyer, provider)| {
+        let channel = tickets::open(buyer, provider, 90_000_000).await;
+        for _ in 0..rounds {
+            let ordered =
+                tickets::order(buyer, task, &TicketOffer::in_channel(&channel, PRICE), at_once).await;
+            tickets::answer(provider, &provider.waiting_tickets(0).await.unwrap(), &work).await;
+            assert!(
+                tickets::collect(buyer, &ordered)
+                    .await
+                    .iter()
+                    .all(|it| it.work.as_deref() == Some(work.as_bytes()))
+            );
+        }
+        buyer.close_channel(channel.id).await.unwrap();
+        let earned = provider.account(provider.address()).await.unwrap().wallet.units();
+        assert_eq!(earned, (rounds * at_once) as u128 * PRICE.units() * 97 / 100);
+    });
+    join_all(runs).await;
+    ((CHANNELS * rounds * at_once) as f64 / start.elapsed().as_secs_f64(), peak_megabytes(node.switch.pid()))
+}
+
+async fn through_a_node(each: usize) -> (f64, u64, u64) {
+    let (_kept, node, provider) = start_node().await;
     let idle = peak_megabytes(node.switch.pid());
     let buyers = (0..BUYERS).map(async |_| {
         let buyer = provider.with_signer(Wallet::random());
@@ -51,7 +97,7 @@ async fn through_a_node(each: usize) -> (f64, u64, u64) {
     });
     let buyers: Vec<(Task, Client)> = join_all(buyers).await;
 
-    let (work, start) = (format!("pass{}", "+a line of a patch\n".repeat(200)), Instant::now());
+    let (work, start) = (work(), Instant::now());
     let runs = buyers.iter().map(async |(task, buyer)| {
         for _ in 0..each {
             let posting =

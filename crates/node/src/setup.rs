@@ -30,7 +30,7 @@ const RPC_WAIT_MAX: Duration = Duration::from_secs(20);
 const TRANSFERS_MAX: usize = 8;
 const DELIVERIES_MAX: usize = 4;
 /// A new account or storage slot costs over ten times as much there.
-const TEMPO_GAS_FACTOR: u64 = 4;
+const TEMPO_GAS_FACTOR: u64 = 2;
 const SWEEP: Duration = Duration::from_secs(60);
 /// Another node's clock may be behind ours, and would still accept a nonce that we take for expired.
 const CLOCK_SKEW_SECONDS_MAX: u64 = 300;

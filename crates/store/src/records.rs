@@ -47,6 +47,21 @@ impl Store {
         Ok(row.map(|(version, body)| Record { version: version as u64, body }))
     }
 
+    /// One answer for each of `ids`, of which there may be a few hundred.
+    pub async fn records(&self, kind: &str, ids: &[String]) -> Result<Vec<Option<Record>>, Error> {
+        let places: String = (0..ids.len()).map(|index| format!(", ${}", index + 2)).collect();
+        let statement =
+            format!("SELECT id, version, body FROM records WHERE kind = $1 AND id IN (''{places})");
+        let find =
+            ids.iter().fold(query_as(sqlx::AssertSqlSafe(statement)).bind(kind), |find, id| find.bind(id));
+        let rows: Vec<(String, i64, String)> = find.fetch_all(&self.reader).await?;
+        let found: std::collections::HashMap<_, _> = rows
+            .into_iter()
+            .map(|(id, version, body)| (id, Record { version: version as u64, body }))
+            .collect();
+        Ok(ids.iter().map(|id| found.get(id).cloned()).collect())
+    }
+
     /// The places and bodies on a shelf that lie below `before`, highest first.
     pub async fn shelf(
         &self,

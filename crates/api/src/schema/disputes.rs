@@ -70,6 +70,7 @@ pub enum Source {
     Vault,
     Court,
     Reserve,
+    Tickets,
 }
 
 #[derive(ToSchema)]

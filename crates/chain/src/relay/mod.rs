@@ -82,7 +82,7 @@ impl Default for RelayPolicy {
             confirmations: 1,
             replace_after_seconds: 30,
             fee_per_gas_max: 100_000_000_000,
-            gas_max: 2_000_000,
+            gas_max: 6_000_000,
         }
     }
 }

@@ -256,7 +256,7 @@ async fn awards_that_could_not_be_sent_wait_to_be_withdrawn(world: World) {
     world.rule(&terms, false, Party::Provider).await;
     world.token.set_blocked(account, false).await.unwrap();
 
-    let held = balances(&world.chain, &world.deployed.deployment, account).await.unwrap();
+    let held = balances(&world.chain, &world.deployed, account).await.unwrap();
     assert_eq!([held.vault_owed, held.court_owed, held.reserve_awarded], [PRICE, BOND, 4_000].map(units));
     let withdraw = async |from| world.errand(Errand::WithdrawAward { account, from }).await;
     assert_eq!(refusal(withdraw(Source::Reserve).await), Refusal::NothingToClaim(account));

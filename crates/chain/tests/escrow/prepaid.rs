@@ -79,7 +79,7 @@ impl World {
     }
 
     async fn balances(&self, account: Address) -> Balances {
-        balances(&self.chain, self.escrow.deployment(), account).await.unwrap()
+        balances(&self.chain, &self.deployed, account).await.unwrap()
     }
 }
 

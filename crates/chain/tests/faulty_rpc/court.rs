@@ -25,18 +25,20 @@ async fn a_deployment_that_stops_short_takes_no_stake_and_fails_its_check() {
     let (first, mut sent) = (world.chain.get_transaction_count(owner).await.unwrap(), 0);
     world.proxy.script(move |method, _| {
         sent += u32::from(method == SEND);
-        (sent == 7).then_some(Fault::Down)
+        (sent == 8).then_some(Fault::Down)
     });
     let failing = ProviderBuilder::new().wallet(world.key.clone()).connect_client(world.proxy.client());
     assert!(matches!(deploy_all(&failing, token, FEES, owner).await, Err(Error::Rpc(_))));
 
-    let [reserve, escrow, anchors, arbiters, court] = [0, 1, 3, 4, 5].map(|step| owner.create(first + step));
+    let [reserve, escrow, anchors, tickets, arbiters, court] =
+        [0, 1, 3, 4, 5, 6].map(|step| owner.create(first + step));
     let deployment = Deployment { escrow, reserve, ..world.escrow.deployment().clone() };
     let left = Deployed {
         version: 1,
         deployment,
         court,
         arbiters,
+        tickets,
         anchors,
         registries: None,
         block: 0,

@@ -71,7 +71,7 @@ impl Direct {
         Ok((id, self.connect_to(access, saved, gas).await?))
     }
 
-    async fn connect_to(
+    pub async fn connect_to(
         &self,
         access: &Access,
         saved: Option<Deployed>,

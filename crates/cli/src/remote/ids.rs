@@ -34,6 +34,10 @@ impl FromStr for Prefix {
 }
 
 impl Prefix {
+    pub fn digits(&self) -> &str {
+        &self.0
+    }
+
     pub fn whole(&self) -> Option<B256> {
         self.0.parse().ok()
     }

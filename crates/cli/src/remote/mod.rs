@@ -1,5 +1,6 @@
 //! What the commands that talk to a node, or past it to the chain, have in common.
 
+pub mod channels;
 mod direct;
 mod errors;
 pub mod evidence;
@@ -106,6 +107,8 @@ impl Access {
             )
         } else if pinned.deployed.court != node.court {
             format!("has the court {}, where it had {}", node.court, pinned.deployed.court)
+        } else if pinned.deployed.tickets != node.tickets {
+            format!("pays for tickets at {}, where it did at {}", node.tickets, pinned.deployed.tickets)
         } else if pinned.verifier != node.verifier {
             format!("has the verifier {}, where it had {}", node.verifier, pinned.verifier)
         } else {

@@ -86,6 +86,7 @@ pub struct SavedTender {
     pub task: Option<String>,
     pub owner: Option<Address>,
     pub public: bool,
+    pub shareable: bool,
     /// To put up once it is funded.
     pub bond: Option<Amount>,
     /// The quote that was signed for. Taking another could fund two jobs.
@@ -121,11 +122,11 @@ impl PostingSlot {
         Ok(Self { path, _lock: lock })
     }
 
-    pub fn load(&self) -> anyhow::Result<Option<Posting>> {
+    pub fn load<T: DeserializeOwned>(&self) -> anyhow::Result<Option<T>> {
         load(&self.path)
     }
 
-    pub fn save(&self, posting: &Posting) -> anyhow::Result<()> {
+    pub fn save(&self, posting: &impl Serialize) -> anyhow::Result<()> {
         save(&self.path, posting)
     }
 }

@@ -234,8 +234,8 @@ fn on_tempo_mppx_buys_a_verdict_and_funds_a_job_that_settles() {
         (Agent::new(&world, "tempo"), world.join("provider"), world.deployed("escrow"));
     let sold = agent.post("mppx tempo", "/v1/verdicts", json!({"patch": answer("41")}));
     assert_eq!(
-        (&sold["body"]["outcome"]["verdict"], text(&sold["transaction"])),
-        (&json!("fail"), text(&sold["body"]["transaction"])),
+        (&sold["body"]["outcome"]["verdict"], &sold["transaction"]),
+        (&json!("fail"), &sold["body"]["transaction"]),
         "{sold}"
     );
 

@@ -85,7 +85,7 @@ impl World {
     }
 
     pub fn on_tempo() -> Self {
-        Self::deployed_with("--network tempo", |world| {
+        Self::deployed_with("--network tempo --hardfork T3", |world| {
             world.give_path_usd(&text(&world.ok("operator", "wallet address")["address"]));
             format!("--token {PATH_USD}")
         })

@@ -18,6 +18,9 @@ use crate::denial::{DeskError, Result, missing};
 use crate::file::JobFile;
 use crate::stored::{self, JOB};
 
+/// Many tickets have the same few parties, who need telling once.
+const TOUCHES_REMEMBERED: usize = 4;
+
 /// A transaction under way, and whom to tell once it is stored.
 #[derive(Default)]
 pub(crate) struct Writing {
@@ -36,7 +39,7 @@ impl Writing {
     }
 
     pub fn touch(&mut self, subject: B256) {
-        if self.changes.last().is_none_or(|last| last.subject != subject) {
+        if self.changes.iter().rev().take(TOUCHES_REMEMBERED).all(|last| last.subject != subject) {
             self.changes.push(Changed { subject, accounts: [].into() });
         }
     }

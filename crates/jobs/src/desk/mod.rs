@@ -49,6 +49,9 @@ use crate::file::Runner;
 use crate::stored::{self, NODE};
 use crate::{Clock, Keys, Policy};
 
+/// The relayer's limit is for a whole batch. A party's call gets this part of it.
+const CALLS_IN_GAS_MAX: u64 = 6;
+
 /// What a desk is made of. Any number of desks may share a store and its blobs.
 pub struct Parts {
     pub store: Store,
@@ -85,6 +88,8 @@ pub(crate) struct Signals {
     pub grading: Notify,
     pub pinning: Notify,
     pub selling: Notify,
+    pub delivered: Notify,
+    pub clearing: Notify,
     pub changes: broadcast::Sender<Changed>,
 }
 
@@ -131,6 +136,8 @@ impl Desk {
             grading: Notify::new(),
             pinning: Notify::new(),
             selling: Notify::new(),
+            delivered: Notify::new(),
+            clearing: Notify::new(),
             changes: broadcast::Sender::new(1024),
         };
         let desk = Self {
@@ -189,6 +196,7 @@ impl Desk {
             deployment: deployed.deployment.clone(),
             court: deployed.court,
             arbiters: deployed.arbiters,
+            tickets: deployed.tickets,
             anchors: deployed.anchors,
             registries: deployed.registries,
             directory: holdback_api::Directory { semantic: policy.embedder.is_some(), ..policy.directory },
@@ -198,6 +206,7 @@ impl Desk {
             sealing_key: keys.sealing.public(),
             receipt_key: IssuerKey::of(&keys.receipts),
             fee: policy.fee,
+            tariff: policy.tariff(),
             embedded,
             tier: policy.tier,
             faucet: (policy.tier == holdback_api::Tier::Faucet).then_some(policy.faucet),
@@ -230,7 +239,7 @@ impl Desk {
             return Ok(());
         }
         let detail =
-            "This node's token has no EIP-3009, so there are no prepaid balances, no stake and no arbiters";
+            "This node's token has no EIP-3009, so there are no prepaid balances, tickets, stake or arbiters";
         Err(DenialKind::Conflict.because(
             "not_on_this_chain",
             detail,
@@ -248,7 +257,7 @@ impl Desk {
             self.require_companions()?;
         }
         match simulate(&self.parts.chain, self.verifier(), message).await {
-            Ok(gas) if gas <= self.parts.policy.relay.gas_max / 2 => Ok(()),
+            Ok(gas) if gas <= self.parts.policy.relay.gas_max / CALLS_IN_GAS_MAX => Ok(()),
             Ok(gas) => {
                 let hint = "Send it to the chain yourself, as --rpc-url does";
                 Err(DenialKind::Invalid.because("too_much_gas", format!("The call needs {gas} gas"), hint))

@@ -37,8 +37,8 @@ impl Desk {
                 return Ok(file.view(caller, self.now()));
             }
             let (task_version, task, summary) = self.admit_posting(caller, &posting).await?;
-            let Posting { delivery_key, public, .. } = posting;
-            let posted = Posted { author: caller, task: task.id, summary, delivery_key, public };
+            let Posting { delivery_key, public, shareable, .. } = posting;
+            let posted = Posted { author: caller, task: task.id, summary, delivery_key, public, shareable };
             let mut file =
                 before.clone().unwrap_or_else(|| JobFile::new(id, terms.clone(), consent.clone(), None));
             file.posted = Some(posted.clone());
@@ -78,6 +78,9 @@ impl Desk {
         if posting.public && summary.hidden {
             let detail = "A public job shows its tests to everyone, and this task's are hidden";
             return Err(DenialKind::Invalid.because("terms_invalid", detail, "Choose one of the two"));
+        } else if posting.shareable && !summary.run.is_empty() {
+            let detail = "Work for a task with a [run] cannot be repeated, so it cannot be shared";
+            return Err(DenialKind::Invalid.because("terms_invalid", detail, "Leave out --shareable"));
         } else if !posting.delivery_key.is_usable() {
             let detail = "Nothing can be encrypted to this delivery key";
             return Err(DenialKind::Invalid.because("key_invalid", detail, "Give an X25519 public key"));
@@ -133,6 +136,7 @@ fn is_posted(file: &JobFile, caller: Address, posting: &Posting) -> Result<bool>
         ("task", posted.task == posting.task),
         ("delivery_key", posted.delivery_key == posting.delivery_key),
         ("public", posted.public == posting.public),
+        ("shareable", posted.shareable == posting.shareable),
     ];
     match fields.into_iter().find(|(_, is_same)| !is_same) {
         None => Ok(true),

@@ -123,6 +123,19 @@ impl Desk {
         })
     }
 
+    pub(crate) async fn fit_task(&self, caller: Address, id: B256) -> Result<(u64, TaskFile, Fit)> {
+        let (version, task) = self.own_task(caller, id).await?;
+        let Some(fit) = task.fit.clone().filter(|_| system_time() < task.uploaded_at + USABLE_SECONDS) else {
+            let detail = "The task is being pinned, is not fit to fund, or was uploaded over a week ago";
+            return Err(DenialKind::Conflict.because(
+                "task_unfit",
+                detail,
+                "Read the task, or upload it again",
+            ));
+        };
+        Ok((version, task, fit))
+    }
+
     /// The caller's task, if this node would verify a job for it on these terms.
     pub(super) async fn admit(
         &self,
@@ -133,15 +146,7 @@ impl Desk {
         let invalid =
             |detail: String, hint: &str| Err(DenialKind::Invalid.because("terms_invalid", detail, hint));
         self.check_faucet_price(terms)?;
-        let (version, task) = self.own_task(caller, id).await?;
-        let Some(fit) = task.fit.clone().filter(|_| system_time() < task.uploaded_at + USABLE_SECONDS) else {
-            let detail = "The task is being pinned, is not fit to fund, or was uploaded over a week ago";
-            return Err(DenialKind::Conflict.because(
-                "task_unfit",
-                detail,
-                "Read the task, or upload it again",
-            ));
-        };
+        let (version, task, fit) = self.fit_task(caller, id).await?;
         let (now, fee) = (self.now(), self.parts.policy.fee);
         if let Err(error) = terms.validate_at(now) {
             invalid(format!("No escrow would hold these terms: {error}"), "Mend the terms and sign again")

@@ -143,6 +143,7 @@ impl Desk {
             acceptance: None,
             tender: None,
             public: false,
+            shareable: false,
         })
     }
 

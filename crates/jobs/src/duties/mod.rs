@@ -29,7 +29,7 @@ pub(crate) use relaying::Fate;
 use crate::Desk;
 use crate::clock::system_time;
 use crate::denial::Result;
-use crate::stored::{JOB, SALE, TASK};
+use crate::stored::{DELIVERY, JOB, SALE, TASK};
 
 /// How long others wait for a process that has gone silent.
 const LEASE_SECONDS: u64 = 30;
@@ -62,6 +62,17 @@ impl Desk {
         });
         let desk = self.clone();
         duties.spawn(async move { desk.repeat("the shop", &Notify::new(), || desk.tend_shop()).await });
+        for _ in 0..self.parts.policy.graders {
+            let desk = self.clone();
+            duties.spawn(async move {
+                let mark = || desk.take_turn(DELIVERY, States::Any, |delivery| desk.mark_delivery(delivery));
+                desk.repeat("grading tickets", &desk.signals.delivered, mark).await;
+            });
+        }
+        let desk = self.clone();
+        duties.spawn(
+            async move { desk.repeat("tickets", &desk.signals.clearing, || desk.tend_tickets()).await },
+        );
         let desk = self.clone();
         // A false claim is replayed for hours, in which no verdict may wait for it.
         duties.spawn(async move {

@@ -72,6 +72,7 @@ pub(crate) struct Posted {
     pub summary: Summary,
     pub delivery_key: SealingKey,
     pub public: bool,
+    pub shareable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +201,10 @@ impl JobFile {
 
     pub fn is_public(&self) -> bool {
         self.posted.as_ref().is_some_and(|posted| posted.public)
+    }
+
+    pub fn is_shareable(&self) -> bool {
+        self.posted.as_ref().is_some_and(|posted| posted.shareable)
     }
 
     pub fn has_hidden_tests(&self) -> bool {

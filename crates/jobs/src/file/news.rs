@@ -22,6 +22,11 @@ pub(crate) mod shelf {
         format!("jobs/{role}/{account:x}")
     }
 
+    /// Shared work for a base's commit, or for a task's digest.
+    pub fn of_shared(key: impl std::fmt::Display) -> String {
+        format!("jobs/shared/{key}")
+    }
+
     /// The vault knows a job by the first 19 bytes of its id.
     pub fn of_lock(job: &[u8]) -> String {
         format!("jobs/lock/{}", alloy::hex::encode(&job[..19]))
@@ -39,6 +44,14 @@ impl JobFile {
         self.terms.is_open() && standing.state == State::Funded && self.posted.is_some()
     }
 
+    /// The work that others may buy now: it passed and is paid for, and no case is open or has undone that.
+    pub fn shared_entry(&self, standing: &Standing) -> Option<&Entry> {
+        let is_sound = || self.case().is_none_or(|case| !case.is_open() && case.pays);
+        let pass = standing.verdict.as_ref().filter(|verdict| verdict.message.passed)?;
+        let entry = self.entries.iter().find(|entry| entry.verdict.as_ref() == Some(pass));
+        entry.filter(|_| self.is_shareable() && standing.state == State::Paid && is_sound())
+    }
+
     pub fn shelves(&self) -> BTreeSet<String> {
         let standing = self.standing();
         let providers = if standing.state == State::Unfunded { Vec::new() } else { self.providers() };
@@ -50,7 +63,10 @@ impl JobFile {
         });
         let challengers = self.challengers().into_iter().map(|account| shelf::of("mine", account));
         let arbiters = self.arbiters().into_iter().map(|account| shelf::of("arbiter", account));
+        let shared = self.posted.as_ref().filter(|_| self.shared_entry(&standing).is_some());
         let common = [
+            shared.map(|_| shelf::of_shared(self.terms.work)),
+            shared.map(|posted| shelf::of_shared(&posted.summary.commit)),
             self.is_on_offer(&standing).then(|| shelf::OPEN.to_owned()),
             (self.is_public() && standing.state != State::Unfunded).then(|| shelf::PUBLIC.to_owned()),
             (standing.state == State::Paid && standing.window_end.is_some())

@@ -48,6 +48,7 @@ impl JobFile {
             terms: self.terms.clone(),
             task: self.posted.as_ref().map(|posted| posted.summary.clone()),
             public: self.is_public(),
+            shareable: self.is_shareable(),
             delivery_key: self.posted.as_ref().filter(|_| is_party).map(|posted| posted.delivery_key),
             provider: standing.provider(),
             payee: standing.acceptance().map(|acceptance| acceptance.payee),

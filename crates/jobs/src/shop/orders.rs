@@ -74,9 +74,24 @@ impl Desk {
         if let Some(task) = task {
             let posting = self.posting_for(id, order, &self.pinned(task, patience).await?)?;
             self.admit_posting(CUSTOMER, &posting).await?;
+            self.require_sensible(&posting.terms)?;
             self.keep(blob::order(id), &OrderFile { posting, made_at: self.now() }).await?;
         }
         Ok(id)
+    }
+
+    /// A stock client has no router to tell it so.
+    fn require_sensible(&self, terms: &Terms) -> Result<()> {
+        let cost = self.parts.policy.tariff().escrow_cost(terms.attempts);
+        if cost.units() <= terms.price {
+            return Ok(());
+        }
+        let detail = format!("Verification and gas would cost about {cost}, which is more than the price");
+        Err(DenialKind::Invalid.because(
+            "price_too_low",
+            detail,
+            "Raise the price, or buy a ticket with `holdback buy`",
+        ))
     }
 
     /// Funds the job with `payment`, unless it is funded or being funded. Returns the payer if the payment was taken.
@@ -238,6 +253,7 @@ impl Desk {
             acceptance: None,
             tender: None,
             public: order.public,
+            shareable: order.shareable,
         })
     }
 }

@@ -96,7 +96,7 @@ fn take(limiter: &DefaultKeyedRateLimiter<Peer>, peer: Peer, limit: impl Fn() ->
 fn is_costly(request: &Request) -> bool {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     match route.rsplit('/').next().unwrap_or_default() {
-        "" | "submissions" | "pushes" | "rpc" => false,
+        "" | "submissions" | "answers" | "results" | "pushes" | "rpc" => false,
         "base" | "work" | "dossier" | "trajectory" | "claim" | "testimony" => true,
         _ => [Method::POST, Method::PUT].contains(request.method()) || route.contains("/disclosures/"),
     }

@@ -33,7 +33,10 @@ struct Holder {
     responses((status = 200, description = "As the chain has them", body = Account))
 )]
 async fn get_account(State(app): Shared, Path(Holder { address }): Path<Holder>) -> Answer<Json<Account>> {
-    Ok(Json(Account::new(address, balances(&app.desk.parts().chain, app.desk.deployment(), address).await?)))
+    Ok(Json(Account::new(
+        address,
+        balances(&app.desk.parts().chain, &app.desk.parts().deployed, address).await?,
+    )))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -12,7 +12,12 @@ path and query. The domain is `Holdback`, version `1`, the chain's id, the escro
 most 600 s ahead.";
 
 /// The protocol's types, which are signed and so have no room for another field.
-const CLOSED: [&str; 12] = [
+const CLOSED: [&str; 17] = [
+    "TicketTerms",
+    "TicketPayment",
+    "ChannelTerms",
+    "SignedVoucher",
+    "TopUp",
     "Transfer",
     "Rating",
     "SignedRating",

@@ -1,6 +1,7 @@
 //! The routes. Each is described where it is written, and `/openapi.json` is generated from that.
 
 mod accounts;
+mod channels;
 mod claims;
 mod describing;
 mod directory;
@@ -15,6 +16,7 @@ mod service;
 mod shop;
 mod tasks;
 mod tenders;
+mod tickets;
 mod webhooks;
 mod work;
 
@@ -38,6 +40,7 @@ type Signer = Extension<Caller>;
 pub fn router(app: Arc<App>) -> Router {
     let parts = [
         accounts::all(),
+        channels::all(),
         claims::all(),
         directory::all(),
         disputes::all(),
@@ -47,6 +50,7 @@ pub fn router(app: Arc<App>) -> Router {
         runs::all(),
         tasks::all(),
         tenders::all(),
+        tickets::all(),
         webhooks::all(),
         work::all(),
     ];

@@ -52,7 +52,7 @@ impl Part {
     }
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Copy, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Wait {
     /// Answer once nothing is pending, or after this many seconds.

@@ -1,8 +1,10 @@
 //! A whole node, driven by the SDK, while its chain, endpoint, token, clock or database misbehaves.
 
 mod audits;
+mod batches;
 mod bazaar;
 mod chain;
+mod channels;
 mod claims;
 mod court;
 mod deadlines;
@@ -14,6 +16,7 @@ mod log;
 mod payments;
 mod recovery;
 mod reputations;
+mod sharing;
 mod shop;
 #[path = "../support/mod.rs"]
 mod support;

@@ -23,6 +23,7 @@ pub struct World {
     pub stage: Stage,
     pub buyer: Client,
     pub provider: Client,
+    pub buyer_wallet: Wallet,
     pub provider_wallet: Wallet,
     pub task: Task,
 }
@@ -110,7 +111,7 @@ impl World {
         stage.start(false);
         let buyer = Client::connect(&url, buyer_wallet.clone()).await.unwrap();
         let (task, provider) = (support::pin(&buyer).await, buyer.with_signer(provider_wallet.clone()));
-        Self { stage, buyer, provider, provider_wallet, task }
+        Self { stage, buyer, provider, buyer_wallet, provider_wallet, task }
     }
 
     pub async fn open_posting(&self) -> Posting {

@@ -55,6 +55,10 @@ impl Ground {
         self.token.balance_of(account).await.unwrap().units()
     }
 
+    pub async fn gas_of(&self, transaction: alloy::primitives::B256) -> u128 {
+        self.direct.get_transaction_receipt(transaction).await.unwrap().unwrap().gas_used.into()
+    }
+
     pub fn mine(&self, blocks: u64) {
         self.proxy.direct("anvil_mine", json!([blocks]));
     }

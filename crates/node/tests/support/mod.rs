@@ -9,6 +9,7 @@ pub mod process;
 #[path = "../../../chain/tests/support/proxy.rs"]
 pub mod proxy;
 pub mod scripted;
+pub mod tickets;
 
 use std::num::NonZeroU32;
 use std::path::Path;

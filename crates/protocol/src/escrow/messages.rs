@@ -146,7 +146,7 @@ sol! {
 }
 
 /// Writes a count of the token's smallest unit as an `Amount` is written.
-pub(super) mod units {
+pub(crate) mod units {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     use crate::money::Amount;

@@ -20,12 +20,13 @@ pub use deposit::Transfer;
 pub use dispute::{Awards, Bond, Challenge, Hold, Party, Ruling, Stage, Subject};
 pub use listing::{Listing, Rating};
 pub use mandate::Mandate;
+pub(crate) use messages::units;
 pub use messages::{
     Abandonment, Acceptance, Acknowledgement, Approval, Cancellation, ReceiveWithAuthorization, Submission,
     Terms, Verdict,
 };
 pub use panel::{Member, Panel, PanelError};
-pub use payouts::{Outcome, Payouts};
+pub use payouts::{Outcome, Payouts, provider_share};
 pub use prepaid::{Grant, Reclaim, Spending, TransferWithAuthorization};
 pub use stake::{Enrolment, Pledging, Staking, Unstaking};
 pub use state::{State, TermsError};

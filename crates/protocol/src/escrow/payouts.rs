@@ -51,10 +51,9 @@ impl Terms {
             Outcome::Refunded { attempts_used } => (0, attempts_used),
         };
         let attempts_left = self.attempts.checked_sub(attempts_used)?;
-        let [treasury, judges, reserve] =
-            [TREASURY_PER_MILLE, JUDGES_PER_MILLE, RESERVE_PER_MILLE].map(|share| paid * share / 1000);
+        let [treasury, judges, reserve] = shares_rounded_down(paid);
         Some(Payouts {
-            provider: Amount::from_units(paid - treasury - judges - reserve),
+            provider: provider_share(paid),
             treasury: Amount::from_units(treasury),
             judges: Amount::from_units(judges),
             reserve: Amount::from_units(reserve),
@@ -66,4 +65,13 @@ impl Terms {
     fn fees(&self, attempts: u8) -> u128 {
         self.verifierFee.saturating_mul(attempts.into())
     }
+}
+
+/// What a provider gets of a price that is paid.
+pub fn provider_share(price: u128) -> Amount {
+    Amount::from_units(price - shares_rounded_down(price).iter().sum::<u128>())
+}
+
+fn shares_rounded_down(paid: u128) -> [u128; 3] {
+    [TREASURY_PER_MILLE, JUDGES_PER_MILLE, RESERVE_PER_MILLE].map(|share| paid.saturating_mul(share) / 1000)
 }

@@ -13,8 +13,10 @@ mod json;
 mod recorded;
 mod settlement;
 mod signature;
+mod standalone;
 mod statement;
 mod summary;
+pub mod ticket;
 
 use serde::Serialize;
 

@@ -176,12 +176,12 @@ fn check_for_real_money(arguments: &Arguments) -> anyhow::Result<()> {
 }
 
 fn summary(deployed: &Deployed, admin: Address, out: &Path) -> String {
-    let Deployed { deployment, court, arbiters, anchors, block, confirmations, .. } = deployed;
+    let Deployed { deployment, court, arbiters, tickets, anchors, block, confirmations, .. } = deployed;
     let identities = deployed.registries.map_or("none".into(), |registries| registries.identity.to_string());
     let admin = if admin.is_zero() { "none".into() } else { admin.to_string() };
     let companions = match deployment.takes_authorizations() {
         true => format!(
-            "prepaid        {}\nvault          {}\ncourt          {court}\narbiters       {arbiters}\n",
+            "prepaid        {}\nvault          {}\ncourt          {court}\narbiters       {arbiters}\ntickets        {tickets}\n",
             deployment.prepaid(),
             deployment.vault()
         ),

@@ -65,11 +65,53 @@ pub struct Receipt {
 }
 
 /// A file of the collected work. One without content is not written.
-struct Part {
+pub struct Part {
     key: &'static str,
     name: &'static str,
     about: &'static str,
     content: Vec<u8>,
+}
+
+impl Part {
+    pub const PASSED: &str = "What passed. Apply it to the base with `git apply`";
+
+    pub fn graded(about: &'static str, content: Vec<u8>) -> Self {
+        Self { key: "patch", name: "graded.patch", about, content }
+    }
+
+    pub fn left_out(content: Vec<u8>) -> Self {
+        let about = "Changes to files that steer the tests. No test ran on them";
+        Self { key: "left_out", name: "left-out.patch", about, content }
+    }
+
+    pub fn submitted(content: Vec<u8>) -> Self {
+        Self { key: "submitted", name: "submitted.patch", about: "The work as the provider sent it", content }
+    }
+
+    pub fn receipt(content: Vec<u8>) -> Self {
+        Self { key: "receipt", name: RECEIPT, about: "Check it with `holdback verify`", content }
+    }
+}
+
+/// Adds each file's path to `value`, and returns the same in words.
+pub fn write_parts(folder: &Path, parts: Vec<Part>, value: &mut serde_json::Value) -> anyhow::Result<String> {
+    // Another job's file, left beside these, could be taken for this one's.
+    let differs =
+        |part: &&Part| std::fs::read(folder.join(part.name)).is_ok_and(|there| there != part.content);
+    if let Some(part) = parts.iter().filter(|part| part.key != "receipt").find(differs) {
+        let problem = format!("{} holds other work", folder.join(part.name).display());
+        return Err(hinted("folder_not_empty", problem, "Name another folder with --out"));
+    }
+    let mut text = String::new();
+    for Part { key, name, about, content } in parts {
+        let file = Some(folder.join(name)).filter(|_| !content.is_empty());
+        if let Some(file) = &file {
+            terminal::write_file(file, &content)?;
+            text += &format!("{}\n  {about}\n", file.display());
+        }
+        value[key] = json!(file.as_deref().map(Path::to_string_lossy));
+    }
+    Ok(text)
 }
 
 pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<ExitCode> {
@@ -82,22 +124,8 @@ pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<Exi
         }
     };
     let folder = arguments.out.clone().unwrap_or_else(|| format!("work-{}", short(id)).into());
-    // Another job's file, left beside these, could be taken for this one's.
-    let differs =
-        |part: &&Part| std::fs::read(folder.join(part.name)).is_ok_and(|there| there != part.content);
-    if let Some(part) = parts.iter().filter(|part| part.key != "receipt").find(differs) {
-        let problem = format!("{} holds other work", folder.join(part.name).display());
-        return Err(hinted("folder_not_empty", problem, "Name another folder with --out"));
-    }
-    let (mut value, mut text) = (json!({ "job": id }), String::new());
-    for Part { key, name, about, content } in parts {
-        let file = Some(folder.join(name)).filter(|_| !content.is_empty());
-        if let Some(file) = &file {
-            terminal::write_file(file, &content)?;
-            text += &format!("{}\n  {about}\n", file.display());
-        }
-        value[key] = json!(file.as_deref().map(Path::to_string_lossy));
-    }
+    let mut value = json!({ "job": id });
+    let mut text = write_parts(&folder, parts, &mut value)?;
     if let Some((client, receipt)) = receipt {
         let (proof, words) = access.save_proof(&client, &receipt, &folder.join(RECEIPT)).await?;
         (value["proof"], text) = (proof, text + &words);
@@ -176,26 +204,16 @@ async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(rece
     });
     let has_passed = verified.receipt.attempt.as_ref().is_some_and(|attempt| attempt.verdict.message.passed);
     let about = if has_passed {
-        "What passed. Apply it to the base with `git apply`"
+        Part::PASSED
     } else if award.is_some() {
         "What the arbiter had you pay for. The verifier has not passed it"
     } else {
         "What you approved. It has not passed"
     };
     let parts = vec![
-        Part { key: "patch", name: "graded.patch", about, content: graded },
-        Part {
-            key: "left_out",
-            name: "left-out.patch",
-            about: "Changes to files that steer the tests. No test ran on them",
-            content: left_out,
-        },
-        Part {
-            key: "submitted",
-            name: "submitted.patch",
-            about: "The work as the provider sent it",
-            content: submitted,
-        },
+        Part::graded(about, graded),
+        Part::left_out(left_out),
+        Part::submitted(submitted),
         Part {
             key: "summary",
             name: files::SUMMARY,
@@ -206,7 +224,7 @@ async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(rece
                 .map(|it| canonical_json(&it.extract.seal))
                 .unwrap_or_default(),
         },
-        Part { key: "receipt", name: RECEIPT, about: "Check it with `holdback verify`", content: file },
+        Part::receipt(file),
     ];
     Ok((verified.receipt, parts))
 }

@@ -60,6 +60,17 @@ impl Conditions {
         }
     }
 
+    /// What was typed, or is in `offer`, that only an escrow has.
+    pub fn needs_escrow(&self, offer: &Offer) -> Option<&'static str> {
+        let is_backed =
+            self.arbiter.is_some_and(|it| !it.is_zero()) || self.stake.is_some() || self.window.is_some();
+        let needs = [
+            (is_backed, "it has an arbiter, stake or a window"),
+            (offer.attempts > 1, "it has several attempts"),
+        ];
+        needs.into_iter().find_map(|(holds, why)| holds.then_some(why))
+    }
+
     /// The arbiter that was typed, or else the one that the node suggests.
     pub async fn arbiter(&self, client: &Client, has_bond: bool) -> anyhow::Result<Option<Address>> {
         let arbiter = self.arbiter.or(client.node().arbiter).filter(|arbiter| !arbiter.is_zero());
@@ -94,7 +105,12 @@ pub async fn pin(
 }
 
 /// The same for two commands that ask for the same job.
-pub fn order(client: &Client, package: &Path, offer: &Offer, public: bool) -> anyhow::Result<Digest> {
+pub fn order(
+    client: &Client,
+    package: &Path,
+    offer: &Offer,
+    shown: impl serde::Serialize,
+) -> anyhow::Result<Digest> {
     let (mut file, mut hasher, mut chunk) = (File::open(package)?, Keccak256::new(), vec![0; 1 << 16]);
     while let length @ 1.. = file.read(&mut chunk)? {
         hasher.update(&chunk[..length]);
@@ -103,7 +119,7 @@ pub fn order(client: &Client, package: &Path, offer: &Offer, public: bool) -> an
     // A higher ceiling on the fee asks for no other job.
     let offer = Offer { fee_max: Amount::ZERO, ..*offer };
     let parties = (client.node().verifier, client.address(), client.buyer());
-    Ok(Digest::of_json(&(client.deployment(), parties, package, offer, public)))
+    Ok(Digest::of_json(&(client.deployment(), parties, package, offer, shown)))
 }
 
 /// Says what a task's `[run]` needs and lacks, before the task is uploaded.
@@ -138,6 +154,26 @@ pub fn check_run(client: &Client, run: &RunTerms, offer: &Offer) -> anyhow::Resu
         _ => return Ok(()),
     };
     Err(hinted(code, problem, hint))
+}
+
+/// Trust must not cost more than it protects.
+pub fn check_price(client: &Client, offer: &Offer) -> anyhow::Result<()> {
+    let (cost, price) = (client.node().tariff.escrow_cost(offer.attempts), offer.price);
+    if cost > price {
+        let problem = format!(
+            "In an escrow, verification and gas cost about {cost}, which is more than the price of {price}"
+        );
+        return Err(hinted(
+            "price_too_low",
+            problem,
+            "Raise the price, or let `holdback buy` find a cheaper way to pay",
+        ));
+    } else if cost.units() > price.units() / 10 {
+        terminal::note(&format!(
+            "Verification and gas cost about {cost}: over a tenth of the price. See `holdback buy`"
+        ));
+    }
+    Ok(())
 }
 
 /// Spares the buyer an upload and a run of the tests. The chain has the last word, also on a delegate's caps.

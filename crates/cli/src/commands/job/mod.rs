@@ -1,7 +1,8 @@
 //! `holdback job`: a job's whole life, for its buyer, its provider and its challenger.
 
 mod backing;
-mod collect;
+pub mod buy;
+pub mod collect;
 mod conditions;
 pub mod describe;
 mod disclose;

@@ -9,11 +9,12 @@ use holdback_client::{Client, Offer};
 use holdback_grader::{Project, package};
 use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::money::Amount;
+use holdback_protocol::pricing::Choice;
 use holdback_protocol::task::Pay;
 use holdback_protocol::trajectory::RunTerms;
 use serde_json::json;
 
-use super::conditions::{Conditions, check_money, check_run, order, pin};
+use super::conditions::{Conditions, check_money, check_price, check_run, order, pin};
 use super::describe::{self, row};
 use super::find::if_found;
 use super::{backing, disputing};
@@ -58,6 +59,9 @@ pub struct Arguments {
     /// Let anyone read the job and its base, and once it is decided all work, paid for or not
     #[arg(long)]
     public: bool,
+    /// Once the work has passed, let others who have the same base buy it. Its provider gets a royalty
+    #[arg(long)]
+    shareable: bool,
     /// Pin the task and show the terms, but sign none
     #[arg(long)]
     dry_run: bool,
@@ -67,18 +71,14 @@ pub struct Arguments {
     /// The provider sets it, so a change of it does not make this another order.
     #[arg(skip)]
     is_listed_price: bool,
+    /// Why `holdback buy` chose an escrow.
+    #[arg(skip)]
+    route: Option<Choice>,
 }
 
 impl Arguments {
     fn offer(&self, pay: Option<Pay>, run: &RunTerms) -> anyhow::Result<Offer> {
-        let price = self.price.or(pay.map(|pay| pay.price)).ok_or_else(|| {
-            hinted(
-                "price_missing",
-                "The task names no price",
-                "Give --price, or `price` under [pay] in the task",
-            )
-        })?;
-        let offer = self.conditions.offer(price, pay);
+        let offer = self.conditions.offer(price(self.price, pay)?, pay);
         // A tender's job gets a provider that the buyer has chosen.
         let stake = offer.stake.or((self.quotes && run.attested.is_none()).then_some(Amount::ZERO));
         Ok(Offer { provider: self.provider, stake, ..offer })
@@ -91,8 +91,8 @@ impl Arguments {
         conditions: Conditions,
         again: bool,
     ) -> Self {
-        let (provider, price, bond, [open, quotes, public, dry_run]) =
-            (Some(provider), Some(price), None, [false; 4]);
+        let (provider, price, bond, [open, quotes, public, shareable, dry_run]) =
+            (Some(provider), Some(price), None, [false; 5]);
         Self {
             task,
             provider,
@@ -102,10 +102,16 @@ impl Arguments {
             conditions,
             bond,
             public,
+            shareable,
             dry_run,
             again,
             is_listed_price: true,
+            route: None,
         }
+    }
+
+    pub(super) fn routed(self, provider: Option<Address>, shareable: bool, route: Option<Choice>) -> Self {
+        Self { provider, open: provider.is_none(), shareable, route, is_listed_price: false, ..self }
     }
 
     async fn arbiter(&self, client: &Client) -> anyhow::Result<Option<Address>> {
@@ -121,35 +127,53 @@ impl Arguments {
     }
 }
 
+pub(super) fn price(typed: Option<Amount>, pay: Option<Pay>) -> anyhow::Result<Amount> {
+    let hint = "Give --price, or `price` under [pay] in the task";
+    typed.or(pay.map(|pay| pay.price)).ok_or_else(|| hinted("price_missing", "The task names no price", hint))
+}
+
 pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
     let project = Project::open(&arguments.task)?;
     let offer = arguments.offer(project.task().pay, &project.task().run)?;
-    let client = access.connect().await?;
+    post(arguments, access, access.connect().await?, &project, offer).await
+}
+
+pub(super) async fn post(
+    arguments: &Arguments,
+    access: &Access,
+    client: Client,
+    project: &Project,
+    offer: Offer,
+) -> anyhow::Result<ExitCode> {
     let scratch = tempfile::tempdir()?;
     let package = scratch.path().join("package");
     access.progress("Packing the task");
-    package::pack(&project, &package)?;
+    package::pack(project, &package)?;
 
     let ordered =
         Offer { price: if arguments.is_listed_price { Amount::ZERO } else { offer.price }, ..offer };
-    let slot = PostingSlot::take(order(&client, &package, &ordered, arguments.public)?)?;
+    let slot =
+        PostingSlot::take(order(&client, &package, &ordered, (arguments.public, arguments.shareable))?)?;
     let locks_money = !arguments.quotes && !arguments.dry_run;
-    if let Some(earlier) = slot.load()?.filter(|_| locks_money && !arguments.again)
+    if let Some(earlier) = slot.load::<Posting>()?.filter(|_| locks_money && !arguments.again)
         && let Some(job) =
             access.waiting("Looking for the job of an earlier run", resume(&client, &earlier, &offer)).await?
     {
         terminal::note(&format!("This was posted before, as job {}. --again funds another", short(job.id)));
-        return report(access, &client, job, arguments.bond).await;
+        return report(access, &client, job, arguments.bond, arguments.route.as_ref()).await;
     }
     let offer = Offer { arbiter: arguments.arbiter(&client).await?, ..offer };
     check_run(&client, &project.task().run, &offer)?;
     let fee = client.fee_for(&offer)?;
+    if arguments.route.is_none() {
+        check_price(&client, &offer)?;
+    }
     if locks_money {
         let bond = arguments.bond.unwrap_or_default().units();
         check_money(&client, offer.price.units() + fee.units() * u128::from(offer.attempts) + bond).await?;
     }
 
-    let Some(task) = pin(access, &client, &project, &package).await? else {
+    let Some(task) = pin(access, &client, project, &package).await? else {
         return Ok(ExitCode::from(REFUSED));
     };
     let terms = client.terms(&task, &offer)?;
@@ -159,14 +183,19 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         return report_terms(access, &task, &terms);
     } else if arguments.quotes {
         let tender = client.post_tender(&NewTender { task: task.id, terms: terms.clone() }).await?;
-        let (owner, public, bond) = (access.owner, arguments.public, arguments.bond);
-        SavedTender { terms, task_id: task.id, task: file, owner, public, bond, awarded: None }
+        let (owner, Arguments { public, shareable, bond, .. }) = (access.owner, arguments);
+        let (public, shareable, bond) = (*public, *shareable, *bond);
+        SavedTender { terms, task_id: task.id, task: file, owner, public, shareable, bond, awarded: None }
             .save(tender.id)?;
         return access.report(&tender, &describe::tender(&tender));
     }
-    let posting = Posting { public: arguments.public, ..client.posting(task.id, terms).await? };
+    let posting = Posting {
+        public: arguments.public,
+        shareable: arguments.shareable,
+        ..client.posting(task.id, terms).await?
+    };
     slot.save(&posting)?;
-    fund(access, &client, &posting, file, arguments.bond).await
+    fund(access, &client, &posting, file, arguments.bond, arguments.route.as_ref()).await
 }
 
 /// Saves the terms, sends the posting, and shows the job.
@@ -176,11 +205,12 @@ pub async fn fund(
     posting: &Posting,
     task: Option<String>,
     bond: Option<Amount>,
+    route: Option<&Choice>,
 ) -> anyhow::Result<ExitCode> {
     SavedJob::save(client, &posting.terms, task)?;
     let kind = if client.node().tier == holdback_api::Tier::Faucet { ", in test money" } else { "" };
     let step = format!("Locking {}{kind}", describe::deposit(&posting.terms));
-    report(access, client, access.waiting(&step, client.post(posting)).await?, bond).await
+    report(access, client, access.waiting(&step, client.post(posting)).await?, bond, route).await
 }
 
 /// Shows a funded job, once it has the buyer's bond if it is to have one and still can.
@@ -189,6 +219,7 @@ pub async fn report(
     client: &Client,
     mut job: Job,
     bond: Option<Amount>,
+    route: Option<&Choice>,
 ) -> anyhow::Result<ExitCode> {
     saved::keep(client, &job).await?;
     let can_bond = job.bond == Amount::ZERO && matches!(job.state, State::Funded | State::Accepted);
@@ -199,7 +230,11 @@ pub async fn report(
         let bonded = access.waiting(&step, disputing::put_up(client, &job.terms, amount)).await;
         job = bonded.inspect_err(|_| terminal::note(&unbonded))?;
     }
-    access.report(&job, &describe::job(&job))
+    let mut value = json!(job);
+    if let Some(route) = route {
+        value["route"] = json!(route);
+    }
+    access.report(&value, &describe::job(&job))
 }
 
 fn report_terms(access: &Access, task: &Task, terms: &Terms) -> anyhow::Result<ExitCode> {

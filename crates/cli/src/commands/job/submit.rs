@@ -164,7 +164,7 @@ fn check_base(work: &Path, job: &Job) -> anyhow::Result<()> {
     }
 }
 
-fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log }: &Feedback) -> String {
+pub fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log }: &Feedback) -> String {
     let reason = if message.is_empty() { describe::words(outcome.reason) } else { printable(message) };
     let mut text =
         format!("{}  {reason}\n      {}\n\n", describe::headline(outcome), describe::tally(outcome.tests));

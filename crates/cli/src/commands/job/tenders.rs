@@ -74,7 +74,7 @@ pub async fn award(arguments: &Award, access: &Access) -> anyhow::Result<ExitCod
         }
         terminal::note(&format!("This was awarded before, as job {}", short(job.id)));
         let job = if job.state == State::Unfunded { client.post(earlier).await? } else { job };
-        return post::report(access, &client, job, saved.bond).await;
+        return post::report(access, &client, job, saved.bond, None).await;
     }
 
     let live = tender.quotes.iter().filter(|quote| {
@@ -90,8 +90,8 @@ pub async fn award(arguments: &Award, access: &Access) -> anyhow::Result<ExitCod
     })?;
     backing::tell(access, &client, &saved.terms).await?;
     let posting = client.award(saved.task_id, tender.id, &saved.terms, quote).await?;
-    let posting = Posting { public: saved.public, ..posting };
+    let posting = Posting { public: saved.public, shareable: saved.shareable, ..posting };
     saved.awarded = Some(posting.clone());
     saved.save(tender.id)?;
-    post::fund(access, &client, &posting, saved.task, saved.bond).await
+    post::fund(access, &client, &posting, saved.task, saved.bond, None).await
 }

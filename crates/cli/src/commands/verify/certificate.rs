@@ -3,12 +3,11 @@
 use std::process::ExitCode;
 
 use holdback_protocol::receipt::certificate::Certificate;
-use holdback_protocol::receipt::{Fault, FaultCode};
 use holdback_protocol::verdict::Verdict;
 use serde_json::json;
 
 use super::report::{Report, isolation, paragraph, row};
-use super::{Arguments, Signer};
+use super::{Arguments, check_trust};
 use crate::{terminal, typed};
 
 const CHECKED: [&str; 2] =
@@ -22,14 +21,7 @@ pub fn report(
 ) -> anyhow::Result<ExitCode> {
     let (Certificate { verifier, issuer, spec, evidence, package, decides, graded_at, .. }, mut report) =
         (certificate, Report::default());
-    report.signer_is_trusted =
-        [Signer::Address(*verifier), Signer::Key(issuer.key)].iter().any(|it| arguments.trust.contains(it));
-    if !arguments.trust.is_empty() && !report.signer_is_trusted {
-        report.faults.push(Fault::new(
-            FaultCode::Untrusted,
-            format!("The verifier {verifier} is not one that you trust"),
-        ));
-    }
+    check_trust(arguments, *verifier, issuer.key, &mut report);
     if arguments.replay
         || arguments.rpc_url.is_some()
         || arguments.measurements.is_some()

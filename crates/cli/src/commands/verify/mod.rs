@@ -5,6 +5,7 @@ mod certificate;
 mod logged;
 mod report;
 mod run;
+mod ticket;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -15,12 +16,13 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use alloy::primitives::Address;
-use alloy::providers::ProviderBuilder;
+use alloy::providers::{DynProvider, Provider, ProviderBuilder};
 use alloy::transports::http::reqwest::{Client, Url};
 use anyhow::Context;
 use holdback_grader::{Progress, Project};
 use holdback_jobs::Confirmation;
 use holdback_protocol::receipt::certificate::Certificate;
+use holdback_protocol::receipt::ticket::TicketReceipt;
 use holdback_protocol::receipt::{
     self, Fault, FaultCode, IssuerKey, RECEIPT_BYTES_MAX, Receipt, Refusal, Verified,
 };
@@ -33,7 +35,8 @@ const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
 /// Check a receipt: derive its verdict from its evidence, and its payouts from its terms
 ///
-/// It also checks a signed verdict that was bought with no job. Exits 0 if it is verified, 1 if it fails or was overturned, and 2 if it could not be checked.
+/// It also checks a ticket's receipt, and a signed verdict that was bought with no job.
+/// Exits 0 if it is verified, 1 if it fails or was overturned, and 2 if it could not be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback verify job.receipt.json
@@ -91,7 +94,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let verified = match certified {
         Some(Ok((certificate, verdict))) => return certificate::report(arguments, &certificate, &verdict),
         Some(Err(refusal)) => Ok(Err(refusal)),
-        None => file.map(|file| receipt::verify(&file)),
+        None => match file.as_deref().ok().and_then(TicketReceipt::verify) {
+            Some(Ok(verified)) => return ticket::report(arguments, &verified),
+            Some(Err(refusal)) => Ok(Err(refusal)),
+            None => file.map(|file| receipt::verify(&file)),
+        },
     };
     match verified {
         Ok(Ok(verified)) => examine(arguments, verified, &mut report),
@@ -122,15 +129,7 @@ fn read(path: &Path) -> std::io::Result<Vec<u8>> {
 fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
     let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     let receipt = &verified.receipt;
-    let (address, key) = (receipt.terms.verifier, receipt.issuer.key);
-    report.signer_is_trusted =
-        [Signer::Address(address), Signer::Key(key)].iter().any(|it| arguments.trust.contains(it));
-    if !arguments.trust.is_empty() && !report.signer_is_trusted {
-        let message =
-            format!("Neither the verifier {address} nor its receipt key {key} is one that you trust");
-        report.faults.push(Fault::new(FaultCode::Untrusted, message));
-    }
-
+    check_trust(arguments, receipt.terms.verifier, receipt.issuer.key, report);
     run::examine(arguments.measurements.as_deref(), receipt, report);
 
     match arguments.rpc_url.as_ref().map(|url| ask_chain(url, &verified, progress)) {
@@ -172,12 +171,29 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
     report.verified = Some(verified);
 }
 
+fn check_trust(arguments: &Arguments, address: Address, key: IssuerKey, report: &mut Report) {
+    report.signer_is_trusted =
+        [Signer::Address(address), Signer::Key(key)].iter().any(|it| arguments.trust.contains(it));
+    if !arguments.trust.is_empty() && !report.signer_is_trusted {
+        let message =
+            format!("Neither the verifier {address} nor its receipt key {key} is one that you trust");
+        report.faults.push(Fault::new(FaultCode::Untrusted, message));
+    }
+}
+
 fn ask_chain(url: &Url, verified: &Verified, progress: Progress<'_>) -> anyhow::Result<Confirmation> {
     progress("Asking the chain");
+    on_chain(url, async |provider| holdback_jobs::confirm(provider, verified).await)
+}
+
+fn on_chain<T, E: std::error::Error + Send + Sync + 'static>(
+    url: &Url,
+    ask: impl AsyncFnOnce(&DynProvider) -> Result<T, E>,
+) -> anyhow::Result<T> {
     let client = Client::builder().timeout(RPC_ANSWER_WAIT_MAX).build().context("Could not set up HTTP")?;
-    let provider = ProviderBuilder::new().connect_reqwest(client, url.clone());
+    let provider = ProviderBuilder::new().connect_reqwest(client, url.clone()).erased();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(holdback_jobs::confirm(&provider, verified)).context("The chain gave no answer")
+    runtime.block_on(ask(&provider)).context("The chain gave no answer")
 }
 
 fn replay(

@@ -73,11 +73,11 @@ pub async fn withdraw(access: &Access, sending: &Sending) -> anyhow::Result<Exit
 
 /// All that is owed to an account, or awarded to its prepaid balance as a job's buyer, and how to take each.
 async fn debts(source: &Source, own: &Account) -> anyhow::Result<Vec<(Amount, Instruction)>> {
-    use holdback_chain::Source::{Court, Reserve, Vault};
+    use holdback_chain::Source::{Court, Reserve, Tickets, Vault};
     let purse = source.account(source.deployment().prepaid_buyer(own.address)).await?;
     let mut debts = vec![(own.owed, Instruction::Withdraw { account: own.address })];
     // The reserve is last, since it alone can be short of money.
-    for from in [Vault, Court, Reserve] {
+    for from in [Vault, Court, Tickets, Reserve] {
         debts.extend(
             [own, &purse]
                 .map(|it| (it.owed_by(from), Instruction::WithdrawAward { account: it.address, from })),

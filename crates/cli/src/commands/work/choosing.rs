@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use alloy::primitives::Address;
+use alloy::primitives::{Address, B256};
 use futures_util::{StreamExt, TryStreamExt};
 use holdback_api::{Job, Summary};
 use holdback_client::{Client, Error, JobView};
@@ -87,27 +87,33 @@ impl Choosing {
         }
     }
 
-    pub fn names(&self, job: &Job) -> bool {
-        self.jobs.is_empty() || self.jobs.iter().any(|typed| typed.begins(job.id))
+    pub fn names(&self, id: B256) -> bool {
+        self.jobs.is_empty() || self.jobs.iter().any(|typed| typed.begins(id))
     }
 
     /// What speaks against a job's terms.
     pub fn against_terms(&self, client: &Client, job: &Job, payee: Address) -> Option<String> {
-        let terms = &job.terms;
-        let [price, stake] = [terms.price, terms.stake].map(Amount::from_units);
+        let (terms, stake) = (&job.terms, Amount::from_units(job.terms.stake));
         let due = job.until.filter(|_| is_held(client, job)).unwrap_or(terms.due(client.now()));
-        let is_buyer =
-            |buyer: &Address| [*buyer, client.deployment().prepaid_buyer(*buyer)].contains(&terms.buyer);
+        let is_for_another = job.state == State::Funded && ![Address::ZERO, payee].contains(&terms.payee);
+        self.against_offer(client, terms.buyer, terms.price, due)
+            .or(self
+                .stake_max
+                .filter(|most| stake > *most)
+                .map(|_| format!("Its stake of {stake} is over --stake-max")))
+            .or(is_for_another.then(|| format!("It would pay {}, and not you", terms.payee)))
+    }
+
+    /// What speaks against a job or a ticket alike.
+    pub fn against_offer(&self, client: &Client, buyer: Address, price: u128, due: u64) -> Option<String> {
+        let price = Amount::from_units(price);
+        let is_buyer = |named: &Address| [*named, client.deployment().prepaid_buyer(*named)].contains(&buyer);
         Some(if !self.buyers.is_empty() && !self.buyers.iter().any(is_buyer) {
-            format!("Its buyer {} is not one that --buyer names", terms.buyer)
+            format!("Its buyer {buyer} is not one that --buyer names")
         } else if self.price_min.is_some_and(|least| price < least) {
             format!("Its price of {price} is under --price-min")
-        } else if self.stake_max.is_some_and(|most| stake > most) {
-            format!("Its stake of {stake} is over --stake-max")
         } else if due.saturating_sub(client.now()) < self.time_min.into() {
             format!("It leaves less than the {} of --time-min", span(self.time_min))
-        } else if job.state == State::Funded && ![Address::ZERO, payee].contains(&terms.payee) {
-            format!("It would pay {}, and not you", terms.payee)
         } else {
             return None;
         })

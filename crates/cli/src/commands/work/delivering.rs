@@ -22,7 +22,7 @@ use crate::remote::saved;
 use crate::typed::utc;
 
 /// After this the other jobs have their turn.
-const VERDICT_WAIT_MAX: Duration = Duration::from_secs(600);
+pub(super) const VERDICT_WAIT_MAX: Duration = Duration::from_secs(600);
 
 impl Worker<'_> {
     pub(super) async fn deliver(&mut self, job: Job, is_claimed: bool) -> anyhow::Result<Turn> {

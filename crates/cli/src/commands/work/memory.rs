@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use alloy::primitives::{B256, hex};
 use holdback_api::Job;
+use holdback_api::tickets::Ticket;
 use holdback_client::Client;
 use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::Evidence;
@@ -37,6 +38,7 @@ pub struct Kept {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Engagement {
     pub title: String,
+    pub is_ticket: bool,
     pub round: u32,
     /// After this the job is on offer no more.
     pub until: u64,
@@ -75,10 +77,20 @@ pub enum Stage {
 
 impl Engagement {
     pub fn new(job: &Job, doubt: Option<String>) -> Self {
+        let title = job.task.as_ref().map(|task| task.title.clone()).unwrap_or_default();
+        Self { round: job.round, doubt, ..Self::fresh(title, job.terms.grading_end()) }
+    }
+
+    pub fn of_ticket(ticket: &Ticket) -> Self {
+        Self { is_ticket: true, ..Self::fresh(ticket.title.clone(), ticket.terms.deadline) }
+    }
+
+    fn fresh(title: String, until: u64) -> Self {
         Self {
-            title: job.task.as_ref().map(|task| task.title.clone()).unwrap_or_default(),
-            round: job.round,
-            until: job.terms.grading_end(),
+            title,
+            is_ticket: false,
+            round: 0,
+            until,
             stage: Stage::Fresh,
             tries: 0,
             stalls: 0,
@@ -86,7 +98,7 @@ impl Engagement {
             runs: Vec::new(),
             is_running: false,
             dropped: BTreeSet::new(),
-            doubt,
+            doubt: None,
         }
     }
 }

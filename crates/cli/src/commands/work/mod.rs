@@ -6,6 +6,7 @@ mod memory;
 mod presence;
 mod report;
 mod running;
+mod tickets;
 mod worker;
 
 use std::process::ExitCode;

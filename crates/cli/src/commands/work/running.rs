@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use alloy::primitives::hex;
+use alloy::primitives::{B256, hex};
+use holdback_api::tickets::Ticket;
 use holdback_api::{Job, Summary};
 use holdback_client::Client;
 use holdback_grader::Fault;
@@ -13,7 +14,7 @@ use holdback_jobs::examiner::{
     Answer, Assignment, Examiner, Outfit, Question, Scrutiny, Start, Subprocess, Undertaking, Worked, files,
 };
 use holdback_protocol::spec::Spec;
-use holdback_protocol::trajectory::{Deed, Level, Part, Stop, Totals, Usd};
+use holdback_protocol::trajectory::{Deed, JobBinding, Level, Part, Stop, Totals, Usd};
 use tempfile::TempDir;
 
 use super::Arguments;
@@ -52,6 +53,8 @@ pub struct Order {
     pub start: Start,
     pub patch: Vec<u8>,
     pub claims: bool,
+    pub binding: Option<JobBinding>,
+    pub seconds: u32,
 }
 
 /// What the body of a run holds, whether or not that ended.
@@ -115,18 +118,15 @@ impl<'a> Workshop<'a> {
 
     pub async fn run(
         &self,
-        client: &Client,
-        job: &Job,
         task: &Task,
-        Order { folder, budget, tries, start, patch, claims }: Order,
+        Order { folder, budget, tries, start, patch, claims, binding, seconds }: Order,
     ) -> anyhow::Result<Result<(Vec<u8>, Worked), Fault>> {
-        let binding = client.binding(job);
         let assignment = Assignment {
             undertaking: self.undertaking(task, claims),
             agent: self.agent.clone(),
-            outfit: Outfit { folder, budget: Some(budget), job: Some(binding), ..self.outfit.clone() },
+            outfit: Outfit { folder, budget: Some(budget), job: binding, ..self.outfit.clone() },
             tries,
-            seconds: seconds_left(client, job),
+            seconds,
             start,
         };
         let scratch = task.copy()?;
@@ -179,6 +179,12 @@ impl Task {
         Ok(task)
     }
 
+    pub async fn of_ticket(client: &Client, ticket: &Ticket, under: &Path) -> anyhow::Result<Self> {
+        let task = Self { spec: client.ticket_spec(ticket).await?, folder: replays::scratch_in(under)? };
+        client.ticket_base(ticket.id, &task.package()).await?;
+        Ok(task)
+    }
+
     pub fn package(&self) -> PathBuf {
         self.folder.path().join(files::PACKAGE)
     }
@@ -197,13 +203,16 @@ fn fault_of(answer: Answer) -> Fault {
 }
 
 pub fn seconds_left(client: &Client, job: &Job) -> u32 {
-    let due = job.until.unwrap_or(job.terms.deadline);
+    seconds_until(client, job.until.unwrap_or(job.terms.deadline))
+}
+
+pub fn seconds_until(client: &Client, due: u64) -> u32 {
     due.saturating_sub(client.now() + SENDING_SECONDS).try_into().unwrap_or(u32::MAX)
 }
 
-pub fn new_folder(job: &Job) -> anyhow::Result<PathBuf> {
+pub fn new_folder(id: B256) -> anyhow::Result<PathBuf> {
     let salt = hex::encode(&holdback_jobs::random_bytes()[..4]);
-    Ok(home()?.join("runs").join(format!("job-{}-{salt}", short(job.id))))
+    Ok(home()?.join("runs").join(format!("job-{}-{salt}", short(id))))
 }
 
 impl Remains {

@@ -24,17 +24,17 @@ use crate::remote::replays::NODE_PATIENCE;
 use crate::remote::saved::{self, SavedJob};
 
 /// Before a task that this machine could not run, or a step that was refused, is tried again.
-const REST: Duration = Duration::from_secs(600);
+pub(super) const REST: Duration = Duration::from_secs(600);
 const STALLS_MAX: u8 = 3;
 
 pub struct Worker<'a> {
     pub(super) arguments: &'a Arguments,
-    workshop: &'a Workshop<'a>,
+    pub(super) workshop: &'a Workshop<'a>,
     wallet: &'a Wallet,
     pub(super) client: Client,
     pub(super) memory: Memory,
     /// What was last said of each job that was not taken, and when to look at it again.
-    said: HashMap<B256, (String, Instant)>,
+    pub(super) said: HashMap<B256, (String, Instant)>,
 }
 
 pub enum Look {
@@ -79,12 +79,14 @@ impl<'a> Worker<'a> {
         self.client = client;
         self.count_runs()?;
         self.memory.forget_those_over(self.client.now());
-        let begun = self.unfinished().filter(|_| !self.arguments.dry_run).collect::<Vec<_>>();
+        let is_begun_job = |id: &B256| !self.arguments.dry_run && !self.memory.of(*id).is_ticket;
+        let begun = self.unfinished().filter(is_begun_job).collect::<Vec<_>>();
+        let tickets = self.tickets_on_offer().await?;
         let listed = choosing::on_offer(&self.client).await?;
-        let listed = listed.into_iter().filter(|job| self.arguments.choosing.names(job));
+        let listed = listed.into_iter().filter(|job| self.arguments.choosing.names(job.id));
         let fresh: Vec<Job> = listed.filter(|job| !begun.contains(&job.id) && self.is_new(job)).collect();
         let known: BTreeSet<B256> = begun.iter().copied().chain(fresh.iter().map(|job| job.id)).collect();
-        self.said.retain(|id, _| known.contains(id));
+        self.said.retain(|id, _| known.contains(id) || tickets.iter().any(|ticket| ticket.id == *id));
 
         for (id, job) in
             begun.into_iter().map(|id| (id, None)).chain(fresh.iter().map(|job| (job.id, Some(job))))
@@ -116,6 +118,9 @@ impl<'a> Worker<'a> {
                 },
             }
         }
+        if let Some(fault) = self.do_tickets(&tickets, tell).await? {
+            return Ok(Look::Stalled(fault));
+        }
         Ok(if self.total_left() == Some(Usd::ZERO) { Look::Spent } else { Look::Done })
     }
 
@@ -129,7 +134,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn unfinished(&self) -> impl Iterator<Item = B256> {
+    pub(super) fn unfinished(&self) -> impl Iterator<Item = B256> {
         self.memory.kept.jobs.iter().filter(|(_, job)| job.stage != Stage::Over).map(|(id, _)| *id)
     }
 
@@ -157,7 +162,7 @@ impl<'a> Worker<'a> {
         self.arguments.payee.unwrap_or(self.client.address())
     }
 
-    fn total_left(&self) -> Option<Usd> {
+    pub(super) fn total_left(&self) -> Option<Usd> {
         self.arguments.total_budget.map(|total| Usd::from(total).saturating_sub(self.memory.spent()))
     }
 
@@ -228,7 +233,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Any reason to make no claim, or else why the task cannot be done here. The summary was only the node's word.
-    async fn survey(&self, task: &Task) -> anyhow::Result<Result<Option<String>, String>> {
+    pub(super) async fn survey(&self, task: &Task) -> anyhow::Result<Result<Option<String>, String>> {
         let summary = Summary::from(&task.spec);
         if let Some(why) = self.against_task(&summary) {
             return Ok(Err(why));
@@ -319,8 +324,8 @@ impl<'a> Worker<'a> {
             short(id),
             order.budget
         ));
-        match self.workshop.run(&self.client, job, task, order).await? {
-            Ok((patch, worked)) => self.take_in(job, task, &patch, worked).map(|()| Turn::Onward),
+        match self.workshop.run(task, order).await? {
+            Ok((patch, worked)) => self.take_in(id, task, &patch, worked).map(|()| Turn::Onward),
             Err(fault) => self.stall(id, fault),
         }
     }
@@ -355,13 +360,29 @@ impl<'a> Worker<'a> {
         };
         let tries = if exhausted.is_some() { 0 } else { self.arguments.tries - engagement.tries };
         let claims = task.spec.run.attested.is_some() && engagement.doubt.is_none();
-        Ok(Ok(Order { folder: running::new_folder(job)?, budget, tries, start, patch, claims }))
+        let (binding, seconds) = (Some(self.client.binding(job)), running::seconds_left(&self.client, job));
+        Ok(Ok(Order {
+            folder: running::new_folder(job.id)?,
+            budget,
+            tries,
+            start,
+            patch,
+            claims,
+            binding,
+            seconds,
+        }))
     }
 
-    fn take_in(&mut self, job: &Job, task: &Task, patch: &[u8], worked: Worked) -> anyhow::Result<()> {
+    pub(super) fn take_in(
+        &mut self,
+        id: B256,
+        task: &Task,
+        patch: &[u8],
+        worked: Worked,
+    ) -> anyhow::Result<()> {
         let Worked { tries, totals, stop, flaw, dropped, evidence, doubt, .. } = worked;
-        self.memory.keep_patch(job.id, patch)?;
-        evidence.iter().try_for_each(|evidence| self.memory.keep_evidence(job.id, evidence))?;
+        self.memory.keep_patch(id, patch)?;
+        evidence.iter().try_for_each(|evidence| self.memory.keep_evidence(id, evidence))?;
         let is_unrecorded = stop.is_none() && task.spec.run.attested.is_some();
         let doubt = doubt.or(is_unrecorded.then(|| "its run was cut short".into()));
         let stage = match (flaw, &doubt) {
@@ -379,7 +400,7 @@ impl<'a> Worker<'a> {
             (None, Some(doubt)) if !task.spec.run.calls.is_empty() => Stage::Leaving(calls_unmet(doubt)),
             (None, _) => Stage::Ready { is_claimed: evidence.is_some() },
         };
-        self.memory.note(job.id, |job| {
+        self.memory.note(id, |job| {
             (job.stage, job.is_running, job.spent) = (stage, false, job.spent + totals.usd);
             (job.tries, job.doubt) = (job.tries.saturating_add(tries), job.doubt.take().or(doubt));
             job.dropped.extend(dropped);
@@ -390,7 +411,7 @@ impl<'a> Worker<'a> {
     }
 
     /// The job is kept for a while, since the fault is more likely ours than its own.
-    fn stall(&mut self, id: B256, fault: Fault) -> anyhow::Result<Turn> {
+    pub(super) fn stall(&mut self, id: B256, fault: Fault) -> anyhow::Result<Turn> {
         self.count_runs()?;
         self.memory.note(id, |job| job.stalls += 1)?;
         if self.memory.of(id).stalls >= STALLS_MAX {
@@ -402,7 +423,7 @@ impl<'a> Worker<'a> {
         }))
     }
 
-    fn leave(&mut self, id: B256, why: String) -> anyhow::Result<Turn> {
+    pub(super) fn leave(&mut self, id: B256, why: String) -> anyhow::Result<Turn> {
         self.memory.note(id, |job| job.stage = Stage::Leaving(why)).map(|()| Turn::Onward)
     }
 
@@ -432,7 +453,7 @@ pub fn calls_unmet(why: &str) -> String {
 }
 
 /// Whether the node or the chain said no to one job, so that others are still worth trying.
-fn is_about_the_job(error: &anyhow::Error) -> bool {
+pub(super) fn is_about_the_job(error: &anyhow::Error) -> bool {
     error.downcast_ref::<Error>().is_some_and(|error| {
         !matches!(error, Error::Unreachable { .. } | Error::File(_) | Error::Signer(_))
             && !matches!(error.kind(), Some(ProblemKind::Unavailable | ProblemKind::Unauthenticated))

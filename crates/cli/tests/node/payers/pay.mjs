@@ -43,7 +43,10 @@ const clients = {
     return [Mppx.create({ methods, polyfill: false }).fetch, (response) => Receipt.fromResponse(response).reference];
   },
   "mppx tempo": () => {
-    const chain = defineChain({ ...mainnet, id: deployment.chain_id });
+    // viem draws a random nonce for a transaction that expires, and anvil 1.7.1 takes only zero there.
+    const [prepare, phases] = mainnet.prepareTransactionRequest;
+    const prepareTransactionRequest = [(request, context) => prepare({ ...request, nonce: 0 }, context), phases];
+    const chain = defineChain({ ...mainnet, id: deployment.chain_id, prepareTransactionRequest });
     const getClient = () => createClient({ chain, transport: http(process.env.RPC_URL) });
     const methods = [tempo.charge({ account, getClient, currencies: [deployment.token], maxAtomicAmount: "5000000" })];
     return [Mppx.create({ methods, polyfill: false }).fetch, (response) => Receipt.fromResponse(response).reference];

@@ -1,6 +1,7 @@
 //! Agents that do jobs: in a provider's own loop, and on the node.
 
 mod attested;
+mod buying;
 mod hosted;
 mod looping;
 

@@ -1,0 +1,156 @@
+//! Grades the tickets of a delivery, and stores their verdicts several at a time.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use alloy::primitives::{Address, B256};
+use holdback_api::Outcome;
+use holdback_api::tickets::TicketState;
+use holdback_protocol::digest::Digest;
+use holdback_protocol::spec::Spec;
+use holdback_protocol::verdict::{Decision, decide, pinned_counts};
+use holdback_store::Row;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use tokio::time::Instant;
+
+use super::file::{Mark, Marking, TicketFile};
+use super::results::Shelf;
+use crate::clock::{backoff_seconds, system_time};
+use crate::denial::{DenialKind, Result};
+use crate::desk::{Desk, Writing, row};
+use crate::examiner::{Answer, Question, files};
+use crate::stored::{self, DELIVERY, blob};
+
+const WAITING_MAX: i64 = 1000;
+/// Then the verdicts so far are stored, and other deliveries have their turn.
+const TURN: Duration = Duration::from_millis(500);
+
+#[derive(Serialize, Deserialize)]
+struct Delivery {
+    /// Those that have no verdict yet. One that could not be graded goes to the end.
+    tickets: Vec<B256>,
+    /// Turns in a row that decided nothing.
+    setbacks: u32,
+}
+
+/// What many tickets of a delivery need alike.
+#[derive(Default)]
+struct Bench {
+    shelf: Shelf,
+    tasks: BTreeMap<B256, (Spec, TempDir)>,
+}
+
+pub(super) fn enqueue(writing: &mut Writing, id: B256, lane: Address, tickets: Vec<B256>) {
+    let body = stored::encode(&Delivery { tickets, setbacks: 0 });
+    writing.batch.put(Row {
+        work_at: Some(system_time()),
+        lane: lane.to_string(),
+        ..row(DELIVERY, id, 0, body)
+    });
+}
+
+impl Desk {
+    pub(super) async fn require_room_to_grade(&self) -> Result<()> {
+        if self.parts.store.backlog(DELIVERY).await? < WAITING_MAX {
+            return Ok(());
+        }
+        let detail = format!("{WAITING_MAX} deliveries of tickets already wait for their grading");
+        Err(DenialKind::Busy.because("busy", detail, "Try again in a few minutes"))
+    }
+
+    pub(crate) async fn mark_delivery(&self, id: B256) -> Result<()> {
+        let Some((version, delivery)) = self.document::<Delivery>(DELIVERY, id).await? else { return Ok(()) };
+        let mut waiting = self.ticket_files(&delivery.tickets).await?;
+        waiting.retain(|file| file.state == TicketState::Grading);
+        let (end, name, mut bench) =
+            (Instant::now() + TURN, B256::from(crate::random_bytes()), Bench::default());
+        let (mut decided, mut marks, mut markings, mut stuck) =
+            (Vec::new(), BTreeMap::new(), Vec::new(), Vec::new());
+        let mut waiting = waiting.into_iter();
+        for file in waiting.by_ref() {
+            match self.unless_damaged(file.id, self.mark(&file, &mut bench).await)?.flatten() {
+                None => stuck.push(file.id),
+                Some((outcome, marking)) => {
+                    marks.insert(file.id, Mark { outcome, blob: name, index: markings.len() });
+                    markings.push(marking);
+                    decided.push(file);
+                }
+            }
+            if Instant::now() >= end {
+                break;
+            }
+        }
+        if !decided.is_empty() {
+            self.keep(blob::marks(name), &markings).await?;
+            let give = |file: &mut TicketFile| {
+                if file.state == TicketState::Grading {
+                    (file.mark, file.state, file.since) =
+                        (marks.get(&file.id).cloned(), TicketState::Settling, self.now());
+                }
+            };
+            self.revise("marks", decided, give, |_, _| ()).await?;
+        }
+        let setbacks = if markings.is_empty() { delivery.setbacks + 1 } else { 0 };
+        let tickets: Vec<_> = waiting.map(|file| file.id).chain(stuck).collect();
+        let pause = if setbacks == 0 { 0 } else { backoff_seconds(setbacks) };
+        let work_at = (!tickets.is_empty()).then(|| system_time() + pause);
+        let mut writing = Writing::default();
+        writing.batch.put(Row {
+            work_at,
+            ..row(DELIVERY, id, version, stored::encode(&Delivery { tickets, setbacks }))
+        });
+        self.commit("delivery", writing).await.map(drop)
+    }
+
+    /// None while it is undecided.
+    async fn mark(&self, file: &TicketFile, bench: &mut Bench) -> Result<Option<(Outcome, Marking)>> {
+        let (spec, laid_out) = match bench.tasks.entry(file.task) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place
+                .insert((self.require(blob::spec(file.terms.work)).await?, self.lay_out(file.task).await?)),
+        };
+        let work = self.work_of(file, &mut bench.shelf).await?;
+        let marking = match self.marking_of_origin(file).await? {
+            Some(marking) => marking,
+            None => {
+                // A question unpacks the task, so each needs a folder of its own.
+                let folder = TempDir::new_in(&self.parts.scratch)?;
+                fs::hard_link(laid_out.path().join(files::PACKAGE), folder.path().join(files::PACKAGE))?;
+                fs::write(folder.path().join(files::WORK), &work)?;
+                let question = Question::Grade(self.permissions(file.payment.signer));
+                match self.parts.examiner.ask(folder.path(), question).await {
+                    Answer::Graded { evidence, feedback } => Marking { evidence: *evidence, feedback },
+                    other => return Ok(self.undecided(file, &other.into_problems().remove(0).message)),
+                }
+            }
+        };
+        let (evidence, verdict) = (&marking.evidence, decide(spec, &marking.evidence));
+        if evidence.spec.0 != file.terms.work || evidence.submission != Digest::of(&work) {
+            return Ok(
+                self.undecided(file, "The task no longer pins as it did: this machine's tools have changed")
+            );
+        }
+        let counter = match verdict.verdict {
+            Decision::Pass => &self.counters.passes,
+            Decision::Fail => &self.counters.fails,
+            Decision::Undecided => return Ok(self.undecided(file, &verdict.reason.message)),
+        };
+        counter.fetch_add(1, Relaxed);
+        let outcome = Outcome {
+            verdict: verdict.verdict,
+            reason: verdict.reason.code,
+            tests: pinned_counts(spec, evidence),
+        };
+        Ok(Some((outcome, marking)))
+    }
+
+    fn undecided<T>(&self, file: &TicketFile, detail: &str) -> Option<T> {
+        self.counters.undecided.fetch_add(1, Relaxed);
+        tracing::error!(subject = %file.id, detail, "grading is undecided, and will be tried again");
+        None
+    }
+}
