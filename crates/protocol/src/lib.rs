@@ -3,9 +3,11 @@
 
 mod canonical;
 pub mod digest;
+pub mod document;
 pub mod draw;
 pub mod escrow;
 pub mod evidence;
+pub mod judging;
 pub mod log;
 pub mod money;
 pub mod paths;

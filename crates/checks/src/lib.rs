@@ -1,0 +1,1 @@
+//! Decides by arithmetic whether a result meets a criterion.

@@ -1,0 +1,1 @@
+//! Makes every call to a model, and screens results.

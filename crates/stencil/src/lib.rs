@@ -1,0 +1,1 @@
+//! Strips a JSON document to what a schema declares.
