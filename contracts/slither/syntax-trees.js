@@ -4,7 +4,7 @@ const fs = require("node:fs");
 const solc = require("solc");
 
 const read = (path) => fs.readFileSync(path.startsWith("@") ? `node_modules/${path}` : path, "utf8");
-const paths = [...fs.readdirSync("src"), "tickets/Tickets.sol"].filter((name) => name.endsWith(".sol"));
+const paths = [...fs.readdirSync("src"), "tickets/Tickets.sol", "tribunal/Tribunal.sol"].filter((name) => name.endsWith(".sol"));
 const input = {
   language: "Solidity",
   sources: Object.fromEntries(paths.map((name) => [`src/${name}`, { content: read(`src/${name}`) }])),

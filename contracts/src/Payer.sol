@@ -23,7 +23,7 @@ abstract contract Payer is IPayer {
         TOKEN = token;
     }
 
-    function withdraw(address account) external {
+    function withdraw(address account) public virtual {
         uint256 amount = owed[account];
         require(amount != 0, NothingOwed(account));
         delete owed[account];
