@@ -1,0 +1,108 @@
+//! Readings that two figures have only together: ranges, sums, fractions and years.
+
+use super::tokens::Line;
+use super::units::{Named, UNITS};
+use super::{Figure, ONE, Reading, Sense, numerals};
+use crate::is_among;
+
+const RANGE_WORDS: &str = "- – — to bis à a and und et y or oder ou o x × by";
+
+/// A figure, with what its neighbour may borrow.
+#[derive(Default)]
+pub struct Found {
+    pub figure: Figure,
+    pub start: usize,
+    pub end: usize,
+    /// Its readings before the unit was read.
+    pub numbers: Vec<Reading>,
+    pub scales: Vec<i128>,
+    pub unit: Option<Named>,
+}
+
+pub fn join(line: &Line<'_>, first: &mut Found, second: &mut Found) {
+    let between = match second.start - first.end {
+        0 => "",
+        1 => line.word(first.end),
+        _ => return,
+    };
+    if is_among(between, RANGE_WORDS) && first.unit.is_none() {
+        share_ending(line, first, second);
+    }
+    let (Some(left), Some(right)) = (first.numbers.first().copied(), second.numbers.first().copied()) else {
+        return;
+    };
+    let is_plain = first.unit.is_none() && first.scales.is_empty();
+    let is_spelt = !line.is_numeral(first.start) && !line.is_numeral(second.start);
+    let bare = |amount: Option<i128>| amount.map(|amount| Reading::exact(Sense::Bare, amount));
+    let is_between = |low: i128, high: i128, it: Reading| (low * ONE..=high * ONE).contains(&it.amount);
+    let whole = match between {
+        "/" | "⁄" if is_between(1, 99, left) && is_between(2, 100, right) && left.amount < right.amount => {
+            bare(Some(left.amount * ONE / right.amount))
+        }
+        // `nineteen eighty-four`
+        "" | "-" if is_spelt && is_plain && is_between(11, 20, left) && is_between(10, 99, right) => {
+            bare(Some(left.amount * 100 + right.amount))
+        }
+        // `1億2000万`, `2 millions 500`
+        "" if first.scales.first().is_some_and(|scale| right.amount / ONE < *scale) => {
+            bare(left.amount.checked_add(right.amount))
+        }
+        _ => None,
+    };
+    let mut shared: Vec<_> = whole.into_iter().collect();
+    if let Some(unit) = &second.unit {
+        shared.extend(
+            whole
+                .into_iter()
+                .flat_map(|it| unit.units.iter().map(move |unit| Reading { sense: Sense::In(*unit), ..it })),
+        );
+    }
+    // `5 ft 10 in`, `1 hour and 30 minutes`
+    if let (Some(large), Some(small), true) =
+        (&first.unit, &second.unit, between.is_empty() || is_among(between, ", and und et y"))
+    {
+        for (large, small) in
+            large.units.iter().flat_map(|large| small.units.iter().map(move |small| (*large, *small)))
+        {
+            let total = UNITS[large]
+                .count_of(&UNITS[small])
+                .and_then(|count| left.amount.checked_mul(count)?.checked_add(right.amount));
+            shared.extend(total.map(|amount| Reading {
+                sense: Sense::In(small),
+                amount,
+                slack: numerals::half_place(amount).min(ONE / 2),
+            }));
+        }
+    }
+    // `2019-20`
+    if is_among(between, "- – /")
+        && is_between(1_000, 2_999, left)
+        && line.word(second.start).len() == 2
+        && is_between(left.amount / ONE % 100 + 1, 99, right)
+    {
+        second.figure.readings.push(Reading::whole(left.amount / ONE / 100 * 100 + right.amount / ONE));
+    }
+    first.figure.readings.extend(&shared);
+    second.figure.readings.extend(shared);
+}
+
+/// In `2 to 3 million miles`, the first figure may have the scale and the unit of the second.
+fn share_ending(line: &Line<'_>, first: &mut Found, second: &Found) {
+    let mut numbers = first.numbers.clone();
+    if first.scales.is_empty() {
+        numbers.extend(
+            second.scales.iter().flat_map(|scale| first.numbers.iter().filter_map(|it| it.times(*scale))),
+        );
+    }
+    let units = second.unit.iter().flat_map(|named| &named.units);
+    let measures = units.flat_map(|unit| numbers.iter().map(|it| Reading { sense: Sense::In(*unit), ..*it }));
+    first.figure.readings.extend(measures.chain(numbers.iter().copied()));
+    // `3 to 5 pm`
+    if second.figure.readings.iter().any(|it| it.sense == Sense::Clock)
+        && let Some(hour) = line.integer(first.start).filter(|hour| *hour <= 24)
+    {
+        let hours = [hour % 24, if hour < 12 { hour + 12 } else { hour % 24 }];
+        first.figure.readings.extend(hours.map(|hour| Reading::exact(Sense::Clock, hour * 60)));
+        first.figure.readings.extend(hours.map(|hour| Reading::exact(Sense::Measured, hour * ONE)));
+    }
+}
