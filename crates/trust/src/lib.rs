@@ -7,6 +7,7 @@ mod deterrence;
 mod record;
 pub mod reputation;
 pub mod routing;
+pub mod shadow;
 pub mod simulation;
 
 pub use deterrence::{Chance, Exposure};
