@@ -64,6 +64,9 @@ pub struct Node {
     /// The one that it suggests. Terms may name any registered panel that lacks the verifier.
     #[schema(value_type = Option<schema::Address>)]
     pub arbiter: Option<Address>,
+    /// The arbiter for judged work, whose panels are drawn from staked judges.
+    #[schema(value_type = Option<schema::Address>)]
+    pub tribunal: Option<Address>,
     pub windows: Windows,
     /// Its rounds decide which claims are audited: `public_key`, `genesis` and `period`.
     #[schema(value_type = Object)]
@@ -79,10 +82,20 @@ pub struct Node {
 impl Node {
     /// Its deployment, as `holdback deploy` writes it.
     pub fn deployed(&self) -> Deployed {
-        let Self { court, arbiters, tickets, anchors, registries, confirmations, first_block: block, .. } =
-            *self;
+        let Self {
+            court,
+            arbiters,
+            tickets,
+            anchors,
+            registries,
+            tribunal,
+            confirmations,
+            first_block: block,
+            ..
+        } = *self;
         let deployment = self.deployment.clone();
         Deployed {
+            tribunal,
             version: 1,
             deployment,
             court,

@@ -128,6 +128,8 @@ pub enum Pending {
     Committing,
     /// The round that decides on an audit has not come yet.
     Drawing,
+    /// The judges hold the work for a person.
+    Reviewing,
     Grading,
     Settling,
     /// The node is sending its own challenge of a false claim.

@@ -12,8 +12,10 @@ mod hiring;
 mod jobs;
 mod log;
 mod manifest;
+mod parts;
 mod problem;
 mod providers;
+mod reviews;
 mod runs;
 pub mod schema;
 mod shop;
@@ -36,11 +38,13 @@ pub use jobs::{
 };
 pub use log::{Consistency, Log, LogEntries};
 pub use manifest::{Capability, Endpoint, GENERAL, Manifest, Proof, SignedManifest};
+pub use parts::Parts;
 pub use problem::Problem;
 pub use providers::{
     Directory, Forecast, Provider, Reputation, Scored, SignedRuling, Standing, Stars, Testimony,
     ValidationRequest,
 };
+pub use reviews::{HeldWork, NewReview};
 pub use runs::{AgentRun, AgentRunState, RunRequest};
 pub use shop::{Charge, Evaluation, JobOrder, NewJobOrder, NewSale, OrderState, Sale, SaleState};
 pub use signing::{Credentials, Request, SIGNATURE_SECONDS_MAX};

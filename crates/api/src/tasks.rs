@@ -1,6 +1,7 @@
 //! A task that a buyer has uploaded.
 
 use alloy_primitives::B256;
+use holdback_protocol::document::{Criterion, DocumentTerms};
 use holdback_protocol::evidence::Isolation;
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::RunTerms;
@@ -64,6 +65,9 @@ pub struct Summary {
     pub image: bool,
     /// How many tests must pass.
     pub tests: usize,
+    /// How long they may run.
+    #[serde(default)]
+    pub test_seconds: u32,
     pub hidden: bool,
     /// `split` only if every test that must pass is.
     #[schema(value_type = schema::Isolation)]
@@ -72,6 +76,10 @@ pub struct Summary {
     #[serde(default)]
     #[schema(value_type = Object)]
     pub run: RunTerms,
+    /// For work that is a document: its formats, `judge` and criteria, without their texts.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    pub documents: Option<DocumentTerms>,
 }
 
 impl From<&Spec> for Summary {
@@ -88,9 +96,33 @@ impl From<&Spec> for Summary {
             setup: spec.environment.setup.is_some(),
             image: spec.environment.is_image,
             tests: spec.pins.required.len(),
+            test_seconds: spec.tests.timeout_seconds,
             hidden: spec.tests.hidden,
             isolation: spec.isolation(),
             run: spec.run.clone(),
+            documents: spec.documents.clone().map(without_texts),
         }
     }
+}
+
+impl Summary {
+    /// Whether models are to decide it.
+    pub fn is_judged(&self) -> bool {
+        self.documents.as_ref().is_some_and(|documents| documents.judge.is_some())
+    }
+
+    /// Whether the same work always gets the same verdict, from one grading.
+    pub fn is_repeatable(&self) -> bool {
+        self.run.is_empty() && !self.is_judged()
+    }
+}
+
+/// Required words may give the input away, and anyone can read an open job's summary.
+fn without_texts(mut terms: DocumentTerms) -> DocumentTerms {
+    for criterion in &mut terms.criteria {
+        if let Criterion::Schema(text) | Criterion::Contains(text) | Criterion::Matches(text) = criterion {
+            text.clear();
+        }
+    }
+    terms
 }

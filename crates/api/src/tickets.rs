@@ -14,6 +14,8 @@ use crate::{Feedback, Outcome, schema};
 pub const TICKETS_MAX: usize = 100;
 /// In one request or answer. A single piece of work fits.
 pub const WORKS_BYTES_MAX: usize = 8 << 20;
+/// The longest `timeout` of a ticket's task. Its fee pays for no more.
+pub const TEST_SECONDS_MAX: u32 = 600;
 
 /// All are taken or none. One that the node has already changes nothing.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -215,11 +217,17 @@ pub struct SharedResult {
     pub is_exact: bool,
     /// The first buyer's text.
     pub title: String,
-    /// Who was paid for it, and gets the royalty.
+    /// Who signed it.
+    #[schema(value_type = schema::Address)]
+    pub maker: Address,
+    /// Who was paid for it, and gets the royalty. Its maker can name anybody.
     #[schema(value_type = schema::Address)]
     pub provider: Address,
     #[schema(value_type = schema::Amount)]
     pub royalty: Amount,
-    /// It met what this node asks of a stranger who takes an open job: split isolation, or stake.
+    /// It needs no stake: it ran under split isolation, or the money is the faucet's.
     pub is_backed: bool,
+    /// What its maker locked, if that was under the arbiter that this node suggests.
+    #[schema(value_type = schema::Amount)]
+    pub stake: Amount,
 }

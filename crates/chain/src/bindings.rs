@@ -8,8 +8,8 @@ mod protocol {
 pub use generated::{
     Anchors as anchors, Arbiters as arbiters, Court as court, Escrow as escrow, IdentityRegistry as identity,
     Prepaid as prepaid, Purse as purse, ReputationRegistry as reputation, Reserve as reserve,
-    SmartAccount as account, TestToken as token, Tickets as tickets, ValidationRegistry as validation,
-    Vault as vault,
+    SmartAccount as account, TestToken as token, Tickets as tickets, Tribunal as tribunal,
+    ValidationRegistry as validation, Vault as vault,
 };
 
 #[allow(clippy::too_many_arguments, reason = "EIP-3009 and ERC-8004 fix these signatures")]
@@ -26,6 +26,7 @@ mod generated {
     alloy::sol!(SmartAccount, "artifacts/SmartAccount.json");
     alloy::sol!(TestToken, "artifacts/TestToken.json");
     alloy::sol!(Tickets, "artifacts/Tickets.json");
+    alloy::sol!(Tribunal, "artifacts/Tribunal.json");
     alloy::sol!(ValidationRegistry, "artifacts/ValidationRegistry.json");
     alloy::sol!(Vault, "artifacts/Vault.json");
 }
@@ -53,8 +54,8 @@ macro_rules! same_fields {
     };
 }
 
-same_fields!(escrow and prepaid and court both ways, Terms: work, salt, buyer, provider, payee, verifier, price,
-    verifierFee, attempts, deadline, workTime, gradingTime, window, arbiter, disputes, stake);
+same_fields!(escrow and prepaid and tribunal and court both ways, Terms: work, salt, buyer, provider, payee, verifier,
+    price, verifierFee, attempts, deadline, workTime, gradingTime, window, arbiter, disputes, stake);
 same_fields!(escrow and prepaid, Acceptance: provider, payee, round, expiry);
 same_fields!(escrow, Verdict: round, attempt, passed, submission, submittedAt, evidence);
 same_fields!(prepaid, Grant: owner, delegate, dailyCap, monthlyCap, nonce, expiry);

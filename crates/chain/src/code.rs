@@ -62,6 +62,11 @@ pub async fn check_deployed(
     } else if !crate::tickets::is_ours(provider, tickets, deployment.escrow).await? {
         return wrong("contract for this escrow's tickets", tickets);
     }
+    if let Some(arbiter) = deployed.tribunal
+        && !crate::tribunal::is_ours(provider, deployed, arbiter).await?
+    {
+        return wrong("tribunal for this court", deployment.judges);
+    }
     let vault = vault::contract(deployment);
     let obeyed = admin::reserve_contract(deployment).read(provider, reserve::vaultCall).await?;
     let in_force = vault.read(provider, vault_abi::rulesCall).await?;
@@ -157,7 +162,7 @@ pub(crate) async fn runs(
 }
 
 /// None where the chain answered as our contracts would not.
-fn unless_foreign<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
+pub(crate) fn unless_foreign<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
     match answer {
         Err(Error::Refused(_) | Error::WrongContract { .. }) => Ok(None),
         answer => answer.map(Some),

@@ -32,6 +32,9 @@ pub struct Deployed {
     /// ERC-8004's, if agents can have an identity on this chain.
     #[serde(default)]
     pub registries: Option<Registries>,
+    /// The arbiter whose one member is the tribunal, if the judges' share goes to one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tribunal: Option<Address>,
     /// The escrow has no event before this block.
     pub block: u64,
     /// How deep a block must lie to count. 1 is the newest block.
@@ -100,6 +103,7 @@ impl Blueprint {
             tickets,
             anchors,
             registries: None,
+            tribunal: None,
             block,
             confirmations: 1,
         };

@@ -31,6 +31,7 @@ mod send;
 pub mod tempo;
 pub mod tickets;
 mod token;
+pub mod tribunal;
 mod vault;
 
 pub use accounts::{Allowance, Balances, allowance, balances, delegate_of};

@@ -13,7 +13,9 @@ use crate::bindings::prepaid::PrepaidErrors;
 use crate::bindings::reserve::ReserveErrors;
 use crate::bindings::tickets::TicketsErrors;
 use crate::bindings::token::TestTokenErrors;
+use crate::bindings::tribunal::TribunalErrors;
 use crate::bindings::vault::VaultErrors;
+use crate::tribunal::Step;
 
 /// Why one of the contracts, or their token, refuses a call. Times are Unix seconds.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -169,6 +171,18 @@ pub enum Refusal {
     StaleBill,
     #[error("the bill comes to {total}, and voucher and deposit cover {covered}")]
     BillNotCovered { total: Amount, covered: Amount },
+    #[error("the trial is not at that step, but at `{}`; see `holdback judge case`", step_name(.0))]
+    WrongStep(Step),
+    #[error("fewer than three vendors have a judge that is staked and free to sit")]
+    NoPanel,
+    #[error("{0} has no seat on this panel, or has voted")]
+    NotSeated(Address),
+    #[error("{0} cannot appeal: only the side that lost can")]
+    CannotAppeal(Address),
+    #[error(
+        "the tribunal refuses this `{field}`: up to 24 judges, whom its keeper admits, have weights of 50 to 150"
+    )]
+    InvalidJudge { field: String },
     /// The token's reason, with control characters escaped.
     #[error("the token refused: {0}")]
     Token(String),
@@ -186,6 +200,7 @@ impl Refusal {
             .or_else(|| read(&data, Self::of_arbiters))
             .or_else(|| read(&data, Self::of_reserve))
             .or_else(|| read(&data, Self::of_tickets))
+            .or_else(|| read(&data, Self::of_tribunal))
             .or_else(|| read(&data, |AnchorsErrors::LogMustGrow(e)| Some(Self::LogMustGrow(e.size))))
             .or_else(|| token_reason(&data).map(Self::Token))
             .unwrap_or(Self::Unknown(data))
@@ -254,6 +269,18 @@ impl Refusal {
             E::CloseNotRequested(e) => Self::CloseNotRequested(e.channelId),
             E::StaleBill(_) => Self::StaleBill,
             E::BillNotCovered(e) => Self::BillNotCovered { total: units(e.total), covered: units(e.covered) },
+            _ => return None,
+        })
+    }
+
+    fn of_tribunal(error: TribunalErrors) -> Option<Self> {
+        use TribunalErrors as E;
+        Some(match error {
+            E::WrongStep(e) => Self::WrongStep(Step::from_code(e.step)?),
+            E::NoPanel(_) => Self::NoPanel,
+            E::NotSeated(e) => Self::NotSeated(e.judge),
+            E::CannotAppeal(e) => Self::CannotAppeal(e.caller),
+            E::InvalidJudge(e) => Self::InvalidJudge { field: text(&e.field) },
             _ => return None,
         })
     }
@@ -349,6 +376,10 @@ fn in_use(field: &str) -> &'static str {
         "floor" => "a job holds a lock, or it holds stake and has a notice or a case",
         _ => "a job holds a lock",
     }
+}
+
+fn step_name(step: &Step) -> String {
+    format!("{step:?}").to_lowercase()
 }
 
 fn about_stage(stage: Option<Stage>) -> &'static str {

@@ -1,6 +1,6 @@
 //! A payment on Tempo: a whole transaction that its payer has signed and pays the fee of.
 
-use alloy::primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy::primitives::{Address, B256, Bytes, U256};
 use alloy::providers::Provider;
 use alloy::sol_types::{SolCall, SolEvent};
 use holdback_protocol::money::Amount;
@@ -43,8 +43,8 @@ impl Due {
         transaction.windows(call.len()).any(is_ours) && transaction.windows(20).any(|it| it == self.token)
     }
 
-    pub async fn standing(self, provider: &impl Provider, transaction: &[u8]) -> Result<Standing, Error> {
-        let Some(receipt) = endpoint::receipt(provider, keccak256(transaction)).await? else {
+    pub async fn standing(self, provider: &impl Provider, transaction: B256) -> Result<Standing, Error> {
+        let Some(receipt) = endpoint::receipt(provider, transaction).await? else {
             return Ok(Standing::Unmined);
         };
         let logs = receipt.logs.iter().filter(|log| log.address() == self.token);

@@ -1,5 +1,7 @@
 //! The options by which a command finds its wallet and its deployment. No secret is ever an argument: others can read those.
 
+mod judging;
+mod models;
 mod run;
 
 use std::env;
@@ -13,6 +15,8 @@ use holdback_chain::Deployed;
 use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
 
+pub use self::judging::{BenchOptions, embedder};
+pub use self::models::ModelOptions;
 pub use self::run::{RunOptions, ToolOptions, interruption, recorder_key};
 use crate::terminal::hinted;
 

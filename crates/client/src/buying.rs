@@ -97,6 +97,7 @@ impl Client {
         let work = B256::new(spec.digest().0);
         trust(task.work == Some(work), "the task's digest is not that of its spec")?;
         let testing = spec.tests.timeout_seconds.saturating_mul(GRADING_RUNS_MAX);
+        let testing = testing.saturating_add(spec.judge().map_or(0, |judge| judge.review_seconds));
         trust(
             grading_time <= testing.saturating_add(GRADING_SLACK_SECONDS_MAX),
             "it wants over a day more for grading than the tests can take",

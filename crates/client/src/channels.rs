@@ -81,6 +81,11 @@ impl Client {
         self.call_for_channel(id, Request::get(format!("/v1/channels/{id}"))).await
     }
 
+    /// Waits until the node has nothing under way for it.
+    pub async fn channel_at_rest(&self, id: B256) -> Result<Channel, Error> {
+        self.follow_channel(id, Request::get(format!("/v1/channels/{id}"))).await
+    }
+
     /// Newest first.
     pub fn channels(&self) -> impl Stream<Item = Result<Channel, Error>> + Send {
         self.paged("/v1/channels?limit=200".into())

@@ -53,6 +53,10 @@ pub enum Error {
     Terms(#[from] TermsError),
     #[error("Sealing or opening the work failed: {0}")]
     Seal(#[from] SealError),
+    #[error(transparent)]
+    Stencil(#[from] holdback_stencil::StencilError),
+    #[error("The parts cannot be sent. {0}")]
+    Parts(holdback_protocol::receipt::Refusal),
     #[error("The signer did not sign: {0}")]
     Signer(Box<dyn std::error::Error + Send + Sync>),
     #[error("Could not read or write a file: {0}")]
@@ -130,6 +134,8 @@ impl Error {
             Self::AllowanceUsed { .. } => "allowance_used",
             Self::Terms(_) => "terms_invalid",
             Self::Seal(_) => "seal_failed",
+            Self::Stencil(_) => "compress_failed",
+            Self::Parts(_) => "parts_invalid",
             Self::Signer(_) => "signer_failed",
             Self::File(_) => "file_failed",
             Self::Chain(_) => "chain_failed",

@@ -50,6 +50,10 @@ impl TicketOffer {
         Self { source: Source::Wallet, is_trusted: true, ..Self::in_batch(provider, price) }
     }
 
+    pub(crate) fn graded(self) -> Self {
+        Self { is_trusted: false, ..self }
+    }
+
     pub fn in_channel(channel: &holdback_api::tickets::Channel, price: Amount) -> Self {
         let paying = Some((channel.id, channel.terms.buyer));
         Self { source: Source::Channel, channel: paying, ..Self::in_batch(channel.terms.provider, price) }

@@ -70,6 +70,10 @@ impl Grader {
         let pinned = pins::pin(&site, progress).map_err(discreet)?;
         let (project, task) = (&site.project, site.project.task());
         let veil = project.bundle.as_ref().filter(|_| is_hidden).map(|bundle| Veil(bundle.secret));
+        let mut environment = site.toolchain.environment.clone();
+        environment
+            .tools
+            .extend(project.documents().map(|_| ("checks".into(), holdback_checks::VERSION.to_string())));
         let spec = Spec {
             version: SPEC_VERSION,
             title: task.title.clone(),
@@ -81,8 +85,9 @@ impl Grader {
             reference: project.reference_digest()?,
             tests: task.tests.clone(),
             run: task.run.clone(),
+            documents: project.documents().cloned(),
             limits: task.limits,
-            environment: site.toolchain.environment.clone(),
+            environment,
             pins: veil.map_or_else(|| pinned.pins.clone(), |veil| veil.pins(&pinned.pins)),
         };
         Ok(Self { site, pinned, spec, veil })
@@ -127,6 +132,7 @@ impl Grader {
             changes: Vec::new(),
             runs: Vec::new(),
             trajectory: None,
+            judgement: None,
         };
         let mut feedback = Feedback::default();
         match Submission::apply(submission, self.project()) {

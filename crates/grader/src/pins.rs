@@ -55,7 +55,7 @@ pub(crate) fn pin(site: &Site, progress: Progress<'_>) -> Result<Pinned, Fault> 
         project.bundle.as_ref().map(|it| it.digest),
         reference.as_deref().map(Digest::of),
     );
-    let terms = (&task.tests, &task.paths, task.limits, &task.optional, &task.require);
+    let terms = (&task.tests, project.documents(), &task.paths, task.limits, &task.optional, &task.require);
     let key = (inputs, terms, site.toolchain.identity, build.unwrap_or_default());
     let entry = project.cache.entry("pins", &key, |folder| {
         let record = survey(site, folder, reference.as_deref(), progress)?;

@@ -6,8 +6,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use holdback_protocol::digest::Digest;
+use holdback_protocol::document::{Criterion, DOCUMENT_BYTES_MAX};
 use holdback_protocol::paths::PathRules;
-use holdback_protocol::task::{TASK_BYTES_MAX, Task};
+use holdback_protocol::task::{Documents, Input, TASK_BYTES_MAX, Task};
 use holdback_protocol::text::nearest;
 
 use crate::bundle::Bundle;
@@ -73,13 +74,15 @@ impl Project {
         Self::of(file)
     }
 
-    fn of(file: TaskFile) -> Result<Self, Fault> {
+    fn of(mut file: TaskFile) -> Result<Self, Fault> {
         let cache = Cache::open()?;
+        file.take_in_schema()?;
         let tree = file.base(&cache)?;
         let bundle = file.task.bundle.as_ref().map(|name| file.bundle(name, &cache)).transpose()?;
         let rules =
             PathRules::new(&file.task.paths).map_err(|problem| file.complain("paths", problem, "Mend it"))?;
-        Ok(Self { file, cache, tree, bundle, rules, clock: None })
+        let project = Self { file, cache, tree, bundle, rules, clock: None };
+        project.check_documents().map(|()| project)
     }
 
     pub fn task(&self) -> &Task {
@@ -118,6 +121,14 @@ impl Project {
             return diff_of_checkout(Path::new(name));
         }
         self.file_or_commit(Path::new(name), &name.to_string_lossy())?.ok_or_else(|| {
+            if self.documents().is_some() {
+                let problem = format!("There is no file `{}`", name.display());
+                return Fault::new(
+                    "submission_missing",
+                    problem,
+                    "Give the result's file, or `-` for standard input",
+                );
+            }
             let hint =
                 "Give a patch file, `-` for standard input, or a commit or branch of the task's repository";
             Fault::new(
@@ -225,6 +236,36 @@ impl TaskFile {
             .unwrap_or(as_typed)
     }
 
+    fn document(&self, key: &str, name: &str) -> Result<String, Fault> {
+        let (path, hint) = (self.beside(name), "Name a text file, relative to the task file");
+        let bytes = File::open(&path).and_then(|file| read_up_to(file, DOCUMENT_BYTES_MAX));
+        let bytes = bytes.map_err(|error| {
+            self.complain(key, format!("could not read {}: {error}", path.display()), hint)
+        })?;
+        crate::documents::text_of(&bytes)
+            .map_err(|flaw| self.complain(key, format!("{} {flaw}", path.display()), hint))
+    }
+
+    fn take_in_schema(&mut self) -> Result<(), Fault> {
+        let Some(name) = self.task.documents.as_mut().and_then(|it| it.schema_file.take()) else {
+            return Ok(());
+        };
+        let schema = self.document("checks.schema", &name)?.trim().replace("\r\n", "\n");
+        // It travels in the task's text.
+        if schema.len() > TASK_BYTES_MAX / 4 {
+            return Err(self.complain(
+                "checks.schema",
+                "the schema is over 256 KiB",
+                "Shorten it, or check with a `command`",
+            ));
+        }
+        self.task
+            .documents
+            .iter_mut()
+            .for_each(|it| it.terms.criteria.insert(0, Criterion::Schema(schema.clone())));
+        Ok(())
+    }
+
     fn bundle(&self, name: &str, cache: &Cache) -> Result<Bundle, Fault> {
         let folder = self.beside(name);
         if !folder.is_dir() {
@@ -242,6 +283,13 @@ impl TaskFile {
         let (name, repository) = (&self.task.base, self.repository(cache)?);
         let problem = match repository.commit(name) {
             Ok(Some(commit)) => return Ok(Tree::new(repository, commit)),
+            _ if self.task.documents.as_ref().is_some_and(|documents| documents.input.is_some()) => {
+                return Err(self.complain(
+                    "input",
+                    "the input is not the one asked for",
+                    "Give it as it was then",
+                ));
+            }
             Ok(None) | Err(_) => format!("the repository has no branch, tag or commit `{name}`"),
         };
         self.check_is_root(&repository.folder)?;
@@ -258,6 +306,13 @@ impl TaskFile {
     }
 
     fn repository(&self, cache: &Cache) -> Result<Repository, Fault> {
+        if let Some(Documents { terms, input: Some(input), .. }) = &self.task.documents {
+            let text = match input {
+                Input::File(name) => self.document("input.file", name)?,
+                Input::Text(text) => text.clone(),
+            };
+            return Repository::of_file(&terms.input_path(), text.as_bytes(), cache);
+        }
         let (typed, folder) = (&self.task.repo, self.beside(&self.task.repo));
         let is_url =
             typed.split('/').next().is_some_and(|start| start.contains(':') && !start.contains('\\'));

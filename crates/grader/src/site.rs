@@ -158,6 +158,8 @@ impl Site {
             },
         };
         let mounted = self.layers_in_use.read();
+        let documents = self.project.documents();
+        let criteria = documents.map(|terms| crate::documents::examine(terms, &bench)).transpose()?;
         let mut observed = runner(tests.runner).run(&bench)?;
         drop(mounted);
         let notes = if is_first { &observed.notes } else { &groundwork.notes };
@@ -171,7 +173,13 @@ impl Site {
             let disk_bytes = self.project.task().limits.disk_bytes;
             keep_for_later(&observed, &lib, &warm, disk_bytes).during("keep what the base's run built")?;
         }
-        Ok(Observation::of(observed))
+        let mut observation = Observation::of(observed);
+        // A program that cannot start must leave nothing to pin.
+        if let Some((terms, criteria)) = documents.zip(criteria).filter(|_| !observation.run.tests.is_empty())
+        {
+            crate::documents::add_to(&mut observation, terms, criteria);
+        }
+        Ok(observation)
     }
 }
 

@@ -42,7 +42,11 @@ pub(crate) struct Work {
 
 impl Submission {
     pub fn apply(patch: &[u8], project: &Project) -> Result<Self, Refusal> {
-        Ok(Self { differences: patch::apply(patch, &project.tree)?, left_out: BTreeSet::new() })
+        let differences = match project.documents() {
+            Some(terms) => crate::documents::apply(patch, terms, &project.tree)?,
+            None => patch::apply(patch, &project.tree)?,
+        };
+        Ok(Self { differences, left_out: BTreeSet::new() })
     }
 
     /// Sets aside the changes to whatever steers the tests.

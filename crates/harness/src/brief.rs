@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 
 use holdback_grader::Fault;
+use holdback_protocol::document::{Criterion, DocumentTerms};
+use holdback_protocol::judging::JudgeTerms;
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::Condition;
 
@@ -31,6 +33,7 @@ pub(crate) fn brief(
             listed(writable)
         ),
     };
+    text.extend(spec.documents.iter().map(document));
     if !spec.paths.protected.is_empty() {
         text += &format!("- You must not change: {}\n", listed(&spec.paths.protected));
     }
@@ -56,6 +59,35 @@ pub(crate) fn brief(
         text += &format!("\n## What was wrong with the last try\n\n{}\n", start.trim());
     }
     text.replace('\0', "\u{fffd}")
+}
+
+fn document(terms: &DocumentTerms) -> String {
+    let mut text = format!(
+        "- The input is `{}`. Write your result, and nothing else, to `{}`.\n",
+        terms.input_path(),
+        terms.result_path()
+    );
+    let rule = |criterion: &Criterion| match criterion {
+        Criterion::Schema(schema) => {
+            format!("fit this JSON Schema: {}", &schema[..schema.floor_char_boundary(FEEDBACK_BYTES_MAX)])
+        }
+        Criterion::Contains(words) => format!("contain `{words}`"),
+        Criterion::Matches(pattern) => format!("match the regular expression `{pattern}`"),
+        Criterion::FiguresKept => "have every figure of the input".into(),
+        Criterion::NoInventedFigures => "have no figure that the input lacks".into(),
+        Criterion::CitedLinesExist => "cite only lines that the input has".into(),
+        Criterion::NoEcho => "not repeat the input".into(),
+        Criterion::NotCutOff => "be complete".into(),
+    };
+    text.extend(terms.criteria.iter().map(|criterion| format!("- It must {}.\n", rule(criterion))));
+    if let Some(JudgeTerms { kind, language, .. }) = &terms.judge {
+        let language = language.as_ref().map(|tag| format!(", in the language `{tag}`")).unwrap_or_default();
+        text += &format!(
+            "- It is judged as a faithful {} of the input{language}.\n",
+            format!("{kind:?}").to_lowercase()
+        );
+    }
+    text
 }
 
 fn listed<'a>(items: impl IntoIterator<Item = &'a String>) -> String {

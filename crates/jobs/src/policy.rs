@@ -64,6 +64,10 @@ pub struct Policy {
     pub embedder: Option<std::sync::Arc<holdback_discovery::Embedder>>,
     /// The outcome of a cheaper job is not worth the gas of publishing it.
     pub feedback_price_min: Amount,
+    /// None leaves judged work undecided.
+    pub judge: Option<std::sync::Arc<dyn crate::Judge>>,
+    /// Who may read held work, and overrule or uphold its hold.
+    pub reviewers: Vec<Address>,
     /// None has the node check and send payments itself.
     pub facilitator: Option<crate::Facilitator>,
     /// The ERC-8183 contracts whose jobs the node evaluates. Its key calls no others.
@@ -112,6 +116,8 @@ impl Default for Policy {
             directory: Default::default(),
             embedder: None,
             feedback_price_min: Amount::from_units(500_000),
+            judge: None,
+            reviewers: Vec::new(),
             facilitator: None,
             evaluates: Vec::new(),
         }
@@ -127,5 +133,10 @@ impl Policy {
 /// The least that a job's terms must allow. A task that is partly split runs its tests twice.
 pub(crate) fn grading_time(spec: &Spec) -> u32 {
     let draw = if spec.run.attested.is_some() { DRAW_SECONDS } else { 0 };
-    spec.tests.timeout_seconds.saturating_mul(2).saturating_add(GRADING_SLACK_SECONDS + draw)
+    let review = spec.judge().map_or(0, |judge| judge.review_seconds);
+    spec.tests
+        .timeout_seconds
+        .saturating_mul(2)
+        .saturating_add(GRADING_SLACK_SECONDS + draw)
+        .saturating_add(review)
 }

@@ -28,8 +28,8 @@ pub fn replay(
     let (agreed, task) = (&receipt.spec, project.task());
     // Before pinning, which would run another task's commands.
     let agreed_setup = agreed.environment.setup.as_ref().map(|setup| &setup.command);
-    if (&task.paths, &task.tests, task.limits, task.setup.as_ref())
-        != (&agreed.paths, &agreed.tests, agreed.limits, agreed_setup)
+    if (&task.paths, &task.tests, task.limits, task.setup.as_ref(), project.documents())
+        != (&agreed.paths, &agreed.tests, agreed.limits, agreed_setup, agreed.documents.as_ref())
     {
         let hint = "Give the task file as it was when the job was funded".into();
         return Err(other_inputs("This task's paths, tests or limits are not the receipt's", hint));
@@ -48,6 +48,8 @@ pub fn replay(
     let mut evidence = grader.grade(submission, progress)?.evidence;
     // An agent's run cannot be repeated, so its calls are taken from the record.
     evidence.trajectory = receipt.recorded().cloned().map(Box::new);
+    // Nor can a model's answer.
+    evidence.judgement = receipt.evidence().and_then(|recorded| recorded.judgement.clone());
     let again = decide(agreed, &evidence);
     if again.verdict == Decision::Undecided {
         return Err(fault("undecided", again.reason.message, "Run `holdback doctor`, then try again".into()));

@@ -99,6 +99,11 @@ pub(crate) mod blob {
         format!("marks/{name}")
     }
 
+    /// The grading of work that the judges hold, by their findings' salt.
+    pub fn held(salt: impl std::fmt::Display) -> String {
+        format!("held/{salt}")
+    }
+
     pub fn posting(job: B256) -> String {
         format!("posting/{job}")
     }

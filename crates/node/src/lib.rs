@@ -5,6 +5,7 @@
 
 mod faucet;
 mod gate;
+mod judge;
 mod metrics;
 mod problem;
 mod routes;

@@ -15,6 +15,7 @@ use holdback_chain::{Deployed, DeployedError, FeeRecipients, TestToken, deploy_a
 use holdback_devchain::{DevChain, OpenError};
 use holdback_jobs::examiner::{Examiner, Subprocess};
 use holdback_jobs::{Clock, Desk, DeskError, Keys, Parts, Policy, causes, system_time};
+use holdback_protocol::receipt::SigningKey;
 use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
 use holdback_protocol::tier::Tier;
 use holdback_store::{Blobs, Store, Tap};
@@ -54,6 +55,8 @@ pub struct Settings {
     /// A PostgreSQL URL, in place of SQLite.
     pub database: Option<String>,
     pub policy: Policy,
+    /// For tasks with a `[judge]`.
+    pub bench: holdback_judge::Bench,
     pub rates: Rates,
     /// Read the chain again from the escrow's first block.
     pub reconcile: bool,
@@ -72,6 +75,7 @@ impl Settings {
             wallet,
             private: Vec::new(),
             chain: Chain::Embedded,
+            bench: Default::default(),
             database: None,
             policy: Policy::default(),
             rates: Rates::default(),
@@ -128,6 +132,7 @@ pub struct Node {
 impl Node {
     pub async fn open(settings: Settings) -> Result<Self, StartError> {
         let Settings {
+            bench,
             data,
             wallet,
             mut private,
@@ -164,6 +169,8 @@ impl Node {
         check_deployment(&chain, &deployed).await?;
 
         let mut policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
+        let key = SigningKey::from_bytes(&Keys::new(wallet.clone()).secret("judge"));
+        policy.judge = Some(Arc::new(crate::judge::SigningBench { bench, key }));
         if !deployed.deployment.takes_authorizations() {
             policy.relay.gas_max *= TEMPO_GAS_FACTOR;
         }

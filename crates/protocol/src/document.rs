@@ -58,6 +58,22 @@ pub struct Pair<'a> {
     pub result_format: Format,
 }
 
+impl Criterion {
+    /// Its key in a task.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Schema(_) => "schema",
+            Self::Contains(_) => "contains",
+            Self::Matches(_) => "matches",
+            Self::FiguresKept => "figures_kept",
+            Self::NoInventedFigures => "no_invented_figures",
+            Self::CitedLinesExist => "cited_lines_exist",
+            Self::NoEcho => "no_echo",
+            Self::NotCutOff => "not_cut_off",
+        }
+    }
+}
+
 impl Format {
     pub fn extension(self) -> &'static str {
         match self {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::draw::{Lot, Round};
+use crate::judging::Judgement;
 use crate::receipt::{Inclusion, IssuerKey, Signature};
 use crate::spec::Guard;
 use crate::trajectory::Extract;
@@ -32,6 +33,9 @@ pub struct Evidence {
     /// How the work was made, if a harness recorded that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trajectory: Option<Box<Recorded>>,
+    /// It counts only where the terms ask for a judge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judgement: Option<Box<Judgement>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +68,7 @@ impl Evidence {
 
     /// The digest that it had when it left the grader, which is the one that a trajectory names.
     pub fn digest_as_graded(&self) -> Digest {
-        Self { issuer: None, salt: None, trajectory: None, ..self.clone() }.digest()
+        Self { issuer: None, salt: None, trajectory: None, judgement: None, ..self.clone() }.digest()
     }
 }
 
@@ -118,7 +122,7 @@ pub struct Run {
 pub enum Isolation {
     /// The provider's code ran in the tests' sandbox.
     Shared,
-    /// It ran in another, which never held the tests.
+    /// It ran in another, which never held the tests; or the work is a document, which nothing ran.
     Split,
 }
 

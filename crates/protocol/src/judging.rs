@@ -1,6 +1,10 @@
 //! Work that models decide, where its terms ask for that.
 
+mod judgement;
+
 use serde::{Deserialize, Serialize};
+
+pub use self::judgement::{Findings, Judgement, Review, Standing};
 
 use crate::document::Pair;
 

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::document::DocumentTerms;
 use crate::evidence::{Finding, Isolation};
+use crate::judging::JudgeTerms;
 use crate::paths::PathTerms;
 use crate::trajectory::RunTerms;
 
@@ -32,6 +34,8 @@ pub struct Spec {
     pub tests: TestTerms,
     #[serde(default, skip_serializing_if = "RunTerms::is_empty")]
     pub run: RunTerms,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents: Option<DocumentTerms>,
     pub limits: Limits,
     pub environment: Environment,
     pub pins: Pins,
@@ -42,9 +46,18 @@ impl Spec {
         Digest::of_json(self)
     }
 
+    pub fn judge(&self) -> Option<&JudgeTerms> {
+        self.documents.as_ref()?.judge.as_ref()
+    }
+
+    /// The work is a document that only our own checks read.
+    pub(crate) fn runs_nothing(&self) -> bool {
+        self.documents.as_ref().is_some_and(|documents| !documents.has_program)
+    }
+
     /// Split only if no test that must pass shares a sandbox with the provider's code.
     pub fn isolation(&self) -> Isolation {
-        let is_split = self.tests.split.is_some() && self.pins.unsplit.is_empty();
+        let is_split = self.runs_nothing() || (self.tests.split.is_some() && self.pins.unsplit.is_empty());
         if is_split { Isolation::Split } else { Isolation::Shared }
     }
 }

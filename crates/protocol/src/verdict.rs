@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::evidence::{Change, Ending, EntryKind, Evidence, Isolation, Outcome, Run, TestResult};
+use crate::judging::Standing;
 use crate::paths::{Breach, PathRules, PathTerms};
 use crate::spec::{Guard, Pins, Spec, TestTerms};
 use crate::text::counted;
@@ -40,6 +41,9 @@ pub enum ReasonCode {
     CallMissing,
     /// The evidence lacks a run that the terms call for.
     NotGraded,
+    /// The checks passed, and no judge has had the last word yet.
+    NotJudged,
+    JudgedInvalid,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,9 +73,9 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// The patch is as agreed, whatever the terms ask of the run that made it.
+    /// The patch is as agreed, whatever the terms ask of the run that made it, or a judge may yet find.
     pub fn patch_passes(&self) -> bool {
-        matches!(self.reason.code, ReasonCode::TestsPassed | ReasonCode::CallMissing)
+        matches!(self.reason.code, ReasonCode::TestsPassed | ReasonCode::CallMissing | ReasonCode::NotJudged)
     }
 }
 
@@ -91,16 +95,22 @@ pub fn decide_run(spec: &Spec, evidence: &Evidence, shown: &[Shown]) -> Verdict 
         .unwrap_or_else(|| tally.reason(spec, &evidence.runs));
     let is_last_word = reason.code != ReasonCode::TestsPassed || spec.run.calls.is_empty();
     let reason = if is_last_word { reason } else { with_calls(spec, shown, &reason.message) };
+    let is_for_judges = reason.code == ReasonCode::TestsPassed && spec.judge().is_some();
+    let reason = if is_for_judges { as_judged(spec, evidence) } else { reason };
     let verdict = match reason.code {
         ReasonCode::TestsPassed => Decision::Pass,
-        ReasonCode::NotGraded => Decision::Undecided,
+        ReasonCode::NotGraded | ReasonCode::NotJudged => Decision::Undecided,
         _ => Decision::Fail,
     };
     let is_repeatable = !evidence.runs.iter().any(|run| run.ending.was_cut_short());
     let outcomes: Vec<_> =
         tally.results.values().filter(|_| is_repeatable).map(|test| (&test.id, test.outcome)).collect();
     let result = (&spec.base.tree, spec.bundle, &spec.tests, &evidence.changes, reason.code, outcomes);
-    Verdict { verdict, reason, tests: tally.counts(), result_digest: Digest::of_json(&result) }
+    let result_digest = match &spec.documents {
+        None => Digest::of_json(&result),
+        Some(documents) => Digest::of_json(&(result, documents)),
+    };
+    Verdict { verdict, reason, tests: tally.counts(), result_digest }
 }
 
 /// Counts the tests that the terms require, and no other: code can invent tests to spell a message in their number.
@@ -167,6 +177,25 @@ pub fn breach(rules: &PathRules, writable: &[String], change: &Change) -> Option
     })
 }
 
+fn as_judged(spec: &Spec, evidence: &Evidence) -> Reason {
+    let standing = evidence.judgement.as_ref().map(|it| it.standing(spec.digest(), evidence.submission));
+    match standing {
+        Some(Standing::Valid(why)) => {
+            because(ReasonCode::TestsPassed, format!("The checks passed, and {why}"))
+        }
+        Some(Standing::Invalid(why)) => {
+            because(ReasonCode::JudgedInvalid, format!("The checks passed, but {why}"))
+        }
+        Some(Standing::Held) => {
+            because(ReasonCode::NotJudged, "The checks passed, and the work is held for a person")
+        }
+        Some(Standing::Unsound) => {
+            because(ReasonCode::NotGraded, "The judges' findings are not signed for this work")
+        }
+        None => because(ReasonCode::NotJudged, "The checks passed, and no judge has seen the work"),
+    }
+}
+
 fn with_calls(spec: &Spec, shown: &[Shown], tests_passed: &str) -> Reason {
     if let Some(Condition { method, url, .. }) = spec.run.unmet(shown) {
         let message = format!("No recorded run shows `{method} {url}` made and answered as agreed");
@@ -179,6 +208,7 @@ fn with_calls(spec: &Spec, shown: &[Shown], tests_passed: &str) -> Reason {
 
 fn missing_run(spec: &Spec, runs: &[Run]) -> Option<Reason> {
     let expected: &[Isolation] = match &spec.tests.split {
+        None if spec.runs_nothing() => &[Isolation::Split],
         None => &[Isolation::Shared],
         Some(_) if spec.pins.unsplit.is_empty() => &[Isolation::Split],
         Some(_) => &[Isolation::Split, Isolation::Shared],
@@ -298,7 +328,8 @@ impl<'a> Tally<'a> {
         let trusting = self.results.values().filter(|test| strict && test.provider_decided);
         let trusting = trusting.map(|test| test.id.as_str()).filter(|id| !spec.pins.optional.contains(*id));
         let passed = self.counts().passed;
-        listed(ReasonCode::TestsFailed, &self.failed, "test", "failed")
+        let noun = if spec.documents.is_some() { "check" } else { "test" };
+        listed(ReasonCode::TestsFailed, &self.failed, noun, "failed")
             .or_else(|| listed(ReasonCode::TestsMissing, &self.dodged, "test", "skipped instead of passing"))
             .or_else(|| {
                 listed(ReasonCode::TestsMissing, &self.silent_files, "test file", "did not load or finish")
@@ -319,7 +350,7 @@ impl<'a> Tally<'a> {
                         "The test runner stopped before it had reported in full",
                     )
                 } else {
-                    because(ReasonCode::TestsPassed, format!("{} passed", counted(passed, "test")))
+                    because(ReasonCode::TestsPassed, format!("{} passed", counted(passed, noun)))
                 }
             })
     }

@@ -102,6 +102,14 @@ impl Store {
         Ok(count.bind(kind).bind(i64::MAX).fetch_one(&self.reader).await?)
     }
 
+    /// [`Store::backlog`], and how many of those are in this lane.
+    pub async fn backlog_with_lane(&self, kind: &str, lane: &str) -> Result<(i64, i64), Error> {
+        let count = query_as(
+            "SELECT COUNT(*), COUNT(CASE WHEN lane = $3 THEN 1 END) FROM records WHERE kind = $1 AND work_at < $2",
+        );
+        Ok(count.bind(kind).bind(i64::MAX).bind(lane).fetch_one(&self.reader).await?)
+    }
+
     /// Holds a record whose slow work is due until `until`, and returns its id.
     ///
     /// Lanes with nothing under way come first, then short lanes, then what has waited longest.

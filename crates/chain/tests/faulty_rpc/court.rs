@@ -41,6 +41,7 @@ async fn a_deployment_that_stops_short_takes_no_stake_and_fails_its_check() {
         tickets,
         anchors,
         registries: None,
+        tribunal: None,
         block: 0,
         confirmations: 1,
     };

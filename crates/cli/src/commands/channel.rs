@@ -94,9 +94,8 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             }
             Action::Close { channel, .. } => {
                 let id = find(&client, channel).await?.id;
-                access
-                    .waiting("Closing it, once its open tickets have ended", client.close_channel(id))
-                    .await?
+                let step = "Closing it, once its open tickets have ended. `holdback ticket list` shows their deadlines";
+                access.waiting(step, client.close_channel(id)).await?
             }
         };
         SavedChannel::keep(&client, &channel.terms, channel.bill.as_ref())?;

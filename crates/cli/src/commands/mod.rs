@@ -1,22 +1,27 @@
 //! One module for each subcommand.
 
 pub mod admin;
+pub mod advise;
 pub mod arbiter;
 pub mod attest;
 pub mod audit_rate;
 pub mod backtest;
+pub mod calibrate;
 pub mod channel;
 pub mod check;
+pub mod compress;
 pub mod demo;
 pub mod deploy;
 pub mod doctor;
 pub mod fix;
 pub mod init;
 pub mod job;
+pub mod judge;
 pub mod log;
 pub mod pack;
 pub mod provider;
 pub mod reputation;
+pub mod review;
 pub mod run;
 pub mod search;
 pub mod serve;

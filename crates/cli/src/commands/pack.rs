@@ -44,11 +44,11 @@ pub fn run(Arguments { task, out, json }: &Arguments) -> anyhow::Result<ExitCode
             &serde_json::json!({"file": out.to_string_lossy(), "bytes": bytes.len(), "sha256": digest}),
         )?;
     } else {
-        terminal::print(&format!(
-            "Wrote {}, {} bytes\nAn ERC-8183 job names it as holdback:{digest}",
-            out.display(),
-            bytes.len()
-        ));
+        let named = match project.task().reference.is_some() || project.task().tests.hidden {
+            true => "It holds the reference solution or hidden tests, so give it to no provider".into(),
+            false => format!("An ERC-8183 job names it as holdback:{digest}"),
+        };
+        terminal::print(&format!("Wrote {}, {} bytes\n{named}", out.display(), bytes.len()));
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -32,7 +32,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use crate::options::WalletOptions;
+use crate::options::{BenchOptions, WalletOptions};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -86,6 +86,11 @@ pub struct Arguments {
     directory: directory::DirectoryOptions,
     #[command(flatten, next_help_heading = "Payments by x402 and MPP")]
     payments: payments::PaymentOptions,
+    /// Let this account read held work, and overrule or uphold its hold. May be repeated
+    #[arg(long, value_name = "ADDRESS", value_parser = typed::address, help_heading = "Models")]
+    reviewer: Vec<Address>,
+    #[command(flatten)]
+    bench: BenchOptions,
 }
 
 #[derive(clap::Args)]
@@ -198,6 +203,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let policy = arguments.payments.laid_over(policy)?;
     let settings = Settings {
         policy: runtime.block_on(arguments.directory.laid_over(policy, &arguments.data))?,
+        bench: runtime.block_on(arguments.bench.open(&arguments.data))?,
         rates: arguments.rules.rates(),
         database: arguments.database.clone(),
         reconcile: arguments.chain.reconcile,
@@ -263,6 +269,7 @@ impl Arguments {
             },
             arbiter: self.disputes.arbiter,
             windows: self.disputes.windows(),
+            reviewers: self.reviewer.clone(),
             anchoring: self.anchoring.chosen(),
             faucet: self.faucet.chosen(),
             graders: rules.graders.get().into(),

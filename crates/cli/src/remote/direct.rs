@@ -52,6 +52,10 @@ impl Direct {
         self.rpc_url.is_some()
     }
 
+    pub fn has_deployment(&self) -> bool {
+        self.deployment.is_some()
+    }
+
     pub async fn connect(&self, access: &Access, gas: Option<&Wallet>) -> anyhow::Result<Chain> {
         self.connect_to(access, None, gas).await
     }

@@ -67,6 +67,8 @@ fn usual_hint(error: &Error) -> &str {
         Error::UnfitArbiter { .. } => "Nothing was signed. A buyer can name another with --arbiter",
         Error::Terms(TermsError::TooLong) => "Shorten --deadline or --window, or give --arbiter none",
         Error::Node { problem, .. } => &problem.hint,
+        Error::Stencil(error) => &error.hint,
+        Error::Parts(_) => "Give --part a receipt.json or a composite.json that `collect` saved",
         Error::Url(_) => "Give --node as https://HOST, with no query or password",
         Error::Unreachable { .. } => {
             "Start one with `holdback serve`, or name one with --node. If it is gone for good, \

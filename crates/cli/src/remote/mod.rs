@@ -6,6 +6,7 @@ mod errors;
 pub mod evidence;
 pub mod ids;
 pub mod log;
+pub mod pairs;
 pub mod replays;
 pub mod saved;
 mod way;

@@ -39,15 +39,16 @@ pub struct Replaying {
 
 impl Replaying {
     pub fn effort(&self, stops_at_agreement: bool) -> Effort {
-        let usual = Policy::default();
-        let permissions = Permissions {
-            setup: self.allow_setup,
-            image: self.allow_image,
-            test_seconds_max: self.test_time_max.unwrap_or(usual.test_seconds_max),
-            test_bytes_max: usual.test_bytes_max,
-        };
+        let permissions = permissions(self.allow_setup, self.allow_image, self.test_time_max);
         Effort { permissions, replays: self.replays, stops_at_agreement, sets_clock: !self.real_clock }
     }
+}
+
+/// What a stranger's task may ask of this machine.
+pub fn permissions(setup: bool, image: bool, test_seconds_max: Option<u32>) -> Permissions {
+    let usual = Policy::default();
+    let test_seconds_max = test_seconds_max.unwrap_or(usual.test_seconds_max);
+    Permissions { setup, image, test_seconds_max, test_bytes_max: usual.test_bytes_max }
 }
 
 /// No run sees the wallets, or what other cases disclosed.

@@ -1,7 +1,9 @@
 //! A node, buyers and providers as separate processes of the real binary.
 
+mod compressing;
 mod delegates;
 mod disputes;
+mod documents;
 mod exposure;
 mod hiring;
 mod hooks;
@@ -11,6 +13,8 @@ mod mini;
 mod paying;
 mod posting;
 mod quotes;
+#[path = "../../../judge/tests/support/scripted.rs"]
+mod scripted;
 mod staking;
 #[path = "../support/mod.rs"]
 mod support;

@@ -73,6 +73,10 @@ impl World {
         Self::deployed_with(options, |_| "--test-token --confirmations 1".into())
     }
 
+    pub fn with_tribunal() -> Self {
+        Self::deployed_with("", |_| "--test-token --confirmations 1 --tribunal --appeal-time 1h".into())
+    }
+
     /// Its token is the test token under another name, so that a node takes it for money.
     pub fn on_anvil_with_money() -> Self {
         Self::deployed_with("", |world| {

@@ -132,6 +132,23 @@ impl Repository {
         Ok(repository)
     }
 
+    /// One in the cache whose only commit holds this file. The same file gives the same commit on every machine.
+    pub fn of_file(name: &str, content: &[u8], cache: &Cache) -> Result<Self, Fault> {
+        let entry =
+            cache.entry("input", &(name, holdback_protocol::digest::Digest::of(content)), |folder| {
+                let init =
+                    ["init", "-q", "--bare", "--template=", "--initial-branch=main", "--object-format=sha1"];
+                output(git(folder).args(init), b"")?;
+                let header = "commit refs/heads/main\ncommitter Holdback <> 0 +0000\ndata 6\ninput\n";
+                let file = format!("M 100644 inline {name}\ndata {}\n", content.len());
+                let stream = [header.as_bytes(), file.as_bytes(), content, b"\n"].concat();
+                output(git(folder).args(["fast-import", "--quiet"]), &stream).map(drop)
+            })?;
+        let mut repository = Self::open(&entry.folder)?;
+        repository._mirror = Some(entry);
+        Ok(repository)
+    }
+
     /// The commit that a branch, tag or id names. A branch that only `origin` has counts, as in CI checkouts.
     pub fn commit(&self, name: &str) -> Result<Option<Object>, Fault> {
         if name.is_empty() || name.contains(|character: char| character.is_control() || character == ':') {

@@ -180,6 +180,8 @@ fn check_names(task: &Task, reader: Reader) -> Result<(), Fault> {
     ];
     if let Some((key, _, ours)) = names.iter().find(|(_, name, ours)| name.is_some_and(|name| name != ours)) {
         return Err(invalid(format!("its task's `{key}` is not `{ours}`")));
+    } else if task.documents.as_ref().is_some_and(|it| it.input.is_some() || it.schema_file.is_some()) {
+        return Err(invalid("its task names an input or a schema outside its base"));
     } else if !crate::git::is_object_id(&task.base) {
         return Err(invalid("its task's `source.base` is not a full commit id"));
     }
@@ -225,6 +227,7 @@ impl Project {
             (spec.title == task.title, "title is another"),
             (spec.description == task.description, "description is another"),
             (spec.run == task.run, "terms for the run are others"),
+            (spec.documents.as_ref() == self.documents(), "checks or judge are others"),
             (spec.category == task.category, "category is another"),
             (spec.base == self.tree.base, "base is another commit"),
             (spec.bundle == self.bundle.as_ref().map(|bundle| bundle.digest), "bundle holds other files"),

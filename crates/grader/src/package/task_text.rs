@@ -1,5 +1,6 @@
 //! A task as a package holds it: naming the package's own parts, and none of the buyer's folders, URLs or comments.
 
+use holdback_protocol::document::Criterion;
 use holdback_protocol::text;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -14,22 +15,36 @@ pub(super) fn rewrite(project: &Project, reader: Reader) -> Result<String, Fault
     let root = DeTable::parse(&source).during("read the task again")?;
     let is_secret = reader == Reader::Provider && project.task().tests.hidden;
     let (mut top, mut tables) = (String::new(), String::new());
+    let base = format!("repo = \"{}\"\nbase = \"{}\"\n", reader.repo(), project.tree.base.commit);
+    if let Some(terms) = project.documents() {
+        tables += &format!("\n[source]\n{base}\n[input]\nformat = {}\n", serde_json::json!(terms.input));
+    }
+    let schema = project.documents().and_then(|terms| match terms.criteria.first() {
+        Some(Criterion::Schema(text)) => {
+            Some(serde_json::json!(text).to_string().replace('\u{7f}', "\\u007f"))
+        }
+        _ => None,
+    });
     for (name, value) in in_order(root.get_ref()) {
         let Some(table) = value.get_ref().as_table() else {
             top += &format!("{name} = {}\n", spelled(value, &source));
             continue;
         };
+        if project.documents().is_some() && matches!(name, "source" | "input") {
+            continue;
+        }
         tables += &format!("\n[{name}]\n");
         if name == "source" {
-            tables += &format!("repo = \"{}\"\nbase = \"{}\"\n", reader.repo(), project.tree.base.commit);
+            tables += &base;
             continue;
         }
         for (key, value) in in_order(table) {
             let value = match (name, key) {
-                ("tests", "reference") if reader == Reader::Provider => continue,
+                ("tests" | "checks", "reference") if reader == Reader::Provider => continue,
                 ("tests", "require" | "optional") if is_secret => continue,
-                ("tests", "reference") => format!("\"{REFERENCE}\""),
-                ("tests", "bundle") => format!("\"{BUNDLE}\""),
+                ("tests" | "checks", "reference") => format!("\"{REFERENCE}\""),
+                ("tests" | "checks", "bundle") => format!("\"{BUNDLE}\""),
+                ("checks", "schema") => schema.clone().unwrap_or_default(),
                 _ => spelled(value, &source),
             };
             tables += &format!("{key} = {value}\n");

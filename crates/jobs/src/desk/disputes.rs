@@ -56,6 +56,11 @@ impl Desk {
             (self.parts.deployed.court, self.parts.policy.windows.of(task.category.as_deref()));
         let (detail, hint) = if terms.disputes != court {
             (format!("The terms name another court than {court}"), "Name this node's as `disputes`")
+        } else if Some(terms.arbiter) == self.parts.deployed.tribunal && !task.is_judged() {
+            (
+                "The tribunal's models may decide only a task with a [judge]".into(),
+                "Name another arbiter, or none",
+            )
         } else if terms.window < window {
             (format!("With an arbiter, this task needs a window of {window} s"), "Raise the window")
         } else {

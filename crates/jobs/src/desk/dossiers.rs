@@ -4,6 +4,7 @@ use std::fs::File;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{Disclosure, EventKind, Page, SubmittedState};
+use holdback_chain::tribunal;
 use holdback_protocol::receipt::{Signature, Signed};
 use holdback_protocol::sealed::SealingKey;
 use tempfile::TempDir;
@@ -59,6 +60,29 @@ impl Desk {
         let package = if is_buyer { blob::package } else { blob::base };
         let folder = TempDir::new_in(&self.parts.scratch)?;
         write(self.compile(&file, Some(index), package, &folder).await?, folder, None).await
+    }
+
+    /// For a judge whose vote the tribunal waits for. The chain has recorded its seat before it sees anything.
+    pub async fn brief(&self, caller: Address, id: B256) -> Result<File> {
+        let (file, deployed) = (self.file(id).await?, &self.parts.deployed);
+        let file = file
+            .filter(|file| Some(file.terms.arbiter) == deployed.tribunal)
+            .ok_or_else(|| missing("job", id))?;
+        if tribunal::trial(&self.parts.chain, self.deployment(), &file.terms).await?.seat_of(caller).is_none()
+        {
+            return Err(missing("job", id));
+        } else if file.case().is_none() {
+            return Err(DenialKind::Busy.because(
+                "unconfirmed",
+                "The node has not confirmed the case yet",
+                "Ask again",
+            ));
+        }
+        let (folder, entry) =
+            (TempDir::new_in(&self.parts.scratch)?, file.before_the_panel(&file.standing()));
+        let dossier = self.compile(&file, entry, blob::base, &folder).await?;
+        // A seat makes up its own mind.
+        write(Dossier { evidence: None, ..dossier }, folder, None).await
     }
 
     async fn compile(

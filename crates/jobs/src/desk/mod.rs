@@ -2,6 +2,7 @@
 //! then carry it to the chain.
 
 mod claims;
+mod composing;
 mod disclosing;
 mod disputes;
 mod dossiers;
@@ -11,9 +12,11 @@ mod keeping;
 mod listing;
 mod posting;
 mod pushes;
+mod queues;
 mod rating;
 mod receipts;
 mod requests;
+mod reviews;
 mod runs;
 mod submitting;
 mod tasks;
@@ -33,6 +36,8 @@ use holdback_store::{Blobs, Store};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, broadcast};
 
+pub(crate) use self::queues::Queue;
+pub(crate) use composing::checking;
 pub(crate) use errands::outbox_id;
 pub(crate) use keeping::{Writing, row};
 pub use listing::{JobView, Paging};
@@ -212,6 +217,7 @@ impl Desk {
             faucet: (policy.tier == holdback_api::Tier::Faucet).then_some(policy.faucet),
             time: clock.now(),
             arbiter: policy.arbiter,
+            tribunal: deployed.tribunal,
             windows: policy.windows.clone(),
             agents: policy.agents.iter().flat_map(|agents| agents.named.keys().cloned()).collect(),
             beacon: self.beacon(),

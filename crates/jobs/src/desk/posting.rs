@@ -78,8 +78,9 @@ impl Desk {
         if posting.public && summary.hidden {
             let detail = "A public job shows its tests to everyone, and this task's are hidden";
             return Err(DenialKind::Invalid.because("terms_invalid", detail, "Choose one of the two"));
-        } else if posting.shareable && !summary.run.is_empty() {
-            let detail = "Work for a task with a [run] cannot be repeated, so it cannot be shared";
+        } else if posting.shareable && !summary.is_repeatable() {
+            let detail =
+                "Work for a task with a [run] or a [judge] cannot be repeated, so it cannot be shared";
             return Err(DenialKind::Invalid.because("terms_invalid", detail, "Leave out --shareable"));
         } else if !posting.delivery_key.is_usable() {
             let detail = "Nothing can be encrypted to this delivery key";

@@ -60,6 +60,7 @@ impl Desk {
             };
         };
         let (mut entry, run) = (file.entries[index].clone(), file.entries[index].run.clone());
+        let held = entry.held.clone();
         let result = tokio::select! {
             result = self.decide_entry(&file, posted, &mut entry) => result,
             () = self.until_overtaken(id, index) => return Ok(()),
@@ -68,9 +69,10 @@ impl Desk {
             entry = self.delayed(id, file.entries[index].clone(), delay);
         }
         // Whoever stores a verdict first has decided. Another is never sent. Nor is one whose draw the chain or a
-        // slash has changed meanwhile.
+        // slash has changed meanwhile, or that a review has overtaken.
         let store = |file: &mut JobFile| {
-            if file.to_grade(&file.standing()) == Some(index) && file.entries[index].run == run {
+            let is_as_read = |stored: &Entry| stored.run == run && stored.held == held;
+            if file.to_grade(&file.standing()) == Some(index) && is_as_read(&file.entries[index]) {
                 file.entries[index] = entry.clone();
                 if entry.verdict.is_some() {
                     file.start_afresh();
@@ -123,6 +125,11 @@ impl Desk {
             let key = self.open_entry(file.id, entry).await?.0;
             return self.sign(file, posted, entry, key, evidence, feedback).await;
         }
+        if entry.held.is_some() {
+            let Some((evidence, feedback)) = self.after_review(entry).await? else { return Ok(()) };
+            let key = self.open_entry(file.id, entry).await?.0;
+            return self.sign(file, posted, entry, key, evidence, feedback).await;
+        }
         let folder = self.lay_out(posted.task).await?;
         if let Some(push) = entry.push().cloned() {
             self.fetch(file, entry, push, folder.path()).await?;
@@ -131,7 +138,12 @@ impl Desk {
         match self.parts.examiner.ask(folder.path(), Question::Grade(self.permissions(posted.author))).await {
             Answer::Graded { evidence, feedback } => {
                 self.counters.audits.fetch_add(entry.draw().is_some().into(), Relaxed);
-                self.sign(file, posted, entry, key, *evidence, feedback).await
+                match self.judged(file, posted, entry, *evidence, feedback).await? {
+                    Some((evidence, feedback)) => {
+                        self.sign(file, posted, entry, key, evidence, feedback).await
+                    }
+                    None => Ok(()),
+                }
             }
             other => Err(other.into()),
         }
@@ -144,7 +156,7 @@ impl Desk {
     }
 
     /// Puts a question about a stored submission.
-    pub(super) async fn ask_about(
+    pub(crate) async fn ask_about(
         &self,
         id: B256,
         posted: &Posted,
@@ -215,8 +227,8 @@ impl Desk {
             evidence.trajectory = Some(recorded.into());
         }
         let verdict = decide(&spec, &evidence);
-        if entry.run.is_some() {
-            // The grader has not seen the run's calls.
+        if entry.run.is_some() || evidence.judgement.is_some() {
+            // The grader has seen neither the run's calls nor the judges' findings.
             feedback.message.clone_from(&verdict.reason.message);
         }
         let (passed, counter) = match verdict.verdict {
@@ -250,7 +262,7 @@ impl Desk {
     }
 }
 
-fn undecided(code: &str, message: String) -> Delay {
+pub(super) fn undecided(code: &str, message: String) -> Delay {
     Delay::Undecided(Finding { code: code.into(), ..machine_failed(message) })
 }
 

@@ -8,6 +8,7 @@ mod grading;
 mod hearing;
 mod hosting;
 mod indexing;
+mod judging;
 mod pinning;
 mod pursuing;
 mod reading;

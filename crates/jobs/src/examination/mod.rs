@@ -4,6 +4,7 @@
 //! watcher's choice. `docs/disputes.md` gives the rules.
 
 mod body;
+mod briefing;
 mod conclusion;
 mod findings;
 mod record;
@@ -18,16 +19,15 @@ use std::{fs, io};
 
 use alloy::primitives::{B256, Bytes};
 use alloy::providers::Provider;
-use holdback_chain::inspect;
 use holdback_protocol::escrow::Subject;
 use holdback_protocol::evidence::Evidence;
-use holdback_protocol::receipt::Signature;
 use holdback_protocol::sealed::{Envelope, SealingKey, SealingSecret};
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::{Extract, Shown};
 use serde::{Deserialize, Serialize};
 
 pub use self::body::Opened;
+pub use self::briefing::Briefing;
 pub use self::conclusion::{Conclusion, Proposal, Stance, conclude, stance};
 pub use self::findings::{
     BodyState, Doubt, FINDINGS_VERSION, Findings, Part, Replay, Statement, Suspicion, Trial, Word,
@@ -194,11 +194,8 @@ impl Examination<'_> {
         chain: &impl Provider,
         signatures: &[(B256, Bytes)],
     ) -> Result<bool, holdback_chain::Error> {
-        let provider = self.record.provider;
         for (hash, signature) in signatures {
-            if matches!(Signature::by(provider, *hash, signature.clone()), Signature::Key(_))
-                || inspect::account_accepts(chain, provider, *hash, signature, None).await?
-            {
+            if self.record.is_providers(chain, *hash, signature).await? {
                 return Ok(true);
             }
         }

@@ -11,6 +11,7 @@ use holdback_protocol::spec::Limits;
 use holdback_protocol::verdict::Verdict;
 use rustix::process::{Signal, kill_current_process_group};
 
+use super::checking::Checker;
 use super::subprocess::{ANSWER, ARGUMENT};
 use super::{Answer, Permissions, Question, files, replaying, working};
 use crate::fault;
@@ -59,7 +60,9 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
     fs::create_dir(&unpacked).map_err(failed)?;
     let package = folder.join(files::PACKAGE);
     let project = match question {
-        Question::Survey(_) | Question::Work(_) => package::unpack_for_work(&package, &unpacked),
+        Question::Survey(_) | Question::Work(_) | Question::Weigh(_) => {
+            package::unpack_for_work(&package, &unpacked)
+        }
         Question::Replay(_) => package::unpack(&package, &unpacked).or_else(|fault| match fault.code {
             "package_invalid" => package::unpack_providers(&package, &unpacked)
                 .map_err(|second| if second.code == fault.code { fault } else { second }),
@@ -80,6 +83,12 @@ fn answer(folder: &Path, question: Question) -> Result<Answer, Fault> {
         }
         Question::Inspect(permissions) => {
             prepare(project, permissions)?.changes(&read(files::WORK)?).map(Answer::Inspected)
+        }
+        Question::Read => project.texts(&read(files::WORK)?).map(Answer::Read),
+        Question::Weigh(undertaking) => {
+            let (checker, work) = (Checker::new(project, &undertaking)?, read(files::WORK)?);
+            let passes = checker.check(&work, &|_| ())?.objection.is_none();
+            Ok(Answer::Read(checker.project().texts(&work)?.filter(|_| passes)))
         }
         Question::Fetch { url, commit, address } => {
             write(files::WORK, &project.fetch_commit(&url, &commit, Some(address))?).map(|()| Answer::Written)

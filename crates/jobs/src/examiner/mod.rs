@@ -52,6 +52,10 @@ pub enum Question {
     Check(Permissions),
     /// What does [`files::WORK`] change? No test runs on it.
     Inspect(Permissions),
+    /// The input, and the result that [`files::WORK`] has.
+    Read,
+    /// The same from a provider's package, if that is the signed task and the work passes its checks.
+    Weigh(Box<Undertaking>),
     /// Write the patch from the base to a remote commit as [`files::WORK`].
     Fetch { url: String, commit: String, address: SocketAddr },
     /// Divide [`files::WORK`] into [`files::PATCH`] and [`files::LEFT_OUT`].
@@ -82,6 +86,7 @@ pub enum Answer {
     /// None if the work does not apply.
     Inspected(Option<Vec<Change>>),
     Written,
+    Read(Option<holdback_grader::Texts>),
     Replayed(Trial),
     Surveyed {
         /// Why no pass here could be claimed.

@@ -91,7 +91,7 @@ fn time_allowed(question: &Question) -> Duration {
             let runs = RUNS_MAX + 2 * (u64::from(rehearsal.effort.replays) + u64::from(MORE_TIME));
             BESIDE_THE_RUNS + Duration::from_secs(runs * u64::from(rehearsal.spec.tests.timeout_seconds))
         }
-        Question::Survey(undertaking) => {
+        Question::Survey(undertaking) | Question::Weigh(undertaking) => {
             BESIDE_THE_RUNS
                 + Duration::from_secs(RUNS_MAX * u64::from(undertaking.spec.tests.timeout_seconds))
         }
@@ -99,7 +99,7 @@ fn time_allowed(question: &Question) -> Duration {
             let testing = RUNS_MAX * u64::from(assignment.undertaking.spec.tests.timeout_seconds);
             BESIDE_THE_RUNS + Duration::from_secs(testing + u64::from(assignment.seconds))
         }
-        Question::Fetch { .. } | Question::Deliver { .. } => BESIDE_THE_RUNS / 4,
+        Question::Read | Question::Fetch { .. } | Question::Deliver { .. } => BESIDE_THE_RUNS / 4,
     }
 }
 

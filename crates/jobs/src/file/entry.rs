@@ -4,6 +4,7 @@ use alloy::primitives::{Address, B256};
 use holdback_api::{Feedback, Outcome, SubmittedState};
 use holdback_protocol::escrow::{Acknowledgement, State, Subject, Submission, Verdict};
 use holdback_protocol::evidence::Evidence;
+use holdback_protocol::judging::{Findings, Review};
 use holdback_protocol::receipt::{Signature, Signed};
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +25,21 @@ pub(crate) struct Entry {
     /// Once set it never changes, so that an attempt has one verdict, unless the chain undoes a commitment that it names.
     pub verdict: Option<Signed<Verdict>>,
     pub outcome: Option<Outcome>,
+    #[serde(default)]
+    pub held: Option<Held>,
     pub ended: Option<Ended>,
     pub note: Option<String>,
     /// Gradings that were undecided, and when to try again.
     pub tries: u32,
     pub retry_at: u64,
+}
+
+/// The judges have left the work to a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Held {
+    pub findings: Findings,
+    pub until: u64,
+    pub review: Option<Review>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +92,7 @@ impl Entry {
             run: None,
             verdict: None,
             outcome: None,
+            held: None,
             ended: None,
             note: None,
             tries: 0,
@@ -165,6 +177,12 @@ impl JobFile {
     pub fn to_grade(&self, standing: &Standing) -> Option<usize> {
         let next = self.entries.iter().position(|entry| entry.is_next(standing))?;
         self.entries[next].verdict.is_none().then_some(next)
+    }
+
+    /// The index of the submission that waits for a person.
+    pub fn under_review(&self, standing: &Standing) -> Option<(usize, &Held)> {
+        let index = self.to_grade(standing)?;
+        Some((index, self.entries[index].held.as_ref().filter(|held| held.review.is_none())?))
     }
 
     /// The index of the work that is held, or else of the one with the holder's newest settled verdict.

@@ -20,7 +20,7 @@ use holdback_protocol::sealed::SealingKey;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use docket::Filing;
-pub(crate) use entry::{Ended, Entry, Grading, Origin, Push};
+pub(crate) use entry::{Ended, Entry, Grading, Held, Origin, Push};
 pub(crate) use news::shelf;
 pub(crate) use outcomes::Validated;
 pub(crate) use plan::Setback;

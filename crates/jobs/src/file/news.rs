@@ -12,6 +12,7 @@ use super::{Entry, Found, JobFile, Standing, Validated};
 pub(crate) mod shelf {
     use super::Address;
 
+    pub const HELD: &str = "jobs/held";
     pub const OPEN: &str = "jobs/open";
     pub const PUBLIC: &str = "jobs/public";
     pub const UNCOMMITTED: &str = "jobs/uncommitted";
@@ -65,6 +66,7 @@ impl JobFile {
         let arbiters = self.arbiters().into_iter().map(|account| shelf::of("arbiter", account));
         let shared = self.posted.as_ref().filter(|_| self.shared_entry(&standing).is_some());
         let common = [
+            self.under_review(&standing).map(|_| shelf::HELD.to_owned()),
             shared.map(|_| shelf::of_shared(self.terms.work)),
             shared.map(|posted| shelf::of_shared(&posted.summary.commit)),
             self.is_on_offer(&standing).then(|| shelf::OPEN.to_owned()),

@@ -86,6 +86,7 @@ impl JobFile {
 
     pub fn pending(&self, standing: &Standing, now: u64) -> Option<Pending> {
         let call = match self.wanted(standing, now) {
+            None if self.under_review(standing).is_some() => return Some(Pending::Reviewing),
             None => {
                 let draw = self.entries[self.to_grade(standing)?].draw();
                 let is_drawing = draw.is_some_and(|draw| draw.committed.is_some() && draw.audited.is_none());

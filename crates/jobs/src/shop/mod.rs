@@ -5,6 +5,7 @@ mod evaluating;
 mod facilitator;
 mod orders;
 mod payments;
+mod repaying;
 mod sales;
 
 use std::io::{Seek, Write};
@@ -33,6 +34,9 @@ impl Desk {
         }
         for id in orders.iter().flat_map(|id| id.parse()) {
             failure = self.watch_order(id).await.err().or(failure);
+        }
+        for name in store.due(repaying::EXPECTED, self.now(), AT_ONCE).await? {
+            failure = self.repay_if_unused(&name).await.err().or(failure);
         }
         failure.map_or(Ok(sales.len().max(orders.len()) == AT_ONCE as usize), Err)
     }

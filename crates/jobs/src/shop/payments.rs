@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use alloy::primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy::primitives::{Address, B256, Bytes, U256, hex, keccak256};
 use alloy::providers::Provider;
 use holdback_api::{Charge, x402};
 use holdback_chain::payment::{self, Made};
@@ -53,7 +53,9 @@ impl Payment {
     pub(super) fn name(&self) -> String {
         match self {
             Self::Authorization(transfer) => format!("{:x}/{:x}", transfer.from, transfer.nonce),
-            Self::Transaction { signed, .. } => format!("{:x}", keccak256(signed)),
+            Self::Transaction { signed, memo_end } => {
+                format!("{:x}/{}", keccak256(signed), hex::encode(memo_end))
+            }
         }
     }
 }
@@ -89,7 +91,7 @@ impl Desk {
         let (chain, end) = (&self.parts.chain, Instant::now() + MINING_WAIT_MAX);
         let refusal = tempo::broadcast(chain, signed).await?;
         loop {
-            match (due.standing(chain, signed).await?, &refusal) {
+            match (due.standing(chain, keccak256(signed)).await?, &refusal) {
                 (Standing::Paid { from }, _) => return Ok(from),
                 (Standing::Failed, _) => return Err(unpaid("Its transaction did not deliver the money")),
                 // The endpoint also refuses one that it has already.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use alloy::primitives::B256;
 use holdback_api::{Charge, ErrandState, Evaluation, Feedback, Finding, Outcome, Sale, SaleState};
-use holdback_chain::payment;
+use holdback_chain::{balance_of, payment};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::Conclusion;
@@ -18,14 +18,14 @@ use tokio::time::Instant;
 use super::CUSTOMER;
 use super::payments::{Payment, Taken, unpaid};
 use crate::clock::system_time;
-use crate::denial::{DenialKind, DeskError, Result, missing};
-use crate::desk::{Desk, Writing, outbox_id, row};
+use crate::denial::{DeskError, Result, missing};
+use crate::desk::{Desk, Queue, Writing, outbox_id, row};
 use crate::examiner::{Answer, Question, files, machine_failed};
 use crate::stored::{self, SALE, blob};
 
-/// Which sale a payer's nonce has gone to.
-const PAYMENT: &str = "payment";
-const WAITING_MAX: i64 = 100;
+/// Which sale a payment has gone to. Zero if it was repaid for want of one.
+pub(super) const PAYMENT: &str = "payment";
+const QUEUE: Queue = Queue { kind: SALE, what: "verdicts", each_max: 25, shared_max: 100 };
 const VERDICT: &str = "verdict";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -95,13 +95,14 @@ impl Desk {
                 && payment.value > charge.amount
             {
                 return Err(unpaid(format!("It is of {}, and only {} is due", payment.value, charge.amount)));
-            } else if self.parts.store.backlog(SALE).await? >= WAITING_MAX {
-                let detail = format!("{WAITING_MAX} verdicts already wait for their grading");
-                return Err(DenialKind::Busy.because("busy", detail, "Try again in a few minutes"));
+            } else if claim_version > 0 && holder.is_zero() {
+                return Err(unpaid("It was mined too late for its request, and is repaid"));
             }
+            self.require_room_to_sell(&payment, charge).await?;
             if let Some(evaluation) = evaluate {
                 self.admit_evaluation(evaluation, Digest::of(&package), &patch).await?;
             }
+            self.expect_payment(&payment, charge).await?;
             let file = SaleFile {
                 id,
                 state: SaleState::Grading,
@@ -124,6 +125,25 @@ impl Desk {
                 return Ok(id);
             }
         }
+    }
+
+    /// One fee in a wallet must not stand behind many gradings.
+    async fn require_room_to_sell(&self, payment: &Payment, charge: Charge) -> Result<()> {
+        // A transaction is paid before its grading, whoever sends it.
+        let Payment::Authorization(transfer) = payment else {
+            return self.require_room(QUEUE, CUSTOMER).await.map(drop);
+        };
+        let waiting = self.require_room(QUEUE, transfer.from).await?.unsigned_abs();
+        let needed = Amount::from_units(charge.amount.units() * u128::from(waiting + 1));
+        if waiting > 0
+            && balance_of(&self.parts.chain, self.deployment().token, transfer.from).await? < needed
+        {
+            return Err(unpaid(format!(
+                "With the verdicts that wait for it, {} must hold {needed}",
+                transfer.from
+            )));
+        }
+        Ok(())
     }
 
     /// Waits up to `patience` for it to end.

@@ -67,7 +67,9 @@ impl Desk {
                 missing("ticket", file.id)
             });
         }
-        self.require_room_to_grade().await?;
+        if files.iter().zip(&answers).any(|(file, answer)| !file.terms.trusted && answer.work.is_some()) {
+            self.require_room_to_grade(caller).await?;
+        }
         let is_open = |file: &TicketFile| file.state == TicketState::Ordered && now <= file.terms.deadline;
         let (delivery, mut bytes, mut works) =
             (B256::from(crate::random_bytes()), Vec::new(), BTreeMap::new());

@@ -20,17 +20,18 @@ use tokio::time::Instant;
 use super::file::{Mark, Marking, TicketFile};
 use super::results::Shelf;
 use crate::clock::{backoff_seconds, system_time};
-use crate::denial::{DenialKind, Result};
-use crate::desk::{Desk, Writing, row};
+use crate::denial::Result;
+use crate::desk::{Desk, Queue, Writing, row};
 use crate::examiner::{Answer, Question, files};
 use crate::stored::{self, DELIVERY, blob};
 
-const WAITING_MAX: i64 = 1000;
+const QUEUE: Queue = Queue { kind: DELIVERY, what: "deliveries of tickets", each_max: 250, shared_max: 1000 };
 /// Then the verdicts so far are stored, and other deliveries have their turn.
 const TURN: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
 struct Delivery {
+    lane: Address,
     /// Those that have no verdict yet. One that could not be graded goes to the end.
     tickets: Vec<B256>,
     /// Turns in a row that decided nothing.
@@ -45,7 +46,7 @@ struct Bench {
 }
 
 pub(super) fn enqueue(writing: &mut Writing, id: B256, lane: Address, tickets: Vec<B256>) {
-    let body = stored::encode(&Delivery { tickets, setbacks: 0 });
+    let body = stored::encode(&Delivery { lane, tickets, setbacks: 0 });
     writing.batch.put(Row {
         work_at: Some(system_time()),
         lane: lane.to_string(),
@@ -54,12 +55,8 @@ pub(super) fn enqueue(writing: &mut Writing, id: B256, lane: Address, tickets: V
 }
 
 impl Desk {
-    pub(super) async fn require_room_to_grade(&self) -> Result<()> {
-        if self.parts.store.backlog(DELIVERY).await? < WAITING_MAX {
-            return Ok(());
-        }
-        let detail = format!("{WAITING_MAX} deliveries of tickets already wait for their grading");
-        Err(DenialKind::Busy.because("busy", detail, "Try again in a few minutes"))
+    pub(super) async fn require_room_to_grade(&self, caller: Address) -> Result<()> {
+        self.require_room(QUEUE, caller).await.map(drop)
     }
 
     pub(crate) async fn mark_delivery(&self, id: B256) -> Result<()> {
@@ -101,7 +98,8 @@ impl Desk {
         let mut writing = Writing::default();
         writing.batch.put(Row {
             work_at,
-            ..row(DELIVERY, id, version, stored::encode(&Delivery { tickets, setbacks }))
+            lane: delivery.lane.to_string(),
+            ..row(DELIVERY, id, version, stored::encode(&Delivery { tickets, setbacks, ..delivery }))
         });
         self.commit("delivery", writing).await.map(drop)
     }

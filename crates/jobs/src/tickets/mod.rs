@@ -4,6 +4,7 @@
 mod answering;
 mod batching;
 mod channels;
+mod composing;
 mod confirming;
 mod file;
 mod ledger;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use alloy::primitives::{Address, B256};
-use holdback_api::tickets::{NewTicket, NewTickets, Ticket, TicketState};
+use holdback_api::tickets::{NewTicket, NewTickets, TEST_SECONDS_MAX, Ticket, TicketState};
 use holdback_chain::{allowance, balance_of};
 use holdback_protocol::money::Amount;
 use holdback_protocol::ticket::{Counter, Source};
@@ -63,7 +63,7 @@ impl Desk {
             let shared: Vec<_> =
                 fresh.iter().filter(|file| file.work.is_some()).map(|file| file.id).collect();
             if !shared.is_empty() {
-                self.require_room_to_grade().await?;
+                self.require_room_to_grade(caller).await?;
                 enqueue(&mut writing, crate::random_bytes().into(), caller, shared);
             }
             fresh.iter_mut().for_each(|file| stage(&mut writing, None, file));
@@ -97,7 +97,11 @@ impl Desk {
         let rules = [
             (terms.verifier == self.verifier(), "It names another verifier than this node"),
             (terms.work == fit.work, "Its work is not the task's"),
-            (fit.summary.run.is_empty(), "A task with a [run] needs an escrow"),
+            (fit.summary.is_repeatable(), "A task with a [run] or a [judge] needs an escrow"),
+            (
+                fit.summary.test_seconds <= TEST_SECONDS_MAX,
+                "Tests that may run for over 10 minutes need an escrow",
+            ),
             (!unpayable.contains(&terms.provider), "Its provider could never spend the price"),
             ((1..=most).contains(&terms.price) && terms.fee <= most, "Its price or fee is out of range"),
             (

@@ -24,7 +24,7 @@ impl Desk {
     /// Only whoever holds a base learns of work on it.
     pub async fn shared_results(&self, caller: Address, task: B256) -> Result<Vec<SharedResult>> {
         let (.., fit) = self.fit_task(caller, task).await?;
-        if !fit.summary.run.is_empty() || self.parts.deployed.tickets.is_zero() {
+        if !fit.summary.is_repeatable() || self.parts.deployed.tickets.is_zero() {
             return Ok(Vec::new());
         }
         let offer = |file: JobFile| Some(self.offer(&file, &fit)?.0);
@@ -93,11 +93,16 @@ impl Desk {
             origin: file.id,
             is_exact: terms.work == fit.work,
             title: summary.title.clone(),
+            maker: entry.provider,
             provider: entry.payee,
             royalty: Amount::from_units(terms.price.div_ceil(ROYALTY_DIVISOR)),
-            is_backed: summary.isolation == Isolation::Split
-                || terms.stake >= terms.price
-                || self.parts.policy.tier == Tier::Faucet,
+            is_backed: summary.isolation == Isolation::Split || self.parts.policy.tier == Tier::Faucet,
+            // A maker that is its own buyer can also be its own arbiter.
+            stake: Amount::from_units(if Some(terms.arbiter) == self.parts.policy.arbiter {
+                terms.stake
+            } else {
+                0
+            }),
         };
         let index = file.entries.iter().position(|other| other == entry)?;
         Some((result, Work::Shared { entry: index, content: Digest(entry.content?.0) }))

@@ -11,6 +11,8 @@ mod hiring;
 mod jobs;
 mod log;
 mod parameters;
+mod parts;
+mod reviews;
 mod runs;
 mod service;
 mod shop;
@@ -47,6 +49,8 @@ pub fn router(app: Arc<App>) -> Router {
         events::all(),
         hiring::all(),
         jobs::all(),
+        reviews::all(),
+        parts::all(),
         runs::all(),
         tasks::all(),
         tenders::all(),

@@ -67,6 +67,7 @@ impl Examiner for Scripted {
                     Answer::Written
                 }
                 Question::Survey(_) | Question::Work(_) => panic!("no agent runs here"),
+                Question::Read | Question::Weigh(_) => panic!("nothing here is a document"),
                 Question::Fetch { .. } => panic!("nothing here is pushed"),
             }
         })

@@ -57,7 +57,7 @@ impl Audit<'_> {
             || (tests.passed.checked_add(tests.failed) == Some(pinned) && tests.skipped == 0);
         let problem = if attempt.verdict.message.passed || verdict != Decision::Fail {
             "The evidence is withheld, which only a FAIL allows"
-        } else if matches!(reason, ReasonCode::TestsPassed | ReasonCode::NotGraded) {
+        } else if matches!(reason, ReasonCode::TestsPassed | ReasonCode::NotGraded | ReasonCode::NotJudged) {
             "The reason is not one for a FAIL"
         } else if !counts_fit {
             "The counts are not those of the pinned tests"

@@ -7,6 +7,7 @@ mod attempt;
 mod audit;
 mod case;
 pub mod certificate;
+pub mod composite;
 mod envelope;
 mod format;
 mod json;

@@ -105,6 +105,10 @@ impl Verified {
                     .push(by_verifier("The work failed: this copy holds no evidence for that", replay));
                 assumptions.push(by_issuer("The reason and the counts are the evidence's", replay));
             }
+            if receipt.spec.judge().is_some() {
+                let claim = "Models were to decide this job. They said what is recorded, and any reviewer was the operator's";
+                assumptions.push(by_verifier(claim, None));
+            }
             if let Some(vouched) = vouched {
                 let claim = "The run went as recorded, and cost what was metered";
                 assumptions.push(if vouched.is_some() {

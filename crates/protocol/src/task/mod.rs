@@ -1,5 +1,6 @@
 //! The task file, `holdback.toml`, as a buyer writes it.
 
+mod documents;
 mod reader;
 mod run;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+pub use self::documents::{Documents, Input};
 use self::reader::{Field, Read, line_at};
 use crate::digest::Digest;
 use crate::money::Amount;
@@ -39,6 +41,10 @@ const KEYS: &[(&str, &[&str])] = &[
             "paths",
             "tests",
             "run",
+            "input",
+            "result",
+            "checks",
+            "judge",
             "environment",
             "limits",
             "pay",
@@ -78,6 +84,10 @@ const KEYS: &[(&str, &[&str])] = &[
             "response_json",
         ],
     ),
+    ("input", &["file", "text", "format"]),
+    ("result", &["format"]),
+    ("checks", documents::CHECKS),
+    ("judge", &["kind", "language", "review"]),
     ("environment", &["setup", "image"]),
     ("limits", &["memory", "disk", "output", "processes"]),
     ("pay", &["price", "deadline", "fee", "attempts"]),
@@ -111,6 +121,8 @@ pub struct Task {
     pub paths: PathTerms,
     pub tests: TestTerms,
     pub run: RunTerms,
+    /// For a task with `[checks]` or `[judge]`.
+    pub documents: Option<Documents>,
     /// A folder, relative to the task file.
     pub bundle: Option<String>,
     /// A solution that pins the tests: a patch file beside the task, or a commit.
@@ -177,6 +189,9 @@ impl Task {
 
     /// A complaint about the value of `key`, such as `source.base`, at its line or its table's.
     pub fn complain(&self, key: &str, problem: impl Into<String>, hint: impl Into<String>) -> TaskError {
+        let of_checks =
+            key.strip_prefix("tests.").filter(|_| self.documents.is_some()).map(|it| format!("checks.{it}"));
+        let key = of_checks.as_deref().unwrap_or(key);
         let table = key.rsplit_once('.').map_or(key, |(table, _)| table);
         let line = self.lines.get(key).or(self.lines.get(table)).copied().unwrap_or(1);
         TaskError { line, problem: problem.into(), hint: hint.into() }
@@ -191,25 +206,41 @@ impl Task {
         let mut lines = BTreeMap::new();
         root.check_keys(&mut lines)?;
         let run = run::run_terms(root)?;
+        let documents = documents::read(root)?;
         // Calls alone can be the work.
         let lacks = |table| !run.calls.is_empty() && root.at(table).is_none();
-        let paths = if lacks("paths") {
-            PathTerms { writable: Vec::new(), protected: Vec::new() }
-        } else {
-            path_terms(root)?
+        let (paths, tests) = match &documents {
+            Some(documents) => (documents.paths(), documents::program(root)?),
+            None => {
+                let nothing = PathTerms { writable: Vec::new(), protected: Vec::new() };
+                let paths = if lacks("paths") { nothing } else { path_terms(root)? };
+                (paths, if lacks("tests") { TestTerms::none() } else { test_terms(root)? })
+            }
         };
+        let base = match documents.as_ref().and_then(|documents| documents.input.as_ref()) {
+            Some(_) => "HEAD".into(),
+            None => root.required("source.base", "\"main\"")?.text()?,
+        };
+        let of_tests = |key: &str| {
+            root.optional(
+                &format!("{}.{key}", if documents.is_some() { "checks" } else { "tests" }),
+                Field::text,
+            )
+        };
+        let (bundle, reference) = (of_tests("bundle")?, of_tests("reference")?);
         let usual = Limits::default();
         Ok(Self {
             title: root.optional("title", Field::text)?.unwrap_or_else(|| "Untitled task".into()),
             description: root.optional("description", description)?,
             category: root.optional("category", category)?,
             repo: root.optional("source.repo", Field::text)?.unwrap_or_else(|| ".".into()),
-            base: root.required("source.base", "\"main\"")?.text()?,
+            base,
             paths,
-            tests: if lacks("tests") { TestTerms::none() } else { test_terms(root)? },
+            tests,
             run,
-            bundle: root.optional("tests.bundle", Field::text)?,
-            reference: root.optional("tests.reference", Field::text)?,
+            documents,
+            bundle,
+            reference,
             require: root.or_default("tests.require", |list| list.each(Field::scalar))?,
             optional: root.or_default("tests.optional", |list| list.each(Field::scalar))?,
             setup: root.optional("environment.setup", Field::command)?,

@@ -1,6 +1,7 @@
 //! Receipts that must verify, and receipts that must not, whoever signed them.
 
 mod cases;
+mod composites;
 mod contradictions;
 mod encoding;
 mod endings;

@@ -60,6 +60,6 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
 
 /// Opens what is sealed to this member. It is the delivery key of a job that cannot exist, so the wallet is all that
 /// there is to back up.
-fn sealing_secret(wallet: &Wallet) -> SealingSecret {
+pub fn sealing_secret(wallet: &Wallet) -> SealingSecret {
     SealingSecret::from_seed(wallet.delivery_seed(keccak256("holdback v1 arbiter's sealing key")))
 }

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use holdback_grader::{Fault, Fitness, Grader, Problem, Progress};
+use holdback_protocol::evidence::Isolation;
 use holdback_protocol::text::{counted, printable};
 use serde_json::json;
 
@@ -64,6 +65,7 @@ fn for_people(fitness: &Fitness, grader: Option<&Grader>, repeats: u8) -> String
                 counted(it.split, "test"),
                 it.unsplit.len()
             ),
+            None if spec.isolation() == Isolation::Split => "  isolation    nothing is run\n".to_owned(),
             None => "  isolation    shared\n".to_owned(),
         };
         text += &format!("  repeated     {}\n", counted(repeats.into(), "time"));

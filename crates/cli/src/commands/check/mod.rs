@@ -1,6 +1,7 @@
 //! `holdback check`: grade a submission, or judge whether a task is fit to fund.
 
 mod fitness;
+mod judging;
 mod report;
 mod summaries;
 
@@ -12,6 +13,7 @@ use holdback_grader::{Fault, Grader, Progress, Project};
 use holdback_protocol::verdict::Decision;
 
 pub use self::report::Report;
+use crate::options::BenchOptions;
 use crate::terminal;
 
 /// Grade a submission against a task, or see whether a task is fit to fund
@@ -28,7 +30,7 @@ pub struct Arguments {
     /// The task file, or a folder with a holdback.toml
     #[arg(default_value = "holdback.toml")]
     task: PathBuf,
-    /// A patch file, `-` for standard input, a commit or branch, or a job's working copy
+    /// A patch file, `-` for standard input, a commit or branch, a job's working copy, or a document's result
     submission: Option<OsString>,
     /// Print the result as JSON
     #[arg(long)]
@@ -51,6 +53,8 @@ pub struct Arguments {
     /// How often to run the tests again when judging a task, to find those that pass by chance
     #[arg(long, value_name = "N", default_value_t = 9, conflicts_with = "submission")]
     repeats: u8,
+    #[command(flatten)]
+    bench: BenchOptions,
 }
 
 impl Arguments {
@@ -91,6 +95,7 @@ fn grade(arguments: &Arguments, submission: &OsStr, progress: Progress<'_>) -> R
         return Ok(Report::refused(reason, &project.task().base));
     }
     let grader = Grader::prepare(project, progress)?;
-    let graded = grader.grade(&submission, progress)?;
+    let mut graded = grader.grade(&submission, progress)?;
+    judging::judge(&arguments.bench, &grader, &submission, &mut graded)?;
     Ok(Report::of(&grader, graded, arguments.reveal))
 }

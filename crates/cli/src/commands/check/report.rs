@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use holdback_grader::{Failure, Fault, Feedback, Graded, Grader};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::{Confinement, Isolation, Outcome, Run, TestResult};
+use holdback_protocol::judging::Findings;
 use holdback_protocol::text::{counted, printable};
 use holdback_protocol::verdict::{Counts, Decision, Reason, ReasonCode};
 use serde::Serialize;
@@ -61,16 +62,29 @@ impl Report {
         let Feedback { failures, passed, skipped, log } =
             if is_secret { Feedback::default() } else { feedback };
         let run = evidence.runs.first();
+        let hint = grader.spec().documents.as_ref().and_then(|_| next_step_for_document(verdict.reason.code));
+        let why = Why::of(verdict.reason, &grader.spec().base.commit, is_secret);
+        let judged = evidence.judgement.iter().map(|judgement| {
+            let Findings { screened_by, source, .. } = &judgement.findings;
+            let judge = source
+                .as_ref()
+                .map(|it| format!(", and judged by {}", printable(&it.model)))
+                .unwrap_or_default();
+            format!(
+                "Screened by {}{judge}. A node's judges may decide otherwise.",
+                printable(&screened_by.join(", "))
+            )
+        });
         Self {
             verdict: verdict.verdict,
-            reason: Why::of(verdict.reason, &grader.spec().base.commit, is_secret),
+            reason: Why { hint: hint.map_or(why.hint, Into::into), ..why },
             tests: verdict.tests,
             result_digest: Some(verdict.result_digest),
             isolation: run.map(|run| run.isolation),
             confinement: run.map(|run| run.confinement.clone()),
             failures,
             left_out: evidence.changes.iter().filter(|it| it.left_out).map(|it| it.path.clone()).collect(),
-            notes: run.map(|run| notes(grader, run)).unwrap_or_default(),
+            notes: run.into_iter().flat_map(|run| notes(grader, run)).chain(judged).collect(),
             passed,
             skipped,
             log,
@@ -196,7 +210,19 @@ fn next_step(code: ReasonCode, base: &str, is_secret: bool) -> String {
         ReasonCode::TestsFailed => "Mend the code and check again; --log FILE keeps the tests' whole output",
         ReasonCode::TestsMissing => "Every pinned test must run and pass: look for an error on import, an exit or a skip",
         ReasonCode::CallMissing => "The call counts only if the agent makes it through the gateway, under `holdback run`",
+        ReasonCode::NotJudged => "`holdback check` puts the result before your own judges",
+        ReasonCode::JudgedInvalid => "Mend what the judge names. On a node, a person may overrule it",
         ReasonCode::NotGraded => "Try again",
     }
     .to_owned()
+}
+
+fn next_step_for_document(code: ReasonCode) -> Option<&'static str> {
+    match code {
+        ReasonCode::PatchInvalid | ReasonCode::NoChange => {
+            Some("Give the result itself, as a file of text in UTF-8")
+        }
+        ReasonCode::TestsFailed => Some("Mend the result and check again"),
+        _ => None,
+    }
 }

@@ -12,14 +12,16 @@ use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use anyhow::Context;
 use holdback_chain::registry::Registries;
+use holdback_chain::tribunal::Charter;
 use holdback_chain::{Blueprint, Deployed, FeeRecipients, TestToken};
 use holdback_protocol::money::Amount;
 
 use self::endpoint::{Endpoint, block_on};
 use self::networks::Network;
+use super::arbiter::sealing_secret;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
-use crate::typed::{address, address_or_none, amount, http_url};
+use crate::typed::{address, address_or_none, amount, http_url, positive_amount, seconds};
 
 /// Deploy the escrow, the stake vault, the court and their companions on an EVM chain
 ///
@@ -53,6 +55,18 @@ pub struct Arguments {
     /// Gets 0.3% [default: the wallet]
     #[arg(long, value_name = "ADDRESS", value_parser = address)]
     judges: Option<Address>,
+    /// Also deploy a tribunal for judged work. It gets the judges' share, and the administrator is its keeper
+    #[arg(long, conflicts_with = "judges")]
+    tribunal: bool,
+    /// The least stake of its judges [default: 10 USDC]
+    #[arg(long, value_name = "AMOUNT", value_parser = positive_amount, requires = "tribunal")]
+    judge_stake: Option<Amount>,
+    /// What a vote earns from its pool [default: 0.05 USDC]
+    #[arg(long, value_name = "AMOUNT", value_parser = amount, requires = "tribunal")]
+    seat_fee: Option<Amount>,
+    /// The time for an appeal, from 1h to 5d. A case lasts five times as long [default: 12h]
+    #[arg(long, value_name = "TIME", value_parser = appeal_time, requires = "tribunal")]
+    appeal_time: Option<u32>,
     /// The most that the administrator may grant from the reserve in a day [default: 1000 USDC]
     #[arg(long, value_name = "AMOUNT", value_parser = amount)]
     reserve_daily_cap: Option<Amount>,
@@ -133,10 +147,49 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
     };
     let registries = registries.await.map_err(|error| endpoint.explain(error))?;
     let reserve_daily_cap = arguments.reserve_daily_cap.unwrap_or(Blueprint::RESERVE_DAILY_CAP);
+    let charter = charter(
+        arguments,
+        admin,
+        holdback_chain::is_tip_20(&provider, token).await.map_err(|error| endpoint.explain(error))?,
+    )?;
+    let judges = match charter {
+        Some(charter) => {
+            terminal::progress("Deploying the tribunal");
+            charter.deploy(&provider, token, admin).await.map_err(|error| endpoint.explain(error))?
+        }
+        None => judges,
+    };
     let blueprint = Blueprint { token, fees: FeeRecipients { treasury, judges }, admin, reserve_daily_cap };
-    let deployed = blueprint.deploy(&provider, terminal::progress).await;
+    let deployed = async {
+        let deployed = blueprint.deploy(&provider, terminal::progress).await?;
+        let Some(charter) = charter else { return Ok(deployed) };
+        let arbiter = charter.seat(&provider, &deployed, sealing_secret(&wallet).public()).await?;
+        Ok(Deployed { tribunal: Some(arbiter), ..deployed })
+    };
+    let deployed = deployed.await;
     let confirmations = arguments.confirmations.unwrap_or(networks::confirmations(endpoint.chain_id));
     Ok((Deployed { confirmations, registries, ..deployed.map_err(|error| endpoint.explain(error))? }, admin))
+}
+
+fn charter(arguments: &Arguments, keeper: Address, is_on_tempo: bool) -> anyhow::Result<Option<Charter>> {
+    let usual = Charter::default();
+    if arguments.tribunal && (keeper.is_zero() || is_on_tempo) {
+        let problem = "A tribunal needs an administrator to admit its judges, and a token with EIP-3009 for their stake";
+        return Err(hinted(
+            "tribunal_impossible",
+            problem,
+            "Leave out --tribunal, or name an --admin and such a token",
+        ));
+    }
+    Ok(arguments.tribunal.then(|| Charter {
+        stake_min: arguments.judge_stake.unwrap_or(usual.stake_min),
+        seat_fee: arguments.seat_fee.unwrap_or(usual.seat_fee),
+        period: arguments.appeal_time.unwrap_or(usual.period),
+    }))
+}
+
+fn appeal_time(typed: &str) -> Result<u32, &'static str> {
+    Some(seconds(typed)?).filter(|time| (3600..=5 * 24 * 3600).contains(time)).ok_or("give from 1h to 5d")
 }
 
 async fn registries(
@@ -166,8 +219,10 @@ fn check_for_real_money(arguments: &Arguments) -> anyhow::Result<()> {
             "Use --network base, or try things out on Base Sepolia",
         ));
     }
-    let missing: Vec<_> =
-        roles(arguments).iter().filter(|(_, given)| given.is_none()).map(|(option, _)| *option).collect();
+    let is_missing = |(option, given): &(&str, Option<Address>)| {
+        given.is_none() && !(arguments.tribunal && *option == "--judges")
+    };
+    let missing: Vec<_> = roles(arguments).into_iter().filter(is_missing).map(|(option, _)| option).collect();
     if missing.is_empty() {
         return Ok(());
     }
@@ -187,6 +242,8 @@ fn summary(deployed: &Deployed, admin: Address, out: &Path) -> String {
         ),
         false => String::new(),
     };
+    let companions =
+        companions + &deployed.tribunal.map(|it| format!("tribunal       {it}\n")).unwrap_or_default();
     format!(
         "Deployed on chain {} in block {block}.\n\n\
          escrow         {}\n{companions}anchors        {anchors}\nidentities     {identities}\ntoken          {}\n\

@@ -10,9 +10,12 @@ use holdback_client::{CheckedReceipt, Client, Error, open_with_key};
 use holdback_grader::Project;
 use holdback_harness::files;
 use holdback_protocol::digest::{Digest, canonical_json};
+use holdback_protocol::document::Format;
 use holdback_protocol::escrow::{State, Subject};
+use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt;
 use holdback_protocol::sealed::{Envelope, SealError};
+use holdback_protocol::spec::Spec;
 use serde_json::json;
 
 use super::describe::{self, row};
@@ -25,11 +28,11 @@ use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
 
-const RECEIPT: &str = "receipt.json";
+pub(super) const RECEIPT: &str = "receipt.json";
 
 /// Save the work that you paid for, and its receipt
 ///
-/// Writes graded.patch, for `git apply` on the base; left-out.patch, if the provider also changed files that steer the
+/// For a document it writes result.txt or result.json. It always writes graded.patch, for `git apply` on the base; left-out.patch, if the provider also changed files that steer the
 /// tests; submitted.patch, as the provider sent it; receipt.json, with its proof from the node's log; and, if the
 /// work's run was recorded, its trajectory. It exits 1 if that is not the one that the receipt names. With --rpc-url
 /// it writes submitted.patch, from a ciphertext that `watch` or `show` saved and the key on the chain.
@@ -88,6 +91,18 @@ impl Part {
         Self { key: "submitted", name: "submitted.patch", about: "The work as the provider sent it", content }
     }
 
+    /// For work that is a document. Of `works`, the first counts whose result is the one that was graded, if any was.
+    pub fn result(spec: &Spec, evidence: Option<&Evidence>, works: &[&[u8]]) -> Option<Self> {
+        let terms = spec.documents.as_ref()?;
+        let graded =
+            evidence.and_then(|it| it.changes.iter().find(|it| it.path == terms.result_path())?.now.as_ref());
+        let mut results = works.iter().filter_map(|work| holdback_grader::result_in(terms, work).ok()?);
+        let result =
+            results.find(|it| graded.is_none_or(|entry| entry.content == Digest::of(it.as_bytes())))?;
+        let name = if terms.result == Format::Json { "result.json" } else { "result.txt" };
+        Some(Self { key: "result", name, about: "The result", content: result.into_bytes() })
+    }
+
     pub fn receipt(content: Vec<u8>) -> Self {
         Self { key: "receipt", name: RECEIPT, about: "Check it with `holdback verify`", content }
     }
@@ -127,6 +142,8 @@ pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<Exi
     let mut value = json!({ "job": id });
     let mut text = write_parts(&folder, parts, &mut value)?;
     if let Some((client, receipt)) = receipt {
+        text +=
+            &super::parts::save(&client, holdback_client::Commission::Job(id), &folder, &mut value).await?;
         let (proof, words) = access.save_proof(&client, &receipt, &folder.join(RECEIPT)).await?;
         (value["proof"], text) = (proof, text + &words);
         match trajectory(&client, &receipt, &folder).await? {
@@ -210,7 +227,9 @@ async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(rece
     } else {
         "What you approved. It has not passed"
     };
-    let parts = vec![
+    let evidence = verified.receipt.evidence().filter(|_| is_graded);
+    let result = Part::result(&verified.receipt.spec, evidence, &[&graded, &submitted]);
+    let parts = [
         Part::graded(about, graded),
         Part::left_out(left_out),
         Part::submitted(submitted),
@@ -226,7 +245,7 @@ async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(rece
         },
         Part::receipt(file),
     ];
-    Ok((verified.receipt, parts))
+    Ok((verified.receipt, result.into_iter().chain(parts).collect()))
 }
 
 /// Returns the case, if it was its ruling and no pass that bought the work.

@@ -71,9 +71,16 @@ impl Conditions {
         needs.into_iter().find_map(|(holds, why)| holds.then_some(why))
     }
 
-    /// The arbiter that was typed, or else the one that the node suggests.
-    pub async fn arbiter(&self, client: &Client, has_bond: bool) -> anyhow::Result<Option<Address>> {
-        let arbiter = self.arbiter.or(client.node().arbiter).filter(|arbiter| !arbiter.is_zero());
+    /// The arbiter that was typed, or else the one that the node suggests for such a task.
+    pub async fn arbiter(
+        &self,
+        client: &Client,
+        project: &Project,
+        has_bond: bool,
+    ) -> anyhow::Result<Option<Address>> {
+        let is_judged = project.documents().is_some_and(|terms| terms.judge.is_some());
+        let suggested = client.node().tribunal.filter(|_| is_judged).or(client.node().arbiter);
+        let arbiter = self.arbiter.or(suggested).filter(|arbiter| !arbiter.is_zero());
         if let Some(arbiter) = arbiter {
             client.panel(arbiter).await?;
         } else if has_bond || self.stake.is_some_and(|stake| stake != Amount::ZERO) {

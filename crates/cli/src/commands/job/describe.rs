@@ -1,6 +1,7 @@
 //! Jobs and tenders, for people.
 
 use holdback_api::{AgentRun, Case, Job, Outcome, Role, RunView, Submitted, Summary, Tender};
+use holdback_protocol::document::DocumentTerms;
 use holdback_protocol::escrow::{Awards, Panel, Party, Payouts, Stage, State, Subject, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::{counted, printable};
@@ -120,6 +121,31 @@ pub fn tender(tender: &Tender) -> String {
 }
 
 fn task(task: &Summary) -> String {
+    let head = [row("Title", &task.title), description(task)];
+    let category = task.category.iter().map(|category| row("Category", category));
+    let needs = [(task.setup, "a set-up command with the network"), (task.image, "an image")];
+    head.into_iter()
+        .chain(category)
+        .chain([task.documents.as_ref().map_or_else(|| tests(task), |terms| documents(terms, task))])
+        .chain(needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, need)| row("Needs", need)))
+        .chain([run_terms(&task.run)])
+        .collect()
+}
+
+fn documents(terms: &DocumentTerms, task: &Summary) -> String {
+    let mut checks: Vec<_> = terms.criteria.iter().map(|it| it.key().replace('_', " ")).collect();
+    checks.dedup();
+    checks.extend(terms.has_program.then(|| format!("`{}`", task.command.join(" "))));
+    let mut text = row("Work", format!("{} from {}", terms.result_path(), terms.input_path()));
+    text.extend((!checks.is_empty()).then(|| row("Checks", checks.join(", "))));
+    text.extend(terms.judge.iter().map(|judge| {
+        let language = judge.language.as_ref().map(|tag| format!(" in {tag}")).unwrap_or_default();
+        row("Judged", format!("by models: {}{language}", words(judge.kind)))
+    }));
+    text
+}
+
+fn tests(task: &Summary) -> String {
     let hidden = if task.hidden { ", hidden" } else { "" };
     let isolation = words(task.isolation);
     let tests = format!("{}{hidden}, under {isolation} isolation", counted(task.tests, "test"));
@@ -128,19 +154,7 @@ fn task(task: &Summary) -> String {
         .into_iter()
         .filter(|(_, list)| !list.is_empty())
         .map(|(label, list)| row(label, list.join(", ")));
-    let needs = [(task.setup, "a set-up command with the network"), (task.image, "an image")];
-    let head = [
-        row("Title", &task.title),
-        description(task),
-        row("Tests", tests),
-        row("Command", task.command.join(" ")),
-    ];
-    head.into_iter()
-        .chain(task.category.iter().map(|category| row("Category", category)))
-        .chain(lists)
-        .chain(needs.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, need)| row("Needs", need)))
-        .chain([run_terms(&task.run)])
-        .collect()
+    [row("Tests", tests), row("Command", task.command.join(" "))].into_iter().chain(lists).collect()
 }
 
 fn description(task: &Summary) -> String {

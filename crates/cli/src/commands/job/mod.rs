@@ -11,6 +11,7 @@ mod ending;
 pub mod find;
 pub mod hire;
 mod looking;
+pub mod parts;
 mod post;
 mod rating;
 mod recorded;

@@ -1,6 +1,6 @@
 //! `holdback job post`: from a task file to a funded job or a tender, and never to two by accident.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
@@ -114,8 +114,8 @@ impl Arguments {
         Self { provider, open: provider.is_none(), shareable, route, is_listed_price: false, ..self }
     }
 
-    async fn arbiter(&self, client: &Client) -> anyhow::Result<Option<Address>> {
-        let arbiter = self.conditions.arbiter(client, self.bond.is_some()).await?;
+    async fn arbiter(&self, client: &Client, project: &Project) -> anyhow::Result<Option<Address>> {
+        let arbiter = self.conditions.arbiter(client, project, self.bond.is_some()).await?;
         if self.bond.is_some()
             && client.buyer() != client.address()
             && client.buyer() != client.deployment().prepaid_buyer(client.address())
@@ -162,7 +162,7 @@ pub(super) async fn post(
         terminal::note(&format!("This was posted before, as job {}. --again funds another", short(job.id)));
         return report(access, &client, job, arguments.bond, arguments.route.as_ref()).await;
     }
-    let offer = Offer { arbiter: arguments.arbiter(&client).await?, ..offer };
+    let offer = Offer { arbiter: arguments.arbiter(&client, project).await?, ..offer };
     check_run(&client, &project.task().run, &offer)?;
     let fee = client.fee_for(&offer)?;
     if arguments.route.is_none() {
@@ -242,6 +242,20 @@ fn report_terms(access: &Access, task: &Task, terms: &Terms) -> anyhow::Result<E
     let text = row("Tests", format!("{pinned} must pass")) + &row("Would lock", describe::deposit(terms));
     let value = json!({ "task": task, "terms": terms, "deposit": terms.deposit() });
     access.report(&value, &(text + &describe::times(terms) + &describe::guarantee(terms)))
+}
+
+/// Whether such a job was posted from here, and holds money or has bought work.
+pub(super) async fn is_posted(
+    client: &Client,
+    package: &Path,
+    offer: &Offer,
+    shareable: bool,
+) -> anyhow::Result<bool> {
+    let earlier = PostingSlot::take(order(client, package, offer, (false, shareable))?)?.load::<Posting>()?;
+    let Some(earlier) = earlier else { return Ok(false) };
+    let job = if_found(client.job(client.deployment().job_id(&earlier.terms)).await)?;
+    Ok(job
+        .is_some_and(|job| job.pending.is_some() || !matches!(job.state, State::Unfunded | State::Refunded)))
 }
 
 /// The job that an earlier run posted, unless it is certain that it holds no money and has bought nothing.

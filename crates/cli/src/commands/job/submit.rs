@@ -36,12 +36,14 @@ const MESSAGE_LINES_SHOWN: usize = 12;
 pub struct Arguments {
     /// The job's id
     job: Prefix,
-    /// The folder that `holdback job base` made, a patch file, or `-` for standard input
+    /// The folder that `holdback job base` made, a patch file, a document's result, or `-` for standard input
     #[arg(default_value = ".")]
     work: PathBuf,
     /// Exit once the verifier has acknowledged the work
     #[arg(long)]
     no_wait: bool,
+    #[command(flatten)]
+    parts: super::parts::Parts,
 }
 
 pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
@@ -49,6 +51,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     let client = access.connect().await?;
     let job = find::job(&client, &arguments.job).await?;
     check_base(&arguments.work, &job)?;
+    arguments.parts.send(&client, holdback_client::Commission::Job(job.id), &work).await?;
     let submitted = send(&client, &job, &work).await?;
     let kept = saved::keep_acknowledgement(job.id, &submitted)?;
     let (id, number) = (short(job.id), submitted.number);

@@ -4,11 +4,11 @@ use std::num::NonZeroU32;
 use std::path::Path;
 
 use holdback_api::Directory;
-use holdback_discovery::{Embedder, HUB, ModelError, download};
 use holdback_jobs::Policy;
 use holdback_protocol::money::Amount;
 
-use crate::terminal::{self, hinted};
+use crate::options::embedder;
+use crate::terminal::hinted;
 use crate::typed;
 
 const SUGGESTED_MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
@@ -52,7 +52,7 @@ impl DirectoryOptions {
             subsidy_daily: self.subsidy.unwrap_or(usual.subsidy_daily),
             ..usual
         };
-        let embedder = self.embedder(data).await.map_err(|error| {
+        let embedder = embedder(self.search_model.as_deref(), data).await.map_err(|error| {
             let hint = format!(
                 "Name a model such as {SUGGESTED_MODEL}, or a folder with its config.json, tokenizer.json and \
                  model.safetensors. Without --search-model, search is lexical only"
@@ -61,15 +61,5 @@ impl DirectoryOptions {
         })?;
         let feedback_price_min = self.feedback_price_min.unwrap_or(policy.feedback_price_min);
         Ok(Policy { directory, embedder: embedder.map(Into::into), feedback_price_min, ..policy })
-    }
-
-    async fn embedder(&self, data: &Path) -> Result<Option<Embedder>, ModelError> {
-        let Some(model) = &self.search_model else { return Ok(None) };
-        if Path::new(model).is_dir() {
-            return Embedder::open(Path::new(model)).map(Some);
-        }
-        terminal::progress(&format!("Getting {model}"));
-        let hub = std::env::var("HF_ENDPOINT").unwrap_or(HUB.into());
-        Embedder::open(&download(&hub, model, &data.join("models")).await?).map(Some)
     }
 }

@@ -5,14 +5,14 @@ use std::process::ExitCode;
 
 use alloy::primitives::B256;
 use holdback_api::tickets::TicketState;
-use holdback_client::{Bought, Client, Error};
+use holdback_client::{Bought, Client, Commission, Error};
 use holdback_grader::Project;
 use holdback_protocol::digest::Digest;
 use holdback_protocol::receipt::ticket::TicketReceipt;
 use serde_json::{Value, json};
 
-use crate::commands::REFUSED;
 use crate::commands::job::collect::{Part, write_parts};
+use crate::commands::{REFUSED, job};
 use crate::remote::Access;
 use crate::remote::ids::short;
 use crate::terminal;
@@ -37,6 +37,7 @@ pub async fn run(
         parts.push(Part::receipt(file));
         let folder = out.unwrap_or_else(|| format!("work-{}", short(id)).into());
         text = text + "\n" + &write_parts(&folder, parts, &mut value)?;
+        text += &job::parts::save(client, Commission::Ticket(id), &folder, &mut value).await?;
     }
     access.report(&value, &text)?;
     Ok(ExitCode::from(if ticket.state == TicketState::Paid { 0 } else { REFUSED }))
@@ -62,6 +63,7 @@ fn divided(work: Vec<u8>, task: &Path, receipt: &TicketReceipt) -> anyhow::Resul
             Vec::new()
         }
     };
+    parts.extend(Part::result(&receipt.spec, receipt.evidence.as_ref(), &[&work]));
     parts.push(Part::submitted(work));
     Ok(parts)
 }

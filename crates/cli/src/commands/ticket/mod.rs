@@ -1,13 +1,14 @@
 //! `holdback ticket`: small jobs with no escrow, for their buyer and their provider.
 
 pub mod collect;
+pub mod shadows;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use futures_util::{StreamExt, TryStreamExt};
 use holdback_api::tickets::{Ticket, TicketState};
-use holdback_client::{Bought, Client};
+use holdback_client::{Bought, Client, Commission};
 use holdback_grader::package;
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::printable;
@@ -15,6 +16,7 @@ use serde_json::json;
 
 use crate::commands::REFUSED;
 use crate::commands::job::describe::{headline, row, tally, words};
+use crate::commands::job::parts::Parts;
 use crate::commands::job::submit;
 use crate::remote::Access;
 use crate::remote::channels::SavedChannel;
@@ -64,6 +66,8 @@ enum Action {
         /// The folder that `holdback ticket base` made, a patch file, or `-` for standard input
         #[arg(default_value = ".")]
         work: PathBuf,
+        #[command(flatten)]
+        parts: Parts,
     },
     /// Turn a ticket down. Its buyer pays nothing
     Decline { ticket: Prefix },
@@ -77,6 +81,8 @@ enum Action {
         #[arg(long, default_value = "holdback.toml", value_name = "FILE")]
         task: PathBuf,
     },
+    /// Show how providers stand against those who shadow them. Exits 1 if one has declined
+    Shadows,
 }
 
 pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode> {
@@ -84,13 +90,15 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
         let client = access.connect().await?;
         match action {
             Action::List { waiting } => list(access, &client, *waiting).await,
+            Action::Shadows => shadows::run(access, &client).await,
             Action::Show { ticket } => report(access, &find(&client, ticket).await?),
             Action::Base { ticket, out } => {
                 base(access, &client, &find(&client, ticket).await?, out.clone()).await
             }
-            Action::Submit { ticket, work } => {
-                let work = submit::read(work)?;
-                send(access, &client, &find(&client, ticket).await?, &work).await
+            Action::Submit { ticket, work, parts } => {
+                let (work, ticket) = (submit::read(work)?, find(&client, ticket).await?);
+                parts.send(&client, Commission::Ticket(ticket.id), &work).await?;
+                send(access, &client, &ticket, &work).await
             }
             Action::Decline { ticket } => {
                 let ticket = require_open(find(&client, ticket).await?)?;

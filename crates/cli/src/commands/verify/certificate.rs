@@ -12,7 +12,7 @@ use crate::{terminal, typed};
 
 const CHECKED: [&str; 2] =
     ["The envelope is intact, and the verifier endorsed its key", "The verdict follows from the evidence"];
-const ASSUMED: &str = "The evidence is what grading the submission gives";
+pub const ASSUMED: &str = "The evidence is what grading the submission gives";
 
 pub fn report(
     arguments: &Arguments,

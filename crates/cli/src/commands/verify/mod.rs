@@ -2,6 +2,7 @@
 
 mod case;
 mod certificate;
+mod composite;
 mod logged;
 mod report;
 mod run;
@@ -36,6 +37,7 @@ const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 /// Check a receipt: derive its verdict from its evidence, and its payouts from its terms
 ///
 /// It also checks a ticket's receipt, and a signed verdict that was bought with no job.
+/// In a composite.json, it checks the receipts of all the parts that the work was made with.
 /// Exits 0 if it is verified, 1 if it fails or was overturned, and 2 if it could not be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -97,7 +99,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         None => match file.as_deref().ok().and_then(TicketReceipt::verify) {
             Some(Ok(verified)) => return ticket::report(arguments, &verified),
             Some(Err(refusal)) => Ok(Err(refusal)),
-            None => file.map(|file| receipt::verify(&file)),
+            None => match file.as_deref().ok().and_then(receipt::composite::verify) {
+                Some(Ok(tree)) => return composite::report(arguments, &tree),
+                Some(Err(refusal)) => Ok(Err(refusal)),
+                None => file.map(|file| receipt::verify(&file)),
+            },
         },
     };
     match verified {
@@ -131,8 +137,26 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
     let receipt = &verified.receipt;
     check_trust(arguments, receipt.terms.verifier, receipt.issuer.key, report);
     run::examine(arguments.measurements.as_deref(), receipt, report);
+    check_chain(arguments, &verified, report);
 
-    match arguments.rpc_url.as_ref().map(|url| ask_chain(url, &verified, progress)) {
+    let confirming_chain = arguments.rpc_url.as_ref().filter(|_| report.on_chain);
+    logged::examine(&arguments.log, &arguments.receipt, receipt, confirming_chain, report);
+
+    // A receipt that has failed already earns its maker no run on this machine.
+    if arguments.replay && report.faults.is_empty() {
+        match replay(arguments, receipt, progress) {
+            Ok(None) => report.replayed = true,
+            Ok(Some(contradiction)) => report.faults.push(contradiction),
+            Err(fault) => report.cannot_check(fault.problem, fault.hint),
+        }
+    }
+    report.verified = Some(verified);
+}
+
+fn check_chain(arguments: &Arguments, verified: &Verified, report: &mut Report) {
+    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
+    let receipt = &verified.receipt;
+    match arguments.rpc_url.as_ref().map(|url| ask_chain(url, verified, progress)) {
         Some(Ok(Confirmation { faults, notes, dispute })) => {
             report.on_chain = faults.iter().all(|fault| fault.code == FaultCode::Overturned);
             report.dispute = dispute;
@@ -156,19 +180,6 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
             }
         }
     }
-
-    let confirming_chain = arguments.rpc_url.as_ref().filter(|_| report.on_chain);
-    logged::examine(&arguments.log, &arguments.receipt, receipt, confirming_chain, report);
-
-    // A receipt that has failed already earns its maker no run on this machine.
-    if arguments.replay && report.faults.is_empty() {
-        match replay(arguments, receipt, progress) {
-            Ok(None) => report.replayed = true,
-            Ok(Some(contradiction)) => report.faults.push(contradiction),
-            Err(fault) => report.cannot_check(fault.problem, fault.hint),
-        }
-    }
-    report.verified = Some(verified);
 }
 
 fn check_trust(arguments: &Arguments, address: Address, key: IssuerKey, report: &mut Report) {

@@ -55,6 +55,17 @@ impl Report {
         self.unchecked.push(Unchecked { message, hint: hint.into() });
     }
 
+    /// Adds the findings on one receipt of a tree, each after `prefix`.
+    pub fn absorb(&mut self, prefix: &str, part: Self) {
+        let placed = |message: String| format!("{prefix}{message}");
+        self.faults.extend(part.faults.into_iter().map(|it| Fault::new(it.code, placed(it.message))));
+        part.unchecked.into_iter().for_each(|it| self.cannot_check(placed(it.message), it.hint));
+        self.notes.extend(part.notes.into_iter().map(placed));
+        self.signer_is_trusted &= part.signer_is_trusted;
+        self.replayed |= part.replayed;
+        self.logged = self.logged.take().or(part.logged);
+    }
+
     fn status(&self) -> Status {
         match (self.faults.is_empty(), self.unchecked.is_empty()) {
             (false, _) => Status::Failed,
@@ -86,7 +97,7 @@ impl Report {
         self.verified.iter().flat_map(Verified::checked).chain(more).collect()
     }
 
-    fn assumptions(&self) -> Vec<Assumption> {
+    pub fn assumptions(&self) -> Vec<Assumption> {
         let is_open = |assumption: &Assumption| match assumption.checked_by {
             Some("--rpc-url") => !self.on_chain,
             Some("--replay") => !self.replayed,

@@ -13,31 +13,10 @@ use crate::commands::job::describe::words;
 use crate::{terminal, typed};
 
 pub fn report(arguments: &Arguments, verified: &VerifiedTicket) -> anyhow::Result<ExitCode> {
-    let (VerifiedTicket { id, receipt, verdict, unchecked }, mut report) = (verified, Report::default());
+    let (VerifiedTicket { id, receipt, verdict, .. }, mut report) = (verified, Report::default());
     let (ticket, mode) = (&receipt.ticket, receipt.ticket.mode(receipt.payment.source));
-    check_trust(arguments, ticket.verifier, receipt.issuer.key, &mut report);
-    if arguments.replay || arguments.measurements.is_some() || arguments.log.is_asked_for() {
-        let hint =
-            "Give only --trust and --rpc-url. To grade it again, run `holdback check` on submitted.patch";
-        report.cannot_check("This is a ticket: no log or machine records it".into(), hint);
-    }
-    let ask = |url| on_chain(url, async |provider| holdback_jobs::confirm_ticket(provider, verified).await);
-    match arguments.rpc_url.as_ref().map(ask) {
-        Some(Ok(faults)) => {
-            report.on_chain = faults.is_empty();
-            report.faults.extend(faults);
-        }
-        Some(Err(error)) => {
-            report.cannot_check(format!("{error:#}"), "Check the URL, or try another endpoint")
-        }
-        None => unchecked.iter().for_each(|it| {
-            let problem = format!(
-                "The {}'s key did not sign. Only a chain can say whether {} is a smart account that did",
-                it.role, it.account
-            );
-            report.cannot_check(problem, format!("Give --rpc-url for chain {}", receipt.deployment.chain_id));
-        }),
-    }
+    refuse_options_of_jobs(arguments, &mut report);
+    examine(arguments, verified, &mut report);
     let (checked, assumed) = findings(verified, report.on_chain);
     if arguments.json {
         let mut value = report.for_programs();
@@ -58,6 +37,37 @@ pub fn report(arguments: &Arguments, verified: &VerifiedTicket) -> anyhow::Resul
         terminal::print(&report.for_people());
     }
     Ok(report.exit_code())
+}
+
+pub fn refuse_options_of_jobs(arguments: &Arguments, report: &mut Report) {
+    if arguments.replay || arguments.measurements.is_some() || arguments.log.is_asked_for() {
+        let hint =
+            "Give only --trust and --rpc-url. To grade it again, run `holdback check` on submitted.patch";
+        report.cannot_check("This is a ticket: no log or machine records it".into(), hint);
+    }
+}
+
+/// The checks that need more than the receipt.
+pub fn examine(arguments: &Arguments, verified: &VerifiedTicket, report: &mut Report) {
+    let VerifiedTicket { receipt, unchecked, .. } = verified;
+    check_trust(arguments, receipt.ticket.verifier, receipt.issuer.key, report);
+    let ask = |url| on_chain(url, async |provider| holdback_jobs::confirm_ticket(provider, verified).await);
+    match arguments.rpc_url.as_ref().map(ask) {
+        Some(Ok(faults)) => {
+            report.on_chain = faults.is_empty();
+            report.faults.extend(faults);
+        }
+        Some(Err(error)) => {
+            report.cannot_check(format!("{error:#}"), "Check the URL, or try another endpoint")
+        }
+        None => unchecked.iter().for_each(|it| {
+            let problem = format!(
+                "The {}'s key did not sign. Only a chain can say whether {} is a smart account that did",
+                it.role, it.account
+            );
+            report.cannot_check(problem, format!("Give --rpc-url for chain {}", receipt.deployment.chain_id));
+        }),
+    }
 }
 
 fn rows(VerifiedTicket { id, receipt, verdict, .. }: &VerifiedTicket) -> Vec<String> {
@@ -85,7 +95,7 @@ fn rows(VerifiedTicket { id, receipt, verdict, .. }: &VerifiedTicket) -> Vec<Str
 }
 
 /// What was checked, and what was assumed, with the option that would check it.
-fn findings(
+pub fn findings(
     verified: &VerifiedTicket,
     is_confirmed: bool,
 ) -> (Vec<&'static str>, Vec<(&'static str, Option<&'static str>)>) {
@@ -100,7 +110,9 @@ fn findings(
         ),
         (has_evidence, "The verdict follows from the evidence"),
         (is_billed, "The channel's bill and voucher cover it"),
-        (is_confirmed, "The chain holds our contract and this payment, and has not overturned any origin"),
+        (is_confirmed, "The chain holds our contract, and has not overturned any origin"),
+        (is_confirmed && !is_billed, "The chain has made this payment"),
+        (is_confirmed && is_billed, "The channel has paid the bill, or is open and holds the money for it"),
     ];
     let assumed = [
         (has_evidence, "The evidence is what grading the submission gives", None),

@@ -6,7 +6,6 @@ use alloy::primitives::{Address, B256};
 use futures_util::{StreamExt, TryStreamExt};
 use holdback_api::{Job, Summary};
 use holdback_client::{Client, Error, JobView};
-use holdback_jobs::Policy;
 use holdback_jobs::examiner::Permissions;
 use holdback_protocol::escrow::State;
 use holdback_protocol::money::Amount;
@@ -78,13 +77,7 @@ pub fn is_held(client: &Client, job: &Job) -> bool {
 
 impl Choosing {
     pub fn permissions(&self) -> Permissions {
-        let usual = Policy::default();
-        Permissions {
-            setup: self.allow_setup,
-            image: self.allow_image,
-            test_seconds_max: self.test_time_max.unwrap_or(usual.test_seconds_max),
-            test_bytes_max: usual.test_bytes_max,
-        }
+        crate::remote::replays::permissions(self.allow_setup, self.allow_image, self.test_time_max)
     }
 
     pub fn names(&self, id: B256) -> bool {

@@ -8,7 +8,7 @@ use crate::world::{PURSE, World, text};
 
 const SOLVE: &str = "echo ANSWER=42 >answer";
 
-fn market() -> Market {
+pub(super) fn market() -> Market {
     let mut world = World::embedded();
     world.stop_node();
     world.start_node("--batch-wait 1s");
@@ -127,4 +127,36 @@ fn shared_work_serves_the_same_task_and_is_only_offered_for_another() {
         );
     }
     assert_eq!(market.earned(), 1_940_000 + 2 * 194_000);
+}
+
+#[test]
+fn a_strangers_channel_is_not_used_and_two_purchases_at_once_open_one() {
+    let market = market();
+    let (world, provider) = (&market.world, &market.provider);
+    let stranger = world.join_with_money("stranger");
+    world.ok("stranger", &format!("channel open {provider} 5 --signer {}", market.buyer));
+    let bought = std::thread::scope(|scope| {
+        let buying = ["0.01", "0.011"].map(|price| {
+            scope.spawn({
+                let market = &market;
+                move || market.buy(&format!("--price {price} --expect 100"))["ticket"]["terms"].clone()
+            })
+        });
+        buying.map(|it| it.join().unwrap())
+    });
+    assert_eq!((&bought[0]["buyer"], &bought[0]["channel"]), (&json!(market.buyer), &bought[1]["channel"]));
+    assert_eq!(market.buy(&format!("--price 0.01 --for {stranger}"))["ticket"]["terms"]["buyer"], stranger);
+}
+
+#[test]
+fn a_refused_ticket_is_not_sent_again_against_the_options_and_a_posted_job_is_not_bought_twice() {
+    let market = market();
+    let (world, provider) = (&market.world, &market.provider);
+    world.join("poor");
+    let line = format!("buy job.toml --provider {provider} --no-wait --price 0.2");
+    world.refused("poor", &format!("{line} --trusted"), "insufficient_funds");
+    world.ok("poor", "wallet faucet");
+    assert_eq!(world.ok("poor", &line)["route"]["mode"], "escrow");
+    assert_eq!(world.ok("poor", &format!("{line} --trusted"))["route"]["mode"], "escrow");
+    assert_eq!(world.ok("poor", "job list")["jobs"].as_array().unwrap().len(), 1);
 }

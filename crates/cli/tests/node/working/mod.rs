@@ -4,6 +4,8 @@ mod attested;
 mod buying;
 mod hosted;
 mod looping;
+mod shadowing;
+mod subcontracting;
 
 use std::fs::File;
 use std::process::{Command, Stdio};

@@ -1,5 +1,6 @@
 //! `holdback buy`: picks the way to pay for a task, says why, and pays so.
 
+mod shadowing;
 mod situation;
 
 use std::path::PathBuf;
@@ -10,10 +11,10 @@ use holdback_api::Task;
 use holdback_api::tickets::{NewTicket, TicketState};
 use holdback_client::{Client, Offer, TicketOffer};
 use holdback_grader::{Project, package};
+use holdback_protocol::digest::Digest;
 use holdback_protocol::money::Amount;
 use holdback_protocol::pricing::{Choice, Mode};
 use holdback_protocol::ticket::Source;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::situation::Survey;
@@ -62,6 +63,8 @@ pub struct Arguments {
     shareable: bool,
     #[command(flatten)]
     conditions: Conditions,
+    #[command(flatten)]
+    shadowing: shadowing::Shadowing,
     /// Show the choice and what each way would cost, and sign nothing
     #[arg(long)]
     dry_run: bool,
@@ -78,20 +81,13 @@ pub struct Arguments {
     access: Access,
 }
 
-/// What this command did last. It is saved before anything is sent.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Purchase {
-    Escrow,
-    Ticket(Box<NewTicket>),
-}
-
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     arguments.access.run(arguments.buy())
 }
 
 impl Arguments {
     async fn buy(&self) -> anyhow::Result<ExitCode> {
+        self.shadowing.check(self.provider)?;
         let (access, project) = (&self.access, Project::open(&self.task)?);
         let price = post::price(self.price, project.task().pay)?;
         let offer = Offer { provider: self.provider, ..self.conditions.offer(price, project.task().pay) };
@@ -103,18 +99,27 @@ impl Arguments {
         let asked = ("buy", self.shareable, self.origin.as_ref().map(Prefix::digits));
         let slot = PostingSlot::take(order(&client, &package, &offer, asked)?)?;
         let mut wanted = self.mode.or(self.origin.as_ref().map(|_| Mode::Cached));
-        match slot.load()?.filter(|_| !self.again && !self.dry_run) {
-            Some(Purchase::Ticket(earlier)) if is_alive(&client, &earlier).await? => {
+        if !self.again && !self.dry_run {
+            if post::is_posted(&client, &package, &offer, self.shareable).await? {
+                wanted = Some(Mode::Escrow);
+            } else if let Some(earlier) = slot.load::<NewTicket>()?
+                && self.is_alive(&client, &earlier).await?
+            {
                 let id = short(client.deployment().signing_hash(&earlier.terms));
                 terminal::note(&format!("This was ordered before, as ticket {id}. --again buys another"));
-                return self.follow(&client, &earlier, slot, json!({})).await;
+                return self.follow(&client, &earlier, [slot], json!({})).await;
             }
-            Some(Purchase::Escrow) => wanted = wanted.or(Some(Mode::Escrow)),
-            _ => {}
         }
         let Some(task) = pin(access, &client, &project, &package).await? else {
             return Ok(ExitCode::from(REFUSED));
         };
+        // Or two commands at once would each open a channel.
+        let turn = PostingSlot::take(Digest::of_json(&(
+            "channel",
+            client.deployment(),
+            client.address(),
+            self.provider,
+        )))?;
         let survey = Survey::take(self, &client, &task, &offer).await?;
         let choice = survey.situation.choose(&client.node().tariff, wanted);
         let told = json!({ "route": choice, "offers": survey.offers });
@@ -124,15 +129,16 @@ impl Arguments {
         }
         let mode = announce(&choice, &survey)?;
         if mode == Mode::Escrow {
-            slot.save(&Purchase::Escrow)?;
+            self.shadowing.note_escrow();
+            drop(turn);
             let named =
                 post::Arguments::naming(Address::ZERO, price, self.task.clone(), self.conditions, self.again);
             let routed = named.routed(self.provider, self.shareable, Some(choice));
             return post::post(&routed, access, client, &project, offer).await;
         }
         let new = self.sign(&client, &task, &offer, mode, &survey).await?;
-        slot.save(&Purchase::Ticket(new.clone().into()))?;
-        self.follow(&client, &new, slot, told).await
+        slot.save(&new)?;
+        self.follow(&client, &new, [slot, turn], told).await
     }
 
     async fn sign(
@@ -174,7 +180,7 @@ impl Arguments {
         &self,
         client: &Client,
         new: &NewTicket,
-        slot: PostingSlot,
+        locks: impl IntoIterator<Item = PostingSlot>,
         mut told: Value,
     ) -> anyhow::Result<ExitCode> {
         let id = client.deployment().signing_hash(&new.terms);
@@ -182,31 +188,40 @@ impl Arguments {
             Some(known) => known,
             None => client.order(std::slice::from_ref(new)).await?.remove(0),
         };
-        drop(slot);
+        self.shadow(client, new, &mut told).await;
+        drop(locks);
         if !self.no_wait {
-            return ticket::collect::run(&self.access, client, id, &self.task, self.out.clone(), told).await;
+            let code =
+                ticket::collect::run(&self.access, client, id, &self.task, self.out.clone(), told).await?;
+            self.review_shadows(client).await;
+            return Ok(code);
         }
+        self.review_shadows(client).await;
         told["ticket"] = json!(ordered);
         let next = format!("\nNext: holdback ticket collect {}", short(id));
         self.access.report(&told, &(ticket::describe(&ordered) + &next))
     }
-}
 
-/// Whether an earlier run's ticket has bought work, or still may. One that the node never took could be on its way, but
-/// may also have been refused for good, so it is sent once more to find out.
-async fn is_alive(client: &Client, earlier: &NewTicket) -> anyhow::Result<bool> {
-    let state = match if_found(client.ticket_now(client.deployment().signing_hash(&earlier.terms)).await)? {
-        Some(known) => known.state,
-        None => match client.order(std::slice::from_ref(earlier)).await {
-            Err(holdback_client::Error::Node { problem, .. })
-                if matches!(problem.status, 404 | 409 | 422) =>
-            {
-                return Ok(false);
-            }
-            ordered => ordered?.remove(0).state,
-        },
-    };
-    Ok(!matches!(state, TicketState::Void | TicketState::Failed))
+    /// Whether an earlier run's ticket has bought work, or still may. One that the node never took could be on its way,
+    /// but may also have been refused for good. If it is still what is asked for, it is sent once more to find out.
+    async fn is_alive(&self, client: &Client, earlier: &NewTicket) -> anyhow::Result<bool> {
+        let is_as_asked = (self.trusted || !earlier.terms.trusted)
+            && self.mode.is_none_or(|mode| mode == earlier.terms.mode(earlier.payment.source));
+        let state = match if_found(client.ticket_now(client.deployment().signing_hash(&earlier.terms)).await)?
+        {
+            Some(known) => known.state,
+            None if !is_as_asked => return Ok(false),
+            None => match client.order(std::slice::from_ref(earlier)).await {
+                Err(holdback_client::Error::Node { problem, .. })
+                    if matches!(problem.status, 404 | 409 | 422) =>
+                {
+                    return Ok(false);
+                }
+                ordered => ordered?.remove(0).state,
+            },
+        };
+        Ok(!matches!(state, TicketState::Void | TicketState::Failed))
+    }
 }
 
 fn announce(choice: &Choice, survey: &Survey) -> anyhow::Result<Mode> {

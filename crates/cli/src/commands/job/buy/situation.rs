@@ -1,7 +1,7 @@
 //! Finds out what the router needs to know, and puts its choice into words.
 
 use holdback_api::Task;
-use holdback_api::tickets::{Channel, SharedResult};
+use holdback_api::tickets::{Channel, ChannelState, SharedResult, TEST_SECONDS_MAX};
 use holdback_client::{Client, Offer};
 use holdback_protocol::money::Amount;
 use holdback_protocol::pricing::{Choice, Estimate, Situation};
@@ -33,6 +33,11 @@ impl Survey {
         let needs = [
             (client.node().tickets.is_zero(), "this node's chain has no tickets"),
             (task.spec.iter().any(|spec| !spec.run.is_empty()), "its task has a [run]"),
+            (task.spec.iter().any(|spec| spec.judge().is_some()), "models judge its work"),
+            (
+                task.spec.iter().any(|spec| spec.tests.timeout_seconds > TEST_SECONDS_MAX),
+                "its tests may run for over 10 minutes",
+            ),
             (arguments.shareable, "only an escrowed job's work is shared"),
         ];
         let needs_escrow = needs.into_iter().find_map(|(holds, why)| holds.then_some(why));
@@ -49,13 +54,12 @@ impl Survey {
         if situation.needs_escrow.is_some() {
             return Ok(Self { situation, ..Self::default() });
         }
-        let is_usable =
-            |it: &Channel| (it.terms.signer, Some(it.terms.provider)) == (client.address(), offer.provider);
-        let channel = channels::list(client).await?.into_iter().filter(is_usable).max_by_key(Channel::room);
+        let channel = own_channel(arguments, client, offer).await?;
         let mut offers = client.shared_results(task.id).await?;
         // A buyer who names a provider wants that one's work, and one who names none would have asked for stake.
         let is_wanted = |it: &SharedResult| {
-            it.is_exact && offer.provider.map_or(it.is_backed, |named| named == it.provider)
+            it.is_exact
+                && offer.provider.map_or(it.is_backed || it.stake >= offer.price, |named| named == it.maker)
         };
         let origin = match &arguments.origin {
             Some(typed) => Some(typed.among(
@@ -86,13 +90,13 @@ impl Survey {
     }
 
     pub fn offered(&self) -> String {
-        let line = |SharedResult { origin, title, provider, royalty, is_exact, .. }: &SharedResult| {
+        let line = |SharedResult { origin, title, maker, royalty, is_exact, .. }: &SharedResult| {
             let task = if *is_exact {
                 "this task".into()
             } else {
                 format!("\"{}\", on the same base", printable(title))
             };
-            format!("--use {} buys the work of {provider} for {task}, at {royalty}\n", short(*origin))
+            format!("--use {} buys the work of {maker} for {task}, at {royalty}\n", short(*origin))
         };
         self.offers.iter().map(line).collect()
     }
@@ -104,6 +108,24 @@ pub fn headline(choice: &Choice) -> String {
         choice.mode.map_or("Refused".into(), |mode| format!("Mode {}", words(mode))),
         choice.why
     )
+}
+
+/// Anybody can open a channel that names this key as its signer, and would then be shown the task and the work.
+async fn own_channel(
+    arguments: &Arguments,
+    client: &Client,
+    offer: &Offer,
+) -> anyhow::Result<Option<Channel>> {
+    let parties = (arguments.access.owner.unwrap_or(client.address()), client.address(), offer.provider);
+    let mut own = channels::list(client).await?;
+    own.retain(|it| (it.terms.buyer, it.terms.signer, Some(it.terms.provider)) == parties);
+    for channel in own.iter_mut().filter(|it| it.state == ChannelState::Opening) {
+        *channel = arguments
+            .access
+            .waiting("Waiting for a channel to open", client.channel_at_rest(channel.id))
+            .await?;
+    }
+    Ok(own.into_iter().max_by_key(Channel::room))
 }
 
 /// Of the prepaid balance.

@@ -53,7 +53,7 @@ pub async fn run(
     } else if !memory.hires.is_empty() {
         terminal::note("This command has hired before, and carries on from there. --again begins anew");
     }
-    let offer = Offer { arbiter: arguments.conditions.arbiter(client, false).await?, ..offer };
+    let offer = Offer { arbiter: arguments.conditions.arbiter(client, project, false).await?, ..offer };
     check_run(client, &project.task().run, &offer)?;
     let mut hirer =
         Hirer { arguments, client: client.with_patience(NODE_PATIENCE), offer, memory, jobs: Vec::new() };
