@@ -47,7 +47,7 @@ pub use inside::serve_if_helper;
 pub use machine::{Check, Health, examine_machine};
 pub use overview::Overview;
 pub use package::Needs;
-pub use project::{PRIVATE_PATHS, Project};
+pub use project::{Outline, PRIVATE_PATHS, Project};
 pub use replay::Controls;
 pub use split::{Obstacle, Splitting};
 pub use toolchain::clock::can_set_clock;

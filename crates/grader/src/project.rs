@@ -1,5 +1,7 @@
 //! A task file with what it names: the base commit and the bundle. Nothing here runs anyone's code.
 
+mod outline;
+
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
@@ -11,6 +13,7 @@ use holdback_protocol::paths::PathRules;
 use holdback_protocol::task::{Documents, Input, TASK_BYTES_MAX, Task};
 use holdback_protocol::text::nearest;
 
+pub use self::outline::Outline;
 use crate::bundle::Bundle;
 use crate::cache::Cache;
 use crate::fault::{Discretion, During, Fault};
@@ -193,10 +196,7 @@ fn read_up_to(source: impl Read, bytes_max: usize) -> std::io::Result<Vec<u8>> {
 
 impl TaskFile {
     fn read(path: &Path) -> Result<Self, Fault> {
-        let path = if path.is_dir() { path.join("holdback.toml") } else { path.to_owned() };
-        // In a job's working copy, the base's own task may be an older one, or name files that the buyer kept.
-        let of_job = path.parent().filter(|_| path.ends_with("holdback.toml")).and_then(task_of_checkout);
-        let path = of_job.unwrap_or(path);
+        let path = Outline::locate(path);
         let text = File::open(&path).and_then(|file| read_up_to(file, TASK_BYTES_MAX)).map_err(|error| {
             let problem = format!("Could not read the task {}: {error}", path.display());
             Fault::new("task_invalid", problem, "The task comes first, as in `holdback check holdback.toml my-branch`. `holdback init` writes one")

@@ -18,6 +18,7 @@ pub mod init;
 pub mod job;
 pub mod judge;
 pub mod log;
+pub mod mcp;
 pub mod pack;
 pub mod provider;
 pub mod reputation;

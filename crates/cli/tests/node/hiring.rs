@@ -21,7 +21,7 @@ runner = 'exit-code'
 const SOLVE_TRIAL: &str = r#"set -- $(grep -o '[0-9][0-9]*' README.md)
 echo "[ \$2 = abroad ] && far=$4; echo \$(($1 + $2 * ((\$1 + $3 - 1) / $3) + \${far:-0}))" >postage.sh"#;
 
-fn market(options: &str) -> World {
+pub fn market(options: &str) -> World {
     let mut world = World::embedded();
     world.join("ann");
     world.ok("ann", "arbiter key --out ann.card");
@@ -46,7 +46,7 @@ fn publish(world: &World, user: &str, more: &str, description: &str, price: &str
     world.ok(user, "provider publish")
 }
 
-fn activate(world: &World, user: &str, description: &str, price: &str) -> String {
+pub fn activate(world: &World, user: &str, description: &str, price: &str) -> String {
     let address = world.join_with_money(user);
     assert_eq!(publish(world, user, "", description, price)["problems"][0]["code"], "stake_short");
     world.ok(user, "stake add 10");

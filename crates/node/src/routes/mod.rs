@@ -1,5 +1,6 @@
 //! The routes. Each is described where it is written, and `/openapi.json` is generated from that.
 
+mod a2a;
 mod accounts;
 mod channels;
 mod claims;
@@ -81,6 +82,7 @@ pub fn router(app: Arc<App>) -> Router {
     };
     signed
         .merge(open)
+        .merge(a2a::all(&app))
         .route("/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], document)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || Refusal::not_found("There is no such route"))

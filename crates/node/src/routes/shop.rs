@@ -18,7 +18,7 @@ use crate::problem::{Answer, Refusal};
 use crate::till::{Till, from_base64};
 use crate::{App, Shared};
 
-const BODY_BYTES_MAX: u64 = 32 << 20;
+pub(super) const BODY_BYTES_MAX: u64 = 32 << 20;
 const _: () =
     assert!(BODY_BYTES_MAX <= ENVELOPE_BYTES_MAX as u64, "a body must fit the node's room in memory");
 
