@@ -181,6 +181,17 @@ async def no_verdict_ends_a_task_within_its_window(anyone):
     return public.context_id, failed.context_id
 
 
+async def a_paid_pass_is_overturned(anyone):
+    task, following = await funded(anyone, provider=provider, arbiter=arbiter, stake=str(PRICE), public=True)
+    deliver("provider", task.context_id, answer(42))
+    await following.until("WORKING", "is paid for")
+    holdback("payer", f"job challenge {task.context_id} --grounds wrong")
+    await following.until("WORKING", "before its arbiter")
+    holdback("ann", f"arbiter rule {task.context_id} --refund --reason wrong")
+    await following.ends("FAILED", "overturned")
+    return task.context_id
+
+
 async def listed(client, **request):
     tasks, token = [], ""
     while True:
@@ -241,10 +252,11 @@ async def main():
     await what_is_no_order_is_refused(anyone)
     paid = await a_private_job_is_paid(anyone, signer)
     cancelled = await an_open_job_is_cancelled(anyone, blocking)
+    overturned = await a_paid_pass_is_overturned(anyone)
     public, failed = await no_verdict_ends_a_task_within_its_window(anyone)
 
     own = await listed(signer)
-    assert {task.id for task in own} == {paid, cancelled, public, failed} and not any(
+    assert {task.id for task in own} == {paid, cancelled, overturned, public, failed} and not any(
         it.artifacts for it in own
     )
     times = [task.status.timestamp.seconds for task in own]
@@ -252,8 +264,8 @@ async def main():
     assert [task.id for task in await listed(signer, status=types.TaskState.TASK_STATE_CANCELED)] == [
         cancelled
     ]
-    (shown,) = await listed(anyone, include_artifacts=True)
-    assert shown.id == public and "result.txt" in files(shown.artifacts)
+    shown = {task.id: set(files(task.artifacts)) for task in await listed(anyone, include_artifacts=True)}
+    assert shown == {public: {"graded.patch", "result.txt", "receipt.json"}, overturned: {"receipt.json"}}
 
 
 asyncio.run(asyncio.wait_for(main(), 600))

@@ -161,10 +161,14 @@ async def trading(owner, agent, provider, url):
         assert await tools.read_only() == dict.fromkeys(OFFLINE | ONLINE, True) | dict.fromkeys(ACTING, False)
         own = int(holdback("agent", "wallet balance")["wallet"])
         job = await buys(tools, provider)
-        await works(tools, agent)
+        staked = await works(tools, agent)
         assert int(holdback("agent", "wallet balance")["wallet"]) == own + 970_000
         assert tools.used >= ONLINE | ACTING
         await tools.refused("outside_root", "submit_work", job=job, file="homes/agent/wallets/agent.json")
+
+    holdback("agent", "stake add 10")
+    async with serving("agent", "--allow-spending", "--for", owner, "--stake-max", "1") as tools:
+        assert (await tools.ok("accept_job", job=staked))["state"] == "accepted"
 
     async with httpx2.AsyncClient(timeout=180) as http:
         secret = f"Bearer {Path('secret').read_text().strip()}"
@@ -232,6 +236,7 @@ async def works(tools, agent):
     await tools.ok("submit_work", job=job, file="copy", no_wait=True)
     waited = await tools.ok("wait_for_job", job=job, seconds=180)
     assert (waited["ended"], waited["job"]["state"]) == (True, "paid")
+    return staked
 
 
 asyncio.run(asyncio.wait_for(globals()[sys.argv[1]](*sys.argv[2:]), 600))
