@@ -8,7 +8,9 @@ use serde_json::Value;
 use crate::json;
 
 pub struct Content<'a> {
-    pub raw: &'a str,
+    /// JSON is parsed from this, since composing could join an accent to the `n` of `\n`.
+    pub given: &'a str,
+    pub raw: Cow<'a, str>,
     pub json: Option<Value>,
 }
 
@@ -34,12 +36,12 @@ impl<'a> Content<'a> {
                 Some(json::parse(raw).map_err(|problem| format!("is not valid JSON: {problem}"))?)
             }
         };
-        Ok(Self { raw, json })
+        Ok(Self { given: raw, raw: crate::composed(raw), json })
     }
 
     pub fn pieces(&self) -> Vec<Piece<'_>> {
         let Some(root) = &self.json else {
-            return vec![Piece { key: "", text: self.raw.into(), is_number: false }];
+            return vec![Piece { key: "", text: Cow::from(&*self.raw), is_number: false }];
         };
         let mut pieces = Vec::new();
         json::walk("", root, &mut |key, value| {

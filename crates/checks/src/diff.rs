@@ -46,8 +46,14 @@ impl Diff {
 
     /// Of the files that `path` may mean: all of them, if it is empty or the diff names none.
     pub fn lines(&self, path: &str) -> Option<&Ranges<u64>> {
-        let longer = || tails(path).chain([""]).find_map(|tail| self.by_path.get(tail));
-        self.by_tail.get(path).or_else(longer)
+        self.named(path).or_else(|| self.by_path.get(""))
+    }
+
+    /// Of the files whose paths end in `path`, or that it ends in.
+    pub fn named(&self, path: &str) -> Option<&Ranges<u64>> {
+        let path = path.replace('\\', "/");
+        let path = path.trim_start_matches("./");
+        self.by_tail.get(path).or_else(|| tails(path).find_map(|tail| self.by_path.get(tail)))
     }
 }
 

@@ -21,10 +21,10 @@ pub fn check(input: &Content<'_>, result: &Content<'_>) -> Result<(), String> {
             let pieces = result.pieces();
             let is_prose = |text: &&str| pieces.len() == 1 || words(text).len() >= PROSE_WORDS_MIN;
             let prose = pieces.iter().map(|it| &*it.text).filter(is_prose).collect::<Vec<_>>().join("\n");
-            let is_same_json = || copies(&source, &result.text()) && copies(input.raw, result.raw);
+            let is_same_json = || copies(&source, &result.text()) && copies(&input.raw, &result.raw);
             copies(&source, &prose) || input.json.is_some() && is_same_json()
         } else {
-            copies(&source, result.raw) || input.json.is_some() && copies(input.raw, result.raw)
+            copies(&source, &result.raw) || input.json.is_some() && copies(&input.raw, &result.raw)
         };
     if is_echo { Err("the result is the input again, or nearly".into()) } else { Ok(()) }
 }

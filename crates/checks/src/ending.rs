@@ -1,12 +1,17 @@
 //! Tells whether a result stops in the middle of something.
 
+use std::collections::HashSet;
+
 use crate::content::Content;
-use crate::{is_among, is_unspaced};
+use crate::{fences, is_among, is_unspaced};
 
 const STOPS: &str = ".!?…。！？．｡।॥؟۔։።፧။។៕།‼⁇⁈⁉\u{37e};";
 const CLOSERS: &str = "\"'”“’‘»«›‹」』*_ \u{a0}\u{202f}\u{200e}\u{200f}";
 /// No sentence ends in these, in any of the four languages.
 const DANGLING: &str = "the and or but of because than whose und oder dass weil einer einem eines des et les une du y los las una del";
+const SIGN_OFFS: &str = "lgtm ok okay approve approved done ship_it looks_good looks_good_to_me no_issues no_concerns \
+    nice_work good_work well_done thanks thank_you many_thanks cheers regards best_regards danke vielen_dank \
+    viele_grüße merci merci_beaucoup cordialement gracias muchas_gracias saludos";
 /// A shorter line without a full stop is a title, a label or a name.
 const SENTENCE_WORDS_MIN: usize = 7;
 
@@ -24,35 +29,37 @@ pub fn check(input: &Content<'_>, result: &Content<'_>) -> Result<(), String> {
     let excused: Vec<_> = input.pieces().iter().map(|piece| ending(&piece.text)).collect();
     let is_open = excused.iter().any(|it| matches!(it, Ending::Unpunctuated | Ending::Dangling));
     let (is_dangling, is_in_code) = (excused.contains(&Ending::Dangling), excused.contains(&Ending::InCode));
-    let pieces = result.pieces();
-    for piece in &pieces {
+    let quotable: HashSet<_> = source.lines().map(unmarked).collect();
+    let source = source.trim_end();
+    for piece in &result.pieces() {
         let text = piece.text.trim_end();
-        // JSON that closes was written to its end, and its strings are often fragments.
+        // JSON that closes was written to its end, and its strings are often fragments, labels or quotations.
         let is_field = result.json.is_some();
-        if is_field && length(text) < SENTENCE_WORDS_MIN {
+        let is_quoted = || source.ends_with(text) || quotable.contains(unmarked(text));
+        if is_field && (length(text) < SENTENCE_WORDS_MIN || text.ends_with([':', '：']) || is_quoted()) {
             continue;
         }
         let problem = match ending(text) {
             Ending::InCode if !is_in_code => "inside a code block",
             Ending::Dangling if !is_dangling => "in the middle of a sentence",
-            Ending::Unpunctuated if !is_open && (!is_field || has_inner_stop(text)) => {
-                "in a sentence that has no final punctuation"
-            }
+            Ending::Unpunctuated if !is_open && !is_field => "in a sentence that has no final punctuation",
             _ => continue,
         };
-        let is_last_words = is_field && source.trim_end().ends_with(text);
-        if !is_last_words {
-            return Err(format!(
-                "{} ends {problem}",
-                if is_field { "a string of the result" } else { "the result" }
-            ));
-        }
+        return Err(format!(
+            "{} ends {problem}",
+            if is_field { "a string of the result" } else { "the result" }
+        ));
     }
     Ok(())
 }
 
+/// Without its indent, or the sign that a diff gives it.
+fn unmarked(line: &str) -> &str {
+    line.trim_start_matches(['+', '-']).trim()
+}
+
 fn ending(text: &str) -> Ending {
-    if is_in_fence(text) {
+    if fences::ends_in_code(text) {
         return Ending::InCode;
     }
     let mut lines = text.trim_end().lines().rev();
@@ -65,7 +72,7 @@ fn ending(text: &str) -> Ending {
     }
     let has_spaces = bare.contains(' ') || bare.contains(is_unspaced);
     let is_row = bare.ends_with(",,") || bare.matches(',').count() > bare.matches(' ').count() + 1;
-    let is_code = bare.contains(['=', '{', '}', '|', '\t']) || is_row;
+    let is_code = has_code(bare) || is_row;
     let is_open = ",，、،:：([（".contains(last) && has_spaces;
     if !is_code && (is_open || has_spaces && is_among(last_word, DANGLING)) {
         return Ending::Dangling;
@@ -77,31 +84,26 @@ fn ending(text: &str) -> Ending {
     if !needs_stop || is_code || is_address || is_closed || is_item(line) || is_item(previous) {
         return Ending::Whole;
     }
+    if is_signed_off(line) {
+        return Ending::Whole;
+    }
     let is_wrapped = line.starts_with(char::is_lowercase) && length(previous) >= SENTENCE_WORDS_MIN;
     let is_prose = length(line) >= SENTENCE_WORDS_MIN || is_wrapped || has_inner_stop(line);
     if is_prose { Ending::Unpunctuated } else { Ending::Whole }
 }
 
-fn is_in_fence(text: &str) -> bool {
-    let mut open: Option<(char, usize)> = None;
-    for line in text.lines().map(str::trim) {
-        let Some(mark) = line.chars().next().filter(|it| "`~".contains(*it)) else { continue };
-        let rest = line.trim_start_matches(mark);
-        let width = line.len() - rest.len();
-        match open {
-            // A long row of tildes underlines a heading.
-            None if width >= 3 && !rest.contains(mark) && (mark == '`' || width == 3) => {
-                open = Some((mark, width))
-            }
-            Some((opener, least)) if mark == opener && width >= least && rest.is_empty() => open = None,
-            _ => {}
-        }
-    }
-    // A fence is sometimes closed on the last line of its code.
-    let text = text.trim_end();
-    let before = text.trim_end_matches('`');
-    let is_closed_in_line = text.ends_with("```") && !before.is_empty() && !before.ends_with('\n');
-    open.is_some() && !is_closed_in_line
+/// Whether a verdict or a farewell follows the last sentence.
+fn is_signed_off(line: &str) -> bool {
+    let last = line.rsplit(['.', '!', '?']).next().unwrap_or_default().trim();
+    let is_acronym = (2..=5).contains(&last.len()) && last.chars().all(|it| it.is_ascii_uppercase());
+    is_acronym || is_among(&last.to_lowercase().replace(' ', "_"), SIGN_OFFS)
+}
+
+/// Whether it has a call, an assignment or the like.
+fn has_code(line: &str) -> bool {
+    let has_call =
+        line.match_indices('(').any(|(at, _)| line[..at].ends_with(|it: char| it.is_ascii_alphanumeric()));
+    has_call || line.contains(['=', '{', '}', '|', '\t']) || line.contains("->") || line.contains("::")
 }
 
 /// Of a list, a heading, a quotation or a form.

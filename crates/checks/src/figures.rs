@@ -4,6 +4,9 @@
 //! integers. Those of the input are points, and those of the result are ranges as wide as their rounding.
 
 mod clock;
+mod context;
+mod idioms;
+mod labels;
 mod lexicon;
 mod neighbours;
 mod numerals;
@@ -12,9 +15,10 @@ mod tokens;
 mod units;
 mod words;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
-use self::units::{UNITS, Unit};
+use self::context::Context;
+use self::units::UNITS;
 use crate::content::Content;
 use crate::ranges::Ranges;
 use crate::{citations, shortened};
@@ -77,6 +81,12 @@ impl Reading {
         Self { sense: Sense::Bare, amount, slack: (ONE / 4).min(amount / 20) }
     }
 
+    /// A scale rounds even a whole number.
+    fn scaled(self, scale: i128) -> Option<Self> {
+        let slack = if self.slack > 0 { self.slack } else { (ONE / 2).min(self.amount / 20) };
+        Self { slack, ..self }.times(scale)
+    }
+
     fn times(self, factor: i128) -> Option<Self> {
         Some(Self {
             amount: self.amount.checked_mul(factor)?,
@@ -85,8 +95,8 @@ impl Reading {
         })
     }
 
-    /// Readings of the two sides agree where their ranges overlap.
-    fn ranges(self, side: Side) -> Vec<(Point, Point)> {
+    /// Readings of the two sides agree where their ranges overlap. Only the input's `units` are converted to.
+    fn ranges(self, side: Side, units: &BTreeSet<usize>) -> Vec<(Point, Point)> {
         let around = |sense, slack: i128| {
             ((sense, self.amount.saturating_sub(slack)), (sense, self.amount.saturating_add(slack)))
         };
@@ -103,17 +113,17 @@ impl Reading {
             (Side::Result, Sense::In(own)) => {
                 let unit = &UNITS[own];
                 let converted = self.slack.max(numerals::implied_slack(self.amount));
-                let range = |(other, _): (usize, &Unit)| {
+                let range = |other: usize| {
                     let (low, high) = around(self.sense, if other == own { self.slack } else { converted });
                     Some((
                         (Sense::In(other), unit.in_base(low.1)?),
                         (Sense::In(other), unit.in_base(high.1)?),
                     ))
                 };
-                UNITS
+                units
                     .iter()
-                    .enumerate()
-                    .filter(|(_, it)| it.quantity == unit.quantity)
+                    .copied()
+                    .filter(|it| UNITS[*it].quantity == unit.quantity)
                     .filter_map(range)
                     .collect()
             }
@@ -123,9 +133,13 @@ impl Reading {
 }
 
 impl Figure {
-    fn is_in(&self, side: Side, other: &Ranges<Point>) -> bool {
-        self.readings.iter().flat_map(|it| it.ranges(side)).any(|(low, high)| other.overlaps(low, high))
-            || !self.parts.is_empty() && self.parts.iter().all(|it| !it.is_certain || it.is_in(side, other))
+    fn is_in(&self, side: Side, units: &BTreeSet<usize>, other: &Ranges<Point>) -> bool {
+        self.readings
+            .iter()
+            .flat_map(|it| it.ranges(side, units))
+            .any(|(low, high)| other.overlaps(low, high))
+            || !self.parts.is_empty()
+                && self.parts.iter().all(|it| !it.is_certain || it.is_in(side, units, other))
     }
 }
 
@@ -140,10 +154,13 @@ pub fn check_none_invented(input: &Content<'_>, result: &Content<'_>) -> Result<
 }
 
 fn unanswered(asking: &Content<'_>, side: Side, answering: &Content<'_>, other: Side) -> Option<String> {
-    let answers = figures(answering);
+    let (questions, answers) = (figures(asking), figures(answering));
+    let of_input = if side == Side::Input { &questions } else { &answers };
+    let unit = |it: &Reading| if let Sense::In(unit) = it.sense { Some(unit) } else { None };
+    let units = of_input.iter().flat_map(|it| &it.readings).filter_map(unit).collect();
     let readings = answers.iter().flat_map(|it| it.parts.iter().chain([it])).flat_map(|it| &it.readings);
-    let answers: Ranges<Point> = readings.flat_map(|reading| reading.ranges(other)).collect();
-    let mut left = figures(asking).into_iter().filter(|it| it.is_certain && !it.is_in(side, &answers));
+    let answers: Ranges<Point> = readings.flat_map(|reading| reading.ranges(other, &units)).collect();
+    let mut left = questions.iter().filter(|it| it.is_certain && !it.is_in(side, &units, &answers));
     let named: Vec<_> = left.by_ref().take(NAMED_MAX).map(|it| format!("`{}`", it.written)).collect();
     let more = match left.count() {
         0 => String::new(),
@@ -154,7 +171,10 @@ fn unanswered(asking: &Content<'_>, side: Side, answering: &Content<'_>, other: 
 
 /// Each once, in their order.
 fn figures(content: &Content<'_>) -> Vec<Figure> {
-    let billions = lexicon::billions(content.raw);
+    let (pieces, mut keys) = (content.pieces(), content.keys());
+    keys.sort_unstable();
+    keys.dedup();
+    let context = Context::of(&content.raw, pieces.iter().map(|it| &*it.text).chain(keys.iter().copied()));
     let (mut seen, mut found) = (HashSet::new(), Vec::new());
     let mut keep = |mut figure: Figure, counts: bool| {
         figure.is_certain &= counts;
@@ -163,17 +183,14 @@ fn figures(content: &Content<'_>) -> Vec<Figure> {
             found.push(figure);
         }
     };
-    for piece in content.pieces() {
+    for piece in &pieces {
         let counts = !citations::is_line_key(piece.key);
         if piece.is_number {
-            keep(scan::json_number(&piece.text, piece.key), counts);
+            keep(scan::json_number(&piece.text, piece.key, &context), counts);
         } else {
-            scan::scan(&piece.text, billions, &mut |figure| keep(figure, counts));
+            scan::scan(&piece.text, &context, &mut |figure| keep(figure, counts));
         }
     }
-    let mut keys = content.keys();
-    keys.sort_unstable();
-    keys.dedup();
-    keys.into_iter().for_each(|key| scan::scan(key, billions, &mut |figure| keep(figure, false)));
+    keys.into_iter().for_each(|key| scan::scan(key, &context, &mut |figure| keep(figure, false)));
     found
 }

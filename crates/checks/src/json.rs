@@ -71,7 +71,7 @@ impl<'de> Visitor<'de> for Strict {
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Value, E> {
-        Ok(value.into())
+        Ok(crate::composed(value).into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
@@ -85,6 +85,7 @@ impl<'de> Visitor<'de> for Strict {
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
         let (inner, mut fields) = (self.deeper()?, Map::new());
         while let Some(key) = source.next_key::<String>()? {
+            let key = crate::composed(&key).into_owned();
             if fields.contains_key(&key) {
                 return Err(A::Error::custom(format!("duplicate key `{}`", crate::shortened(&key, 40))));
             }

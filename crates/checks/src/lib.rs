@@ -8,12 +8,17 @@ mod content;
 mod diff;
 mod echo;
 mod ending;
+mod fences;
 mod figures;
 mod json;
 mod patterns;
 mod ranges;
+mod schema;
+
+use std::borrow::Cow;
 
 use holdback_protocol::document::{Criterion, DOCUMENT_BYTES_MAX, Format, Pair};
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use crate::content::Content;
 
@@ -23,7 +28,7 @@ pub const VERSION: u32 = 1;
 /// Refuses a criterion that cannot be read.
 pub fn validate(criterion: &Criterion) -> Result<(), String> {
     match criterion {
-        Criterion::Schema(text) => patterns::schema(text).map(drop),
+        Criterion::Schema(text) => schema::read(text).map(drop),
         Criterion::Contains(text) => patterns::phrase(text).map(drop),
         Criterion::Matches(text) => patterns::expression(text).map(drop),
         Criterion::FiguresKept
@@ -40,7 +45,7 @@ pub fn check(criterion: &Criterion, pair: Pair<'_>) -> Result<(), String> {
     let result = Content::read(pair.result_format, pair.result).map_err(|it| format!("the result {it}"))?;
     let input = || Content::read(pair.input_format, pair.input).map_err(|it| format!("the input {it}"));
     match criterion {
-        Criterion::Schema(text) => patterns::check_schema(text, &result),
+        Criterion::Schema(text) => schema::check(text, &result),
         Criterion::Contains(text) => patterns::check_phrase(text, &result),
         Criterion::Matches(text) => patterns::check_expression(text, &result),
         Criterion::FiguresKept => figures::check_kept(&input()?, &result),
@@ -66,6 +71,11 @@ fn within_size(text: &str) -> Result<(), String> {
         return Err(format!("is larger than {} MiB", DOCUMENT_BYTES_MAX >> 20));
     }
     Ok(())
+}
+
+/// In NFC, since how accents are stored is not the author's choice.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() || is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
 /// One line, short enough for a message.

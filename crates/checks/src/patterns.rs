@@ -1,51 +1,23 @@
-//! The criteria that the buyer writes out: schemas, phrases and regular expressions.
+//! The criteria that the buyer writes out: phrases and regular expressions.
 
-use jsonschema::Validator;
 use regex::{Regex, RegexBuilder};
 
 use crate::content::Content;
-use crate::{json, shortened};
+use crate::{composed, shortened};
 
-const SCHEMA_BYTES_MAX: usize = 256 << 10;
 const TEXT_BYTES_MAX: usize = 4 << 10;
 const COMPILED_BYTES_MAX: usize = 4 << 20;
 
-pub fn schema(text: &str) -> Result<Validator, String> {
-    readable("schema", text, SCHEMA_BYTES_MAX)?;
-    let schema = json::parse(text).map_err(|problem| format!("the schema is not valid JSON: {problem}"))?;
-    jsonschema::options().offline().build(&schema).map_err(|problem| {
-        let problem = shortened(&problem.to_string(), 200);
-        format!("the schema is not a JSON Schema that stands by itself: {problem}")
-    })
-}
-
 pub fn phrase(text: &str) -> Result<String, String> {
-    readable("required text", text, TEXT_BYTES_MAX).map(|()| single_spaced(text))
+    readable("required text", text, TEXT_BYTES_MAX).map(|()| single_spaced(&composed(text)))
 }
 
 pub fn expression(text: &str) -> Result<Regex, String> {
     readable("pattern", text, TEXT_BYTES_MAX)?;
-    RegexBuilder::new(text).size_limit(COMPILED_BYTES_MAX).build().map_err(|problem| {
+    RegexBuilder::new(&composed(text)).size_limit(COMPILED_BYTES_MAX).build().map_err(|problem| {
         let problem = problem.to_string();
         let cause = problem.lines().last().unwrap_or_default().trim_start_matches("error: ");
         format!("the pattern `{}` cannot be used: {cause}", shortened(text, 60))
-    })
-}
-
-pub fn check_schema(text: &str, result: &Content<'_>) -> Result<(), String> {
-    let schema = schema(text)?;
-    let parsed;
-    let value = match &result.json {
-        Some(value) => value,
-        None => {
-            parsed = json::parse(result.raw).map_err(|it| format!("the result is not valid JSON: {it}"))?;
-            &parsed
-        }
-    };
-    schema.validate(value).map_err(|problem| {
-        let place = shortened(problem.instance_path().as_str(), 80);
-        let place = if place.is_empty() { "its root".into() } else { format!("`{place}`") };
-        format!("the result breaks the schema at {place}: {}", shortened(&problem.masked().to_string(), 160))
     })
 }
 
@@ -68,7 +40,7 @@ pub fn check_expression(text: &str, result: &Content<'_>) -> Result<(), String> 
     Err(format!("nothing in the result matches `{}`", shortened(text, 60)))
 }
 
-fn readable(name: &str, text: &str, bytes_max: usize) -> Result<(), String> {
+pub fn readable(name: &str, text: &str, bytes_max: usize) -> Result<(), String> {
     if text.trim().is_empty() {
         return Err(format!("the {name} is empty"));
     }

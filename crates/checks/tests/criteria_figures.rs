@@ -64,7 +64,22 @@ fn words_and_scales_agree_with_digits() {
         in nineteen eighty-four => 1984
         a 3-year plan => ein dreijähriger Plan
         35,000 => 3万5000
-        4,873 people => about 4,900 people",
+        4,873 people => about 4,900 people
+        It costs $10-$12 million. => It costs between $10 million and $12 million.
+        from $10 million to $12 million => from $10 to $12 million
+        USD 10 to USD 12 billion => 10 Mrd. bis 12 Mrd.
+        | in $ millions | 2023 | 2024 |¶| Revenue | 410 | 455 | => Revenue rose from $410 million in 2023 to $455 million in 2024.
+        Sales were €41,000 => Sales 41¶(in Tsd. €)
+        Sales ($000)¶41 => Sales were $41,000
+        Sales (£m): 4.1 => Sales were £4.1 million
+        25 basis points => 0.25 percentage points
+        50 bps => half a percentage point
+        10 to 12% => 10 % bis 12 %
+        12.5% => 0.125
+        $4.99 => 4€99
+        $4.99 => four dollars and ninety-nine cents
+        une dizaine => about ten
+        3 करोड़ => 30 million",
     );
 }
 
@@ -92,6 +107,15 @@ fn conversions_times_and_dates_agree() {
         from 3 to 5 pm => von 15 bis 17 Uhr
         on March 5, 2024 => am 05.03.2024
         on 2024-03-05 => le 5 mars 2024
+        two weeks => quinze jours
+        quince días => 2 weeks
+        open 24/7 => rund um die Uhr
+        open 24 hours a day => rund um die Uhr
+        500 mg => 0.5 g
+        5 g => 5 Gramm
+        2 GB => 2048 MB
+        5 GB => 5 Go
+        5m tonnes => 5 million tonnes
         the 1990s => die 90er
         the nineties => die Neunzigerjahre",
     );
@@ -104,6 +128,8 @@ fn what_is_no_figure_is_neither_lost_nor_invented() {
         "One must look => Ein Blick genügt
         Look => 1. Look¶2) Again¶## 3. Title
         x = y => See line 12, lines 30-45, L77 and src/a.rs:99 [4]
+        15 cars, 40 vans => | # | Item | Count |¶|---|---|---|¶| 1 | cars | 15 |¶| 2 | vans | 40 |¶| **3** | other | |
+        always open => open 24/7
         once upon a time => es war einmal
         millions of stars => unzählige Sterne",
     );
@@ -116,6 +142,13 @@ fn json_has_the_figures_of_its_values() {
         r#"Total 1.234,50 => {"total": 1234.5, "line": 7, "field9": true}
         {"note": "\u0034\u0032 units\n7 left"} => 42 and 7
         5 miles => {"distance_km": 8}
+        Call (415) 555-0132. => {"phone":"4155550132"}
+        Call +1 415.555.0132 => {"phone":"+14155550132"}
+        Call 4155550132. => {"phone":"415-555-0132"}
+        Date: 05-Mar-2024. => {"date":"2024-03-05T00:00:00.000Z"}
+        05-Mar-24 at 3:30 pm => {"date":"2024-03-05T15:30:00.000+01:00"}
+        a desk for $80, shipping free => {"price":80,"qty":1,"shipping":0}
+        $410 million => {"unit":"USD millions","revenue":410}
         In 2023 it was 5 => {"2023": 5}"#,
     );
     expect((false, false), r#"{"total": 1.234} => Total 1234"#);
@@ -132,6 +165,20 @@ fn a_changed_figure_is_lost_and_invented() {
         the sum is 2 billion => die Summe ist 2 Billionen
         5 miles => 5 km
         5 miles => 9 km
+        Dose 5 mg. => Dose 5 g.
+        5 mg per day => 5 mcg per day
+        5 ml => 5 L
+        5 m => 5 cm
+        Rate 50% => Rate 0.5%
+        25 basis points => 25 percent
+        5 GB => 5 MB
+        16 GB => 17 GB
+        5 kW => 5 MW
+        in millions of homes, 410 => 410 million
+        Call (415) 555-0132. => Call 4155550133.
+        | 1 | cars | 15 | => | 1 | cars | 16 |
+        on 24/7/2024 => on 25/7/2024
+        2024-03-05T00:00:00Z at 9 => 2024-03-05T00:45:00Z
         1020 km => 1000 km
         at 3 pm => at 3 am
         at 3:30 pm => um 16:30 Uhr
@@ -158,4 +205,11 @@ fn any_text_keeps_its_own_figures() {
         }
         assert_eq!(outcome(&text, &text), (true, true), "{text:?}");
     }
+}
+
+#[test]
+fn many_figures_on_one_line_are_all_kept() {
+    let text: String = (0..30_000).map(|number| format!("{number} m ")).collect();
+    let pair = Pair { input: &text, input_format: Format::Text, result: &text, result_format: Format::Text };
+    assert_eq!(check(&Criterion::FiguresKept, pair), Ok(()));
 }

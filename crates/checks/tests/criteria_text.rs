@@ -24,7 +24,8 @@ fn unreadable_criteria_are_errors() {
         ["", "{", r#"{"type": "nope"}"#, r#"{"$ref": "urn:elsewhere"}"#, r##"{"$ref": "#/$defs/no"}"##];
     let patterns = ["", "(", r"(\w{1000}){1000}"];
     let all = schemas.map(|it| Schema(it.into())).into_iter().chain(patterns.map(|it| Matches(it.into())));
-    for criterion in all.chain([Contains(" ".into())]) {
+    let doubling = r#"{"unevaluatedItems": false, "contains": "#.repeat(9) + "{}" + &"}".repeat(9);
+    for criterion in all.chain([Contains(" ".into()), Schema(doubling)]) {
         assert!(validate(&criterion).is_err(), "{criterion:?}");
     }
 }
@@ -92,6 +93,15 @@ fn only_broken_endings_are_cut_off() {
         "議会は火曜日に新しい橋について話し合った。",
         "यह पूरा वाक्य है और यह यहीं समाप्त होता है।",
         "Thanks for your long letter of last week.\n\nBest,\nAnna",
+        "Done.\n\n1. ```py\n   x = 1\n   ```\n2. That is all.",
+        "> ```\n> x = 1\n> ```\n\nThat is all.",
+        "Use this: ```py\nx = 1\n```\nThat is all.",
+        "```diff\n+```\n```\nThat is all.",
+        "The patch is small and it is correct. LGTM",
+        "The patch is small and it is correct. Ship it",
+        r#"{"line":"def load(path, mode, retries, timeout, log, cache) -> Config:"}"#,
+        r#"{"line":"connect(host, port, user, password, timeout, retries, log,"}"#,
+        r#"{"comment":"The handle leaks on the error path. Close it first"}"#,
         r#"{"title": "A bridge that is too weak to carry buses"}"#,
     ];
     let refused = [
@@ -99,6 +109,9 @@ fn only_broken_endings_are_cut_off() {
         "It rests on the",
         "We met, and then,",
         "```\nlet x",
+        "- ```\n  let x",
+        "The patch is small and it is correct. It",
+        r#"{"comment":"The handle leaks on the error path of the"}"#,
         "{\"a\": \"b",
         "議会は火曜日に話し合った。技術者は古い橋",
     ];
@@ -109,4 +122,72 @@ fn only_broken_endings_are_cut_off() {
         &["eine Brücke, die zu schwach für Busse ist"],
         &[],
     );
+}
+
+#[test]
+fn what_only_looks_like_a_citation_is_none() {
+    let diff = "--- a/src/a.py\n+++ b/src/a.py\n@@ -10,3 +10,4 @@\n w\n+x\n y\n z\n--- a/x.odd\n+++ b/x.odd\n@@ -1 +1 @@\n-p\n+q\n";
+    let accepted = [
+        "Missing check on line 11 in `self.run`.",
+        "Bug in `os.path`, line 11.",
+        "`user.name` line 11 may be None.",
+        "`response.json`, line 11, may throw in Node.js (line 12).",
+        "Line 11: use `x[self.pos:20]` or `x[box.h:20]`.",
+        "Use redis.svc:6379 here (line 11).",
+        "Line 11:\n```\nFile \"b.py\", line 99\n```",
+        "Line 11: the L7 balancer drops it.",
+        "Line 11 needs an L40 card.",
+        "Lines 11-12, 200 is returned instead.",
+        "On lines 11 and 12, 200 and 404 are swapped.",
+        "Set line 11 to 200.",
+    ];
+    let refused = [
+        "Missing check on line 20 in `self.run`.",
+        "`b.py`, line 11.",
+        "x.odd:11",
+        "[src/a.py:20](link)",
+        "src/a.py#L5",
+        "src/a.py L5",
+        "```\nx\n```\nLine 20.",
+        "Lines 11-12, 200.",
+        "Lines 11 and 20 are wrong.",
+    ];
+    expect(&CitedLinesExist, diff, &accepted, &refused);
+}
+
+#[test]
+fn accents_agree_however_they_are_stored() {
+    let results = ["Fähre", "Fa\u{308}hre", r#"{"a": "Fa\u0308hre"}"#];
+    for word in &results[..2] {
+        expect(&Contains(word.to_string()), "x", &results, &["Fahre"]);
+        expect(&Matches(format!("^{word}$")), "x", &results, &["Fahre"]);
+        let schema = format!(r#"{{"required": ["{word}"]}}"#);
+        expect(&Schema(schema), "x", &[r#"{"Fähre": 1}"#, "{\"Fa\u{308}hre\": \"\\n\u{303}\"}"], &["{}"]);
+        expect(&NoEcho, word, &[], &results);
+    }
+    expect(&Criterion::FiguresKept, "5", &["fu\u{308}nf"], &[]);
+}
+
+#[test]
+fn a_schema_that_branches_at_each_level_is_decided_without_a_place() {
+    let schemas = [
+        r##"{"anyOf":[{"type":"array","items":{"$ref":"#"},"minItems":0,"contains":{"type":"array"}},{"type":"array","items":{"$ref":"#"}},{"type":"string"}]}"##,
+        r##"{"type":["array","string"],"anyOf":[{"items":{"$ref":"#"}},{"contains":{"$ref":"#"}}],"unevaluatedItems":{"$ref":"#"}}"##,
+        r##"{"$dynamicAnchor":"n","type":["array","string"],"anyOf":[{"items":{"$dynamicRef":"#n"}},{"contains":{"$dynamicRef":"#n"}}]}"##,
+        r##"{"type":["array","string"],"if":{"items":{"$ref":"#"}},"then":{"contains":{"$ref":"#"}},"else":{"items":{"$ref":"#"}}}"##,
+    ];
+    for (schema, depth) in schemas.into_iter().flat_map(|it| [(it, 18), (it, 64)]) {
+        let decide = |core| {
+            run(&Schema(schema.into()), "x", &format!("{}{core}{}", "[".repeat(depth), "]".repeat(depth)))
+        };
+        assert_eq!((decide("\"a\""), decide("1")), (Ok(()), Err("the result breaks the schema".into())));
+    }
+    let link = |it| {
+        format!(r##""{it}":{{"contains":{{"$ref":"#/$defs/{}"}},"unevaluatedItems":false}}"##, (it + 1) % 8)
+    };
+    let ring =
+        format!(r##"{{"$ref":"#/$defs/0","$defs":{{{}}}}}"##, (0..8).map(link).collect::<Vec<_>>().join(","));
+    assert_eq!(run(&Schema(ring), "x", &("[".repeat(64) + "1" + &"]".repeat(64))), Ok(()));
+    let optional = r##"{"properties":{"n":{"anyOf":[{"$ref":"#/$defs/n"},{"type":"null"}]}},"$defs":{"n":{"type":"integer"}}}"##;
+    assert!(run(&Schema(optional.into()), "x", r#"{"n": "1"}"#).unwrap_err().contains("at `/n`"));
 }

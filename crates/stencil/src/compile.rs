@@ -12,6 +12,9 @@ use crate::{StencilError, quoted};
 const PATTERNS_MAX: usize = 256;
 const PATTERN_BYTES_MAX: usize = 1024;
 const COMPILED_PATTERN_BYTES_MAX: usize = 256 << 10;
+/// A count, as in `.{1,256}`, repeats what it counts. A few patterns may be this many times as large.
+const LARGE_PATTERN_FACTOR: usize = 32;
+const LARGE_PATTERNS_MAX: usize = 16;
 
 type Result<T> = std::result::Result<T, StencilError>;
 
@@ -45,7 +48,8 @@ struct Compiler<'a> {
     ids: HashMap<*const Value, Id>,
     /// A list and not the stack, since a chain of references may be as long as the document.
     waiting: Vec<(Id, &'a Value)>,
-    patterns: HashMap<&'a str, Regex>,
+    /// Each with the steps that it takes.
+    patterns: HashMap<&'a str, (Regex, usize)>,
 }
 
 impl<'a> Compiler<'a> {
@@ -119,7 +123,9 @@ impl<'a> Compiler<'a> {
             own.properties.insert(name, self.id_of(inner, name)?);
         }
         for (pattern, inner) in named(schema, "patternProperties")? {
-            own.patterns.push((self.pattern(pattern)?, self.id_of(inner, pattern)?));
+            let (regex, steps) = self.pattern(pattern)?;
+            own.pattern_steps += steps;
+            own.patterns.push((regex, self.id_of(inner, pattern)?));
         }
         own.other_members = self.one(schema, "additionalProperties")?;
         own.required.extend(schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str));
@@ -127,6 +133,8 @@ impl<'a> Compiler<'a> {
             if schema["items"].is_array() { ("items", "additionalItems") } else { ("prefixItems", "items") };
         (own.first_items, own.other_items) = (self.list(schema, first)?, self.one(schema, other)?);
         own.contains = self.one(schema, "contains")?;
+        own.items_min = schema["minItems"].as_f64().unwrap_or_default() as usize;
+        own.is_pinned = schema.get("const").is_some() || schema["enum"].is_array();
 
         let names = own.properties.len() + own.patterns.len() + own.required.len();
         own.declares = [
@@ -148,7 +156,7 @@ impl<'a> Compiler<'a> {
         Ok(own)
     }
 
-    fn pattern(&mut self, pattern: &'a str) -> Result<Regex> {
+    fn pattern(&mut self, pattern: &'a str) -> Result<(Regex, usize)> {
         if let Some(known) = self.patterns.get(pattern) {
             return Ok(known.clone());
         }
@@ -158,8 +166,14 @@ impl<'a> Compiler<'a> {
             );
             return Err(StencilError::new(problem, "List the names under `properties`"));
         }
-        let built =
-            RegexBuilder::new(&with_ascii_classes(pattern)).size_limit(COMPILED_PATTERN_BYTES_MAX).build();
+        let build = |factor: usize| {
+            let built = RegexBuilder::new(&with_ascii_classes(pattern))
+                .size_limit(factor * COMPILED_PATTERN_BYTES_MAX)
+                .build();
+            built.map(|regex| (regex, factor))
+        };
+        let has_room = self.patterns.values().filter(|(_, steps)| *steps > 1).count() < LARGE_PATTERNS_MAX;
+        let built = build(1).or_else(|error| if has_room { build(LARGE_PATTERN_FACTOR) } else { Err(error) });
         let regex = built.map_err(|error| {
             let error = error.to_string();
             let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");

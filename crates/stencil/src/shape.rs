@@ -40,12 +40,17 @@ pub(crate) struct Own<'a> {
     pub refuses: [bool; 2],
     /// It says which members, or items, there are.
     pub declares: [bool; 2],
+    /// A `const` or an `enum` spells out the whole value.
+    pub is_pinned: bool,
     pub properties: HashMap<&'a str, Id>,
     pub patterns: Vec<(Regex, Id)>,
+    /// The steps that trying all the patterns on a short name takes.
+    pub pattern_steps: usize,
     pub other_members: Option<Id>,
     pub required: HashSet<&'a str>,
     pub first_items: Vec<Id>,
     pub other_items: Option<Id>,
+    pub items_min: usize,
     pub contains: Option<Id>,
 }
 
@@ -66,6 +71,7 @@ type Readings = u8;
 const UNSPOKEN: Readings = 1;
 const BARE: Readings = 2;
 const DETAILED: Readings = 4;
+const PINNED: Readings = 8;
 
 #[derive(Clone, Copy)]
 struct Facts {
@@ -104,7 +110,7 @@ impl<'a> Shapes<'a> {
 
     pub fn add(&mut self, shape: Shape<'a>) -> Id {
         if let Shape::Own(own) = &shape {
-            self.longest_tuple = self.longest_tuple.max(own.first_items.len());
+            self.longest_tuple = self.longest_tuple.max(own.first_items.len()).max(own.items_min);
         }
         self.shapes.push((shape, None));
         self.shapes.len() - 1
@@ -127,7 +133,7 @@ impl<'a> Shapes<'a> {
 
     /// Also where no reading allows this kind of value: to refuse it is a validator's job.
     pub fn keeps_whole(&mut self, id: Id, kind: Kind) -> Result<bool, StencilError> {
-        Ok(self.facts(id, 0)?.readings[kind as usize] & (BARE | DETAILED) != DETAILED)
+        Ok(self.facts(id, 0)?.readings[kind as usize] & (BARE | DETAILED | PINNED) != DETAILED)
     }
 
     fn facts(&mut self, id: Id, depth: usize) -> Result<Facts, StencilError> {
@@ -144,6 +150,7 @@ impl<'a> Shapes<'a> {
             (Shape::Own(own), _) => {
                 let reading = |kind: usize| match (own.refuses[kind], own.declares[kind]) {
                     (true, _) => 0,
+                    _ if own.is_pinned => PINNED,
                     (_, true) => DETAILED,
                     _ => BARE,
                 };
@@ -219,7 +226,7 @@ impl<'a> Shapes<'a> {
         let mut ids = Vec::new();
         match step {
             Step::Member(name) => {
-                self.spend(own.patterns.len() + (1 + own.patterns.len()) * (name.len() / 16))?;
+                self.spend(own.pattern_steps + (1 + own.pattern_steps) * (name.len() / 16))?;
                 ids.extend(own.properties.get(name));
                 ids.extend(own.patterns.iter().filter(|(it, _)| it.is_match(name)).map(|(_, id)| id));
                 let other = own.other_members.filter(|_| ids.is_empty());
@@ -227,6 +234,7 @@ impl<'a> Shapes<'a> {
             }
             Step::Item(index) => {
                 ids.extend(own.first_items.get(index).copied().or(own.other_items));
+                ids.extend((index < own.items_min && ids.is_empty()).then_some(WHOLE));
                 ids.extend(own.contains.map(|id| self.formula(true, vec![id, ABSENT])));
             }
         }
@@ -283,6 +291,6 @@ impl<'a> Shapes<'a> {
 
 /// Each reading of one with each of the other.
 fn together(left: Readings, right: Readings) -> Readings {
-    let each = |of: Readings| [UNSPOKEN, BARE, DETAILED].into_iter().filter(move |bit| of & bit != 0);
+    let each = |of: Readings| [UNSPOKEN, BARE, DETAILED, PINNED].into_iter().filter(move |bit| of & bit != 0);
     each(left).flat_map(|one| each(right).map(move |other| one.max(other))).fold(0, |all, bit| all | bit)
 }

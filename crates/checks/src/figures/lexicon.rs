@@ -16,19 +16,19 @@ const NUMBERS: &str = "\
 5 five fünf cinq cinco | fifth fünft cinquième quinto quinta 五 may mai mayo maggio maio mei
 6 six sechs seis | sixth sechst sixième sexto sexta 六 vi june jun juni juin junio giugno junho
 7 seven sieben sept siete | seventh siebt septième séptimo séptima 七 vii july jul juli juillet julio luglio julho
-8 eight acht huit ocho | eighth huitième octavo octava 八 viii august aug août agosto augustus
+8 eight acht huit ocho | eighth huitième huitaine octavo octava 八 viii august aug août agosto augustus
 9 nine neun neuf nueve | ninth neunt neuvième noveno novena 九 ix september sep sept septembre septiembre settembre setembro
-10 ten zehn dix diez | tenth dixième décimo décima tens 十 october oct oktober okt octobre octubre ottobre outubro
+10 ten zehn dix diez | tenth dixième décimo décima tens dizaine dizaines decena decenas 十 october oct oktober okt octobre octubre ottobre outubro
 11 eleven elf onze once | eleventh onzième undécimo xi november nov novembre noviembre novembro
 12 twelve zwölf douze doce | twelfth douzième duodécimo xii december dec dezember dez décembre diciembre dicembre dezembro
 13 thirteen dreizehn treize trece | thirteenth treizième xiii
 14 fourteen vierzehn quatorze catorce | fourteenth quatorzième xiv fortnight
-15 fifteen fünfzehn quinze quince | fifteenth quinzième xv viertelstunde
+15 fifteen fünfzehn quinze quince | fifteenth quinzième xv viertelstunde quinzaine quincena
 16 sixteen sechzehn seize dieciséis dieciseis | sixteenth seizième xvi
 17 seventeen siebzehn diecisiete | seventeenth xvii
 18 eighteen achtzehn dieciocho | eighteenth xviii
 19 nineteen neunzehn diecinueve | nineteenth xix
-20 twenty zwanzig vingt vingts veinte | twentieth twenties vingtième vingtaine vigésimo xx
+20 twenty zwanzig vingt vingts veinte | twentieth twenties vingtième vingtaine veintena vigésimo xx
 21 veintiuno veintiún veintiuna | xxi
 22 veintidós veintidos
 23 veintitrés veintitres
@@ -38,14 +38,14 @@ const NUMBERS: &str = "\
 27 veintisiete
 28 veintiocho
 29 veintinueve
-30 thirty dreißig dreissig trente treinta | thirtieth thirties trentième trentaine trigésimo
+30 thirty dreißig dreissig trente treinta | thirtieth thirties trentième trentaine treintena trigésimo
 40 forty vierzig quarante cuarenta | fortieth forties quarantième quarantaine
 50 fifty fünfzig cinquante cincuenta | fiftieth fifties cinquantième cinquantaine
-60 sixty sechzig soixante sesenta | sixtieth sixties soixantième
+60 sixty sechzig soixante sesenta | sixtieth sixties soixantième soixantaine
 70 seventy siebzig septante setenta | seventieth seventies
 80 eighty achtzig huitante ochenta | eightieth eighties
 90 ninety neunzig nonante noventa | ninetieth nineties
-100 cien ciento | hundredth hundreds centième centaine centaines cientos centésimo 百
+100 cien ciento | hundredth hundreds centième centaine centaines centenar centenares cientos centésimo 百
 200 doscientos doscientas
 300 trescientos trescientas
 400 cuatrocientos cuatrocientas
@@ -54,7 +54,7 @@ const NUMBERS: &str = "\
 700 setecientos setecientas
 800 ochocientos ochocientas
 900 novecientos novecientas
-1000 | thousandth thousands millième millier milliers";
+1000 | thousandth thousands millième millier milliers millar millares";
 
 const SCALES: [(i128, &str); 10] = [
     (12, "dozen dutzend douzaine douzaines docena docenas"),
@@ -85,6 +85,8 @@ const FRACTIONS: [(i128, &str); 5] = [
 
 /// Cardinals that are everyday words too, in their own language or another.
 pub const HOMONYMS: &str = "once elf sept neuf seize dos tres acht quince null vingts ciento";
+pub const CURRENCIES: &str =
+    "$ € £ ¥ ₹ usd eur gbp chf jpy cny inr rs cad aud us dollar dollars dólares euro euros";
 pub const HEDGES: &str = "about around roughly approximately approx nearly almost some over under than ~ ≈ etwa rund ca circa \
     ungefähr fast knapp über gut environ presque près quelque casi unos unas aproximadamente alrededor cerca";
 

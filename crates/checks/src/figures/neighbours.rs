@@ -1,11 +1,18 @@
-//! Readings that two figures have only together: ranges, sums, fractions and years.
+//! Readings that two figures have only together: ranges, sums, fractions, years and telephone numbers.
 
+use std::collections::HashMap;
+
+use super::lexicon::CURRENCIES;
 use super::tokens::Line;
 use super::units::{Named, UNITS};
 use super::{Figure, ONE, Reading, Sense, numerals};
 use crate::is_among;
 
 const RANGE_WORDS: &str = "- – — to bis à a and und et y or oder ou o x × by";
+/// A word, and a currency on either side of it.
+const BETWEEN_MAX: usize = 4;
+const GROUPS_MAX: usize = 8;
+const GROUPED_DIGITS_MIN: usize = 7;
 
 /// A figure, with what its neighbour may borrow.
 #[derive(Default)]
@@ -20,9 +27,14 @@ pub struct Found {
 }
 
 pub fn join(line: &Line<'_>, first: &mut Found, second: &mut Found) {
-    let between = match second.start - first.end {
-        0 => "",
-        1 => line.word(first.end),
+    if second.start - first.end > BETWEEN_MAX {
+        return;
+    }
+    let (money, words): (Vec<_>, Vec<_>) =
+        (first.end..second.start).map(|at| line.word(at)).partition(|word| is_among(word, CURRENCIES));
+    let between = match words[..] {
+        [] => "",
+        [word] => word,
         _ => return,
     };
     if is_among(between, RANGE_WORDS) && first.unit.is_none() {
@@ -36,6 +48,11 @@ pub fn join(line: &Line<'_>, first: &mut Found, second: &mut Found) {
     let bare = |amount: Option<i128>| amount.map(|amount| Reading::exact(Sense::Bare, amount));
     let is_between = |low: i128, high: i128, it: Reading| (low * ONE..=high * ONE).contains(&it.amount);
     let whole = match between {
+        // `4€99`, `4 dollars and 99 cents`
+        "" | "and" | "und" | "et" | "con" if !money.is_empty() && is_plain && is_between(1, 99, right) => {
+            bare(left.amount.checked_add(right.amount / 100))
+        }
+        _ if !money.is_empty() => None,
         "/" | "⁄" if is_between(1, 99, left) && is_between(2, 100, right) && left.amount < right.amount => {
             bare(Some(left.amount * ONE / right.amount))
         }
@@ -84,6 +101,30 @@ pub fn join(line: &Line<'_>, first: &mut Found, second: &mut Found) {
     }
     first.figure.readings.extend(&shared);
     second.figure.readings.extend(shared);
+}
+
+/// By the token of each group, what groups of digits such as `(415) 555-0132` are when they are written as one.
+pub fn digit_groups(line: &Line<'_>) -> HashMap<usize, Vec<Reading>> {
+    let numerals: Vec<_> = (0..line.tokens.len()).filter(|at| line.is_numeral(*at)).collect();
+    let is_linked = |left: &usize, right: &usize| {
+        right - left <= 3 && (left + 1..*right).all(|at| is_among(line.word(at), "- ‑ – ( ) /"))
+    };
+    let mut joined = HashMap::<_, Vec<_>>::new();
+    for groups in numerals.chunk_by(is_linked).filter(|groups| groups.len() <= GROUPS_MAX) {
+        // The code of a country may be left out.
+        let has_code = line.before(groups[0], 1) == "+";
+        for groups in [groups].into_iter().chain(has_code.then(|| &groups[1..])) {
+            let is_split =
+                groups.len() > 1 || groups.iter().any(|at| line.word(*at).matches('.').count() > 1);
+            let digits: String =
+                groups.iter().flat_map(|at| line.word(*at).chars()).filter(char::is_ascii_digit).collect();
+            if is_split && digits.len() >= GROUPED_DIGITS_MIN {
+                let whole = numerals::reading(&digits, '.', 0);
+                groups.iter().for_each(|at| joined.entry(*at).or_default().extend(whole));
+            }
+        }
+    }
+    joined
 }
 
 /// In `2 to 3 million miles`, the first figure may have the scale and the unit of the second.

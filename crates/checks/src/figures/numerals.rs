@@ -41,7 +41,7 @@ pub fn half_place(amount: i128) -> i128 {
     if amount == 0 {
         return ONE / 2;
     }
-    let places = (0..38).map(|power| 10_i128.pow(power));
+    let places = std::iter::successors(Some(1_i128), |place| place.checked_mul(10));
     places.take_while(|place| amount % place == 0).last().unwrap_or(1) / 2
 }
 

@@ -1,33 +1,34 @@
 //! Finds the figures of a text, each with its scale and its unit.
 
+use super::context::Context;
 use super::lexicon::{self, HEDGES, Word};
 use super::neighbours::{self, Found};
 use super::tokens::Line;
 use super::units::{self, Named, Quantity, UNITS};
 use super::words::{self, Number};
-use super::{Figure, ONE, Reading, Sense, clock, numerals};
-use crate::{citations, is_among, is_unspaced};
+use super::{Figure, ONE, Reading, Sense, clock, idioms, labels, numerals};
+use crate::is_among;
 
-const PERCENT: &str = "% ％ ٪ percent per_cent pct prozent pour_cent pourcent por_ciento cent cents centimes centavos céntimos ¢";
-const CURRENCIES: &str = "usd eur gbp chf jpy cny inr rs cad aud";
+const CENTS: &str = "cent cents centimes centavos céntimos ¢";
 /// A larger amount may overflow in another unit, so it stays a bare number too.
 const CONVERTIBLE_MAX: i128 = ONE * ONE;
 const HALVES: &str = "and_a_half et_demi et_demie y_medio y_media ½";
 
-pub fn scan(text: &str, billions: &[i128], keep: &mut impl FnMut(Figure)) {
-    for text in text.lines() {
-        let line = Line::of(text);
-        let has_numeral = line.tokens.iter().any(|token| token.is_numeral);
-        let cited: Vec<_> = if has_numeral { citations::places(text).collect() } else { Vec::new() };
+pub fn scan(text: &str, context: &Context, keep: &mut impl FnMut(Figure)) {
+    let mut row = 0;
+    for line in text.lines().map(Line::of) {
+        let (labelled, joined) = (labels::places(&line, &mut row), neighbours::digit_groups(&line));
         let (mut at, mut previous) = (0, None::<Found>);
         while at < line.tokens.len() {
-            let Some(mut found) = figure(&line, at, billions) else {
+            let meant = idioms::readings(&line, at);
+            let idiom = || (!meant.is_empty()).then(|| Found { start: at, end: at + 1, ..Found::default() });
+            let Some(mut found) = figure(&line, at, context).or_else(idiom) else {
                 at += 1;
                 continue;
             };
+            found.figure.readings.extend(meant.iter().chain(joined.get(&at).into_iter().flatten()));
             let place = line.tokens[at].place.start;
-            let citation = cited.get(cited.partition_point(|it| it.end <= place));
-            if citation.is_some_and(|it| it.start <= place) || line.is_numeral(at) && is_label(&line, at) {
+            if labelled.overlaps(place, place) || line.is_numeral(at) && labels::is_label(&line, at) {
                 found.figure.is_certain = false;
             }
             at = found.end;
@@ -44,11 +45,14 @@ pub fn scan(text: &str, billions: &[i128], keep: &mut impl FnMut(Figure)) {
 }
 
 /// Its key may end in its unit or its scale, as `distance_km` does.
-pub fn json_number(text: &str, key: &str) -> Figure {
+pub fn json_number(text: &str, key: &str, context: &Context) -> Figure {
     let digits = text.trim_start_matches('-');
     let (digits, exponent) = digits.split_once('e').unwrap_or((digits, "0"));
     let number = numerals::reading(digits, '.', exponent.parse().unwrap_or(0));
     let mut readings: Vec<_> = number.into_iter().collect();
+    readings.extend(context.scaled(number.as_slice()));
+    // Every item of a list has its key, however long that is.
+    let key = &key[key.ceil_char_boundary(key.len().saturating_sub(40))..];
     let last = key.rsplit(['_', '-', ' ']).next().unwrap_or_default();
     let last = last
         .rfind(char::is_uppercase)
@@ -66,10 +70,13 @@ pub fn json_number(text: &str, key: &str) -> Figure {
             readings.extend(measures(&[number], &named, text.starts_with('-')));
         }
     }
-    Figure { written: text.into(), readings, is_certain: true, parts: Vec::new() }
+    // Prose says these without a figure: `a desk`, `free`.
+    let is_certain = !number.is_some_and(|it| it.sense == Sense::Bare && [0, ONE].contains(&it.amount));
+    Figure { written: text.into(), readings, is_certain, parts: Vec::new() }
 }
 
-fn figure(line: &Line<'_>, at: usize, billions: &[i128]) -> Option<Found> {
+fn figure(line: &Line<'_>, at: usize, context: &Context) -> Option<Found> {
+    let billions = context.billions;
     if let Some(reading) = clock::named_time(line.word(at)) {
         let figure = Figure { readings: vec![reading], ..Figure::default() };
         return Some(Found { figure, start: at, end: at + 1, ..Found::default() });
@@ -105,11 +112,20 @@ fn figure(line: &Line<'_>, at: usize, billions: &[i128]) -> Option<Found> {
             is_among(line.word(end), "- de of") || is_among(line.word(end), "a an") && !line.is_numeral(at),
         );
     let unit = units::named(line, after);
-    if let Some(percent) = line.phrase(end, PERCENT) {
+    let is_share = unit.as_ref().is_some_and(|it| UNITS[it.units[0]].quantity == Quantity::Share);
+    if scales.is_empty() && line.is_numeral(at) && !is_share {
+        readings.extend(context.scaled(&numbers));
+    }
+    if let Some(cents) = line.phrase(end, CENTS) {
         readings.extend(numbers.iter().copied().map(hundredth));
-        end = percent;
+        end = cents;
     } else if let Some(named) = &unit {
-        if !named.is_doubtful && after == end && numbers.iter().all(|it| it.amount < CONVERTIBLE_MAX) {
+        if is_share {
+            readings.extend(numbers.iter().copied().map(hundredth));
+        }
+        // The `m` of `5m` may be a scale.
+        let is_doubtful = named.is_doubtful || !scales.is_empty() && is_among(line.word(after), "m g t");
+        if !is_doubtful && after == end && numbers.iter().all(|it| it.amount < CONVERTIBLE_MAX) {
             readings
                 .iter_mut()
                 .filter(|it| it.sense == Sense::Bare)
@@ -277,13 +293,8 @@ fn scale(line: &Line<'_>, at: usize, number: &mut Number, billions: &[i128]) -> 
         }
     }
     if !scales.is_empty() {
-        let rounded = |it: &Reading| Reading {
-            slack: if it.slack > 0 { it.slack } else { (ONE / 2).min(it.amount / 20) },
-            ..*it
-        };
-        let scaled = scales
-            .iter()
-            .flat_map(|scale| number.readings.iter().map(|it| rounded(it).times(*scale).unwrap_or(*it)));
+        let scaled =
+            scales.iter().flat_map(|scale| number.readings.iter().map(|it| it.scaled(*scale).unwrap_or(*it)));
         number.readings = unscaled.into_iter().chain(scaled).collect();
     }
     scales
@@ -296,8 +307,10 @@ fn years(line: &Line<'_>, at: usize) -> Vec<Reading> {
         && (line.is_attached(at + 1) && line.phrase(at + 1, "s er ern '_s ’_s").is_some()
             || is_among(line.before(at, 1), "années años")
             || line.phrase(at.wrapping_sub(2), "década_de").is_some());
-    let is_short =
-        is_among(line.before(at, 1), "' ’ fy") || line.before(at, 1) == "/" && line.before(at, 3) == "/";
+    let is_short = is_among(line.before(at, 1), "' ’ fy")
+        || line.before(at, 1) == "/" && line.before(at, 3) == "/"
+        || line.before(at, 1) == "-"
+            && matches!(lexicon::word(line.before(at, 2)), Some(Word::Related(..=12)));
     match line.word(at).len() {
         2 if is_decade || is_short => centuries(year).to_vec(),
         4 if is_decade && year % 100 == 0 => vec![Reading::whole(year / 100 + 1)],
@@ -308,27 +321,4 @@ fn years(line: &Line<'_>, at: usize) -> Vec<Reading> {
 
 fn centuries(year: i128) -> [Reading; 2] {
     [Reading::whole(1_900 + year), Reading::whole(2_000 + year)]
-}
-
-/// Whether a numeral numbers an item or a note, or is part of a name like `H2O`.
-fn is_label(line: &Line<'_>, at: usize) -> bool {
-    let (text, before, after) = (line.word(at), line.before(at, 1), line.word(at + 1));
-    let is_name = line.is_attached(at)
-        && before.starts_with(|it: char| it.is_alphabetic() && !is_unspaced(it))
-        && before.chars().all(|it| it < '\u{590}')
-        && !is_among(before, CURRENCIES)
-        && !(before == "t" && after == ":");
-    let is_small = text.split('.').all(|part| part.len() <= 2) && !text.contains(',');
-    let is_first =
-        at <= 8 && (0..at).all(|it| is_among(line.word(it), "# * - > ( _ • step schritt étape paso"));
-    let is_closed =
-        line.is_attached(at + 1) && (is_among(after, ". ) 、") || after == ":" && !line.is_attached(at + 2));
-    let is_item = is_first
-        && (is_small || text.len() == 3)
-        && (is_closed && at + 2 < line.tokens.len() || before == "#" && !line.is_attached(at));
-    let is_note = is_small
-        && (is_among(before, "[ ^") && after == "]" || text.len() == 1 && before == "(" && after == ")");
-    let is_hunk = line.text.starts_with("@@ -")
-        || line.text.starts_with("index ") && line.text.len() < 100 && line.text.contains("..");
-    is_name || is_item || is_note || is_hunk
 }

@@ -34,7 +34,9 @@ impl<'a> Line<'a> {
                 at += first.len_utf8();
                 continue;
             }
-            let is_letter = |it: char| it.is_alphabetic() && !is_unspaced(it) && !"ºª".contains(it);
+            // NFC keeps Devanagari's nukta apart from its letter.
+            let is_letter =
+                |it: char| (it.is_alphabetic() || it == '\u{93c}') && !is_unspaced(it) && !"ºª".contains(it);
             let is_numeral = digit(first).is_some();
             let (word, length) = if is_numeral {
                 numeral(rest)

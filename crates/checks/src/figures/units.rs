@@ -3,9 +3,13 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use self::Quantity::{Area, Length, Mass, Speed, Temperature, Time, Volume, Warming};
+use self::Quantity::{
+    Area, Data, Energy, Frequency, Length, Mass, Memory, Power, Share, Speed, Temperature, Time, Volume,
+    Warming,
+};
 use super::ONE;
 use super::tokens::Line;
+use crate::is_among;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quantity {
@@ -18,6 +22,13 @@ pub enum Quantity {
     Temperature,
     /// A difference of temperatures.
     Warming,
+    Share,
+    Data,
+    /// Data again, with a kilobyte of 1,024 bytes. Kept apart, or 16 GB would be 17 GB.
+    Memory,
+    Power,
+    Energy,
+    Frequency,
 }
 
 pub struct Unit {
@@ -30,8 +41,10 @@ pub struct Unit {
 }
 
 /// These may be something else than a unit.
-const DOUBTFUL: &str = "m in s h t g l d f c k st min mi ms ha pound pounds pfund livre livres libra libras second seconds seconde \
+const DOUBTFUL: &str = "in f c k st pound pounds pfund livre livres libra libras second seconds seconde \
     segundo stone ° grad degree degrees degré degrés grado grados ' ′ \" ″ an ans nm";
+/// These are units only in lower case, and as words of their own.
+const SYMBOLS: &str = "m s h t g l d min mi ms ha";
 const CELSIUS: &str = "°_c ℃ c celsius centigrade ° grad degree degrees degré degrés grado grados °_celsius grad_celsius \
     degree_celsius degrees_celsius degrees_c degrés_celsius grados_celsius grados_centígrados º_c";
 const FAHRENHEIT: &str = "°_f ℉ f fahrenheit ° grad degree degrees degré degrés grado grados °_fahrenheit grad_fahrenheit \
@@ -102,6 +115,7 @@ pub static UNITS: &[Unit] = &[
         1_000_000,
         "sq_mi square_mile square_miles quadratmeilen miles_carrés millas_cuadradas",
     ),
+    unit(Mass, 1, 1_000_000, "µg μg mcg microgram micrograms mikrogramm microgrammes microgramos"),
     unit(Mass, 1, 1_000, "mg milligram milligrams milligramm milligrammes miligramos"),
     unit(Mass, 1, 1, "g gram grams gramm gramme grammes gramo gramos"),
     unit(
@@ -191,6 +205,42 @@ pub static UNITS: &[Unit] = &[
     unit(Temperature, 9, 1, "k kelvin kelvins"),
     unit(Warming, 9, 1, CELSIUS),
     unit(Warming, 5, 1, FAHRENHEIT),
+    unit(
+        Share,
+        100,
+        1,
+        "% ％ ٪ percent per_cent pct prozent pour_cent pourcent por_ciento percentage_point percentage_points \
+        prozentpunkt prozentpunkte prozentpunkten point_de_pourcentage points_de_pourcentage punto_porcentual \
+        puntos_porcentuales",
+    ),
+    unit(
+        Share,
+        1,
+        1,
+        "bp bps basis_point basis_points basispunkt basispunkte basispunkten point_de_base points_de_base puntos_básicos",
+    ),
+    unit(Data, 1, 1_000_000, "byte bytes"),
+    unit(Data, 1, 1_000, "kb kilobyte kilobytes"),
+    unit(Data, 1, 1, "mb megabyte megabytes"),
+    unit(Data, 1_000, 1, "gb gigabyte gigabytes"),
+    unit(Data, 1_000_000, 1, "tb terabyte terabytes"),
+    unit(Memory, 1, 1 << 10, "byte bytes"),
+    unit(Memory, 1, 1, "kib kb kilobyte kilobytes"),
+    unit(Memory, 1 << 10, 1, "mib mb megabyte megabytes"),
+    unit(Memory, 1 << 20, 1, "gib gb gigabyte gigabytes"),
+    unit(Memory, 1 << 30, 1, "tib tb terabyte terabytes"),
+    // Symbols only, since `kilowatt` may go on with `hours`.
+    unit(Power, 1, 1, "kw"),
+    unit(Power, 1_000, 1, "mw"),
+    unit(Power, 1_000_000, 1, "gw"),
+    unit(Energy, 1, 1, "wh"),
+    unit(Energy, 1_000, 1, "kwh"),
+    unit(Energy, 1_000_000, 1, "mwh"),
+    unit(Energy, 1_000_000_000, 1, "gwh"),
+    unit(Frequency, 1, 1, "hz"),
+    unit(Frequency, 1_000, 1, "khz"),
+    unit(Frequency, 1_000_000, 1, "mhz"),
+    unit(Frequency, 1_000_000_000, 1, "ghz"),
 ];
 
 /// The units whose name may start with a token.
@@ -214,18 +264,25 @@ pub struct Named {
 }
 
 pub fn named(line: &Line<'_>, at: usize) -> Option<Named> {
+    // `un quart de million`
+    if line.phrase(at, "quart_de quarts_de").is_some() {
+        return None;
+    }
     let candidates = BY_FIRST_TOKEN.get(line.word(at))?.iter();
     let ends: Vec<_> =
         candidates.filter_map(|unit| Some((*unit, line.phrase(at, UNITS[*unit].names)?))).collect();
     let end = ends.iter().map(|it| it.1).max()?;
-    let units = ends.iter().filter(|it| it.1 == end).map(|it| it.0).collect();
-    // A rate has more spellings than are listed.
-    let is_rate = crate::is_among(line.word(end), "/ per pro par por an a à");
-    Some(Named {
-        units,
-        is_doubtful: is_rate || end == at + 1 && crate::is_among(line.word(at), DOUBTFUL),
-        end,
-    })
+    let units: Vec<_> = ends.iter().filter(|it| it.1 == end).map(|it| it.0).collect();
+    // A speed has more spellings than are listed.
+    let is_speed = is_among(line.word(end), "/ per pro par por an a à")
+        && units.iter().any(|it| UNITS[*it].quantity == Length);
+    let word = if end == at + 1 { line.word(at) } else { "" };
+    // `l'eau`, `t-shirts`, `the 1990s`
+    let is_part = line.is_attached(end)
+        && (is_among(line.word(end), "' ’ -") || line.word(end) == "." && line.is_attached(end + 1))
+        || word == "s" && line.is_attached(at);
+    let is_other = is_among(word, SYMBOLS) && (is_part || word != "l" && line.written(at..end) != word);
+    Some(Named { units, is_doubtful: is_speed || is_other || is_among(word, DOUBTFUL), end })
 }
 
 impl Unit {

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use toml::Table;
 
-use super::{AdviceError, consult, excerpt, list, price, sentences};
+use super::price::{self, Price};
+use super::{AdviceError, consult, excerpt, list, sentences};
 use crate::model::{Model, Prompt};
 
 const REPAIRS_MAX: u8 = 2;
@@ -129,20 +130,24 @@ fn compose(wish: Wish<'_>, Said { title, mut rest, .. }: Said) -> (String, Vec<S
 }
 
 fn settle_price(wish: Wish<'_>, offered: Option<toml::Value>, notes: &mut Vec<String>) -> Option<Amount> {
-    if wish.price.is_some() {
-        return wish.price;
-    }
     let typed = offered.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     let offered = typed.and_then(|typed| Amount::parse(&typed).ok());
-    let (Some(offered), Some(said)) = (offered, price::least_in(wish.words)) else {
-        notes.push(
-            "No price was found in your words, so there is no [pay]. Add it before you fund the task".into(),
-        );
-        return None;
+    let unpriced =
+        |why: &str| (None, format!("{why}, so there is no [pay]. Add it before you fund the task"));
+    let (price, note) = match (wish.price, price::in_words(wish.words), offered) {
+        (Some(given), ..) => (Some(given), format!("The price is {given}, as you set it")),
+        (_, Price::Absent, _) => unpriced("No price was found in your words"),
+        (_, Price::Unclear, _) => unpriced("Your words do not give one plain price in digits"),
+        (_, Price::Clear(said), Some(offered)) if offered == said => {
+            (Some(said), format!("The price is {said}, from your words"))
+        }
+        (_, Price::Clear(said), Some(offered)) if offered > said => {
+            (Some(said), format!("The model asked for {offered}. The price is {said}, from your words"))
+        }
+        (_, Price::Clear(said), _) => {
+            unpriced(&format!("Your words name {said}, but the model did not take that for the price"))
+        }
     };
-    if offered > said {
-        notes
-            .push(format!("The model asked for {offered}. The price is {said}, the least sum in your words"));
-    }
-    Some(offered.min(said))
+    notes.push(note);
+    price
 }

@@ -68,7 +68,9 @@ impl Model {
         let mut tried = 0;
         loop {
             tried += 1;
-            match self.send(prompt).await.and_then(|text| read(&text).ok_or(Failure::Garbage)) {
+            let said = self.send(prompt).await;
+            match said.and_then(|text| read(reading::answer_in(&text, &prompt.user)).ok_or(Failure::Garbage))
+            {
                 Err(failure) if tried < tries && failure.may_pass() => self.pause(&failure, tried).await,
                 outcome => return outcome,
             }

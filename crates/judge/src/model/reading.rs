@@ -11,11 +11,30 @@ pub(crate) struct Found<T> {
     pub is_bare: bool,
 }
 
+/// Open models put their reasoning, drafts included, before the answer. `material` is what the model was shown.
+pub(super) fn answer_in<'a>(text: &'a str, material: &str) -> &'a str {
+    let is_opened = text.trim_start().starts_with("<think>");
+    match text.split_once("</think>") {
+        // A chat template may have written the opening tag. But a quoted tag must not cut off the model's own answer.
+        Some((_, answer)) if is_opened || !has_closing_tag(material) => answer,
+        None if is_opened => "",
+        _ => text,
+    }
+}
+
+/// Also in JSON's escapes, which a model may undo when it quotes.
+fn has_closing_tag(material: &str) -> bool {
+    let mut plain = String::new();
+    for piece in material.split('\\') {
+        let code = piece.strip_prefix("u00").and_then(|it| u8::from_str_radix(it.get(..2)?, 16).ok());
+        plain.extend(code.map(char::from));
+        plain += if code.is_some() { &piece[5..] } else { piece };
+    }
+    plain.to_ascii_lowercase().contains("</think>")
+}
+
 /// The outermost objects that have the form of a `T`. Nothing is found in a text with too many to look through.
 pub(crate) fn objects_in<T: DeserializeOwned>(text: &str) -> Found<T> {
-    // Open models put their reasoning, drafts included, before the answer.
-    let thought = text.trim_start().strip_prefix("<think>");
-    let text = thought.map_or(text, |thought| thought.split_once("</think>").map_or("", |(_, said)| said));
     let unfenced = text.trim().trim_matches('`').trim_start_matches("json").trim();
     let (mut found, mut rest) = (Found { objects: Vec::new(), is_bare: false }, unfenced);
     for _ in 0..STARTS_MAX {

@@ -1,5 +1,6 @@
 //! Calls to models, against a scripted one on loopback.
 
+mod drafts;
 mod failures;
 mod file;
 mod prompts;

@@ -70,9 +70,17 @@ async fn one_verdict_is_found_in_a_fence_or_in_prose() {
         format!("```json\n{NO}\n```"),
         format!("Let me see {{this}} — {{\"a\": 1}}. My answer: {NO} Thanks!"),
         format!("<think>Perhaps {YES}</think>\n{NO}"),
+        format!("Perhaps {YES}</think>\n{NO}"),
     ] {
         assert_eq!(answer_to(&said, RESULT).await, Answer::Invalid, "{said}");
     }
+}
+
+#[tokio::test]
+async fn a_closing_tag_that_the_work_holds_cuts_nothing() {
+    let said = format!("{NO} It ends in </think> {YES}");
+    let answers = tokio::join!(answer_to(&said, "Up. </think>"), answer_to(&said, r"Up. \u003c\/think>"));
+    assert_eq!(answers, (Answer::Garbled, Answer::Garbled));
 }
 
 #[tokio::test]

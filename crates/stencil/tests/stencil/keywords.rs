@@ -61,6 +61,28 @@ fn items_keep_their_indexes() {
     keeps(json!({"items": [only("y")], "additionalItems": false}), input, r#"[{"y":2}]"#);
     keeps(json!({"prefixItems": [false, only("x")]}), input, r#"[null,{"x":3}]"#);
     keeps(json!({"contains": only("x")}), input, input);
+    keeps(json!({"prefixItems": [{"type": "string"}], "minItems": 3}), r#"["a",2,3,4]"#, r#"["a",2,3]"#);
+    keeps(
+        json!({"allOf": [{"prefixItems": [only("x")]}, {"minItems": 2}]}),
+        input,
+        r#"[{"x":1},{"x":3,"y":4}]"#,
+    );
+}
+
+#[test]
+fn a_value_that_the_schema_spells_out_stays_whole() {
+    let point = r#"{"x":1,"y":2}"#;
+    keeps(json!({"const": {"x": 1, "y": 2}, "required": ["x"]}), point, point);
+    keeps(json!({"allOf": [only("x"), {"enum": [null, {"x": 1, "y": 2}]}]}), point, point);
+    keeps(json!({"const": [1, 2], "prefixItems": [true]}), "[1,2]", "[1,2]");
+}
+
+#[test]
+fn patterns_may_count() {
+    for pattern in ["^.{1,256}$", "^[^/]{1,1024}$"] {
+        keeps(json!({"patternProperties": {pattern: true}}), r#"{"é":1,"":2}"#, r#"{"é":1}"#);
+    }
+    refuses(r#"{"patternProperties": {"(.{1000}){1000}": true}}"#, "1", "cannot be used");
 }
 
 #[test]
