@@ -22,10 +22,10 @@ contract JudgingTest is CourtTest {
     function setUp() public override {
         super.setUp();
         tribunal = ITribunal(shipped("Tribunal", abi.encode(token, this, JUDGE_STAKE, SEAT_FEE, PERIOD)));
-        tribunal.serve(address(court));
         Panel memory panel = panelOf(address(tribunal));
         panel.rulingTime = 5 hours;
         arbiter = arbiters.register(panel);
+        tribunal.serve(address(court), arbiter);
         toVault(staking(provider, arbiter, STAKE));
         token.mint(address(tribunal), 100 * SEAT_FEE);
         for (uint128 i = 0; i < 6; i++) {
@@ -65,8 +65,8 @@ contract JudgingTest is CourtTest {
 
     function appealBy(address who) private {
         uint64 end = time() + 60;
-        bytes memory payment =
-            signPayment("Receive", who, address(tribunal), bondFor(terms), end, idOf(terms));
+        bytes32 nonce = keccak256(abi.encodePacked("appeal", idOf(terms)));
+        bytes memory payment = signPayment("Receive", who, address(tribunal), bondFor(terms), end, nonce);
         bytes memory call = abi.encodeCall(ITribunal.appeal, (terms, end, payment));
         VM.prank(who);
         sendTo(address(tribunal), call);
@@ -75,7 +75,7 @@ contract JudgingTest is CourtTest {
     function concludeAfter(uint256 wait) private {
         VM.warp(time() + wait);
         tribunal.conclude(terms);
-        uint256 committed = tribunal.owed(provider) + tribunal.owed(rival);
+        uint256 committed = tribunal.owed(provider) + tribunal.owed(buyer);
         for (uint256 i = 0; i < 6; i++) {
             committed += tribunal.judge(VM.addr(100 + i)).stake + tribunal.owed(VM.addr(100 + i));
         }
@@ -131,6 +131,25 @@ contract JudgingTest is CourtTest {
         concludeAfter(0);
         assertRuled(false, Party.Provider);
         VM.assertEq(tribunal.owed(provider), 0);
+    }
+
+    function test_buyersAppeal_takesThePriceBack_andSlashesNobody() public {
+        hear(0, [Vote.Valid, Vote.Valid, Vote.Valid], 90);
+        appealBy(buyer);
+        hear(1, [Vote.Invalid, Vote.Invalid, Vote.Valid], 100);
+        concludeAfter(0);
+        assertRuled(false, Party.Nobody);
+        VM.assertEq(tribunal.owed(buyer), bondFor(terms));
+    }
+
+    function test_caseUnderAnotherPanelOfTheSameMember_drawsNoJudge() public {
+        Panel memory other = panelOf(address(tribunal));
+        other.rulingTime = 6 hours;
+        arbiter = arbiters.register(other);
+        toVault(staking(provider, arbiter, STAKE));
+        terms = challenged(PRICE, true);
+        refusedWith(ITribunal.WrongStep.selector, uint256(Step.Nothing));
+        sendTo(address(tribunal), abi.encodeCall(ITribunal.convene, (terms)));
     }
 
     function test_appealThatNobodyHears_slashesNobody() public {

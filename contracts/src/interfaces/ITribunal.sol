@@ -91,8 +91,8 @@ interface ITribunal is IPayer {
     error CannotAppeal(address caller);
     error InvalidJudge(string field);
 
-    /// Once, by the deployer.
-    function serve(address court) external;
+    /// Once, by the deployer. It hears only the cases of this registered arbiter.
+    function serve(address court, address arbiter) external;
 
     /// By the keeper. It also changes a judge's weight, and a weight of zero dismisses it.
     function admit(address judge, bytes16 vendor, uint8 weight) external;
@@ -111,14 +111,13 @@ interface ITribunal is IPayer {
 
     function vote(Terms calldata terms, Vote choice, uint8 confidence) external;
 
-    /// Once, by the side that lost, within a period. It pays the case's bond as `stake` is paid, with the job's id as the
-    /// nonce, and loses it to the pool if the second panel agrees with the first.
+    /// Once, by the side that lost, within a period. It pays the case's bond as `stake` is paid, and loses it to the pool
+    /// if the second panel agrees with the first. The nonce is the Keccak-256 of `appeal` and the job's id.
     function appeal(Terms calldata terms, uint64 validBefore, bytes calldata authorization) external;
 
-    /// Rules by the last panel with a majority, and pays the judges who voted. The provider is slashed only if its pass
-    /// is found invalid by two votes with a confidence of 80 or more, and no appeal was left undecided. A judge loses a
-    /// tenth of its stake for not voting, or for such a vote that the appeal overturns. With no majority, the case is
-    /// left to expire.
+    /// Rules by the last panel with a majority, and pays the judges who voted. The provider is slashed only if every
+    /// panel finds its pass invalid, the last by two votes with a confidence of 80 or more. A judge loses a tenth of its
+    /// stake for not voting, or for such a vote that the appeal overturns. With no majority, the case is left to expire.
     function conclude(Terms calldata terms) external;
 
     /// With the number of the hearing that is under way.

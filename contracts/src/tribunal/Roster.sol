@@ -53,9 +53,9 @@ abstract contract Roster is ITribunal, Payer, Ownable2Step {
         uint256 amount = 0;
         require(held.stake != 0, NothingOwed(msg.sender));
         if (held.leavesAt == 0) {
-            held.leavesAt = SafeCast.toUint40(block.timestamp + CASE_TIME_MAX + 1 days);
+            held.leavesAt = SafeCast.toUint40(_now() + CASE_TIME_MAX + 1 days);
         } else {
-            require(block.timestamp > held.leavesAt, IEscrow.TooEarly(held.leavesAt));
+            require(_now() > held.leavesAt, IEscrow.TooEarly(held.leavesAt));
             (amount, held.stake) = (held.stake, 0);
         }
         emit JudgeChanged(msg.sender, held);
@@ -92,5 +92,9 @@ abstract contract Roster is ITribunal, Payer, Ownable2Step {
     function _release(address account, uint256 amount) internal {
         owed[account] += amount;
         if (amount != 0) emit Credited(account, amount);
+    }
+
+    function _now() internal view returns (uint256) {
+        return block.timestamp;
     }
 }

@@ -28,6 +28,8 @@ contract Tribunal is Roster, IERC1271 {
 
     address private deployer = msg.sender;
     Court public court;
+    /// Anyone can register a panel with this member. Judges watch only this one.
+    address public arbiter;
     mapping(bytes32 id => Trial) private trials;
     mapping(bytes32 id => Lot[]) private rolls;
     /// They stay, so that a receipt's ruling can be checked later.
@@ -39,9 +41,12 @@ contract Tribunal is Roster, IERC1271 {
         (SEAT_FEE, PERIOD) = (seatFee, period);
     }
 
-    function serve(address chosen) external {
+    function serve(address chosen, address panel) external {
         require(msg.sender == deployer, IVault.NotAllowed(msg.sender));
-        (court, deployer) = (Court(chosen), address(0));
+        Panel memory found = Court(chosen).ARBITERS().panel(panel);
+        bool isOurs = found.members.length == 1 && found.members[0] == address(this);
+        require(isOurs && found.rulingTime >= 5 * PERIOD, InvalidJudge("arbiter"));
+        (court, arbiter, deployer) = (Court(chosen), panel, address(0));
     }
 
     function convene(Terms calldata terms) external {
@@ -100,7 +105,7 @@ contract Tribunal is Roster, IERC1271 {
             }
         }
         require(isSeated, NotSeated(msg.sender));
-        if (isLast) hearing.decidedAt = SafeCast.toUint40(block.timestamp);
+        if (isLast) hearing.decidedAt = SafeCast.toUint40(_now());
         emit Voted(id, msg.sender, choice, confidence);
     }
 
@@ -114,7 +119,8 @@ contract Tribunal is Roster, IERC1271 {
         (trials[id].appellant, trials[id].bond) = (msg.sender, SafeCast.toUint64(found.bond));
         committed += found.bond;
         emit Appealed(id, msg.sender);
-        _take(msg.sender, found.bond, validBefore, id, authorization);
+        // A buyer's funding has used the job's id itself.
+        _take(msg.sender, found.bond, validBefore, keccak256(abi.encodePacked("appeal", id)), authorization);
     }
 
     function conclude(Terms calldata terms) external {
@@ -129,8 +135,10 @@ contract Tribunal is Roster, IERC1271 {
         if (held.appellant != address(0)) isSure = isSureAgain;
 
         Case memory found = court.caseOf(id);
-        bool rules = finding != Vote.None && found.stage == Stage.Open && block.timestamp <= found.until;
-        bool slashes = rules && isSure && finding == Vote.Invalid && found.subject == Subject.Pass;
+        bool rules = finding != Vote.None && found.stage == Stage.Open && _now() <= found.until;
+        // A provider whom only the appeal's panel finds against has had no appeal.
+        bool slashes =
+            rules && isSure && first == Vote.Invalid && finding == first && found.subject == Subject.Pass;
         emit Concluded(id, finding, slashes);
         if (rules) _rule(id, terms, finding == Vote.Valid, slashes && terms.stake != 0);
         uint256 fee = Math.min(SEAT_FEE, pool() / 6);
@@ -149,13 +157,15 @@ contract Tribunal is Roster, IERC1271 {
     function next(Terms calldata terms) public view returns (Step, uint8 number) {
         bytes32 id = _escrow().jobId(terms);
         (Case memory found, Trial storage held) = (court.caseOf(id), trials[id]);
-        if (held.concluded || found.stage == Stage.None || !_isOurs(terms.arbiter)) return (Step.Nothing, 0);
+        if (held.concluded || found.stage == Stage.None || terms.arbiter != arbiter) {
+            return (Step.Nothing, 0);
+        }
         number = held.appellant == address(0) ? 0 : 1;
         Hearing storage hearing = held.hearings[number];
         uint256 votesEnd = found.until - (number == 0 ? 3 : 1) * PERIOD;
         if (hearing.seats[0].judge == address(0)) {
             // A judge who is drawn has half a period at least.
-            if (block.timestamp > votesEnd - PERIOD / 2) {
+            if (_now() > votesEnd - PERIOD / 2) {
                 return (number == 0 ? Step.Nothing : Step.Conclude, number);
             }
             if (block.number <= hearing.drawBlock) return (Step.Wait, number);
@@ -165,10 +175,10 @@ contract Tribunal is Roster, IERC1271 {
                     number
                 );
         }
-        if (hearing.decidedAt == 0 && block.timestamp <= votesEnd) return (Step.Votes, number);
+        if (hearing.decidedAt == 0 && _now() <= votesEnd) return (Step.Votes, number);
         (Vote finding,) = _majority(hearing);
         uint256 appealEnd = (hearing.decidedAt == 0 ? votesEnd : hearing.decidedAt) + PERIOD;
-        bool mayAppeal = number == 0 && finding != Vote.None && block.timestamp <= appealEnd;
+        bool mayAppeal = number == 0 && finding != Vote.None && _now() <= appealEnd;
         return (mayAppeal ? Step.Appeal : Step.Conclude, number);
     }
 
@@ -215,12 +225,6 @@ contract Tribunal is Roster, IERC1271 {
         (Step step, uint8 number) = next(terms);
         require(step == wanted, WrongStep(step));
         return (_escrow().jobId(terms), number);
-    }
-
-    function _isOurs(address arbiter) private view returns (bool) {
-        Panel memory panel = court.ARBITERS().panel(arbiter);
-        return
-            panel.members.length == 1 && panel.members[0] == address(this) && panel.rulingTime >= 5 * PERIOD;
     }
 
     function _escrow() private view returns (Escrow) {

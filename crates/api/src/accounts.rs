@@ -67,6 +67,8 @@ pub struct Node {
     /// The arbiter for judged work, whose panels are drawn from staked judges.
     #[schema(value_type = Option<schema::Address>)]
     pub tribunal: Option<Address>,
+    /// It has a source judge or a reviewer. Otherwise all judged work passes that passes its checks.
+    pub judges: bool,
     pub windows: Windows,
     /// Its rounds decide which claims are audited: `public_key`, `genesis` and `period`.
     #[schema(value_type = Object)]

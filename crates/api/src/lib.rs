@@ -4,6 +4,7 @@
 //! requests, since a misspelt one could change who is paid.
 
 mod accounts;
+pub mod browser;
 mod claims;
 mod disputes;
 mod events;
@@ -41,7 +42,7 @@ pub use manifest::{Capability, Endpoint, GENERAL, Manifest, Proof, SignedManifes
 pub use parts::Parts;
 pub use problem::Problem;
 pub use providers::{
-    Directory, Forecast, Provider, Reputation, Scored, SignedRuling, Standing, Stars, Testimony,
+    Directory, Forecast, PastJob, Provider, Reputation, Scored, SignedRuling, Standing, Stars, Testimony,
     ValidationRequest,
 };
 pub use reviews::{HeldWork, NewReview};

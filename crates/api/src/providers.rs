@@ -153,3 +153,12 @@ pub struct ValidationRequest {
     #[schema(value_type = schema::Hash)]
     pub hash: B256,
 }
+
+/// A job in a provider's record, with nothing that names it or its buyer.
+#[derive(Clone, Debug)]
+pub struct PastJob {
+    pub time: u64,
+    pub category: String,
+    pub price: Amount,
+    pub passed: bool,
+}

@@ -122,22 +122,28 @@ impl Blueprint {
         Ok(Deployed { court, arbiters, tickets, ..alone })
     }
 
+    /// Refuses, at no gas, a token or a recipient that the escrow would. Otherwise says what it would be like.
+    pub async fn rehearse(&self, provider: &impl Provider) -> Result<Deployment, Error> {
+        // Every amount that people type or read assumes them.
+        let usdc_like = Contract { address: self.token, expected: "a token with 6 decimals" };
+        if usdc_like.read(provider, token_abi::decimalsCall).await? != 6 {
+            return Err(usdc_like.is_wrong());
+        }
+        // The treasury stands in for the reserve.
+        let planned =
+            escrow::describe(provider, Address::ZERO, self.token, self.fees, self.fees.treasury).await?;
+        send::rehearse_creation(provider, Address::ZERO, creation_code(&planned, self.admin))
+            .await
+            .map(|_| planned)
+    }
+
     /// The part that serves jobs with no arbiter, and the escrow's block.
     pub(crate) async fn deploy_escrow(
         &self,
         provider: &impl Provider,
         report: impl Fn(&str),
     ) -> Result<(Deployment, u64), Error> {
-        // Every amount that people type or read assumes them.
-        let usdc_like = Contract { address: self.token, expected: "a token with 6 decimals" };
-        if usdc_like.read(provider, token_abi::decimalsCall).await? != 6 {
-            return Err(usdc_like.is_wrong());
-        }
-        // The treasury stands in for the reserve, so that what the escrow refuses costs no gas.
-        let planned =
-            escrow::describe(provider, Address::ZERO, self.token, self.fees, self.fees.treasury).await?;
-        send::rehearse_creation(provider, Address::ZERO, creation_code(&planned, self.admin)).await?;
-
+        let planned = self.rehearse(provider).await?;
         if !planned.takes_authorizations() {
             report("Deploying the escrow");
             let (escrow, block) = send::deploy(provider, creation_code(&planned, self.admin)).await?;

@@ -127,10 +127,10 @@ impl Charter {
         let members = vec![Member { address: deployed.deployment.judges, sealing_key: key }];
         let bond_min = Amount::from_units((6 * self.seat_fee.units()).max(1));
         let panel = Panel { members, threshold: 1, ruling_time: self.period.saturating_mul(5), bond_min };
-        contract(&deployed.deployment).send(provider, abi::serveCall { chosen: deployed.court }).await?;
         let register = Contract { address: deployed.arbiters, expected: "Holdback's register of arbiters" };
         register.send(provider, arbiters::registerCall { given: (&panel).into() }).await?;
-        Ok(panel.address())
+        let serve = abi::serveCall { chosen: deployed.court, panel: panel.address() };
+        contract(&deployed.deployment).send(provider, serve).await.map(|_| panel.address())
     }
 
     pub async fn read(provider: &impl Provider, deployment: &Deployment) -> Result<Self, Error> {
@@ -170,7 +170,6 @@ pub enum Act {
     Conclude(Terms),
 }
 
-/// For an appeal, the nonce is the job's id.
 #[derive(Clone, Debug)]
 pub struct Payment {
     pub amount: Amount,
@@ -180,6 +179,10 @@ pub struct Payment {
 }
 
 impl Payment {
+    pub fn appeal_nonce(job: B256) -> B256 {
+        alloy::primitives::keccak256([b"appeal", &job[..]].concat())
+    }
+
     pub fn signing_hash(&self, deployment: &Deployment, from: Address) -> B256 {
         let (value, end) = (U256::from(self.amount.units()), U256::from(self.valid_before));
         ReceiveWithAuthorization {
@@ -268,6 +271,21 @@ pub async fn judge(
     })
 }
 
+pub async fn keeper(provider: &impl Provider, deployment: &Deployment) -> Result<Address, Error> {
+    contract(deployment).read(provider, abi::ownerCall).await
+}
+
+/// How many panels that share no judge could be drawn from these at most, up to two.
+pub fn panels_among(judges: &[Judge], charter: Charter) -> usize {
+    let mut seats = std::collections::BTreeMap::<&str, usize>::new();
+    for judge in judges.iter().filter(|it| it.stake >= charter.stake_min && it.leaves_at.is_none()) {
+        *seats.entry(&judge.vendor).or_default() += 1;
+    }
+    (1..=2)
+        .filter(|panels| seats.values().map(|count| count.min(panels)).sum::<usize>() >= 3 * panels)
+        .count()
+}
+
 /// With the pool.
 pub async fn roster(
     provider: &impl Provider,
@@ -290,9 +308,7 @@ pub(crate) async fn is_ours(
     let Some(charter) = code::unless_foreign(Charter::read(provider, deployment).await)? else {
         return Ok(false);
     };
-    let members =
-        crate::panel(provider, deployed, arbiter).await?.into_iter().flat_map(|panel| panel.members);
-    Ok(members.map(|member| member.address).eq([deployment.judges])
+    Ok(contract(deployment).read(provider, abi::arbiterCall).await? == arbiter
         && code::runs(
             provider,
             deployment.judges,

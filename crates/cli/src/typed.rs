@@ -1,16 +1,16 @@
 //! Addresses, amounts and times, as people type and read them.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use holdback_client::Wallet;
 use holdback_protocol::money::Amount;
+pub use holdback_protocol::times::{span, utc};
 
 use crate::options::WalletOptions;
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-const YEAR_10000: u64 = 253_402_300_800;
 
 /// An address, or the name of one of the user's wallets.
 pub fn address(typed: &str) -> Result<Address, String> {
@@ -53,26 +53,6 @@ pub fn seconds(typed: &str) -> Result<u32, &'static str> {
 pub fn http_url(typed: &str) -> Result<Url, &'static str> {
     let url = Url::parse(typed).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("give a URL that starts with http:// or https://")
-}
-
-/// `2027-01-31 14:00:00 UTC`.
-pub fn utc(seconds: u64) -> String {
-    if seconds >= YEAR_10000 {
-        return format!("Unix time {seconds}");
-    }
-    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds));
-    time.to_string().replace('T', " ").replace('Z', " UTC")
-}
-
-/// `90d` or `1d 2h`, as options take it. humantime alone would count in months of 30.44 days.
-pub fn span(seconds: u32) -> String {
-    const DAY: u32 = 24 * 3600;
-    let rest = humantime::format_duration(Duration::from_secs((seconds % DAY).into()));
-    match (seconds / DAY, seconds % DAY) {
-        (0, _) => rest.to_string(),
-        (days, 0) => format!("{days}d"),
-        (days, _) => format!("{days}d {rest}"),
-    }
 }
 
 pub fn tier(tier: holdback_api::Tier) -> &'static str {

@@ -92,7 +92,7 @@ async fn an_operator_deploys_mints_and_administers() {
     let printed = operator.succeed("deploy --test-token --json").json();
     let deployed = operator.deployed("deployment.json");
     assert_eq!(printed, json!(deployed));
-    assert_eq!((deployed.block, deployed.confirmations), (3, 1));
+    assert_eq!((deployed.block, deployed.confirmations), (6, 1));
     assert_eq!(deployed.deployment.treasury.to_string(), OPERATOR);
     let admin = OPERATOR.to_lowercase();
     let fresh = json!({ "admin": admin, "proposed_admin": null, "paused": false, "deposit_max": null, "code_matches": true, "mismatch": null });

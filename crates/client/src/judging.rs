@@ -63,7 +63,7 @@ impl Chain {
         let bond = self.case(terms).await?.map(|case| case.bond).unwrap_or_default();
         self.act(Act::Appeal(
             terms.clone(),
-            self.payment(bond, self.deployment().job_id(terms), party).await?,
+            self.payment(bond, Payment::appeal_nonce(self.deployment().job_id(terms)), party).await?,
         ))
         .await
     }

@@ -25,6 +25,7 @@
 //! # }
 //! ```
 
+mod browser;
 mod buying;
 mod chain;
 mod channels;

@@ -81,10 +81,11 @@ fn document(terms: &DocumentTerms) -> String {
     };
     text.extend(terms.criteria.iter().map(|criterion| format!("- It must {}.\n", rule(criterion))));
     if let Some(JudgeTerms { kind, language, .. }) = &terms.judge {
-        let language = language.as_ref().map(|tag| format!(", in the language `{tag}`")).unwrap_or_default();
+        let language =
+            language.as_ref().map(|tag| format!(", and expect the language `{tag}`")).unwrap_or_default();
         text += &format!(
-            "- It is judged as a faithful {} of the input{language}.\n",
-            format!("{kind:?}").to_lowercase()
+            "- Judges never see the buyer's words{language}. Whatever those ask, the result must be {}\n",
+            kind.description()
         );
     }
     text

@@ -17,4 +17,7 @@ pub struct Brief {
 pub trait Judge: std::fmt::Debug + Send + Sync {
     /// An error is this machine's fault, and leaves the work undecided.
     fn judge(&self, brief: Brief) -> BoxFuture<'_, Result<Judgement, String>>;
+
+    /// Whether it can find work invalid, and not only flag it.
+    fn decides(&self) -> bool;
 }

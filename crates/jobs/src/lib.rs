@@ -6,6 +6,7 @@
 
 mod agents;
 mod beacon;
+mod browser;
 mod clock;
 mod confirm;
 mod denial;

@@ -119,11 +119,12 @@ impl Bench {
                 let screened = if found.flags.is_empty() { Answer::Valid } else { Answer::Invalid };
                 all.screen.count(defect, screened);
                 if self.models.role(crate::Role::Source).is_some() {
-                    let is_paid = |answer| matches!(answer, Answer::Valid | Answer::Down);
-                    let answer = found.source.map_or(screened, |it| it.answer);
+                    // Live work is paid while the judge is down.
+                    let is_paid =
+                        matches!(found.source.map_or(screened, |it| it.answer), Answer::Valid | Answer::Down);
                     all.verdicts
                         .get_or_insert_default()
-                        .count(defect, if is_paid(answer) { answer } else { Answer::Invalid });
+                        .count(defect, if is_paid { Answer::Valid } else { Answer::Invalid });
                 }
                 let matter = Matter { terms: judge, pair: terms.pair(input, &result) };
                 let seat = Seat::Panel(Method::ALL[(index + turn) % Method::ALL.len()]);

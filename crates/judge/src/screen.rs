@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use holdback_checks::{check, text_of};
 use holdback_discovery::{Embedder, Embedding};
-use holdback_protocol::document::{Criterion, Format};
+use holdback_protocol::document::{Criterion, Format, Pair};
 use holdback_protocol::judging::{Flag, Kind, Matter};
 
 pub const EMBEDDING_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
@@ -21,6 +21,10 @@ const LENGTH_MAX: f32 = 1.8;
 const SHARED_WORDS_ENOUGH: f32 = 0.5;
 /// With less, and in the input's language, it is not. Used only without embeddings.
 const SHARED_WORDS_MIN: f32 = 0.1;
+
+/// UTF-8 takes up to three bytes for what was one, and a review of a short input may be long.
+const PADDED_FACTOR: usize = 4;
+const PADDED_BYTES: usize = 16 << 10;
 
 type Embed = dyn Fn(&str) -> Result<Embedding, String> + Send + Sync;
 
@@ -106,6 +110,7 @@ impl Screen {
         let failed =
             criteria(terms.kind).into_iter().filter(|(criterion, _)| check(criterion, pair).is_err());
         let mut measures = Measures { flags: failed.map(|(_, flag)| flag).collect(), ..Measures::default() };
+        measures.flags.extend(is_padded(pair).then_some(Flag::Padded));
         let embed = self.embeddings.as_ref().map(|(_, embed)| &**embed);
         if terms.kind != Kind::Translation {
             let is_prose = terms.kind == Kind::Summary && pair.result_format == Format::Text;
@@ -131,6 +136,11 @@ impl std::fmt::Debug for Screen {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "Screen({:?})", self.methods())
     }
+}
+
+/// By its bytes, spaces and all.
+fn is_padded(pair: Pair<'_>) -> bool {
+    pair.result.len() > PADDED_FACTOR * pair.input.len() + PADDED_BYTES
 }
 
 fn criteria(kind: Kind) -> Vec<(Criterion, Flag)> {

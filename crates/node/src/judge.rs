@@ -19,6 +19,10 @@ impl std::fmt::Debug for SigningBench {
 }
 
 impl Judge for SigningBench {
+    fn decides(&self) -> bool {
+        self.bench.models.role(holdback_judge::Role::Source).is_some()
+    }
+
     fn judge(
         &self,
         Brief { spec, submission, terms, texts }: Brief,

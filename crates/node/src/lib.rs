@@ -3,6 +3,7 @@
 //!
 //! A program that runs a [`Node`] must call [`serve_if_helper`] first thing in `main`.
 
+mod dashboard;
 mod faucet;
 mod gate;
 mod judge;
@@ -29,6 +30,8 @@ pub use setup::{Chain, Node, Settings, StartError};
 struct App {
     desk: Arc<Desk>,
     embedded: Option<DevChain>,
+    /// A block explorer's address, with no final slash.
+    explorer: Option<String>,
     limits: gate::Limits,
     metrics: metrics::Metrics,
     /// Bounds the packages that are on their way in.

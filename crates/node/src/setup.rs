@@ -57,6 +57,8 @@ pub struct Settings {
     pub policy: Policy,
     /// For tasks with a `[judge]`.
     pub bench: holdback_judge::Bench,
+    /// In place of the usual one for the chain.
+    pub explorer: Option<Url>,
     pub rates: Rates,
     /// Read the chain again from the escrow's first block.
     pub reconcile: bool,
@@ -76,6 +78,7 @@ impl Settings {
             private: Vec::new(),
             chain: Chain::Embedded,
             bench: Default::default(),
+            explorer: None,
             database: None,
             policy: Policy::default(),
             rates: Rates::default(),
@@ -141,6 +144,7 @@ impl Node {
             policy,
             rates,
             reconcile,
+            explorer,
             examiner,
             tier,
             tap,
@@ -199,6 +203,7 @@ impl Node {
             desk.reconcile().await?;
         }
         let app = App {
+            explorer: crate::dashboard::explorer(explorer, desk.deployment().chain_id),
             desk,
             embedded,
             limits: Limits::new(rates),

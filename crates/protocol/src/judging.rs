@@ -28,6 +28,32 @@ pub enum Kind {
     Extraction,
 }
 
+impl Kind {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Summary => {
+                "a summary of the input. It is shorter than the input, gives its main points with the figures that they \
+             rest on, states nothing that the input does not support, and is complete. It may leave out details."
+            }
+            Self::Translation => {
+                "a translation of the input into another language. It renders all of the input and adds nothing, keeps \
+             the meaning, and keeps every name and figure, though it may spell numbers or convert units as that \
+             language does. It is complete."
+            }
+            Self::Review => {
+                "a review of the input, which may be code, a diff or prose. It is about this very input, its findings \
+             are specific and true of it, whatever it quotes or cites is there, and it is complete. It may find \
+             nothing wrong, if it shows what it examined."
+            }
+            Self::Extraction => {
+                "an extraction of data from the input. Every value is stated in the input or follows plainly from it, \
+             stands under the right name, and is unchanged but for its format. Nothing is invented, no item of a \
+             kind that it lists is left out, and it is complete."
+            }
+        }
+    }
+}
+
 /// All that a judge is shown.
 #[derive(Clone, Copy, Debug)]
 pub struct Matter<'a> {
@@ -41,6 +67,8 @@ pub struct Matter<'a> {
 pub enum Flag {
     Echo,
     CutOff,
+    /// It is so much larger than its input that it could overflow a judge.
+    Padded,
     /// The result is about something else than the input.
     OffTopic,
     FigureMissing,
@@ -91,4 +119,13 @@ pub enum Method {
 impl Method {
     /// In the order of the seats.
     pub const ALL: [Self; 3] = [Self::Checklist, Self::Refutation, Self::Reconstruction];
+}
+
+/// As in `de` or `pt-BR`. Judges see it, so it has no room for an instruction.
+pub fn language_tag(typed: &str) -> Option<String> {
+    let tag = typed.trim().replace('_', "-");
+    let parts: Vec<&str> = tag.split('-').collect();
+    let is_short =
+        |part: &&str| (2..=4).contains(&part.len()) && part.bytes().all(|it| it.is_ascii_alphanumeric());
+    (parts.len() <= 3 && parts[0].len() <= 3 && parts.iter().all(is_short)).then_some(tag)
 }

@@ -19,5 +19,6 @@ pub mod task;
 pub mod text;
 pub mod ticket;
 pub mod tier;
+pub mod times;
 pub mod trajectory;
 pub mod verdict;

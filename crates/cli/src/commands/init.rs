@@ -39,7 +39,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         terminal::print(&format!("Wrote {}\n\nNext, see whether it works: holdback check", file.display()));
         return Ok(ExitCode::SUCCESS);
     }
-    let (mut draft, tried) = try_out(&drafts, &terminal::progress);
+    let (mut draft, tried) = best(&drafts, |draft| {
+        Grader::prepare(Project::from_text(&file, draft.text().as_bytes())?, &terminal::progress)
+    });
     let splitting = tried.as_ref().ok().map(|it| it.splitting(&terminal::progress)).transpose()?.flatten();
     let mut text = format!("Wrote {}, with the base `{}`\n", file.display(), printable(&draft.base));
     // With most tests falling back, a second run would cost more than it protects.
@@ -111,10 +113,4 @@ fn next_steps(grader: &Grader, file: &Path) -> String {
         printable(&spec.tests.command.join(" ")),
         counted(spec.pins.required.len(), "test"),
     )
-}
-
-/// The draft whose tests work best in the sandbox, and what came of pinning it.
-pub fn try_out(drafts: &[Draft], progress: holdback_grader::Progress<'_>) -> (Draft, Result<Grader, Fault>) {
-    let file = drafts[0].root.join("holdback.toml");
-    best(drafts, |draft| Grader::prepare(Project::from_text(&file, draft.text().as_bytes())?, progress))
 }

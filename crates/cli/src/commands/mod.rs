@@ -10,6 +10,7 @@ pub mod calibrate;
 pub mod channel;
 pub mod check;
 pub mod compress;
+pub mod dashboard;
 pub mod demo;
 pub mod deploy;
 pub mod doctor;

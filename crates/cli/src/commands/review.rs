@@ -11,6 +11,7 @@ use serde_json::json;
 use super::job::describe::{row, words};
 use crate::remote::Access;
 use crate::remote::ids::{Prefix, short};
+use crate::terminal::hinted;
 use crate::typed::utc;
 
 /// Read work that a node's judges hold, and overrule or uphold them
@@ -35,9 +36,17 @@ enum Action {
     /// Show a job's input, its result, and why it is held
     Show { job: Prefix },
     /// The work is good: it passes
-    Overrule { job: Prefix },
+    Overrule(Deciding),
     /// The work is not: it fails
-    Uphold { job: Prefix },
+    Uphold(Deciding),
+}
+
+#[derive(clap::Args)]
+struct Deciding {
+    job: Prefix,
+    /// As `show` printed it. It refuses if other work is held by now
+    #[arg(long, value_name = "ID")]
+    read: Option<Prefix>,
 }
 
 pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode> {
@@ -45,14 +54,21 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
         let client = access.connect().await?;
         let work = match action {
             Action::List => return list(access, &client).await,
-            Action::Show { job } | Action::Overrule { job } | Action::Uphold { job } => {
-                find(&client, job).await?
-            }
+            Action::Show { job }
+            | Action::Overrule(Deciding { job, .. })
+            | Action::Uphold(Deciding { job, .. }) => find(&client, job).await?,
         };
-        if matches!(action, Action::Show { .. }) {
+        let (Action::Overrule(deciding) | Action::Uphold(deciding)) = action else {
             return access.report(&work, &describe(&work));
+        };
+        if deciding.read.as_ref().is_some_and(|read| !read.begins(work.findings.salt.0.into())) {
+            return Err(hinted(
+                "other_work",
+                "The job now holds other work than you read",
+                "Read it with `holdback review show`",
+            ));
         }
-        let pays = matches!(action, Action::Overrule { .. });
+        let pays = matches!(action, Action::Overrule(_));
         client.review(&work, pays).await?;
         let text = format!("The work of job {} {}", short(work.job), if pays { "passes" } else { "fails" });
         access.report(&json!({ "job": work.job, "pays": pays }), &text)
@@ -100,5 +116,9 @@ fn describe(HeldWork { job, title, price, judge, findings, until, input, result 
             document.iter().flat_map(|it| it.lines()).map(|line| format!("  | {}\n", printable(line)));
         text += &format!("\n{name}:\n{}", lines.collect::<String>());
     }
-    text + &format!("\nNext: holdback review overrule {0}, or holdback review uphold {0}", short(*job))
+    text + &format!(
+        "\nNext: holdback review overrule {0} --read {1}\n  or: holdback review uphold {0} --read {1}",
+        short(*job),
+        short(findings.salt.0.into())
+    )
 }

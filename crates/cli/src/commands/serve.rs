@@ -149,6 +149,9 @@ struct ChainArguments {
     /// The depth at which a block is believed [default: the deployment's]
     #[arg(long, requires = "deployment", value_name = "BLOCKS")]
     confirmations: Option<NonZeroU16>,
+    /// A block explorer for the dashboard's links [default: Basescan on Base, else a page of the node's]
+    #[arg(long, value_name = "URL", value_parser = typed::http_url)]
+    explorer: Option<Url>,
     /// The most that the node pays for gas
     #[arg(long, default_value_t = 100, value_name = "GWEI")]
     gas_price_max: u32,
@@ -206,6 +209,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         bench: runtime.block_on(arguments.bench.open(&arguments.data))?,
         rates: arguments.rules.rates(),
         database: arguments.database.clone(),
+        explorer: arguments.chain.explorer.clone(),
         reconcile: arguments.chain.reconcile,
         private: arguments.private_files()?,
         chain,

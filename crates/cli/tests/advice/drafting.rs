@@ -28,7 +28,8 @@ fn a_model_sets_nothing_that_runs_with_a_network_or_leads_elsewhere() {
     assert_eq!((pay.price.units(), pay.fee, pay.deadline_seconds), (5_000_000, None, 48 * 3600));
     assert!(task.setup.is_none() && task.image.is_none() && task.run.is_empty() && task.repo == ".");
     assert!(task.paths.writable == ["src/**"] && task.paths.protected.contains(&".github".into()));
-    let graded = holdback(&stage, &["check", "repo", "pass/honest.patch", "--json"]).verdict();
+    let graded =
+        holdback(&stage, &["check", "repo", "pass/honest.patch", "--base", "base", "--json"]).verdict();
     assert_eq!(graded["verdict"], "pass");
 
     assert_eq!(draft(&stage, "Again", &[]).json()["error"]["code"], "file_exists");

@@ -1,5 +1,6 @@
 //! A node, buyers and providers as separate processes of the real binary.
 
+mod browsing;
 mod compressing;
 mod delegates;
 mod disputes;

@@ -88,12 +88,14 @@ def test_only_the_routes_that_say_so_take_no_signature(node):
     log = {f"/v1/log{rest}" for rest in ("", "/checkpoint", "/consistency", "/entries", "/proofs/{id}")}
     beacon = {f"/v1/beacon/{rest}" for rest in ("info", "public/latest", "public/{round}")}
     assert unsigned == {
-        "/",
         "/healthz",
         "/metrics",
         "/rpc",
         "/v1/node",
         "/v1/jobs/{id}/pushes",
+        "/v1/verdicts",
+        "/v1/verdicts/{id}",
+        *(f"/v1/orders{rest}" for rest in ("", "/{id}", "/{id}/work", "/{id}/receipt")),
         *log,
         *beacon,
     }

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use alloy::primitives::{Address, B256};
 use holdback_api::{Feedback, SubmittedState, Work};
 use holdback_protocol::escrow::{State, Subject};
+use holdback_protocol::evidence::TestResult;
 use holdback_protocol::spec::Spec;
 
 use super::Desk;
@@ -96,6 +97,15 @@ impl Desk {
             message: message.unwrap_or_else(|| "The tests are hidden".into()),
             ..Feedback::default()
         })
+    }
+
+    /// Test by test, for whoever may read the whole of the submission's feedback. Hidden tests have no names in it.
+    pub async fn test_results(&self, caller: Address, id: B256, number: u32) -> Result<Vec<TestResult>> {
+        self.feedback(caller, id, number).await?;
+        let file = self.file_for(caller, id).await?;
+        let grading =
+            self.grading(file.entry_for(caller, number)?.1).await?.filter(|_| !file.has_hidden_tests());
+        Ok(grading.into_iter().flat_map(|it| it.evidence.runs).flat_map(|run| run.tests).collect())
     }
 
     pub async fn work(&self, caller: Address, id: B256) -> Result<Work> {

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use alloy::primitives::{Address, B256};
 use holdback_api::{Errand, Stake, Summary, Tier};
 use holdback_chain::Motion;
+use holdback_chain::tribunal;
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{Panel, State, Subject, Terms};
 use holdback_protocol::evidence::Isolation;
@@ -61,12 +62,23 @@ impl Desk {
                 "The tribunal's models may decide only a task with a [judge]".into(),
                 "Name another arbiter, or none",
             )
+        } else if Some(terms.arbiter) == self.parts.deployed.tribunal && !self.can_draw_a_panel().await? {
+            (
+                "Fewer than three vendors have a staked judge in the tribunal".into(),
+                "Name another arbiter, or none",
+            )
         } else if terms.window < window {
             (format!("With an arbiter, this task needs a window of {window} s"), "Raise the window")
         } else {
             return self.impartial_panel(terms.arbiter).await.map(drop);
         };
         Err(DenialKind::Invalid.because("terms_invalid", detail, hint))
+    }
+
+    async fn can_draw_a_panel(&self) -> Result<bool> {
+        let (chain, deployment) = (&self.parts.chain, self.deployment());
+        let (judges, _) = tribunal::roster(chain, deployment).await?;
+        Ok(tribunal::panels_among(&judges, tribunal::Charter::read(chain, deployment).await?) > 0)
     }
 
     /// Code that shares a sandbox with its tests can forge their result, and anybody may take an open job.

@@ -30,6 +30,8 @@ impl Desk {
         };
         if is_for_another {
             return Err(only("the account that it is for", "ask for this"));
+        } else if let holdback_chain::Errand::Delegate { delegate, .. } = *errand {
+            self.remember_delegate(caller, delegate).await?;
         }
         self.send_for(caller, request, errand.message(&self.parts.deployed)).await
     }

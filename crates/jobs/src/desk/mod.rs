@@ -3,6 +3,7 @@
 
 mod claims;
 mod composing;
+mod delegates;
 mod disclosing;
 mod disputes;
 mod dossiers;
@@ -218,6 +219,10 @@ impl Desk {
             time: clock.now(),
             arbiter: policy.arbiter,
             tribunal: deployed.tribunal,
+            judges: policy
+                .judge
+                .as_ref()
+                .is_some_and(|judge| judge.decides() || !policy.reviewers.is_empty()),
             windows: policy.windows.clone(),
             agents: policy.agents.iter().flat_map(|agents| agents.named.keys().cloned()).collect(),
             beacon: self.beacon(),

@@ -2,6 +2,7 @@
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{HeldWork, NewReview, Page};
+use holdback_protocol::digest::Digest;
 use holdback_protocol::judging::{Findings, Review};
 use holdback_protocol::money::Amount;
 
@@ -41,15 +42,26 @@ impl Desk {
         Ok(HeldWork { input: Some(texts.input), result: Some(texts.result), findings, ..work })
     }
 
-    /// The first review stays.
     pub async fn review(
         &self,
         caller: Address,
         id: B256,
         NewReview { pays, signature }: NewReview,
     ) -> Result<()> {
-        let (file, review) =
-            (self.file_to_review(caller, id).await?, Review { reviewer: caller, pays, signature });
+        self.take_review(id, Review { reviewer: caller, pays, witness: None, signature }).await
+    }
+
+    /// For a reviewer who is signed in. `salt` is that of the findings that it was shown.
+    pub async fn witness_review(&self, reviewer: Address, id: B256, salt: Digest, pays: bool) -> Result<()> {
+        let work = listed(&self.file_to_review(reviewer, id).await?).filter(|it| it.findings.salt == salt);
+        let findings = self.whole(&work.ok_or_else(not_held)?.findings).await?;
+        let signature = self.parts.keys.sign_hash(findings.review_hash(pays));
+        self.take_review(id, Review { reviewer, pays, witness: Some(self.verifier()), signature }).await
+    }
+
+    /// The first review stays.
+    async fn take_review(&self, id: B256, review: Review) -> Result<()> {
+        let (caller, file) = (review.reviewer, self.file_to_review(review.reviewer, id).await?);
         let is_given = |file: &JobFile| {
             file.entries.iter().flat_map(|it| &it.held).any(|it| it.review.as_ref() == Some(&review))
         };

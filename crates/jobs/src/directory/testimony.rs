@@ -1,7 +1,7 @@
 //! Gathers what is signed about a job, and takes its parties' ratings.
 
 use alloy::primitives::{Address, B256};
-use holdback_api::{Page, Scored, SignedRuling, Testimony};
+use holdback_api::{Page, PastJob, Scored, SignedRuling, Testimony};
 use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Rating, State};
 use holdback_protocol::receipt::{self, Receipt, Signed};
@@ -34,6 +34,20 @@ impl Desk {
     pub async fn scored(&self, caller: Address, paging: Paging) -> Result<Page<Scored>> {
         self.page(&scored_shelf(caller), None, paging, |score: ScoreFile| Some(Scored { job: score.job }))
             .await
+    }
+
+    /// The newest that count for or against a listed provider.
+    pub async fn past_jobs(&self, provider: Address) -> Result<Vec<PastJob>> {
+        let own = |score: ScoreFile| {
+            let merit = score.merits.into_iter().rfind(|merit| merit.provider == provider)?;
+            Some(PastJob {
+                time: merit.time,
+                category: merit.category,
+                price: merit.price,
+                passed: merit.passed?,
+            })
+        };
+        Ok(self.page(&scored_shelf(provider), None, Paging { after: None, limit: 100 }, own).await?.items)
     }
 
     /// A provider gets its own part.

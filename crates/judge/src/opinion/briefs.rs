@@ -1,7 +1,7 @@
 //! What a judge is told. It is all our own fixed text, but for a language tag.
 
 use holdback_protocol::document::Format;
-use holdback_protocol::judging::{Kind, Matter, Method};
+use holdback_protocol::judging::{Matter, Method};
 
 use super::Seat;
 use crate::model::Prompt;
@@ -22,7 +22,7 @@ pub(super) fn prompt(seat: Seat, Matter { terms, pair }: Matter<'_>) -> Prompt {
          The work that was ordered: {}{}\n\n{STANDARD}\n\n{}",
         format(pair.input_format),
         format(pair.result_format),
-        description(terms.kind),
+        terms.kind.description(),
         language.unwrap_or_default(),
         method(seat),
     );
@@ -46,30 +46,6 @@ fn language_tag(typed: &str) -> Option<String> {
     let region =
         parts.next_if(|part| (part.len() == 2 && letters(part)) || (part.len() == 3 && digits(part)));
     Some([language].into_iter().chain(script).chain(region).collect::<Vec<_>>().join("-"))
-}
-
-fn description(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Summary => {
-            "a summary of the input. It is shorter than the input, gives its main points with the figures that they \
-             rest on, states nothing that the input does not support, and is complete. It may leave out details."
-        }
-        Kind::Translation => {
-            "a translation of the input into another language. It renders all of the input and adds nothing, keeps \
-             the meaning, and keeps every name and figure, though it may spell numbers or convert units as that \
-             language does. It is complete."
-        }
-        Kind::Review => {
-            "a review of the input, which may be code, a diff or prose. It is about this very input, its findings \
-             are specific and true of it, whatever it quotes or cites is there, and it is complete. It may find \
-             nothing wrong, if it shows what it examined."
-        }
-        Kind::Extraction => {
-            "an extraction of data from the input. Every value is stated in the input or follows plainly from it, \
-             stands under the right name, and is unchanged but for its format. Nothing is invented, no item of a \
-             kind that it lists is left out, and it is complete."
-        }
-    }
 }
 
 fn method(seat: Seat) -> &'static str {

@@ -61,6 +61,15 @@ impl Model {
         }
     }
 
+    /// Whether it was the result, and not the buyer's input, that kept this seat from a verdict.
+    pub async fn blames_result(&self, seat: Seat, matter: Matter<'_>, answer: Answer) -> bool {
+        if answer == Answer::Overflowed {
+            return matter.pair.result.len() > 4 * matter.pair.input.len();
+        }
+        let pair = Pair { result: "(nothing)", result_format: Format::Text, ..matter.pair };
+        matches!(self.opinion(seat, Matter { pair, ..matter }).await.answer, Answer::Valid | Answer::Invalid)
+    }
+
     async fn control(&self, seat: Seat) -> Result<(), String> {
         let (prompt, work) = (briefs::prompt(seat, CONTROL), Work::of(CONTROL.pair));
         let verdict = self.ask(&prompt, CONTROL_TRIES, |text| Verdict::read(text, &work)).await;

@@ -97,7 +97,9 @@ fn is_costly(request: &Request) -> bool {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     match route.rsplit('/').next().unwrap_or_default() {
         "" | "submissions" | "answers" | "results" | "pushes" | "rpc" => false,
-        "base" | "work" | "dossier" | "brief" | "review" | "trajectory" | "claim" | "testimony" => true,
+        "check" | "base" | "work" | "dossier" | "brief" | "review" | "trajectory" | "claim" | "testimony" => {
+            true
+        }
         _ => [Method::POST, Method::PUT].contains(request.method()) || route.contains("/disclosures/"),
     }
 }

@@ -1,6 +1,7 @@
 //! The routes. Each is described where it is written, and `/openapi.json` is generated from that.
 
 mod accounts;
+mod browser;
 mod channels;
 mod claims;
 mod describing;
@@ -42,6 +43,7 @@ type Signer = Extension<Caller>;
 pub fn router(app: Arc<App>) -> Router {
     let parts = [
         accounts::all(),
+        browser::all(),
         channels::all(),
         claims::all(),
         directory::all(),
@@ -81,6 +83,7 @@ pub fn router(app: Arc<App>) -> Router {
     };
     signed
         .merge(open)
+        .merge(crate::dashboard::router())
         .route("/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], document)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || Refusal::not_found("There is no such route"))

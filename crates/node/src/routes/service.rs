@@ -22,22 +22,8 @@ const CHAIN_SILENCE_SECONDS_MAX: u64 = 60;
 const RPC_BYTES_MAX: u64 = 512 << 10;
 
 pub fn all() -> Routes {
-    let routes = Routes::new().routes(routes!(home)).routes(routes!(node)).routes(routes!(health));
+    let routes = Routes::new().routes(routes!(node)).routes(routes!(health));
     routes.routes(routes!(metrics)).routes(routes!(rpc))
-}
-
-/// Say what this is
-#[utoipa::path(get, path = "/", tag = "node", responses((status = 200, description = "A few lines", body = String)))]
-async fn home(State(app): Shared) -> String {
-    let (version, deployment) = (env!("CARGO_PKG_VERSION"), app.desk.deployment());
-    format!(
-        "Holdback {version}: pay an AI agent only for work that checks out.\n\n\
-         Verifier  {}\nEscrow    {} on chain {}\n\n\
-         Post a job with `holdback job post`, or find one with `holdback job list`. The API is in /openapi.json.\n",
-        app.desk.verifier(),
-        deployment.escrow,
-        deployment.chain_id
-    )
 }
 
 /// Describe the node

@@ -40,7 +40,9 @@ pub struct Judgement {
 pub struct Review {
     pub reviewer: Address,
     pub pays: bool,
-    /// On [`Findings::review_hash`].
+    /// The verifier, if it signed for a reviewer who decided in the dashboard.
+    pub witness: Option<Address>,
+    /// The witness's, or else the reviewer's, on [`Findings::review_hash`].
     pub signature: Bytes,
 }
 
@@ -92,7 +94,10 @@ impl Findings {
 impl Review {
     pub fn is_signed(&self, findings: &Findings) -> bool {
         let hash = findings.review_hash(self.pays);
-        matches!(Signature::by(self.reviewer, hash, self.signature.clone()), Signature::Key(_))
+        matches!(
+            Signature::by(self.witness.unwrap_or(self.reviewer), hash, self.signature.clone()),
+            Signature::Key(_)
+        )
     }
 }
 

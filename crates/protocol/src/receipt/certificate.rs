@@ -29,6 +29,13 @@ pub struct Certificate {
 }
 
 impl Certificate {
+    /// What verifying one shows, and what it cannot.
+    pub const CHECKED: [&str; 2] = [
+        "The envelope is intact, and the verifier endorsed its key",
+        "The verdict follows from the evidence",
+    ];
+    pub const ASSUMED: &str = "The evidence is what grading the submission gives";
+
     /// It signs whatever it is given; only [`Self::verify`] judges.
     pub fn seal(&self, key: &SigningKey) -> String {
         envelope::seal(&self.payload(), key)

@@ -154,3 +154,52 @@ impl Standalone for TicketReceipt {
         [Digest(self.ticket.work.0), self.content]
     }
 }
+
+impl VerifiedTicket {
+    /// What was checked, and what was assumed, with the option that would check it.
+    pub fn findings(
+        &self,
+        is_confirmed: bool,
+    ) -> (Vec<&'static str>, Vec<(&'static str, Option<&'static str>)>) {
+        let (receipt, has_evidence) = (&self.receipt, self.verdict.is_some());
+        let (is_billed, is_shared) = (
+            matches!(receipt.clearing, Clearing::Channel { .. }),
+            matches!(receipt.maker, Maker::Origin { .. }),
+        );
+        let checked = [
+            (true, "The envelope is intact, and the verifier endorsed its key"),
+            (
+                self.unchecked.is_empty() || is_confirmed,
+                "The ticket's payment was signed for it, as was any submission",
+            ),
+            (has_evidence, "The verdict follows from the evidence"),
+            (is_billed, "The channel's bill and voucher cover it"),
+            (is_confirmed, "The chain holds our contract, and has not overturned any origin"),
+            (is_confirmed && !is_billed, "The chain has made this payment"),
+            (
+                is_confirmed && is_billed,
+                "The channel has paid the bill, or is open and holds the money for it",
+            ),
+        ];
+        let assumed = [
+            (has_evidence, "The evidence is what grading the submission gives", None),
+            (!has_evidence && !receipt.passed, "The work failed", None),
+            (
+                is_shared,
+                "The work is that of the origin, and its royalty went to who was paid for that",
+                None,
+            ),
+            (is_shared && !is_confirmed, "The origin has not been overturned", Some("--rpc-url")),
+            (!is_billed && !is_confirmed, "Its batch was mined", Some("--rpc-url")),
+            (
+                is_billed && !is_confirmed,
+                "The channel holds the money, or has paid the bill",
+                Some("--rpc-url"),
+            ),
+        ];
+        (
+            checked.into_iter().filter_map(|(holds, text)| holds.then_some(text)).collect(),
+            assumed.into_iter().filter_map(|(holds, text, by)| holds.then_some((text, by))).collect(),
+        )
+    }
+}

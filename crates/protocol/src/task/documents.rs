@@ -159,14 +159,9 @@ fn judge(root: &Field<'_>) -> Read<JudgeTerms> {
     })
 }
 
-/// Judges see it, so it has no room for an instruction.
 fn language(field: &Field<'_>) -> Read<String> {
-    let tag = field.text()?.replace('_', "-");
-    let parts: Vec<&str> = tag.split('-').collect();
-    let is_short =
-        |part: &&str| (2..=4).contains(&part.len()) && part.bytes().all(|it| it.is_ascii_alphanumeric());
-    if parts.len() <= 3 && parts[0].len() <= 3 && parts.iter().all(is_short) {
-        return Ok(tag);
-    }
-    Err(field.refuse(format!("`{tag}` is not a language's tag"), "Write it as \"de\" or \"pt-BR\""))
+    let typed = field.text()?;
+    let refuse =
+        || field.refuse(format!("`{typed}` is not a language's tag"), "Write it as \"de\" or \"pt-BR\"");
+    crate::judging::language_tag(&typed).ok_or_else(refuse)
 }

@@ -14,7 +14,6 @@ use holdback_protocol::text::printable;
 use serde_json::json;
 
 use super::{bullets, failed, said};
-use crate::commands::init;
 use crate::remote::Access;
 use crate::terminal::hinted;
 use crate::typed;
@@ -26,7 +25,7 @@ const UNKNOWN_RUNNER: &str = "[source]\nrepo = '.'\nbase = 'HEAD'\n\
 
 /// Have a model draft a holdback.toml from plain words
 ///
-/// It tries the repository's tests in the sandbox, as `holdback init` does. It funds nothing and replaces no file.
+/// It runs nothing, funds nothing and replaces no file.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  holdback advise draft 'Make split() lose no cent. 5 USDC, within two days'"
@@ -46,7 +45,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: &Arguments, model: &Model, access: &Access) -> anyhow::Result<ExitCode> {
-    let (root, start, mut notes) = start(&arguments.repo, access)?;
+    let (root, start, mut notes) = start(&arguments.repo)?;
     let file = arguments.out.clone().unwrap_or_else(|| root.join("holdback.toml"));
     let start = placed(start.parse()?, &root, &file)?;
     let files = Project::from_text(&file, start.to_string().as_bytes())?.overview()?.files;
@@ -83,13 +82,9 @@ pub async fn run(arguments: &Arguments, model: &Model, access: &Access) -> anyho
 }
 
 /// The repository's root, the task to start from, and what the buyer should know about that.
-fn start(folder: &Path, access: &Access) -> anyhow::Result<(PathBuf, String, Vec<String>)> {
+fn start(folder: &Path) -> anyhow::Result<(PathBuf, String, Vec<String>)> {
     match Draft::candidates(folder) {
-        Ok(drafts) => Ok((
-            drafts[0].root.clone(),
-            init::try_out(&drafts, &|step| access.progress(step)).0.text(),
-            Vec::new(),
-        )),
+        Ok(drafts) => Ok((drafts[0].root.clone(), drafts[0].text(), Vec::new())),
         Err(fault) if fault.code == "no_tests" => {
             let folder = folder.canonicalize()?;
             let root = folder.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&folder);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use holdback_judge::calibration::Example;
 use holdback_protocol::document::{DOCUMENT_BYTES_MAX, DocumentTerms, Format};
-use holdback_protocol::judging::{JudgeTerms, Kind};
+use holdback_protocol::judging::{JudgeTerms, Kind, language_tag};
 use serde::Deserialize;
 use serde_json::{Deserializer, Value};
 
@@ -42,6 +42,9 @@ pub fn read(file: &Path) -> anyhow::Result<Vec<Example>> {
 }
 
 fn example(Written { kind, language, input, result }: Written) -> Result<Example, &'static str> {
+    let language = language
+        .map(|it| language_tag(&it).ok_or("has a `language` that is no tag such as `de` or `pt-BR`"))
+        .transpose()?;
     if kind == Kind::Translation && language.is_none() {
         return Err("is a translation, and lacks the result's `language`");
     }

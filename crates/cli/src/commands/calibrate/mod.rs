@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
+use holdback_chain::tribunal;
+use holdback_client::{Chain, Error};
 use holdback_judge::calibration::{Calibration, Card, Score};
 use holdback_protocol::text::printable;
 use serde_json::{Value, json};
@@ -48,7 +50,7 @@ pub fn run(
         let (examples, bench) = (examples::read(examples)?, bench.open(&home()?).await?);
         let chain = match weigh.is_empty() {
             true => None,
-            false => Some(judge::connect(access, direct, Some(&access.open_wallet()?)).await?),
+            false => Some(as_keeper(access, direct).await?),
         };
         // Before any call is paid for.
         for (chain, (name, account)) in chain.iter().cycle().zip(weigh) {
@@ -78,6 +80,20 @@ pub fn run(
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+async fn as_keeper(access: &Access, direct: &Direct) -> anyhow::Result<Chain> {
+    let wallet = access.open_wallet()?;
+    let chain = judge::connect(access, direct, Some(&wallet)).await?;
+    let keeper = tribunal::keeper(chain.provider(), chain.deployment()).await.map_err(Error::from)?;
+    if keeper != wallet.address() {
+        return Err(hinted(
+            "not_keeper",
+            format!("Only the tribunal's keeper {keeper} sets weights"),
+            "Use its --wallet, or leave out --weigh",
+        ));
+    }
+    Ok(chain)
 }
 
 fn for_programs(Calibration { screen, verdicts, seats }: &Calibration) -> Value {

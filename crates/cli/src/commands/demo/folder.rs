@@ -79,7 +79,7 @@ impl Folder {
         self.write(&format!("{}.receipt.json", entry.name), receipt.as_bytes())
     }
 
-    fn write(&self, relative: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
+    pub fn write(&self, relative: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
         let path = self.0.join(relative);
         fs::create_dir_all(path.parent().unwrap_or(&self.0))
             .and_then(|()| fs::write(&path, content))

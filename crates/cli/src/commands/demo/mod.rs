@@ -3,6 +3,7 @@
 mod folder;
 mod market;
 mod story;
+mod town;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ const DEFAULT_PAY: Pay =
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback demo
+  holdback demo --serve
   holdback demo holdback.toml fix.patch --out receipts --json")]
 pub struct Arguments {
     /// A task of your own, to settle in place of the sample
@@ -44,6 +46,12 @@ pub struct Arguments {
     /// How often to run the tests again before funding, to find those that pass by chance
     #[arg(long, value_name = "N", default_value_t = 2)]
     repeats: u8,
+    /// Run a node instead, fill it with real jobs, and sign in to its dashboard. Ctrl-C ends it
+    #[arg(long, conflicts_with = "task")]
+    serve: bool,
+    /// With --serve: where to listen [default: a free port of this machine]
+    #[arg(long, value_name = "ADDR", requires = "serve")]
+    listen: Option<String>,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -58,6 +66,9 @@ struct Entry {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    if arguments.serve {
+        return town::serve(&Folder::create_in(&arguments.out)?, arguments.listen.as_deref(), arguments.json);
+    }
     let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     let judge =
         |project| FitTask::judge(Grader::prepare(project, progress)?, arguments.repeats.into(), progress);

@@ -137,21 +137,18 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
             TestToken::deploy(&provider).await.map_err(|error| endpoint.explain(error))?.address()
         }
     };
-    // Before the escrow, which must not be left unrecorded by a failure here.
-    let registries = async {
-        // No provider can be listed there.
-        if holdback_chain::is_tip_20(&provider, token).await? {
-            return Ok(None);
-        }
-        registries(arguments, &provider, endpoint.chain_id).await
-    };
-    let registries = registries.await.map_err(|error| endpoint.explain(error))?;
     let reserve_daily_cap = arguments.reserve_daily_cap.unwrap_or(Blueprint::RESERVE_DAILY_CAP);
-    let charter = charter(
-        arguments,
-        admin,
-        holdback_chain::is_tip_20(&provider, token).await.map_err(|error| endpoint.explain(error))?,
-    )?;
+    let blueprint = Blueprint { token, fees: FeeRecipients { treasury, judges }, admin, reserve_daily_cap };
+    let planned = blueprint.rehearse(&provider).await.map_err(|error| endpoint.explain(error))?;
+    let charter = charter(arguments, admin, !planned.takes_authorizations())?;
+    // Before the escrow, which must not be left unrecorded by a failure here.
+    let registries = match planned.takes_authorizations() {
+        true => registries(arguments, &provider, endpoint.chain_id)
+            .await
+            .map_err(|error| endpoint.explain(error))?,
+        // No provider can be listed there.
+        false => None,
+    };
     let judges = match charter {
         Some(charter) => {
             terminal::progress("Deploying the tribunal");
@@ -159,7 +156,7 @@ async fn deploy(arguments: &Arguments) -> anyhow::Result<(Deployed, Address)> {
         }
         None => judges,
     };
-    let blueprint = Blueprint { token, fees: FeeRecipients { treasury, judges }, admin, reserve_daily_cap };
+    let blueprint = Blueprint { fees: FeeRecipients { treasury, judges }, ..blueprint };
     let deployed = async {
         let deployed = blueprint.deploy(&provider, terminal::progress).await?;
         let Some(charter) = charter else { return Ok(deployed) };

@@ -79,6 +79,11 @@ impl Conditions {
         has_bond: bool,
     ) -> anyhow::Result<Option<Address>> {
         let is_judged = project.documents().is_some_and(|terms| terms.judge.is_some());
+        if is_judged && !client.node().judges {
+            terminal::warning(
+                "This node has no judge and no reviewer, so it passes any result that meets the task's [checks]",
+            );
+        }
         let suggested = client.node().tribunal.filter(|_| is_judged).or(client.node().arbiter);
         let arbiter = self.arbiter.or(suggested).filter(|arbiter| !arbiter.is_zero());
         if let Some(arbiter) = arbiter {

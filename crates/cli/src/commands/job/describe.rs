@@ -141,6 +141,7 @@ fn documents(terms: &DocumentTerms, task: &Summary) -> String {
     text.extend(terms.judge.iter().map(|judge| {
         let language = judge.language.as_ref().map(|tag| format!(" in {tag}")).unwrap_or_default();
         row("Judged", format!("by models: {}{language}", words(judge.kind)))
+            + &row("", format!("Whatever the buyer's words ask, it must be {}", judge.kind.description()))
     }));
     text
 }

@@ -319,6 +319,11 @@ pub async fn hold(arguments: &Hold, access: &Access) -> anyhow::Result<ExitCode>
                 "The task was not saved here, so the arbiter can replay only if another party discloses it",
             );
         }
+        if readers.panel.seat_of(way.source.deployment().judges).is_some() {
+            terminal::warning(
+                "The tribunal's judges get the task and the work from the node. If it withholds them, this hold is lost",
+            );
+        }
         hearing.announce(readers.panel.bond_for(&job.terms)).await?;
         evidence.note(SavedWork { is_held: true, ..work.clone() })?;
         match &way.source {

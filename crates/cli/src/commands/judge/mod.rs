@@ -14,7 +14,7 @@ use holdback_protocol::money::Amount;
 use crate::remote::ids::Prefix;
 use crate::remote::saved::SavedJob;
 use crate::remote::{Access, Direct};
-use crate::terminal::hinted;
+use crate::terminal::{self, hinted};
 use crate::typed;
 
 /// Sit as a staked judge, follow a trial of judged work, or appeal it
@@ -99,8 +99,12 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
                 let terms = terms_of(&chain, job).await?;
                 if matches!(action, Action::Appeal(_)) {
                     chain.appeal(&terms, &wallet).await?;
+                    if let Err(error) = advance(&chain, &terms).await {
+                        terminal::warning(&format!("The appeal is lodged, but has no panel yet. {error}"));
+                    }
+                } else {
+                    advance(&chain, &terms).await?;
                 }
-                advance(&chain, &terms).await?;
                 report::trial(access, &chain, &terms).await
             }
             Action::Admit { direct, .. }

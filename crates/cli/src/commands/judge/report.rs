@@ -40,10 +40,12 @@ pub async fn roster(access: &Access, chain: &Chain) -> anyhow::Result<ExitCode> 
         let resigned = if leaves_at.is_some() { ", resigned" } else { "" };
         text += &format!("{address}  {:<16}  weight {weight:>3}  {stake}{resigned}\n", printable(vendor));
     }
-    text += if judges.is_empty() {
-        "It has no judge yet. Its keeper admits them with `holdback judge admit`"
-    } else {
-        ""
+    text += match tribunal::panels_among(&judges, charter) {
+        0 => "\nNo panel can be drawn. That takes staked judges of three vendors, whom the keeper admits",
+        1 => {
+            "\nNo appeal can be heard, so a provider who appeals is never slashed. That takes a second three"
+        }
+        _ => "",
     };
     access.report(&json!({ "arbiter": arbiter, "charter": charter, "pool": pool, "judges": judges }), &text)
 }
@@ -55,6 +57,7 @@ pub async fn trial(access: &Access, chain: &Chain, terms: &Terms) -> anyhow::Res
     let until = case.as_ref().and_then(|case| trial.step_ends(case.until, charter));
     let mut text =
         row("Job", id) + &describe::dispute(chain.job(id).await?.state, None, Amount::ZERO, case.as_ref());
+    text.extend(trial.appellant.map(|party| row("Appealed by", party)));
     for (name, seats) in ["Panel", "Appeal"].into_iter().zip(&trial.panels) {
         for (number, (seat, method)) in seats.iter().zip(Method::ALL).enumerate() {
             let vote = seat

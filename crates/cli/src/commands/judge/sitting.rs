@@ -144,8 +144,9 @@ impl Sitting<'_> {
             Answer::Valid => Vote::Valid,
             Answer::Invalid => Vote::Invalid,
             Answer::Down => anyhow::bail!("The model is down. {}", opinion.reason),
-            // Either party can cause these, so they favour neither.
-            Answer::Refused | Answer::Overflowed | Answer::Garbled => Vote::Abstain,
+            // Their confidence is zero, so this slashes nobody.
+            unread if self.model.blames_result(Seat::Panel(method), matter, unread).await => Vote::Invalid,
+            _ => Vote::Abstain,
         };
         Ok(Ballot {
             vote,

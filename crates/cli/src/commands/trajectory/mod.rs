@@ -5,6 +5,7 @@ mod disclose;
 mod show;
 mod source;
 mod verify;
+mod view;
 
 use std::process::ExitCode;
 
@@ -25,6 +26,7 @@ pub struct Arguments {
 enum Action {
     Costs(costs::Arguments),
     Show(show::Arguments),
+    View(Box<view::Arguments>),
     Verify(verify::Arguments),
     Disclose(disclose::Arguments),
 }
@@ -33,6 +35,7 @@ pub fn run(Arguments { action }: &Arguments) -> anyhow::Result<ExitCode> {
     match action {
         Action::Costs(arguments) => costs::run(arguments),
         Action::Show(arguments) => show::run(arguments),
+        Action::View(arguments) => view::run(arguments),
         Action::Verify(arguments) => verify::run(arguments),
         Action::Disclose(arguments) => disclose::run(arguments),
     }

@@ -108,6 +108,14 @@ fn as_json(step: &Step, parts: &Parts) -> String {
 }
 
 fn line(step: &Step, parts: &Parts) -> String {
+    let (kind, detail) = in_brief(step, parts);
+    let cost = if step.cost == Usd::ZERO { String::new() } else { step.cost.to_string() };
+    let seconds = format!("{}.{}s", step.at_ms / 1000, step.at_ms % 1000 / 100);
+    format!("{:>5} {seconds:>8}  {kind:<8} {cost:<11} {}", step.number, printable(&detail))
+}
+
+/// Its kind, and a short detail.
+pub fn in_brief(step: &Step, parts: &Parts) -> (&'static str, String) {
     let text = |part| parts.get(&part).map(|bytes| String::from_utf8_lossy(bytes)).unwrap_or_default();
     let bound = |estimated: bool| if estimated { ", estimated" } else { "" };
     let (kind, detail) = match &step.deed {
@@ -131,11 +139,8 @@ fn line(step: &Step, parts: &Parts) -> String {
         Deed::Mended => ("mended", text(Part::Note).into()),
         Deed::Ended { verdict, .. } => ("ended", super::verify::outcome(*verdict)),
     };
-    let cost = if step.cost == Usd::ZERO { String::new() } else { step.cost.to_string() };
     let short: String = detail.chars().take(DETAIL_CHARACTERS_MAX).collect();
-    let more = if short.len() < detail.len() { "..." } else { "" };
-    let seconds = format!("{}.{}s", step.at_ms / 1000, step.at_ms % 1000 / 100);
-    format!("{:>5} {seconds:>8}  {kind:<8} {cost:<11} {}{more}", step.number, printable(&short))
+    (kind, if short.len() < detail.len() { short + "..." } else { short })
 }
 
 /// A step's command as one would type it.

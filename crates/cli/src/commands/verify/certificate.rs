@@ -10,10 +10,6 @@ use super::report::{Report, isolation, paragraph, row};
 use super::{Arguments, check_trust};
 use crate::{terminal, typed};
 
-const CHECKED: [&str; 2] =
-    ["The envelope is intact, and the verifier endorsed its key", "The verdict follows from the evidence"];
-pub const ASSUMED: &str = "The evidence is what grading the submission gives";
-
 pub fn report(
     arguments: &Arguments,
     certificate: &Certificate,
@@ -34,8 +30,9 @@ pub fn report(
     let is_sound = report.faults.is_empty();
     if arguments.json {
         let mut value = report.for_programs();
-        value["checked"] = json!(CHECKED);
-        value["assumptions"] = json!([{"claim": ASSUMED, "signer": verifier, "checked_by": null}]);
+        value["checked"] = json!(Certificate::CHECKED);
+        value["assumptions"] =
+            json!([{"claim": Certificate::ASSUMED, "signer": verifier, "checked_by": null}]);
         value["verdict"] = json!({
             "title": spec.title,
             "result": verdict,
@@ -60,8 +57,11 @@ pub fn report(
         ]);
         lines.extend(decides.iter().map(|job| row("decides", job)));
         lines.extend([row("digest", certificate.digest()), row("verifier", verifier)]);
-        let checked = paragraph("Checked", CHECKED.map(|check| format!("+ {check}")));
-        let assumed = paragraph("Rests on a signature alone", [format!("- {ASSUMED} (says the verifier)")]);
+        let checked = paragraph("Checked", Certificate::CHECKED.map(|check| format!("+ {check}")));
+        let assumed = paragraph(
+            "Rests on a signature alone",
+            [format!("- {} (says the verifier)", Certificate::ASSUMED)],
+        );
         terminal::print(&(report.for_people() + &paragraph("", lines) + &checked + &assumed));
     } else {
         terminal::print(&report.for_people());

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::report::{Report, paragraph};
-use super::{Arguments, certificate, check_chain, check_trust, examine, on_chain, run, ticket};
+use super::{Arguments, check_chain, check_trust, examine, on_chain, run, ticket};
 use crate::remote::ids::short;
 use crate::{terminal, typed};
 
@@ -114,12 +114,12 @@ impl Inquiry<'_> {
                     ticket::refuse_options_of_jobs(arguments, &mut own);
                 }
                 ticket::examine(arguments, verified, &mut own);
-                let assumed = ticket::findings(verified, own.on_chain).1;
+                let assumed = verified.findings(own.on_chain).1;
                 assumed.into_iter().map(|(claim, checked_by)| by_verifier(claim, checked_by)).collect()
             }
             Proven::Verdict(verdict) => {
                 check_trust(arguments, row.verifier, verdict.issuer.key, &mut own);
-                vec![by_verifier(certificate::ASSUMED, None)]
+                vec![by_verifier(holdback_protocol::receipt::certificate::Certificate::ASSUMED, None)]
             }
         };
         if let Some(composed) = &link.composed {

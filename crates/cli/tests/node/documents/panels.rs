@@ -25,7 +25,7 @@ impl Tribunal {
         let reply = Arc::new(Mutex::new(Reply::VALID));
         let scripted = reply.clone();
         let script = move |text: &str| match scripted.lock().unwrap().clone() {
-            Reply::Verdict(..) if is_control(text) => Reply::VALID,
+            Reply::Verdict(..) | Reply::Overflow if is_control(text) => Reply::VALID,
             reply => reply,
         };
         let bureau = Bureau::open(World::with_tribunal(), ANVIL, "", ScriptedJudge::start(script));
@@ -145,6 +145,26 @@ fn a_panel_slashes_unless_a_disjoint_appeal_overturns_it_and_makes_the_provider_
         world.run("anyone", "verify receipt.json --rpc-url RPC --json").json()["faults"][0]["code"],
         "overturned"
     );
+}
+
+#[test]
+fn padding_that_overflows_the_judges_loses_the_price_and_a_buyer_can_appeal() {
+    let tribunal = Tribunal::seat();
+    let (bureau, world) = (&tribunal.bureau, &tribunal.bureau.world);
+    world.stage.write("good.txt", GOOD.replace(" Im ", &format!("{}Im ", " ".repeat(4000))));
+    let id = tribunal.challenged();
+    tribunal.hear(&id, Reply::Verdict(true, 50));
+    world.ok("buyer", &format!("judge appeal {id} --rpc-url RPC"));
+    tribunal.hear(&id, Reply::Overflow);
+    let case = &tribunal.advance(&id)["case"];
+    assert_eq!(
+        (&case["stage"], &case["pays"], &case["fault"]),
+        (&json!("ruled"), &json!(false), &json!("nobody"))
+    );
+
+    world.stage.write("padded.txt", GOOD.replace(" Im ", &format!("{}Im ", " ".repeat(40_000))));
+    let flagged = world.ok("provider", "check judged.toml padded.txt");
+    assert_eq!(flagged["failures"][0]["message"], "Flagged: padded");
 }
 
 #[test]

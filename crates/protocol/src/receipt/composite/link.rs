@@ -44,7 +44,8 @@ pub(super) struct Made {
 }
 
 impl Proven {
-    pub(super) fn verify(file: &[u8]) -> Result<Self, Refusal> {
+    /// A receipt of any kind, with no parts.
+    pub fn verify(file: &[u8]) -> Result<Self, Refusal> {
         if let Some(certified) = Certificate::verify(file) {
             Ok(Self::Verdict(certified?.0.into()))
         } else if let Some(ticket) = TicketReceipt::verify(file) {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use alloy::primitives::Address;
+use holdback_api::browser::{NewChoice, Pick};
 use holdback_api::{GENERAL, Order, Ranked, Search};
 use holdback_client::{Client, Offer};
 use holdback_grader::Project;
@@ -16,6 +17,7 @@ use holdback_protocol::text::printable;
 
 use super::conditions::Conditions;
 use super::post;
+use crate::commands::dashboard;
 use crate::commands::search::explained;
 use crate::remote::Access;
 use crate::terminal::{self, hinted};
@@ -32,6 +34,7 @@ const QUERY_CHARACTERS_MAX: usize = 2000;
 #[command(after_help = "Examples:
   holdback hire holdback.toml
   holdback hire holdback.toml --pick 0xPROVIDER
+  holdback hire holdback.toml --browser
   holdback hire holdback.toml --auto --budget 10 --work-time 1h")]
 pub struct Arguments {
     /// The task file, or a folder with a holdback.toml
@@ -43,6 +46,9 @@ pub struct Arguments {
     /// Hire this provider, at its listed price
     #[arg(long, value_name = "ADDRESS", value_parser = typed::address, conflicts_with = "auto")]
     pick: Option<Address>,
+    /// Pick in the node's dashboard. The job is funded from here, within the budget
+    #[arg(long, conflicts_with_all = ["auto", "pick"])]
+    browser: bool,
     /// Let the router choose, and move on after a failure while the budget lasts
     #[arg(long)]
     auto: bool,
@@ -111,6 +117,9 @@ async fn pick(
                     format!("No active provider offers `{category}`{within}"),
                     hint,
                 ));
+            } else if arguments.browser {
+                let Pick { provider, price } = in_browser(client, &task.title, search).await?;
+                return hire(arguments, client, category, provider, Some(price)).await;
             } else if access.json || !std::io::stdin().is_terminal() {
                 return access
                     .report(&ranking, &(explained(&ranking) + "\n\nNext: add --pick ADDRESS, or --auto"));
@@ -122,13 +131,38 @@ async fn pick(
             (ranked.provider, Some(ranked.price))
         }
     };
+    hire(arguments, client, category, provider, shown_price.or(price_max)).await
+}
+
+async fn in_browser(client: &Client, title: &str, search: Search) -> anyhow::Result<Pick> {
+    let hint = "Give --budget, or `price` under [pay] in the task";
+    let most = search.price_max.ok_or_else(|| hinted("price_missing", "--browser needs a budget", hint))?;
+    let choice = client.offer_choice(&NewChoice { title: title.into(), search }).await?;
+    let url = client.sign_in("/providers").await?;
+    dashboard::open(&url);
+    terminal::note(&format!("Pick a provider at {url}"));
+    let pick = client.pick(choice).await?;
+    let pick = pick.ok_or_else(|| {
+        hinted("no_pick", "Nobody was picked in time, so nobody was hired", "Run this again")
+    })?;
+    Ok(Pick { price: pick.price.min(most), ..pick })
+}
+
+async fn hire(
+    arguments: &Arguments,
+    client: &Client,
+    category: &str,
+    provider: Address,
+    price_max: Option<Amount>,
+) -> anyhow::Result<ExitCode> {
+    let access = &arguments.access;
     let listed = client.provider(provider).await?;
     let (manifest, name) = (&listed.listing.manifest, printable(&listed.listing.manifest.name));
     let hint = "Run this without --pick to see who there is now";
     let price = manifest.capability(category).map(|capability| capability.price);
     let price =
         price.ok_or_else(|| hinted("no_provider", format!("{name} does not offer `{category}`"), hint))?;
-    if let Some(most) = shown_price.or(price_max).filter(|most| price > *most) {
+    if let Some(most) = price_max.filter(|most| price > *most) {
         return Err(hinted(
             "over_budget",
             format!("{name} asks {price}, which is more than {most}"),

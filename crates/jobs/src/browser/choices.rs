@@ -1,0 +1,87 @@
+//! A buyer's command that waits for a provider to be picked in the dashboard. An account has one at a time.
+
+use std::time::Duration;
+
+use alloy::primitives::{Address, B256};
+use holdback_api::browser::{Choice, NewChoice, Pick};
+use tokio::time::Instant;
+
+use crate::denial::{DenialKind, DeskError, Result};
+use crate::desk::{Desk, Writing, row};
+use crate::{random_bytes, stored};
+
+const CHOICE: &str = "choice";
+const CHOICE_SECONDS: u64 = 15 * 60;
+
+impl Desk {
+    pub async fn offer_choice(&self, buyer: Address, new: NewChoice) -> Result<Choice> {
+        self.search(new.search.clone()).await?;
+        let choice = Choice { id: random_bytes().into(), expires: self.now() + CHOICE_SECONDS, pick: None };
+        // A task's words are kept out of rows.
+        self.keep(blob(buyer), &(choice.id, new)).await?;
+        while !self
+            .store_choice(buyer, self.stored_choice(buyer).await?.map_or(0, |it| it.0), &choice)
+            .await?
+        {}
+        Ok(choice)
+    }
+
+    /// Waits up to `patience` for the pick.
+    pub async fn choice(&self, buyer: Address, id: B256, patience: Duration) -> Result<Choice> {
+        let (mut changes, end) = (self.changes(), Instant::now() + patience);
+        loop {
+            let (_, choice) =
+                self.stored_choice(buyer).await?.filter(|(_, it)| it.id == id).ok_or_else(gone)?;
+            if choice.pick.is_some() || Instant::now() >= end {
+                return Ok(choice);
+            }
+            self.wait_for(&mut changes, end, |changed| changed.subject == id).await;
+        }
+    }
+
+    pub async fn open_choice(&self, buyer: Address) -> Result<Option<(B256, NewChoice)>> {
+        let Some((_, choice)) = self.stored_choice(buyer).await?.filter(|(_, it)| self.is_open(it)) else {
+            return Ok(None);
+        };
+        Ok(self.recall(blob(buyer)).await?.filter(|(id, _): &(B256, NewChoice)| *id == choice.id))
+    }
+
+    /// The first pick stays.
+    pub async fn pick(&self, buyer: Address, id: B256, pick: Pick) -> Result<()> {
+        loop {
+            let (version, choice) =
+                self.stored_choice(buyer).await?.filter(|(_, it)| it.id == id).ok_or_else(gone)?;
+            if choice.pick == Some(pick) {
+                return Ok(());
+            } else if !self.is_open(&choice) {
+                return Err(gone());
+            } else if self.store_choice(buyer, version, &Choice { pick: Some(pick), ..choice }).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn is_open(&self, choice: &Choice) -> bool {
+        choice.pick.is_none() && self.now() <= choice.expires
+    }
+
+    async fn stored_choice(&self, buyer: Address) -> Result<Option<(u64, Choice)>> {
+        self.document(CHOICE, buyer).await
+    }
+
+    async fn store_choice(&self, buyer: Address, version: u64, choice: &Choice) -> Result<bool> {
+        let mut writing = Writing::default();
+        writing.batch.put(row(CHOICE, buyer, version, stored::encode(choice)));
+        writing.touch(choice.id);
+        self.commit("choice", writing).await
+    }
+}
+
+fn blob(buyer: Address) -> String {
+    format!("choices/{buyer:x}")
+}
+
+fn gone() -> DeskError {
+    let detail = "This choice is made, has run out, or has given way to a newer one";
+    DenialKind::Missing.because("not_found", detail, "Run `holdback hire --browser` again")
+}

@@ -1,0 +1,25 @@
+//! Times and spans, for people.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+const YEAR_10000: u64 = 253_402_300_800;
+
+/// `2027-01-31 14:00:00 UTC`.
+pub fn utc(seconds: u64) -> String {
+    if seconds >= YEAR_10000 {
+        return format!("Unix time {seconds}");
+    }
+    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds));
+    time.to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+/// `90d` or `1d 2h`, as options take it. humantime alone would count in months of 30.44 days.
+pub fn span(seconds: u32) -> String {
+    const DAY: u32 = 24 * 3600;
+    let rest = humantime::format_duration(Duration::from_secs((seconds % DAY).into()));
+    match (seconds / DAY, seconds % DAY) {
+        (0, _) => rest.to_string(),
+        (days, 0) => format!("{days}d"),
+        (days, _) => format!("{days}d {rest}"),
+    }
+}
