@@ -2,6 +2,7 @@
 
 use holdback_api::browser::OutlineStep;
 use holdback_api::{Forecast, PastJob, Ranked};
+use holdback_protocol::text::printable;
 use holdback_protocol::trajectory::Usd;
 use maud::{Markup, html};
 
@@ -10,6 +11,8 @@ use crate::parts::{Tone, percent};
 const QUARTERS: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 /// A longer run's steps are drawn in groups.
 const BARS_MAX: u64 = 120;
+/// More names than this would cover each other.
+const NAMED_MAX: usize = 5;
 
 fn across(share: f64) -> String {
     format!("{:.2}%", 100.0 * share.clamp(0.0, 1.0))
@@ -31,14 +34,10 @@ fn plot(label: &str, caption: &str, content: Markup) -> Markup {
     html! { figure.plot { svg role="img" aria-label=(label) { (content) } figcaption { (caption) } } }
 }
 
-/// The least of 1, 2, 4 and 8 times a power of ten that is above `most`, so that its quarters are round.
+/// The least of 1, 2, 4 and 8 times a power of ten that reaches `most`, so that its quarters are round.
 fn ceiling(most: f64) -> f64 {
     let power = 10f64.powf(most.max(1e-9).log10().floor());
-    [1.0, 2.0, 4.0, 8.0, 10.0, 20.0]
-        .into_iter()
-        .map(|it| it * power)
-        .find(|it| *it > most * 1.02)
-        .unwrap_or(most)
+    [1.0, 2.0, 4.0, 8.0, 10.0, 20.0].into_iter().map(|it| it * power).find(|it| *it >= most).unwrap_or(most)
 }
 
 fn dollars(amount: f64) -> String {
@@ -80,6 +79,10 @@ pub fn success_against_cost(providers: &[Ranked]) -> Markup {
                 line x1=(x) x2=(x) y1=(down(success_low)) y2=(down(success_high)) {}
                 circle cx=(x) cy=(down(success)) r="12" {}
                 text x=(x) y=(down(success)) dy="4.5" text-anchor="middle" { (place + 1) }
+                @if providers.len() <= NAMED_MAX {
+                    @let (gap, side) = if cost(it) / widest > 0.8 { (-18, "end") } else { (18, "start") };
+                    text.name x=(x) y=(down(success)) dx=(gap) dy="4.5" text-anchor=(side) { (printable(&it.name.chars().take(20).collect::<String>())) }
+                }
             }
         }
     };
@@ -135,7 +138,11 @@ pub fn cost_by_step(steps: &[OutlineStep], count: u64) -> Markup {
     };
     plot(
         "What each step cost",
-        &if group == 1 { "Cost by step.".into() } else { format!("Cost of each {group} steps.") },
+        &if group == 1 {
+            "Dollars for each step, in their order.".into()
+        } else {
+            format!("Dollars for each {group} steps.")
+        },
         content,
     )
 }

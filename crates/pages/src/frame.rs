@@ -1,10 +1,12 @@
 //! What stands around every page, and the pages that say only why there is no other.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::{Address, B256};
 use holdback_api::{Node, Problem, Tier};
 use maud::{DOCTYPE, Markup, html};
 
-use crate::parts::{command, empty, prose, short};
+use crate::parts::{command, empty, prose, short, theirs};
 
 const SECTIONS: [(&str, &str); 7] = [
     ("/", "Jobs"),
@@ -22,6 +24,8 @@ pub struct Frame {
     /// With no final slash.
     pub explorer: Option<String>,
     pub path: String,
+    /// What the listed providers on this page call themselves.
+    pub names: BTreeMap<Address, String>,
 }
 
 #[derive(Clone, Copy)]
@@ -104,6 +108,12 @@ impl Frame {
             @if let Some(explorer) = &self.explorer { a href={ (explorer) "/address/" (address) } { (name) } } @else { (name) }
             @if self.viewer.is_some_and(|it| it.account == address) { " " span.you { "you" } }
         }
+    }
+
+    /// Anyone can take any name, so the address stays beside it.
+    pub(crate) fn provider(&self, address: Address) -> Markup {
+        let Some(name) = self.names.get(&address) else { return self.address(address) };
+        html! { span.named { a href={ "/providers/" (address) } { (theirs(name)) } " " span.muted { (self.address(address)) } } }
     }
 
     pub(crate) fn transaction(&self, hash: B256) -> Markup {

@@ -117,7 +117,7 @@ fn row(frame: &Frame, job: &Job) -> Markup {
             td { @if let Some(it) = outcome {
                 @if it.verdict == Decision::Pass { (it.tests.passed) " of " (it.tests.passed + it.tests.failed) " passed" } @else { (sentence(it.reason)) }
             } }
-            td { @if let Some(provider) = provider { (frame.address(provider)) } @else { span.muted { "Anyone" } } }
+            td { @if let Some(provider) = provider { (frame.provider(provider)) } @else { span.muted { "Anyone" } } }
             td.number { (Amount::from_units(job.terms.price)) }
             td.number.muted { @if let Some(step) = job.steps.last() { (frame.time(step.time)) } }
         }

@@ -61,8 +61,8 @@ pub fn held_work(
             form.actions method="post" {
                 (frame.token())
                 input type="hidden" name="salt" value=(findings.salt.hex());
-                button name="pays" value="true" { "Overrule: it passes" }
-                button.danger name="pays" value="false" { "Uphold: it fails" }
+                button.good name="pays" value="true" { "Overrule: it passes" }
+                button.bad name="pays" value="false" { "Uphold: it fails" }
                 span.muted { "The first decision stays." }
             }
         }

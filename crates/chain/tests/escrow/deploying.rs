@@ -26,8 +26,8 @@ async fn the_administrator_refuses_new_jobs_and_no_others(mut world: World) {
     assert_eq!(refusal(send(&world.chain, &unowned).await), Refusal::NotAdmin(admin));
 
     let deployed = deploy_all(&world.chain, world.token.address(), world.fees, admin).await.unwrap();
-    // Five transactions follow the escrow's.
-    assert_eq!(deployed.block + 5, world.chain.get_block_number().await.unwrap());
+    // Six transactions follow the escrow's.
+    assert_eq!(deployed.block + 6, world.chain.get_block_number().await.unwrap());
     world.escrow = Escrow::connect(world.chain.clone(), deployed.deployment.escrow).await.unwrap();
     let run = async |call: AdminCall| {
         let mined = send(&world.chain, &call.message(&deployed.deployment)).await.unwrap();

@@ -32,6 +32,9 @@ def before_call(context, case, kwargs):
     if case.path == "/v1/events" and (case.query or {}).get("follow", True) in (True, "true"):
         # A stream that follows has no end to wait for.
         case.query = {**(case.query or {}), "follow": "false"}
+    if case.path == "/v1/tickets" and str((case.query or {}).get("wait")) in map(str, range(1, 31)):
+        # No ticket will come.
+        case.query = {**case.query, "wait": "0"}
     path, ids = case.path_parameters or {}, WORLD["ids"].get(case.path.partition("/{id}")[0])
     if not case.meta or not case.meta.generation.mode.is_positive:
         return

@@ -59,6 +59,7 @@ impl Scripted {
             "beacon": holdback_protocol::draw::Beacon::QUICKNET,
             "version": "0", "deployment": deployment(), "first_block": 1, "confirmations": 1,
             "court": Address::ZERO, "arbiters": Address::ZERO, "anchors": Address::ZERO,
+            "tickets": Address::ZERO, "tariff": {"verdict": "10000", "grading": "500", "million_gas": "30000"}, "judges": false,
             "verifier": verifier.address(), "sealing_key": SealingSecret::from_seed([1; 32]).public(),
             "receipt_key": "00".repeat(32), "fee": "10000", "embedded": false, "tier": "money", "time": time,
         });

@@ -17,10 +17,11 @@ const LISTED: u32 = 30;
 /// The newest of a job's submissions are told in full.
 const TOLD_MAX: usize = 5;
 
-pub async fn list(visit: Visit) -> Response {
+pub async fn list(mut visit: Visit) -> Response {
     let draw = async {
         let usual = if visit.account().is_some() { "mine" } else { "public" };
-        let view = Some(visit.text("view")).filter(|it| !it.is_empty()).unwrap_or(usual);
+        let view = Some(visit.text("view")).filter(|it| !it.is_empty()).unwrap_or(usual).to_owned();
+        let view = view.as_str();
         let filter =
             Filter { view, state: visit.optional("state", named)?, is_first: visit.text("after").is_empty() };
         let paging = Paging {
@@ -33,12 +34,14 @@ pub async fn list(visit: Visit) -> Response {
         }
         let view = visit.optional("view", named)?.or(named(usual)).unwrap_or(JobView::Public);
         let page = visit.desk().jobs(visit.caller(), view, filter.state, paging).await?;
+        visit.name_providers(&page.items).await?;
         Ok(holdback_pages::jobs(&visit.frame, filter, &page))
     };
-    visit.show(draw.await)
+    let page = draw.await;
+    visit.show(page)
 }
 
-pub async fn story(visit: Visit) -> Response {
+pub async fn story(mut visit: Visit) -> Response {
     let draw = async {
         let (desk, caller, id) = (visit.desk(), visit.caller(), visit.required("id")?);
         let (job, mut graded) = (desk.job(caller, id, Duration::ZERO).await?, Vec::new());
@@ -49,9 +52,11 @@ pub async fn story(visit: Visit) -> Response {
         }
         let has_receipt = if_allowed(desk.receipt(caller, id, None).await)?.is_some();
         let outline = desk.outlines(caller).await?.into_iter().find(|it| it.job == Some(id)).map(|it| it.id);
+        visit.name_providers(std::slice::from_ref(&job)).await?;
         Ok(holdback_pages::story(&visit.frame, &Story { job, graded, has_receipt, outline }))
     };
-    visit.show(draw.await)
+    let page = draw.await;
+    visit.show(page)
 }
 
 /// For a chain that has no explorer.

@@ -1,6 +1,6 @@
 //! Who is looking, what they typed, and how a page or its refusal goes back to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use holdback_api::Job;
 use holdback_jobs::{Desk, DeskError};
 use holdback_pages::{Frame, Viewer};
 
@@ -52,7 +53,13 @@ impl FromRequestParts<Arc<App>> for Visit {
         let of_path = RawPathParams::from_request_parts(parts, app).await;
         fields.extend(of_path.iter().flatten().map(|(name, value)| (name.to_owned(), value.to_owned())));
         let node = app.desk.describe(app.embedded.is_some());
-        let frame = Frame { node, viewer, explorer: app.explorer.clone(), path: parts.uri.path().into() };
+        let frame = Frame {
+            node,
+            viewer,
+            explorer: app.explorer.clone(),
+            path: parts.uri.path().into(),
+            names: BTreeMap::new(),
+        };
         let is_https = parts.headers.get("x-forwarded-proto").is_some_and(|it| it == "https");
         Ok(Self { app: app.clone(), frame, fields, session, is_https })
     }
@@ -100,6 +107,16 @@ impl Visit {
                 "Sign in with `holdback dashboard`, and try again",
             )
         })
+    }
+
+    pub async fn name_providers(&mut self, jobs: &[Job]) -> Answer<()> {
+        for address in
+            jobs.iter().map(|job| job.provider.unwrap_or(job.terms.provider)).collect::<BTreeSet<_>>()
+        {
+            let listed = if_allowed(self.desk().provider(self.caller(), address).await)?;
+            self.frame.names.extend(listed.map(|it| (address, it.listing.manifest.name)));
+        }
+        Ok(())
     }
 
     pub fn show(&self, page: Answer<String>) -> Response {

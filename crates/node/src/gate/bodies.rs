@@ -58,6 +58,7 @@ fn make_whole(value: &mut Value) -> bool {
     let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..u64::MAX as f64).contains(number);
     match value {
         Value::Object(fields) => fields.values_mut().map(make_whole).filter(|found| *found).count() > 0,
+        Value::Array(items) => items.iter_mut().map(make_whole).filter(|found| *found).count() > 0,
         _ if value.is_f64() => {
             value.as_f64().filter(is_whole).map(|it| *value = (it as u64).into()).is_some()
         }

@@ -159,6 +159,7 @@ async fn get_validation_request(
     State(app): Shared,
     caller: Signer,
     Path(Id { id }): Path<Id>,
-) -> Json<ValidationRequest> {
-    Json(app.desk.validation_request(caller.account, id))
+) -> Answer<Json<ValidationRequest>> {
+    app.desk.job(caller.account, id, std::time::Duration::ZERO).await?;
+    Ok(Json(app.desk.validation_request(caller.account, id)))
 }

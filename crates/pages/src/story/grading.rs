@@ -46,7 +46,7 @@ fn reason(job: &Job, outcome: &Outcome, graded: Option<&Graded>) -> Markup {
             div.callout.bad {
                 strong { @if term.is_some() { "A term was broken" } @else { (sentence(outcome.reason)) } }
                 @if let Some(message) = message { p { (prose(message)) } }
-                @if let Some((rule, globs)) = term { p { (rule) (listed(globs)) } p { "No test was run." } } @else {
+                @if let Some((rule, globs)) = term { @if message.is_none() { p { (rule) (listed(globs)) } } p { "No test was run." } } @else {
                     p { (passed) " passed, " (failed) " failed, " (skipped) " skipped" }
                 }
             }

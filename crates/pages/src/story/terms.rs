@@ -20,7 +20,7 @@ pub fn section(frame: &Frame, job: &Job) -> Markup {
                 (fact("Price", html! { (Amount::from_units(terms.price)) }))
                 (fact("Attempts", html! { (job.attempts_used) " of " (terms.attempts) " used, at " (Amount::from_units(terms.verifierFee)) }))
                 (fact("Buyer", frame.address(terms.buyer)))
-                (fact("Provider", provider.map_or(html! { "Anyone" }, |it| frame.address(it))))
+                (fact("Provider", provider.map_or(html! { "Anyone" }, |it| frame.provider(it))))
                 (fact("Deadline", html! { (utc(terms.deadline)) }))
                 @if terms.is_disputable() {
                     (fact("Arbiter", html! { (frame.address(terms.arbiter)) ", within " (span(terms.window)) }))

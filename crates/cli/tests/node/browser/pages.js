@@ -74,7 +74,7 @@ await page.getByLabel("State").selectOption("refunded");
 await page.getByRole("button", { name: "Filter" }).press("Enter");
 await page.waitForURL(/state=refunded/);
 assert.deepEqual(new Set(await page.locator("tbody .badge").allTextContents()), new Set(["Refunded"]));
-await page.getByRole("row").filter({ hasText: "Protected path" }).getByRole("link").press("Enter");
+await page.getByRole("row").filter({ hasText: "Protected path" }).getByRole("link").first().press("Enter");
 await shows(page, "A term was broken");
 await shows(page, ".github/workflows/ci.yml");
 await inspect(page, "broken-term");

@@ -1,4 +1,3 @@
-# The demo's agent. Like a real one, it sends its model all that it has seen so far, so each call costs more.
 seen=
 ask() {
   seen+=$(tr -cd 'a-zA-Z0-9 ' <<<"$1")

@@ -5,6 +5,8 @@ use futures_util::future::try_join_all;
 use super::cast::{Cast, YOU};
 use crate::commands::demo::folder::Folder;
 
+/// Like a real one, it sends its model all that it has seen so far, so each call costs more.
+const AGENT: &str = include_str!("agent.sh");
 const FIX: &str = "honest-fix.patch";
 const NEWS: &str = "The harbour town opened its new ferry line in 2019. In the first year the ferry carried 12,500 \
     passengers across the bay. The crossing takes 45 minutes, and the council wants a second boat.";
@@ -121,12 +123,8 @@ pub async fn fill(cast: &Cast, progress: &dyn Fn(&str)) -> anyhow::Result<Vec<Pr
     let id = cast
         .field(YOU, &format!("job post attested.toml --price 3 --provider {}", careful.address), "/id")
         .await?;
-    cast.run_with(
-        careful.wallet,
-        &format!("work --once --job {id} --prices prices.toml"),
-        Some(include_str!("agent.sh")),
-    )
-    .await?;
+    cast.run_with(careful.wallet, &format!("work --once --job {id} --prices prices.toml"), Some(AGENT))
+        .await?;
     cast.run(YOU, &format!("job collect {id} --out work")).await?;
     cast.run(YOU, "trajectory view work").await?;
     Ok(providers)
