@@ -150,7 +150,7 @@ fn a_panel_slashes_unless_a_disjoint_appeal_overturns_it_and_makes_the_provider_
 #[test]
 fn padding_that_overflows_the_judges_loses_the_price_and_a_buyer_can_appeal() {
     let tribunal = Tribunal::seat();
-    let (bureau, world) = (&tribunal.bureau, &tribunal.bureau.world);
+    let world = &tribunal.bureau.world;
     world.stage.write("good.txt", GOOD.replace(" Im ", &format!("{}Im ", " ".repeat(4000))));
     let id = tribunal.challenged();
     tribunal.hear(&id, Reply::Verdict(true, 50));
