@@ -1,6 +1,7 @@
 //! A node, buyers and providers as separate processes of the real binary.
 
 mod agents;
+mod browsing;
 mod compressing;
 mod delegates;
 mod disputes;

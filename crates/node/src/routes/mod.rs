@@ -2,6 +2,7 @@
 
 mod a2a;
 mod accounts;
+mod browser;
 mod channels;
 mod claims;
 mod describing;
@@ -43,6 +44,7 @@ type Signer = Extension<Caller>;
 pub fn router(app: Arc<App>) -> Router {
     let parts = [
         accounts::all(),
+        browser::all(),
         channels::all(),
         claims::all(),
         directory::all(),
@@ -83,6 +85,7 @@ pub fn router(app: Arc<App>) -> Router {
     signed
         .merge(open)
         .merge(a2a::all(&app))
+        .merge(crate::dashboard::router())
         .route("/openapi.json", get(async || ([(header::CONTENT_TYPE, "application/json")], document)))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || Refusal::not_found("There is no such route"))
