@@ -1,9 +1,15 @@
 //! The `holdback` command. Results go to standard output; progress and errors go to standard error.
 
+// First, so that its macros reach the rest.
+#[macro_use]
+mod terminal;
+
 mod commands;
+mod config;
+mod help;
 mod options;
 mod remote;
-mod terminal;
+mod startup;
 mod typed;
 mod written;
 
@@ -29,6 +35,8 @@ enum Command {
     Deploy(commands::deploy::Arguments),
     Admin(commands::admin::Arguments),
     Doctor(commands::doctor::Arguments),
+    Config(commands::config::Arguments),
+    Completions(commands::completions::Arguments),
     Attest(commands::attest::Arguments),
     Wallet(commands::wallet::Arguments),
     Job(commands::job::Arguments),
@@ -57,12 +65,19 @@ fn main() -> ExitCode {
     if let Some(code) = holdback_node::serve_if_helper() {
         return code;
     }
-    let result = match Command::parse() {
+    // SAFETY: no thread has been started yet.
+    let command = match unsafe { startup::command() } {
+        Ok(command) => command,
+        Err(code) => return code,
+    };
+    let result = match command {
         Command::Deploy(arguments) => commands::deploy::run(&arguments),
         Command::Admin(arguments) => commands::admin::run(&arguments),
         Command::Serve(arguments) => commands::serve::run(&arguments),
         Command::Init(arguments) => commands::init::run(&arguments),
         Command::Doctor(arguments) => commands::doctor::run(&arguments),
+        Command::Config(arguments) => commands::config::run(&arguments),
+        Command::Completions(arguments) => commands::completions::run(&arguments),
         Command::Attest(arguments) => commands::attest::run(&arguments),
         Command::Check(arguments) => commands::check::run(&arguments),
         Command::Wallet(arguments) => commands::wallet::run(&arguments),
@@ -95,6 +110,7 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => commands::demo::run(&arguments),
         Command::Verify(arguments) => commands::verify::run(&arguments),
     };
+    terminal::end_step();
     result.unwrap_or_else(|error| {
         terminal::report_error(&error);
         ExitCode::from(commands::UNUSABLE)

@@ -16,9 +16,10 @@ use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
 
 pub use self::judging::{BenchOptions, embedder};
-pub use self::models::ModelOptions;
+pub use self::models::{ModelOptions, usual_models};
 pub use self::run::{RunOptions, ToolOptions, interruption, recorder_key};
-use crate::terminal::hinted;
+use crate::config::WALLET_USUAL;
+use crate::terminal::{self, hinted};
 
 const SECRET_BYTES_MAX: u64 = 4096;
 const DEPLOYMENT_BYTES_MAX: u64 = 64 << 10;
@@ -27,7 +28,7 @@ const PASSWORD_HINT: &str = "Give the password with --password-file FILE or in H
 #[derive(Clone, clap::Args)]
 pub struct WalletOptions {
     /// A wallet's name, or the path of a keystore
-    #[arg(long, env = "HOLDBACK_WALLET", default_value = "default", value_name = "NAME")]
+    #[arg(long, env = "HOLDBACK_WALLET", default_value = WALLET_USUAL, value_name = "NAME")]
     #[arg(global = true, help_heading = "Wallet")]
     pub wallet: PathBuf,
     /// A file whose first line is the password [default: HOLDBACK_PASSWORD, or a prompt]
@@ -140,6 +141,7 @@ pub fn read_deployment(path: &Path) -> anyhow::Result<Deployed> {
 
 /// Asks on the terminal, without showing what is typed.
 pub fn ask(prompt: &str) -> anyhow::Result<String> {
+    terminal::end_step();
     rpassword::prompt_password(prompt).map_err(|_| {
         hinted("password_missing", "A password is needed, and there is no terminal to ask on", PASSWORD_HINT)
     })

@@ -1,7 +1,11 @@
 //! Writing for people. Names and logs come from strangers' code, so none of it may steer the terminal.
 
-use std::io::Write;
+mod colour;
+mod live;
+
+use std::io::{IsTerminal, Write, stderr, stdout};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Context;
@@ -11,9 +15,41 @@ use holdback_protocol::text::printable;
 const LOG_LINES_SHOWN: usize = 30;
 const LINE_CHARACTERS_MAX: usize = 400;
 
+static HIDES_PROGRESS: AtomicBool = AtomicBool::new(false);
+
+// These replace the standard macros, which would write into the live line, and panic if the reader has gone.
+macro_rules! eprint {
+    ($($parts:tt)*) => { $crate::terminal::tell(&format!($($parts)*)) };
+}
+macro_rules! eprintln {
+    ($($parts:tt)*) => { $crate::terminal::tell(&(format!($($parts)*) + "\n")) };
+}
+
 /// Writes a result. A reader that has gone, as after `| head`, is no error.
 pub fn print(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    live::after_step(|| write(stdout(), &format!("{}\n", text.trim_end())));
+}
+
+/// Writes to standard error. That ends the step under way.
+pub fn tell(text: &str) {
+    live::after_step(|| write(stderr(), text));
+}
+
+fn write(mut stream: impl Write + IsTerminal, text: &str) {
+    let _ = stream.write_all(colour::painted(text, &stream).as_bytes());
+}
+
+/// Writes clap's help or error, in colour only where our own output has it.
+pub fn print_usage(message: &clap::Error) {
+    fn write_to(mut stream: impl Write + IsTerminal, text: &clap::builder::StyledStr) {
+        let text = if colour::is_wanted(&stream) { text.ansi().to_string() } else { text.to_string() };
+        let _ = stream.write_all(text.as_bytes());
+    }
+    if message.use_stderr() {
+        write_to(stderr(), &message.render())
+    } else {
+        write_to(stdout(), &message.render())
+    }
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
@@ -28,16 +64,40 @@ pub fn write_file(file: &Path, content: &[u8]) -> anyhow::Result<()> {
     write().with_context(|| format!("Could not write {}", file.display()))
 }
 
+pub fn hide_progress() {
+    HIDES_PROGRESS.store(true, Ordering::Relaxed);
+}
+
+/// Begins a step, which lasts until the next step or message.
 pub fn progress(step: &str) {
-    let _ = writeln!(std::io::stderr(), "{}...", printable(step));
+    if !HIDES_PROGRESS.load(Ordering::Relaxed) {
+        live::begin(printable(step), true);
+    }
+}
+
+/// [`progress`] that only a terminal shows, and that leaves no line behind.
+pub fn passing_progress(step: &str) {
+    if !HIDES_PROGRESS.load(Ordering::Relaxed) {
+        live::begin(printable(step), false);
+    }
+}
+
+/// Needed before anything but this module writes to the terminal: a prompt, a log or another process.
+pub fn end_step() {
+    live::after_step(|| ());
+}
+
+/// A [`note`] after which the step goes on.
+pub fn note_within_step(text: &str) {
+    live::within_step(|| write(stderr(), &format!("note: {}\n", printable(text))));
 }
 
 pub fn note(text: &str) {
-    let _ = writeln!(std::io::stderr(), "note: {}", printable(text));
+    eprintln!("note: {}", printable(text));
 }
 
 pub fn warning(text: &str) {
-    let _ = writeln!(std::io::stderr(), "warning: {}", printable(text));
+    eprintln!("warning: {}", printable(text));
 }
 
 /// The end of an agent's output that is no whole line yet.
@@ -51,7 +111,9 @@ pub fn agent_output(bytes: &[u8]) {
     let whole = unfinished.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
     let ready = if unfinished.len() - whole > LINE_BYTES_MAX { unfinished.len() } else { whole };
     let lines: Vec<u8> = unfinished.drain(..ready).collect();
-    let _ = std::io::stderr().write_all(quoted(String::from_utf8_lossy(&lines).lines(), "  | ").as_bytes());
+    if !lines.is_empty() {
+        live::within_step(|| write(stderr(), &quoted(String::from_utf8_lossy(&lines).lines(), "  | ")));
+    }
 }
 
 /// Shows a last line that the agent did not end.
@@ -80,7 +142,7 @@ pub fn report_error(error: &anyhow::Error) {
             format!("error: {}", format!("{error:#}").lines().map(printable).collect::<Vec<_>>().join("\n"))
         }
     };
-    let _ = writeln!(std::io::stderr(), "{text}");
+    eprintln!("{text}");
 }
 
 /// Each line behind a margin, so that none can pass for ours or for a CI system's command.

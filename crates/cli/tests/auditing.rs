@@ -7,8 +7,14 @@ use std::process::Command;
 
 use serde_json::Value;
 
+fn program() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_holdback"));
+    command.env("HOLDBACK_CONFIG", "/dev/null");
+    command
+}
+
 fn holdback(arguments: &str) -> (Option<i32>, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_holdback")).args(arguments.split(' ')).output().unwrap();
+    let output = program().args(arguments.split(' ')).output().unwrap();
     (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -96,7 +102,7 @@ fn attest_prints_the_entry_that_lists_a_tpm() {
     let folder = tempfile::TempDir::new().unwrap();
     let tpm = swtpm::Swtpm::start(folder.path());
     let how = format!("tpm:{}", tpm.tcti);
-    let output = Command::new(env!("CARGO_BIN_EXE_holdback")).args(["attest", &how]).output().unwrap();
+    let output = program().args(["attest", &how]).output().unwrap();
     let list = holdback_attest::Allowed::parse(&[&b"version = 1"[..], &output.stdout].concat()).unwrap();
     assert_eq!(serde_json::json!(list.levels()), serde_json::json!(["software", "tpm"]));
 

@@ -16,6 +16,7 @@ fn backtest(table: impl AsRef<[u8]>) -> Result<(Value, String), String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("t.csv"), table).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_holdback"));
+    command.env("HOLDBACK_CONFIG", "/dev/null");
     let done =
         command.args(["backtest", "t.csv", "--seeds", "3", "--json"]).current_dir(&folder).output().unwrap();
     match done.status.code() {

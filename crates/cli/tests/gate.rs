@@ -40,6 +40,7 @@ fn gate(stage: &Stage, files: &[(&str, &str)]) -> Done {
     }
     gate.env("BASE", stage.git(&["rev-parse", "base"]).trim())
         .env("HEAD", stage.git(&["rev-parse", "HEAD"]).trim());
+    gate.env("HOLDBACK_CONFIG", "/dev/null");
     gate.env("HOLDBACK", env!("CARGO_BIN_EXE_holdback")).env("TASK", "ci/task.toml").output().unwrap().into()
 }
 

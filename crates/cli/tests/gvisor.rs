@@ -122,7 +122,7 @@ fn an_ordinary_user_can_use_it() {
     run(Command::new("chmod").arg("777").arg(stage.path("")));
     let mut doctor = Command::new(stage.path("holdback"));
     doctor.arg("doctor").current_dir(stage.path("")).env("PATH", "/usr/bin:/bin");
-    doctor.env("HOLDBACK_CACHE", "cache").env("HOLDBACK_RUNSC", "runsc");
+    doctor.env("HOLDBACK_CACHE", "cache").env("HOLDBACK_RUNSC", "runsc").env("HOLDBACK_CONFIG", "/dev/null");
     if std::fs::metadata("/proc/self").unwrap().uid() == 0 {
         doctor.uid(4242).gid(4242);
     }

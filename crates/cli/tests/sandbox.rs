@@ -47,7 +47,10 @@ impl Trial {
         run(Command::new("chmod").arg("777").arg(self.stage.path("")));
         let mut command = Command::new(program);
         command.current_dir(self.stage.path("")).env("HOLDBACK_CACHE", self.stage.path("cache"));
-        command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("TOKEN", "secret");
+        command
+            .env("PATH", "/usr/local/bin:/usr/bin:/bin")
+            .env("TOKEN", "secret")
+            .env("HOLDBACK_CONFIG", "/dev/null");
         self.user.into_iter().for_each(|id| _ = command.uid(id).gid(id));
         command
     }

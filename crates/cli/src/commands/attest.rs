@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::terminal;
 
-/// Show what this machine can attest, with its entry for an operator's list of measurements
+/// Show what this machine can attest, with its entry for a node's list of measurements
 ///
 /// The entries go to standard output, and all else to standard error.
 #[derive(clap::Args)]

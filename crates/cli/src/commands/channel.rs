@@ -16,7 +16,7 @@ use crate::remote::{Access, Sending};
 use crate::terminal::hinted;
 use crate::typed::{self, span, utc};
 
-/// Set money aside for many small jobs by one provider, and pay for them all in one transaction
+/// Set money aside for many small jobs by one provider, and pay in one transaction
 ///
 /// `holdback buy` uses an open channel by itself.
 #[derive(clap::Args)]

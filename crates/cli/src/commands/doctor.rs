@@ -12,6 +12,9 @@ use crate::terminal;
 ///
 /// Exits 0 if submissions can be graded here, and 1 if not.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback doctor
+  holdback doctor --json")]
 pub struct Arguments {
     /// Print the result as JSON
     #[arg(long)]

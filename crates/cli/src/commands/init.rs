@@ -12,6 +12,9 @@ use crate::terminal;
 
 /// Look at a repository, and write a holdback.toml that works for it
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback init
+  holdback init ../project --no-run")]
 pub struct Arguments {
     /// A folder of the repository
     #[arg(default_value = ".")]

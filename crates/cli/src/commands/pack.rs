@@ -8,7 +8,7 @@ use holdback_protocol::digest::Digest;
 
 use crate::terminal;
 
-/// Write a task, its base and its tests as one file, which an x402 or MPP client sends to a node
+/// Write a task, its base and its tests as one file, for an x402 or MPP client to send
 ///
 /// It holds hidden tests and the reference solution too, and no history.
 #[derive(clap::Args)]

@@ -43,5 +43,7 @@ pub async fn embedder(model: Option<&str>, folder: &Path) -> Result<Option<Embed
     }
     terminal::progress(&format!("Getting {model}"));
     let hub = std::env::var("HF_ENDPOINT").unwrap_or(HUB.into());
-    Embedder::open(&download(&hub, model, &folder.join("models")).await?).map(Some)
+    let downloaded = download(&hub, model, &folder.join("models")).await?;
+    terminal::end_step();
+    Embedder::open(&downloaded).map(Some)
 }

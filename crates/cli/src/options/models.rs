@@ -15,12 +15,15 @@ pub struct ModelOptions {
     pub models: Option<std::ffi::OsString>,
 }
 
+pub fn usual_models() -> Option<PathBuf> {
+    Some(super::home().ok()?.join("models.toml")).filter(|file| file.exists())
+}
+
 impl ModelOptions {
     /// With no file named and none at home, there is no model.
     pub fn open(&self) -> anyhow::Result<Models> {
         let named = self.models.as_ref().filter(|file| !file.is_empty()).map(PathBuf::from);
-        let at_home = || Some(super::home().ok()?.join("models.toml")).filter(|file| file.exists());
-        let Some(file) = named.or_else(at_home) else { return Ok(Models::default()) };
+        let Some(file) = named.or_else(usual_models) else { return Ok(Models::default()) };
         Models::parse(&written::bytes(&file, 1)?, |name| std::env::var(name).ok()).map_err(|error| {
             hinted("models_invalid", format!("{}: {}", file.display(), error.problem), error.hint)
         })

@@ -269,6 +269,7 @@ pub fn interruption() -> Arc<AtomicBool> {
             loop {
                 tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
                 if set.swap(true, Ordering::Relaxed) {
+                    terminal::end_step();
                     std::process::exit(BY_SIGINT);
                 }
                 terminal::note(

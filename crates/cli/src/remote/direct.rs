@@ -10,6 +10,7 @@ use holdback_client::{Chain, Client, Wallet};
 use super::Access;
 use super::ids::Prefix;
 use super::saved::{PinnedNode, SavedJob};
+use crate::config::RPC_URL;
 use crate::options::{WalletOptions, read_deployment};
 use crate::terminal::hinted;
 use crate::typed;
@@ -52,6 +53,11 @@ impl Direct {
         self.rpc_url.is_some()
     }
 
+    /// For what only the chain can do. A setting alone never takes a command past its node.
+    pub fn endpoint(&self) -> Option<Url> {
+        self.rpc_url.clone().or_else(|| typed::http_url(&std::env::var(RPC_URL).ok()?).ok())
+    }
+
     pub fn has_deployment(&self) -> bool {
         self.deployment.is_some()
     }
@@ -81,7 +87,7 @@ impl Direct {
         saved: Option<Deployed>,
         gas: Option<&Wallet>,
     ) -> anyhow::Result<Chain> {
-        let url = self.rpc_url.as_ref().ok_or_else(|| {
+        let url = self.endpoint().ok_or_else(|| {
             hinted(
                 "rpc_missing",
                 "This goes straight to the chain",
@@ -97,6 +103,6 @@ impl Direct {
                 pinned.ok_or_else(|| hinted("deployment_missing", "No escrow is known here", hint))?.deployed
             }
         };
-        Ok(Chain::connect(url, &deployed, gas.map(Wallet::signer)).await?)
+        Ok(Chain::connect(&url, &deployed, gas.map(Wallet::signer)).await?)
     }
 }

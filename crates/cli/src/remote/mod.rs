@@ -23,6 +23,7 @@ pub use self::direct::{Direct, Sending};
 pub use self::errors::problem_of;
 use self::saved::PinnedNode;
 pub use self::way::{Source, Way};
+use crate::config::NODE_USUAL;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
 use crate::typed;
@@ -45,7 +46,7 @@ pub struct Access {
     #[arg(global = true, help_heading = "Wallet")]
     pub owner: Option<Address>,
     /// The node's URL
-    #[arg(long, env = "HOLDBACK_NODE", default_value = "http://127.0.0.1:8402", value_name = "URL")]
+    #[arg(long, env = "HOLDBACK_NODE", default_value = NODE_USUAL, value_name = "URL")]
     #[arg(global = true, help_heading = "Node")]
     pub node: String,
     /// Accept that the node has another escrow, verifier or log than when you first used it
@@ -140,7 +141,9 @@ impl Access {
         if let Ok(done) = tokio::time::timeout(QUIET_WAIT, &mut work).await {
             return done;
         }
-        terminal::note("The node has not finished yet. If you stop waiting with Ctrl-C, it still carries on");
+        terminal::note_within_step(
+            "The node has not finished yet. If you stop waiting with Ctrl-C, it still carries on",
+        );
         work.await
     }
 

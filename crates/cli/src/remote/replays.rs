@@ -57,7 +57,7 @@ pub fn examiner(access: &Access) -> anyhow::Result<Subprocess> {
     Ok(Subprocess { cache: home()?.join("cache"), private: secrets.collect() })
 }
 
-/// The chain at `--rpc-url`, or else the one inside the node, which then has no other.
+/// The chain at `--rpc-url`, or else the one inside the node, which then has no other, or else that of the settings.
 pub async fn chain(
     access: &Access,
     direct: &Direct,
@@ -70,6 +70,7 @@ pub async fn chain(
             let url = format!("{}/rpc", client.url()).parse()?;
             Ok(Chain::connect(&url, &client.node().deployed(), gas.map(Wallet::signer)).await?)
         }
+        _ if direct.endpoint().is_some() => direct.connect(access, gas).await,
         _ => Err(hinted(
             "rpc_missing",
             "The node's verdicts are what is checked, so the chain's record must come from elsewhere",

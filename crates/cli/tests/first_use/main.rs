@@ -25,7 +25,7 @@ fn first_use(stage: &Stage, cores: &str) -> (Value, bool) {
             "pass/honest.patch",
         ]);
         holdback.current_dir(stage.path("")).env("HOLDBACK_CACHE", stage.path(&format!("cache{cores}")));
-        Done::from(holdback.args(arguments).output().unwrap())
+        Done::from(holdback.env("HOLDBACK_CONFIG", "/dev/null").args(arguments).output().unwrap())
     };
     let waited = check(&[]).stderr.contains(TRIAL_AFTERWARDS);
     let result = check(&["--json"]).verdict();

@@ -1,5 +1,6 @@
 //! A node, buyers and providers as separate processes of the real binary.
 
+mod command_line;
 mod compressing;
 mod delegates;
 mod disputes;
@@ -10,6 +11,8 @@ mod hooks;
 mod logging;
 #[path = "../support/mini.rs"]
 mod mini;
+#[path = "../support/pages.rs"]
+mod pages;
 mod paying;
 mod posting;
 mod quotes;

@@ -8,6 +8,7 @@ fn pytest(file: &str) {
     let done = Command::new(PYTHON)
         .args(["-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "-s", file])
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/service"))
+        .env("HOLDBACK_CONFIG", "/dev/null")
         .env("HOLDBACK_PROGRAM", env!("CARGO_BIN_EXE_holdback"))
         .output()
         .expect("`scripts/tools` has been run");

@@ -26,6 +26,7 @@ class Node:
             name: value for name, value in os.environ.items() if not name.startswith("HOLDBACK_")
         }
         self.environment["HOLDBACK_PASSWORD"] = PASSWORD
+        self.environment["HOLDBACK_CONFIG"] = os.devnull
 
     def command(self, *options):
         return [PROGRAM, "serve", "--json", "--listen", "127.0.0.1:0", "--data", self.data, *options]

@@ -92,10 +92,11 @@ impl Stage {
         "change.patch"
     }
 
-    /// The binary, started in the stage.
+    /// The binary, started in the stage, with no config file.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_holdback"));
         command.current_dir(self.path("")).env("HOLDBACK_CACHE", self.path("cache"));
+        command.env("HOLDBACK_CONFIG", "/dev/null");
         command
     }
 

@@ -20,11 +20,15 @@ use crate::options::{WalletOptions, read_deployment};
 use crate::terminal::{self, hinted};
 use crate::typed::{address, address_or_none, amount, http_url};
 
-/// Limit new jobs, propose new rules for disputes, grant from the reserve, or pass on the right to do so
+/// Limit new jobs, propose rules for disputes, grant from the reserve, or pass that on
 ///
 /// The administrator cannot touch a job under way, stop a refund or a withdrawal, or move any money but
 /// the reserve's, up to its daily cap. New rules wait until all stake could have left.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback admin status --rpc-url URL
+  holdback admin cap '500 USDC' --rpc-url URL
+  holdback admin pause --calldata")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,
@@ -78,12 +82,12 @@ enum Action {
         #[arg(long, required = true)]
         for_ever: bool,
     },
-    /// The dispute contract that the stake vault obeys
+    /// Show or replace the dispute contract that the stake vault obeys
     Rules {
         #[command(subcommand)]
         action: Option<rules::Action>,
     },
-    /// The reserve, which repays what rulings could not recover
+    /// Show or spend the reserve, which repays what rulings could not recover
     Reserve {
         #[command(subcommand)]
         action: Option<reserve::Action>,

@@ -15,8 +15,14 @@ use crate::options::ModelOptions;
 use crate::remote::Access;
 use crate::terminal::{self, hinted};
 
-/// Draft a task, assess one, screen a diff or plan a retry. No verdict or payment depends on it
+/// Draft a task, assess one, screen a diff or plan a retry
+///
+/// No verdict or payment depends on it.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  holdback advise draft 'Make split() lose no cent. 5 USDC, within two days'
+  holdback advise assess 7c1e
+  holdback advise retry holdback.toml my-branch")]
 pub struct Arguments {
     #[command(subcommand)]
     action: Action,

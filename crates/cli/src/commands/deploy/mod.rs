@@ -31,7 +31,7 @@ use crate::typed::{address, address_or_none, amount, http_url, positive_amount, 
 #[command(after_help = "Examples:
   holdback deploy --rpc-url http://127.0.0.1:8545 --test-token
   holdback deploy --rpc-url URL --network base-sepolia
-  holdback deploy --rpc-url URL --network base --treasury 0x.. --judges 0x.. --admin 0x..")]
+  holdback deploy --rpc-url URL --network base --treasury 0xTREASURY --judges 0xJUDGES --admin 0xADMIN")]
 #[command(group = clap::ArgGroup::new("money").args(["network", "token", "test_token"]).required(true).multiple(true))]
 pub struct Arguments {
     /// The chain's JSON-RPC endpoint

@@ -195,6 +195,8 @@ pub async fn watch(arguments: &Watch, access: &Access) -> anyhow::Result<ExitCod
     filter.subject = Some(id);
     let mut events = client.events(filter);
     let mut has_lost_sight = false;
+    let waiting = || terminal::passing_progress("Waiting for the next event");
+    waiting();
     while !has_lost_sight && success(&subject).is_none() {
         let event = tokio::time::timeout(WATCH_REREAD, events.next()).await.ok().transpose()?.flatten();
         let now = match subject {
@@ -206,6 +208,7 @@ pub async fn watch(arguments: &Watch, access: &Access) -> anyhow::Result<ExitCod
         if let Some(event) = event {
             filter.after = Some(event.id);
             print(access, &event);
+            waiting();
         }
         has_lost_sight = now.is_none();
         subject = now.unwrap_or(subject);

@@ -27,7 +27,7 @@ const FILE: &str = "provider.toml";
 #[derive(clap::Args)]
 #[command(after_help = "In order, with a wallet that has money:
   holdback provider init
-  holdback stake add 10    (and --arbiter, here and in the manifest, if the node suggests none)
+  holdback stake add 10    # and --arbiter, here and in the manifest, if the node suggests none
   holdback provider publish
   holdback provider trial
   holdback work --budget 1 -- my-agent")]

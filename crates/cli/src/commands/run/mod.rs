@@ -23,7 +23,7 @@ use super::check::Report;
 use crate::options::{RunOptions, interruption};
 use crate::terminal;
 
-/// Run an agent on a task, sealed, and get its patch, the verdict, the cost and a signed trajectory
+/// Run an agent sealed, and get its patch, the verdict, the cost and a signed record
 ///
 /// The agent reaches its models through a gateway, which holds the keys of this environment: OPENAI_API_KEY,
 /// ANTHROPIC_API_KEY, GEMINI_API_KEY. Exits 0 on a pass, 1 on a fail, and 2 if undecided or the input is unusable.

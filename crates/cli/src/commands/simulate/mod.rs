@@ -19,10 +19,11 @@ const RULES: [(Rules, &str, &str); 3] = [
     (Rules::NoPriceFloor, "no-price-floor", "No max(..., V)"),
 ];
 
-/// Play cheating strategies against the audit rules, and against them with one part switched off
+/// Play cheating strategies against the audit rules, whole and with a part switched off
 ///
 /// Exits 1 if any gains significantly under the whole rules.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  holdback simulate --out simulation")]
 pub struct Arguments {
     /// The folder for cells.csv and the plots. Files of those names are replaced
     #[arg(long, default_value = "holdback-simulation", value_name = "DIR")]

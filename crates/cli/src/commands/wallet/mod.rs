@@ -42,7 +42,7 @@ enum Action {
     /// Show what the wallet holds, is owed and has prepaid
     #[command(after_help = "Examples:
   holdback wallet balance
-  holdback wallet balance --delegate agent
+  holdback wallet balance --delegate 0xAGENT
   holdback wallet balance --wallet agent --for 0xOWNER")]
     Balance(money::Balance),
     /// Get test money from a node that has a faucet

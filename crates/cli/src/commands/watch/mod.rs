@@ -28,7 +28,7 @@ use crate::typed;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   holdback watch --dry-run --once
-  holdback watch --budget '20 USDC' --arbiter 0x5aAe... --rpc-url https://mainnet.base.org")]
+  holdback watch --budget '20 USDC' --arbiter 0xARBITER --rpc-url https://mainnet.base.org")]
 #[command(mut_arg("rpc_url", |arg| {
     arg.help("Read the chain at this JSON-RPC endpoint, and challenge there if the node will not. Needed unless the node's chain is its own")
         .help_heading(None::<&str>)

@@ -110,7 +110,7 @@ impl<'a> Workshop<'a> {
     /// A fault if this machine cannot run the task. Otherwise any reason why a pass here could not be claimed.
     pub async fn survey(&self, task: &Task, claims: bool) -> anyhow::Result<Result<Option<String>, Fault>> {
         let question = Question::Survey(self.undertaking(task, claims).into());
-        Ok(match self.examiner.ask(task.copy()?.path(), question).await {
+        Ok(match self.ask(task.copy()?.path(), question).await {
             Answer::Surveyed { doubt } => Ok(doubt),
             other => Err(fault_of(other)),
         })
@@ -132,7 +132,7 @@ impl<'a> Workshop<'a> {
         let scratch = task.copy()?;
         fs::write(scratch.path().join(files::WORK), patch)?;
         self.stop_file.set(Some(scratch.path().join(files::STOP)));
-        let answer = self.examiner.ask(scratch.path(), Question::Work(assignment.into())).await;
+        let answer = self.ask(scratch.path(), Question::Work(assignment.into())).await;
         self.stop_file.set(None);
         if let Answer::Worked(worked) = &answer {
             worked.warnings.iter().for_each(|warning| terminal::warning(warning));
@@ -160,6 +160,12 @@ impl<'a> Workshop<'a> {
 
     pub fn is_stopping(&self) -> bool {
         self.is_stopping.get()
+    }
+
+    async fn ask(&self, folder: &Path, question: Question) -> Answer {
+        // The examiner's process writes its own steps to the terminal.
+        terminal::end_step();
+        self.examiner.ask(folder, question).await
     }
 
     fn undertaking(&self, task: &Task, claims: bool) -> Undertaking {

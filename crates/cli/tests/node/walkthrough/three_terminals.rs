@@ -1,39 +1,35 @@
-//! The README's own commands, each party's in a shell of its own.
+//! The README's hire through a node, each party's in a shell of its own.
 
-use std::fs::{self, File};
-use std::path::Path;
-use std::process::Command;
+use std::fs::File;
 
+use super::reader;
+use crate::pages::{self, Block};
 use crate::world::{FEE, PURSE, Process, World, eventually, text};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const FAUCET: &str = "holdback wallet faucet";
 
+/// Whose terminal a block is for, if its first line says so.
+pub fn party_of(block: &Block) -> Option<&'static str> {
+    ["node", "buyer", "provider"]
+        .into_iter()
+        .find(|party| block.text.starts_with(&format!("# The {party}\n")))
+}
+
 fn block(party: &str) -> String {
-    let readme = fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap();
-    let (_, rest) = readme.split_once(&format!("```sh\n# The {party}\n")).unwrap();
-    rest.split_once("```").unwrap().0.into()
+    let mut blocks = pages::blocks(pages::README);
+    blocks.retain(|block| party_of(block) == Some(party));
+    assert_eq!(blocks.len(), 1, "blocks for the {party}");
+    blocks[0].text.split_once('\n').unwrap().1.into()
 }
 
 /// The shell goes on after a failure, as a terminal does, and marks it in its output.
 fn shell(world: &World, party: &str, commands: &str) -> Process {
-    let programs = Path::new(env!("CARGO_BIN_EXE_holdback")).parent().unwrap();
     let output = File::create(world.stage.path(&format!("{party}.out"))).unwrap();
-    let folder = world.stage.path(&format!("terminals/{party}"));
-    fs::create_dir_all(&folder).unwrap();
-    let mut bash = Command::new("bash");
+    let mut bash = reader::bash(&world.stage.path(&format!("terminals/{party}")));
     world
         .as_user(party, &mut bash)
-        .args(["-c", &format!("trap 'echo \"EXIT $?: $BASH_COMMAND\"' ERR\n{commands}")])
-        .current_dir(ROOT)
-        .env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()))
-        .env("TMPDIR", folder)
-        .envs([
-            ("GIT_CONFIG_GLOBAL", "/dev/null"),
-            ("GIT_CONFIG_NOSYSTEM", "1"),
-            ("EMAIL", "test@example.com"),
-        ])
-        .envs([("GIT_AUTHOR_NAME", "test"), ("GIT_COMMITTER_NAME", "test")])
+        .args(["-c", &format!("{}\n{commands}", reader::MARK_FAILURES)])
+        .current_dir(pages::ROOT)
         .stderr(output.try_clone().unwrap())
         .stdout(output);
     Process(bash.spawn().unwrap())
