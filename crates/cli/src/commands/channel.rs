@@ -37,18 +37,24 @@ enum Action {
     Open(Open),
     /// Add to a channel's deposit
     TopUp {
+        /// The channel's id
         channel: Prefix,
+        /// How much to add
         #[arg(value_parser = typed::positive_amount)]
         amount: Amount,
     },
     /// List your channels, as buyer, signer or provider, and save their newest bills
     List,
     /// Show a channel, and save its newest bill
-    Show { channel: Prefix },
+    Show {
+        /// The channel's id
+        channel: Prefix,
+    },
     /// Pay the provider, and return the rest to the buyer
     ///
     /// With --rpc-url it has the newest saved bill paid and starts the notice. Run it again once that is over.
     Close {
+        /// The channel's id
         channel: Prefix,
         #[command(flatten)]
         sending: Sending,
@@ -57,8 +63,10 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Open {
+    /// Whom the channel pays
     #[arg(value_parser = typed::address)]
     provider: Address,
+    /// How much to set aside
     #[arg(value_parser = typed::positive_amount)]
     deposit: Amount,
     /// The key that may spend it, such as an agent's [default: the wallet's]

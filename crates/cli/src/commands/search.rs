@@ -22,8 +22,10 @@ const DESCRIPTION_CHARACTERS_SHOWN: usize = 160;
 pub struct Arguments {
     /// What you want done, in words
     query: Vec<String>,
+    /// Only those who offer this category of task
     #[arg(long, value_name = "NAME", value_parser = category_named)]
     category: Option<String>,
+    /// The highest price to list
     #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
     price_max: Option<Amount>,
     /// The least attestation that it offers: software, tpm or hardware
@@ -32,6 +34,7 @@ pub struct Arguments {
     /// `match`, or `value` for expected passes per dollar [default: match, or value with no query]
     #[arg(long, value_name = "ORDER", value_parser = named::<Order>)]
     by: Option<Order>,
+    /// How many to list
     #[arg(long, default_value_t = 10, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=100))]
     limit: u8,
     #[command(flatten)]

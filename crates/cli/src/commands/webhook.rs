@@ -25,11 +25,17 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Add a URL, and print the secret that signs its deliveries (Standard Webhooks)
-    Add { url: String },
+    Add {
+        /// Where the node posts events
+        url: String,
+    },
     /// List your webhooks. With --json it prints their secrets too
     List,
     /// Remove a webhook by its id, or the beginning of it
-    Remove { id: Prefix },
+    Remove {
+        /// The webhook's id
+        id: Prefix,
+    },
 }
 
 pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode> {

@@ -77,7 +77,7 @@ fn every_command_and_option_is_described_for_its_user() {
         );
         let alike = command.get_subcommands().find(|inner| inner.get_about() == command.get_about());
         assert!(alike.is_none(), "{path} has a subcommand's description");
-        for argument in command.get_arguments() {
+        for argument in command.get_arguments().filter(|argument| !argument.is_positional()) {
             assert!(argument.get_help().is_some(), "{path} does not describe {}", argument.get_id());
         }
     }

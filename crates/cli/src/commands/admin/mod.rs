@@ -94,6 +94,7 @@ enum Action {
     },
     /// Make test money, with the wallet that deployed the test token
     Mint {
+        /// Who gets it
         #[arg(value_parser = address)]
         address: Address,
         /// An amount such as "100 USDC"

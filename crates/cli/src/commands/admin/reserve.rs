@@ -15,6 +15,7 @@ pub enum Action {
     Show,
     /// Award money to somebody whom a ruling could not make whole. It cannot be taken back
     Grant {
+        /// Who gets the money
         #[arg(value_parser = address)]
         address: Address,
         /// An amount such as "100 USDC"
@@ -23,6 +24,7 @@ pub enum Action {
     },
     /// Send an account what it was awarded, as far as the balance goes. Anyone may
     Pay {
+        /// Who gets the money
         #[arg(value_parser = address)]
         address: Address,
     },

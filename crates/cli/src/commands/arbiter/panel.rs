@@ -52,7 +52,7 @@ pub struct Register {
 /// Show who is behind an arbiter's address
 #[derive(clap::Args)]
 pub struct Show {
-    /// [default: the one that the node suggests]
+    /// The arbiter's address [default: the one that the node suggests]
     #[arg(value_parser = typed::address)]
     arbiter: Option<Address>,
     #[command(flatten)]

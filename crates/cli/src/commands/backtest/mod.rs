@@ -35,6 +35,7 @@ pub struct Arguments {
     /// Where to draw tasks solved against dollars spent
     #[arg(long, default_value = "backtest.svg", value_name = "FILE")]
     plot: PathBuf,
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

@@ -19,6 +19,7 @@ use crate::typed;
 pub struct Arguments {
     /// The job's id
     job: Prefix,
+    /// From 1 to 5
     #[arg(value_parser = clap::value_parser!(u8).range(1..=5))]
     stars: u8,
     /// Which provider, if several have held the job [default: the last]

@@ -42,6 +42,7 @@ pub struct Arguments {
 enum Action {
     /// Write a manifest to fill in
     Init {
+        /// Where to write it
         #[arg(default_value = FILE)]
         file: PathBuf,
     },
@@ -55,6 +56,7 @@ enum Action {
     Trial,
     /// Show a listing. For your own, check in, and see what it lacks
     Show {
+        /// Whose listing [default: your own]
         #[arg(value_parser = typed::address)]
         provider: Option<Address>,
     },
@@ -62,6 +64,7 @@ enum Action {
     Register(identity::Rpc),
     /// Have a job's outcome recorded as an ERC-8004 validation. Your wallet pays the gas of the request
     Validate {
+        /// The job's id
         job: Prefix,
         #[command(flatten)]
         rpc: identity::Rpc,

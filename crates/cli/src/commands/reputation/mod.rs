@@ -29,7 +29,7 @@ pub struct Arguments {
 enum Action {
     /// Show what the node makes of an account's jobs
     Show {
-        /// [default: your own]
+        /// Whose record [default: your own]
         #[arg(value_parser = typed::address)]
         account: Option<Address>,
     },

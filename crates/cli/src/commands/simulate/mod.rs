@@ -31,6 +31,7 @@ pub struct Arguments {
     /// Careers of up to 100 jobs in each cell. With fewer, rare slashes would be missed
     #[arg(long, default_value_t = 400, value_parser = clap::value_parser!(u32).range(200..=100_000), value_name = "N")]
     careers: u32,
+    /// The same seed plays the same careers
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// Print {"rules": [{"name", "cells", "gaining", "plot"}], "table"}

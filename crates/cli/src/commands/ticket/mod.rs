@@ -52,9 +52,13 @@ enum Action {
         waiting: bool,
     },
     /// Show where a ticket stands
-    Show { ticket: Prefix },
+    Show {
+        /// The ticket's id
+        ticket: Prefix,
+    },
     /// Get a git repository at the ticket's base
     Base {
+        /// The ticket's id
         ticket: Prefix,
         /// The folder to make [default: ticket-ID]
         #[arg(long, short, value_name = "FOLDER")]
@@ -62,6 +66,7 @@ enum Action {
     },
     /// Send work, and wait until it is paid for or has failed
     Submit {
+        /// The ticket's id
         ticket: Prefix,
         /// The folder that `holdback ticket base` made, a patch file, or `-` for standard input
         #[arg(default_value = ".")]
@@ -70,9 +75,13 @@ enum Action {
         parts: Parts,
     },
     /// Turn a ticket down. Its buyer pays nothing
-    Decline { ticket: Prefix },
+    Decline {
+        /// The ticket's id
+        ticket: Prefix,
+    },
     /// Wait for a ticket to end, and save its receipt and any work that you paid for
     Collect {
+        /// The ticket's id
         ticket: Prefix,
         /// The folder to write to [default: work-ID]
         #[arg(long, short, value_name = "FOLDER")]

@@ -25,6 +25,7 @@ pub struct Arguments {
     /// Runs, or folders of runs [default: all that `holdback run` and `holdback work` have kept]
     #[arg(value_name = "FOLDER")]
     folders: Vec<PathBuf>,
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

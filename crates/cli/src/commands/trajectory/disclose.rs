@@ -32,11 +32,13 @@ pub enum Disclosure {
 pub struct Arguments {
     #[command(flatten)]
     source: Source,
+    /// How much to show
     #[arg(long, default_value = "outcome")]
     level: Disclosure,
     /// At the level `outcome`, also show this step with all its parts. Repeat it for several
     #[arg(long, value_name = "NUMBER")]
     step: Vec<u64>,
+    /// The file to write, or the folder at the level `everything`
     #[arg(long, short, value_name = "PATH")]
     out: PathBuf,
 }

@@ -30,6 +30,7 @@ pub struct Arguments {
     /// Fail unless a machine on this list attests the run
     #[arg(long, value_name = "FILE")]
     measurements: Option<PathBuf>,
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

@@ -43,7 +43,7 @@ pub struct Arguments {
     /// Who is to do it [default: anyone, which needs an escrow or a shared result]
     #[arg(long, value_name = "ADDRESS", value_parser = typed::address)]
     provider: Option<Address>,
-    /// [default: the task's]
+    /// What a pass pays [default: the task's]
     #[arg(long, value_name = "AMOUNT", value_parser = typed::positive_amount)]
     price: Option<Amount>,
     /// You would pay this provider a small price for ungraded work
