@@ -34,7 +34,10 @@ enum Action {
     /// List what waits for a person
     List,
     /// Show a job's input, its result, and why it is held
-    Show { job: Prefix },
+    Show {
+        /// The job's id
+        job: Prefix,
+    },
     /// The work is good: it passes
     Overrule(Deciding),
     /// The work is not: it fails
@@ -43,6 +46,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Deciding {
+    /// The job's id
     job: Prefix,
     /// As `show` printed it. It refuses if other work is held by now
     #[arg(long, value_name = "ID")]

@@ -2,6 +2,7 @@
 
 mod agents;
 mod browsing;
+mod command_line;
 mod compressing;
 mod delegates;
 mod disputes;
@@ -12,6 +13,8 @@ mod hooks;
 mod logging;
 #[path = "../support/mini.rs"]
 mod mini;
+#[path = "../support/pages.rs"]
+mod pages;
 mod paying;
 mod posting;
 mod quotes;

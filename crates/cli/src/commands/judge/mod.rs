@@ -39,6 +39,7 @@ enum Action {
     List(Direct),
     /// As the tribunal's keeper: let an account be a judge, or change its weight
     Admit {
+        /// The judge's address
         #[arg(value_parser = typed::address)]
         judge: Address,
         /// Whose model it asks. No panel has two of one vendor
@@ -52,6 +53,7 @@ enum Action {
     },
     /// As the keeper: have a judge drawn no more. Its stake stays its own
     Dismiss {
+        /// The judge's address
         #[arg(value_parser = typed::address)]
         judge: Address,
         #[command(flatten)]
@@ -59,6 +61,7 @@ enum Action {
     },
     /// Add to your stake as a judge
     Stake {
+        /// How much to add
         #[arg(value_parser = typed::positive_amount)]
         amount: Amount,
         #[command(flatten)]
@@ -79,6 +82,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct OfJob {
+    /// The job's id
     job: Prefix,
     #[command(flatten)]
     direct: Direct,
