@@ -95,7 +95,7 @@ interface ITribunal is IPayer {
     function serve(address court, address arbiter) external;
 
     /// By the keeper. It also changes a judge's weight, and a weight of zero dismisses it.
-    function admit(address judge, bytes16 vendor, uint8 weight) external;
+    function admit(address account, bytes16 vendor, uint8 weight) external;
 
     /// With the judge's `ReceiveWithAuthorization` to this contract, valid after 0. It takes a resignation back.
     function stake(uint64 amount, uint64 validBefore, bytes32 nonce, bytes calldata authorization) external;

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use holdback_api::Job;
 use holdback_protocol::escrow::State;
 use holdback_protocol::text::printable;
+use holdback_protocol::verdict::Decision;
 use maud::{Markup, html};
 use serde::Serialize;
 
@@ -41,6 +42,7 @@ pub fn state(job: &Job) -> Markup {
     match (job.pending, job.state) {
         _ if job.has_open_case() => badge(Tone::Wait, "Challenged"),
         _ if job.is_clawed_back() => badge(Tone::Bad, "Revoked"),
+        _ if is_approved(job) => badge(Tone::Good, "Approved"),
         (Some(holdback_api::Pending::Reviewing), _) => badge(Tone::Wait, "Held"),
         (Some(pending), _) => badge(Tone::Busy, sentence(pending)),
         (_, state @ (State::Paid | State::Passed)) => badge(Tone::Good, sentence(state)),
@@ -48,6 +50,13 @@ pub fn state(job: &Job) -> Markup {
         (_, state @ State::Accepted) => badge(Tone::Busy, sentence(state)),
         (_, state) => badge(Tone::Plain, sentence(state)),
     }
+}
+
+/// Only the buyer's approval pays a provider whose last verdict was a fail, where no arbiter ruled.
+pub fn is_approved(job: &Job) -> bool {
+    let mut own = job.submissions.iter().rev().filter(|it| Some(it.provider) == job.provider);
+    let verdict = own.find_map(|it| it.outcome.as_ref()).map(|it| it.verdict);
+    job.state == State::Paid && job.case.is_none() && verdict == Some(Decision::Fail)
 }
 
 /// A name of the API's, such as `attempt_failed`, as `Attempt failed`.

@@ -3,8 +3,9 @@
 use alloy_primitives::Address;
 use holdback_protocol::receipt::certificate::Certificate;
 use holdback_protocol::receipt::composite::{Link, Proven};
-use holdback_protocol::receipt::{Fault, Refusal};
+use holdback_protocol::receipt::{Cause, Fault, Refusal};
 use holdback_protocol::text::counted;
+use holdback_protocol::times::utc;
 use maud::{Markup, html};
 
 use crate::Frame;
@@ -16,8 +17,11 @@ pub struct Examined {
 }
 
 pub enum OnChain {
-    /// With what it contradicts.
-    Answered(Vec<Fault>),
+    Answered {
+        /// What it contradicts.
+        faults: Vec<Fault>,
+        has_open_case: bool,
+    },
     Silent,
     /// It names another deployment than this node's, or none.
     Elsewhere,
@@ -57,13 +61,18 @@ fn result(frame: &Frame, Examined { link, chain }: &Examined) -> Markup {
         }
         Err(Refusal::Unsupported(why)) => return headline(Tone::Wait, "It could not be checked", why),
     };
-    let faults = if let OnChain::Answered(faults) = chain { Some(&faults[..]) } else { None };
+    let faults = if let OnChain::Answered { faults, .. } = chain { Some(&faults[..]) } else { None };
     let is_confirmed = faults.is_some_and(<[Fault]>::is_empty);
     let Findings { verifier, checked, assumed, needs_chain } = findings(&link.proven, is_confirmed);
     let (tone, title, text) = match faults {
         Some([_, ..]) => {
             (Tone::Bad, "The chain contradicts it", "Its signatures hold, but it is not how the job stands.")
         }
+        _ if matches!(chain, OnChain::Answered { has_open_case: true, .. }) => (
+            Tone::Wait,
+            "It holds, and is being challenged",
+            "The job is before its arbiter, whose ruling can send the price the other way.",
+        ),
         _ if link.composed.is_some() => (
             Tone::Wait,
             "Its parts hold offline",
@@ -145,7 +154,11 @@ fn about(proven: &Proven) -> Markup {
             Proven::Job(verified) => {
                 @if let Some(attempt) = &verified.receipt.attempt { (verdict(attempt.verdict.message.passed)) }
                 @if let Some(derived) = &verified.verdict { (fact("Reason", prose(&derived.reason.message))) }
-                (fact("State", html! { (sentence(verified.receipt.settlement.state)) }))
+                (fact("State", html! {
+                    (sentence(verified.receipt.settlement.state))
+                    @if matches!(verified.receipt.settlement.cause, Cause::Approval(_)) { ", since the buyer approved payment" }
+                }))
+                @if let Some(until) = verified.receipt.challengeable_until() { (fact("Challenges close", html! { (utc(until)) })) }
                 @for (party, amount) in verified.payments() { (fact(&format!("To the {party}"), html! { (amount) })) }
             }
             Proven::Ticket(verified) if verified.receipt.ticket.trusted => (fact("Verdict", html! { "None: the buyer trusted the provider" })),

@@ -28,12 +28,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
     })
 }
 
-/// Escapes whatever could steer a terminal, start a new line or reorder the text around it.
+/// Escapes whatever could steer a terminal, start a new line, reorder the text around it, or hide words from a person.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         let reorders = matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-        if character.is_control() || reorders {
+        // A model reads tag characters, which the person beside it does not see. Joiners stay: scripts need them.
+        let hides = matches!(character, '\u{200B}' | '\u{2060}'..='\u{2064}' | '\u{E0000}'..='\u{E01EF}');
+        if character.is_control() || reorders || hides {
             shown.extend(character.escape_default());
         } else {
             shown.push(character);
@@ -74,6 +76,7 @@ mod tests {
 
     #[test]
     fn escapes_terminal_controls() {
+        assert_eq!(printable("a\u{200b}\u{e0041}"), "a\\u{200b}\\u{e0041}");
         assert_eq!(printable("é\x1b[2J\n\u{202e}"), "é\\u{1b}[2J\\n\\u{202e}");
     }
 }

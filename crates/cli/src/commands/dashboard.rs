@@ -10,7 +10,7 @@ use crate::remote::Access;
 /// Sign in to the node's dashboard
 ///
 /// It prints a link that works once, in ten minutes, in any browser. That browser then sees what this wallet may for
-/// twelve hours. It gets no key, and can spend nothing.
+/// twelve hours. It gets no key. All that it can do with your money is to pick for a waiting `hire --browser`.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  holdback dashboard")]
 pub struct Arguments {

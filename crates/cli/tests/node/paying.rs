@@ -62,6 +62,20 @@ impl<'a> Agent<'a> {
             .unwrap()
     }
 
+    /// On Tempo a payer also pays the chain's fee in the token, so the repayment shows in the logs.
+    fn is_repaid_a_fee(&self) {
+        let world = self.world;
+        let (operator, token) = (world.deployed("treasury"), world.deployed("token"));
+        let kind = keccak256("Transfer(address,address,uint256)");
+        let query = json!({"fromBlock": "0x0", "address": token, "topics": [kind, format!("0x{:0>64}", &operator[2..]), format!("0x{:0>64}", &self.address[2..])]});
+        let repaid = eventually(|| {
+            serde_json::from_str::<Vec<Value>>(&world.cast(&format!("rpc eth_getLogs {query}")))
+                .unwrap()
+                .pop()
+        });
+        assert_eq!(repaid["data"], format!("{FEE:#066x}"));
+    }
+
     /// Returns the sale and the order.
     fn buys_a_verdict_and_funds_a_job(&self, client: &str, provider: &str) -> [Value; 2] {
         let (world, escrow) = (self.world, self.world.deployed("escrow"));
@@ -228,6 +242,19 @@ fn a_verdict_completes_or_rejects_the_erc_8183_job_that_names_its_package_and_wo
 }
 
 #[test]
+fn on_tempo_a_payment_that_is_mined_after_its_request_ended_is_repaid() {
+    let world = World::on_tempo();
+    let agent = Agent::new(&world, "tempo");
+    world.cast("rpc evm_setAutomine false");
+    let late = agent.post("mppx tempo", "/v1/verdicts", json!({"patch": answer("42")}));
+    assert_eq!(late["body"]["code"], "unconfirmed", "{late}");
+    world.cast("rpc evm_mine");
+    world.cast("rpc evm_setAutomine true");
+    world.pass_time(601);
+    agent.is_repaid_a_fee();
+}
+
+#[test]
 fn on_tempo_mppx_buys_a_verdict_and_funds_a_job_that_settles() {
     let world = World::on_tempo();
     let (agent, provider, escrow) =
@@ -239,16 +266,9 @@ fn on_tempo_mppx_buys_a_verdict_and_funds_a_job_that_settles() {
         "{sold}"
     );
 
-    // Its payer also pays the chain's fee in the token, so the repayment shows in the logs.
     let junk = agent.post("mppx tempo", "/v1/verdicts", json!({"package": "anVuaw==", "patch": ""}));
     assert_eq!(junk["body"]["code"], "undecided", "{junk}");
-    let (operator, token) = (world.deployed("treasury"), world.deployed("token"));
-    let kind = keccak256("Transfer(address,address,uint256)");
-    let query = json!({"fromBlock": "0x0", "address": token, "topics": [kind, format!("0x{:0>64}", &operator[2..]), format!("0x{:0>64}", &agent.address[2..])]});
-    let repaid = eventually(|| {
-        serde_json::from_str::<Vec<Value>>(&world.cast(&format!("rpc eth_getLogs {query}"))).unwrap().pop()
-    });
-    assert_eq!(repaid["data"], format!("{FEE:#066x}"));
+    agent.is_repaid_a_fee();
 
     let order = json!({"secret": agent.key, "buyer": agent.address, "price": PRICE.to_string(), "provider": provider});
     let funded = agent.post("mppx tempo", "/v1/orders", order);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::browser::{Choice, NewChoice, Pick};
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::denial::{DenialKind, DeskError, Result};
@@ -12,6 +13,15 @@ use crate::{random_bytes, stored};
 
 const CHOICE: &str = "choice";
 const CHOICE_SECONDS: u64 = 15 * 60;
+/// When a buyer's command last asked for its pick.
+const ASKED: &str = "choice_asked";
+/// Longer than the longest wait, so a command that has not asked for this long is gone.
+const ASKED_SECONDS: u64 = 40;
+
+#[derive(Serialize, Deserialize)]
+struct Asked {
+    at: u64,
+}
 
 impl Desk {
     pub async fn offer_choice(&self, buyer: Address, new: NewChoice) -> Result<Choice> {
@@ -23,12 +33,14 @@ impl Desk {
             .store_choice(buyer, self.stored_choice(buyer).await?.map_or(0, |it| it.0), &choice)
             .await?
         {}
+        self.note_asking(buyer).await?;
         Ok(choice)
     }
 
     /// Waits up to `patience` for the pick.
     pub async fn choice(&self, buyer: Address, id: B256, patience: Duration) -> Result<Choice> {
         let (mut changes, end) = (self.changes(), Instant::now() + patience);
+        self.note_asking(buyer).await?;
         loop {
             let (_, choice) =
                 self.stored_choice(buyer).await?.filter(|(_, it)| it.id == id).ok_or_else(gone)?;
@@ -43,6 +55,9 @@ impl Desk {
         let Some((_, choice)) = self.stored_choice(buyer).await?.filter(|(_, it)| self.is_open(it)) else {
             return Ok(None);
         };
+        if !self.is_asking(buyer).await? {
+            return Ok(None);
+        }
         Ok(self.recall(blob(buyer)).await?.filter(|(id, _): &(B256, NewChoice)| *id == choice.id))
     }
 
@@ -53,7 +68,7 @@ impl Desk {
                 self.stored_choice(buyer).await?.filter(|(_, it)| it.id == id).ok_or_else(gone)?;
             if choice.pick == Some(pick) {
                 return Ok(());
-            } else if !self.is_open(&choice) {
+            } else if !self.is_open(&choice) || !self.is_asking(buyer).await? {
                 return Err(gone());
             } else if self.store_choice(buyer, version, &Choice { pick: Some(pick), ..choice }).await? {
                 return Ok(());
@@ -63,6 +78,24 @@ impl Desk {
 
     fn is_open(&self, choice: &Choice) -> bool {
         choice.pick.is_none() && self.now() <= choice.expires
+    }
+
+    async fn is_asking(&self, buyer: Address) -> Result<bool> {
+        let asked: Option<(u64, Asked)> = self.document(ASKED, buyer).await?;
+        Ok(asked.is_some_and(|(_, asked)| self.now() <= asked.at + ASKED_SECONDS))
+    }
+
+    /// It loses only to another request that notes the same.
+    async fn note_asking(&self, buyer: Address) -> Result<()> {
+        let before: Option<(u64, Asked)> = self.document(ASKED, buyer).await?;
+        let mut writing = Writing::default();
+        writing.batch.put(row(
+            ASKED,
+            buyer,
+            before.map_or(0, |it| it.0),
+            stored::encode(&Asked { at: self.now() }),
+        ));
+        self.commit("choice", writing).await.map(drop)
     }
 
     async fn stored_choice(&self, buyer: Address) -> Result<Option<(u64, Choice)>> {

@@ -8,12 +8,14 @@ use axum::response::Response;
 use holdback_chain::inspect;
 use holdback_jobs::{JobView, Paging};
 use holdback_pages::{Filter, Graded, Story, Transaction};
+use holdback_protocol::escrow::State;
 use serde::de::DeserializeOwned;
 
 use super::visit::{Visit, if_allowed};
 use crate::problem::Refusal;
 
 const LISTED: u32 = 30;
+const PAID_SEARCHED_MAX: u32 = 500;
 /// The newest of a job's submissions are told in full.
 const TOLD_MAX: usize = 5;
 
@@ -33,7 +35,13 @@ pub async fn list(mut visit: Visit) -> Response {
             return Ok(holdback_pages::tickets(&visit.frame, filter, &page));
         }
         let view = visit.optional("view", named)?.or(named(usual)).unwrap_or(JobView::Public);
-        let page = visit.desk().jobs(visit.caller(), view, filter.state, paging).await?;
+        let mut page = visit.desk().jobs(visit.caller(), view, filter.state, paging).await?;
+        if filter.state == Some(State::Challenged) && filter.is_first {
+            // A job that was paid at once stays paid while it is challenged.
+            let newest = Paging { after: None, limit: PAID_SEARCHED_MAX };
+            let paid = visit.desk().jobs(visit.caller(), view, Some(State::Paid), newest).await?;
+            page.items.splice(..0, paid.items.into_iter().filter(|job| job.has_open_case()));
+        }
         visit.name_providers(&page.items).await?;
         Ok(holdback_pages::jobs(&visit.frame, filter, &page))
     };

@@ -4,7 +4,7 @@ use axum::body::Bytes;
 use axum::extract::Request;
 use axum::http::header;
 use axum::response::{Html, Response};
-use holdback_jobs::{confirm, confirm_ticket};
+use holdback_jobs::{DisputeStatus, confirm, confirm_ticket};
 use holdback_pages::{Examined, OnChain};
 use holdback_protocol::receipt::composite::{self, Link, Proven};
 
@@ -56,12 +56,18 @@ async fn examine(visit: &Visit, file: Bytes) -> Answer<Examined> {
     let (chain, ours) = (&visit.desk().parts().chain, visit.desk().deployment());
     let asked = match link.as_ref().map(|link| &link.proven) {
         Ok(Proven::Job(verified)) if verified.receipt.deployment == *ours => {
-            confirm(chain, verified).await.map(|it| it.faults).ok()
+            confirm(chain, verified).await.ok().map(|it| OnChain::Answered {
+                faults: it.faults,
+                has_open_case: it.dispute.is_some_and(|it| it.status == DisputeStatus::Open),
+            })
         }
         Ok(Proven::Ticket(verified)) if verified.receipt.deployment == *ours => {
-            confirm_ticket(chain, verified).await.ok()
+            confirm_ticket(chain, verified)
+                .await
+                .ok()
+                .map(|faults| OnChain::Answered { faults, has_open_case: false })
         }
         _ => return Ok(Examined { link, chain: OnChain::Elsewhere }),
     };
-    Ok(Examined { link, chain: asked.map_or(OnChain::Silent, OnChain::Answered) })
+    Ok(Examined { link, chain: asked.unwrap_or(OnChain::Silent) })
 }

@@ -197,6 +197,23 @@ async fn a_payment_that_would_not_go_through_starts_no_grading() {
 }
 
 #[tokio::test]
+async fn one_fee_in_a_wallet_stands_behind_one_waiting_verdict() {
+    let shop = Shop::new(1).await;
+    shop.send_past_the_node(&shop.sign(Address::repeat_byte(7), PURSE - FEE)).await;
+    let (grader, body, first) = (&shop.world.stage.grader, work("pass"), shop.fee());
+    grader.checks_wait.store(true, SeqCst);
+    let second = async {
+        shop.is_grading(1).await;
+        let answer = shop.post(VERDICTS, &work("fail"), &shop.fee()).await;
+        grader.checks_wait.store(false, SeqCst);
+        answer
+    };
+    let (sold, (status, problem)) = tokio::join!(shop.post(VERDICTS, &body, &first), second);
+    assert!(status == 402 && problem["detail"].as_str().unwrap().contains("must hold"), "{problem}");
+    assert_eq!((sold.0, grader.gradings.load(SeqCst)), (200, 1));
+}
+
+#[tokio::test]
 async fn an_mpp_credential_must_answer_a_live_challenge_of_this_node() {
     let shop = Shop::new(1).await;
     let demand = shop.request(VERDICTS, &json!({})).send().await.unwrap();

@@ -5,7 +5,7 @@ mod money;
 mod terms;
 
 use alloy_primitives::B256;
-use holdback_api::{Case, Feedback, Job, Pending, Role, RunView};
+use holdback_api::{Case, EventKind, Feedback, Job, Pending, Role, RunView};
 use holdback_protocol::escrow::{Party, Payouts, Stage, State, Subject};
 use holdback_protocol::evidence::TestResult;
 use holdback_protocol::money::Amount;
@@ -14,7 +14,7 @@ use holdback_protocol::times::utc;
 use maud::{Markup, html};
 
 use crate::Frame;
-use crate::parts::{block, command, fact, sentence, short, state, theirs, title_of, typed_id};
+use crate::parts::{block, command, fact, is_approved, sentence, short, state, theirs, title_of, typed_id};
 
 pub struct Story {
     pub job: Job,
@@ -85,6 +85,7 @@ fn gist(frame: &Frame, job: &Job) -> Markup {
             State::Passed => { "The work passed. The provider is paid " (frame.time(until)) ", unless that is challenged." }
             State::Failed => { "The work failed. The buyer is refunded " (frame.time(until)) ", unless that is challenged." }
             State::Challenged => "Its case is ending.",
+            State::Paid if is_approved(job) => { "The buyer approved payment without a pass, so the provider was paid " strong { (paid) } "." }
             State::Paid => { "The provider was paid " strong { (paid) } " of the price of " (price) "." }
             State::Refunded => { "Nothing was bought, so " strong { (returned) } " went back to the buyer." }
         }
@@ -102,12 +103,22 @@ fn timeline(frame: &Frame, job: &Job) -> Markup {
         let place = events.iter().position(is_later).unwrap_or(events.len());
         events.insert(place, (it.submitted_at, format!("Submission {}", it.number), None));
     }
+    // The case of a job that was paid at once moves nothing in the escrow, so it is none of the job's steps.
+    let case = job.case.as_ref().filter(|_| job.steps.iter().all(|it| it.kind != EventKind::Challenged));
     html! {
         section.card {
             h2 { "Timeline" }
             ol.timeline {
                 @for (time, name, hash) in events {
                     li { strong { (name) } span.muted { (utc(time)) } @if let Some(hash) = hash { (frame.transaction(hash)) } }
+                }
+                @if let Some(case) = case {
+                    li { strong { "Challenged" } }
+                    @match case.stage {
+                        Stage::Open => li.ahead { strong { "Ruling due" } span.muted { (utc(case.until)) } },
+                        Stage::Expired => li { strong { "No ruling came" } },
+                        Stage::Ruled => li { strong { @if case.pays { "Upheld" } @else { "Overturned" } } },
+                    }
                 }
                 @if let Some(pending) = job.pending { li.ahead { strong { (sentence(pending)) "…" } } }
                 @if let Some(end) = job.challengeable_until { li.ahead { strong { "Challenges close" } span.muted { (utc(end)) } } }

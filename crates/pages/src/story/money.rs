@@ -16,6 +16,9 @@ pub fn section(frame: &Frame, job: &Job) -> Markup {
             @if let Some(payouts) = job.payouts {
                 h2 { "Where each cent went" }
                 (shares(frame, payouts, Some(job)))
+                @if let Some(case) = job.case.as_ref().filter(|_| job.is_clawed_back()) {
+                    p.callout.bad { "A ruling then returned " strong { (case.awards.clawed_back) } " to the buyer, from the provider's stake." }
+                }
             } @else {
                 h2 { "The money" }
                 p {
@@ -24,6 +27,7 @@ pub fn section(frame: &Frame, job: &Job) -> Markup {
                 }
                 p.muted { "A pass pays 97% of the price to the provider. Otherwise it goes back, as do unused fees." }
             }
+            @if job.bond != Amount::ZERO { p { "Apart from the deposit, the buyer put up a bond of " strong { (job.bond) } "." } }
         }
     }
 }

@@ -22,6 +22,7 @@ pub fn section(frame: &Frame, job: &Job) -> Markup {
                 (fact("Buyer", frame.address(terms.buyer)))
                 (fact("Provider", provider.map_or(html! { "Anyone" }, |it| frame.provider(it))))
                 (fact("Deadline", html! { (utc(terms.deadline)) }))
+                @if terms.workTime != 0 { (fact("Time to work", html! { (span(terms.workTime)) " from accepting" })) }
                 @if terms.is_disputable() {
                     (fact("Arbiter", html! { (frame.address(terms.arbiter)) ", within " (span(terms.window)) }))
                     (fact("Stake", html! { (Amount::from_units(terms.stake)) }))
@@ -49,6 +50,10 @@ fn of_task(task: &Summary) -> Markup {
             (fact("Writable", listed(&task.writable)))
             @if !task.protected.is_empty() { (fact("Protected", listed(&task.protected))) }
         }
+        @if task.setup { (fact("Set-up", html! { "Runs the buyer's command, with the network" })) }
+        @if let Some(least) = task.run.attested { (fact("Own grading", html! { "Allowed, if attested as " (least) })) }
+        @if !task.run.hosts.is_empty() { (fact("Hosts", listed(&task.run.hosts))) }
+        @if !task.run.calls.is_empty() { (fact("Calls to make", listed(task.run.calls.iter().map(|it| format!("{} {}", it.method, it.url))))) }
     }
 }
 

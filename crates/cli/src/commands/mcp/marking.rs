@@ -124,11 +124,9 @@ fn are_ours(key: &str, fields: &Map<String, Value>) -> bool {
         && fields.keys().all(|key| is_word(key) && key != "untrusted")
 }
 
-/// A model reads tag characters, which the person beside it does not see.
 fn visible(text: impl Iterator<Item = char>) -> String {
     let show = |character: char| match character {
         '\n' | '\t' => character.to_string(),
-        '\u{E0000}'..='\u{E01EF}' => character.escape_unicode().to_string(),
         _ => printable(character.encode_utf8(&mut [0; 4])),
     };
     text.map(show).collect()

@@ -9,12 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import mcp
 from a2a import types
 from a2a.client import ClientConfig, create_client
 from a2a.utils import errors
 from client import Party
 from google.protobuf.json_format import MessageToDict, ParseDict
-from stage import FEE, TASK, answer, deliver, holdback
+from stage import FEE, PROGRAM, TASK, answer, deliver, holdback, surroundings
 
 NODE, RPC = os.environ["NODE_URL"], os.environ["RPC_URL"]
 CAST = Path(__file__).parent / "../../../../../contracts/node_modules/.native/cast"
@@ -189,7 +190,17 @@ async def a_paid_pass_is_overturned(anyone):
     await following.until("WORKING", "before its arbiter")
     holdback("ann", f"arbiter rule {task.context_id} --refund --reason wrong")
     await following.ends("FAILED", "overturned")
+    await mcp_knows_of_the_clawback(task.context_id)
     return task.context_id
+
+
+async def mcp_knows_of_the_clawback(job):
+    server = mcp.StdioServerParameters(command=PROGRAM, args=["mcp"], env=surroundings("provider"))
+    async with mcp.Client(server) as client:
+        listed = (await client.call_tool("list_jobs", {})).structured_content["jobs"]
+        verified = (await client.call_tool("verify_receipt", {"job": job})).structured_content
+    assert [it["id"] for it in listed if it["clawed_back"]] == [job]
+    assert (verified["status"], verified["faults"][0]["code"]) == ("failed", "overturned")
 
 
 async def listed(client, **request):
@@ -225,6 +236,10 @@ def wrong_calls_get_their_errors():
         ("?A2A-Version=1.0", [call("ListTasks")], -32600),
     ]:
         assert httpx.post(f"{NODE}/a2a{query}", json=body).json()["error"]["code"] == code, body
+    respelled = call(
+        "ListTasks", page_size="1", contextId=None, status=3, statusTimestampAfter="2020-01-01T01:00:00+01:00"
+    )
+    assert httpx.post(f"{NODE}/a2a?A2A-Version=1.0", json=respelled).json()["result"]["pageSize"] == 1
     assert httpx.post(f"{NODE}/a2a", content=b"{").json()["error"]["code"] == -32700
     of_another_body = {"Authorization": buyer.authorization("POST", "/a2a", b"{}"), "A2A-Version": "1.0"}
     assert httpx.post(f"{NODE}/a2a", json=call("ListTasks"), headers=of_another_body).status_code == 401

@@ -127,6 +127,10 @@ await shows(page, "Ruling due");
 await inspect(page, "stake");
 await openRow(page, "Ruling due");
 await shows(page, "Challenge of the pass");
+await page.goto(`${node}/?view=mine&state=challenged`);
+await openRow(page, "Challenged");
+await follow(page, "Verify its receipt");
+await shows(page, "It holds, and is being challenged");
 
 // A reviewer overrules, which nobody else's request can do, and the work is paid.
 await section(page, "Held work");
@@ -158,6 +162,12 @@ await section(page, "Providers");
 await page.getByRole("button", { name: "Careful agent" }).click();
 await page.getByRole("row").nth(before).waitFor();
 await page.getByRole("row").nth(1).filter({ hasText: "3.00 USDC" }).getByText("Paid", { exact: true }).waitFor();
+
+// A ruling overturns the pass, and the job's page says where the money went after all.
+await page.goto(`${node}/?view=mine&state=challenged`);
+await openRow(page, "Challenged");
+execFileSync(late[0], ["arbiter", "rule", page.url().split("/").pop(), "--refund", "--fault", "provider", "--wallet", "arbiter"], { stdio: "ignore" });
+await shows(page, "A ruling then returned");
 
 // Signing out ends the session on the node too.
 const cookie = (await page.context().cookies()).map((it) => `${it.name}=${it.value}`).join("; ");

@@ -1,12 +1,13 @@
 //! `ListTasks`: a signer's own jobs, and for anyone else the open and the public ones.
 
 use std::cmp::Reverse;
-use std::time::UNIX_EPOCH;
 
 use alloy::primitives::B256;
 use holdback_jobs::{JobView, Paging};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
 
 use super::rpc::{Kind, Outcome};
 use super::status::TaskState;
@@ -79,8 +80,8 @@ fn place_in(token: &str) -> Outcome<(u64, B256)> {
 }
 
 fn seconds_of(time: &str) -> Outcome<u64> {
-    let since = humantime::parse_rfc3339(time).ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    let since = OffsetDateTime::parse(time, &Rfc3339).ok();
     let wrong =
         || Kind::InvalidParams.because("`statusTimestampAfter` is wrong", "Write it as 2027-01-31T14:00:00Z");
-    since.map(|since| since.as_secs()).ok_or_else(wrong)
+    since.map(|since| u64::try_from(since.unix_timestamp()).unwrap_or(0)).ok_or_else(wrong)
 }

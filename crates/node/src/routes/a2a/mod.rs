@@ -6,6 +6,7 @@ mod card;
 mod following;
 mod listing;
 mod messages;
+mod protojson;
 mod rpc;
 mod status;
 mod task;

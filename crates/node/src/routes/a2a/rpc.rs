@@ -54,7 +54,7 @@ impl Call {
         if !self.params.is_object() {
             return Err(Kind::InvalidParams.because("`params` is not an object", hint));
         }
-        serde_json::from_value(self.params)
+        serde_json::from_value(super::protojson::usual(self.params))
             .map_err(|error| Kind::InvalidParams.because(format!("The parameters are wrong: {error}"), hint))
     }
 }

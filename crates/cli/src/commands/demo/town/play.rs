@@ -133,9 +133,14 @@ pub async fn fill(cast: &Cast, progress: &dyn Fn(&str)) -> anyhow::Result<Vec<Pr
 /// Keeps a choice open in the dashboard, and has whoever is picked do the job.
 pub async fn hire_on_demand(cast: &Cast, providers: &[Provider]) -> anyhow::Result<()> {
     for turn in 0.. {
-        let Ok(job) = cast.run(YOU, "hire holdback.toml --browser --again --arbiter none").await else {
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-            continue;
+        let job = match cast.run(YOU, "hire holdback.toml --browser --again --arbiter none").await {
+            Ok(job) if job["id"].is_string() => job,
+            failure => {
+                // An account has one choice, so the user's own must not be taken back while it lasts.
+                let seconds = if format!("{failure:?}").contains("given way") { 15 * 60 } else { 1 };
+                tokio::time::sleep(std::time::Duration::from_secs(seconds)).await;
+                continue;
+            }
         };
         let picked = job["terms"]["provider"].as_str().unwrap_or_default();
         for provider in providers.iter().filter(|it| it.address.eq_ignore_ascii_case(picked)) {

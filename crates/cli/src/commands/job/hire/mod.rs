@@ -23,6 +23,9 @@ use crate::remote::Access;
 use crate::terminal::{self, hinted};
 use crate::{options, typed};
 
+/// More than the page shows, since the order can change while it is read.
+const PICKED_AMONG: u8 = 100;
+
 const AUTO: &str = "With --auto";
 const QUERY_CHARACTERS_MAX: usize = 2000;
 
@@ -137,7 +140,7 @@ async fn pick(
 async fn in_browser(client: &Client, title: &str, search: Search) -> anyhow::Result<Pick> {
     let hint = "Give --budget, or `price` under [pay] in the task";
     let most = search.price_max.ok_or_else(|| hinted("price_missing", "--browser needs a budget", hint))?;
-    let choice = client.offer_choice(&NewChoice { title: title.into(), search }).await?;
+    let choice = client.offer_choice(&NewChoice { title: title.into(), search: search.clone() }).await?;
     let url = client.sign_in("/providers").await?;
     dashboard::open(&url);
     terminal::note(&format!("Pick a provider at {url}"));
@@ -145,6 +148,11 @@ async fn in_browser(client: &Client, title: &str, search: Search) -> anyhow::Res
     let pick = pick.ok_or_else(|| {
         hinted("no_pick", "Nobody was picked in time, so nobody was hired", "Run this again")
     })?;
+    let ranking = client.search(&Search { limit: Some(PICKED_AMONG), ..search }).await?;
+    if ranking.providers.iter().all(|it| it.provider != pick.provider) {
+        let problem = format!("{} was picked, and is not in the ranking, so nobody was hired", pick.provider);
+        return Err(hinted("no_provider", problem, "Run this again"));
+    }
     Ok(Pick { price: pick.price.min(most), ..pick })
 }
 

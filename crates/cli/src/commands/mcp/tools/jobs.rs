@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use holdback_api::Job;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -49,6 +50,14 @@ pub fn show(call: &Call, job: &str) -> Outcome<Value> {
     call.run(Line::new("job show").operand(values::job(job)?))
 }
 
+/// A job that was paid at once stays `paid` through a challenge and a clawback, so its state alone would mislead.
+pub fn add_standing(answer: &mut Value, job: &Value) {
+    if let Ok(job) = Job::deserialize(job) {
+        answer["has_open_case"] = job.has_open_case().into();
+        answer["clawed_back"] = job.is_clawed_back().into();
+    }
+}
+
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
@@ -90,6 +99,7 @@ fn list(call: &Call, Filter { view, state, limit }: Filter) -> Outcome<Value> {
                 "price": terms["price"], "stake": terms["stake"], "deadline": terms["deadline"],
             });
             own.iter().for_each(|key| brief[key] = whole[key].clone());
+            add_standing(&mut brief, whole);
             brief
         };
         listed[kind].as_array().into_iter().flatten().map(brief).collect()

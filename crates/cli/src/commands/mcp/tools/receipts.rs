@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use holdback_protocol::receipt::{Fault, FaultCode};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::jobs::{add_standing, show};
 use super::values::{self, Operand};
 use super::{Effect, Tool};
 use crate::commands::mcp::call::Call;
@@ -28,7 +30,7 @@ pub fn all() -> Vec<Tool> {
             "verify_receipt",
             Effect::Reads,
             "Verify a receipt: derive its verdict from its evidence and its payouts from its terms, and say what rests on whose \
-             signature. Give one of `job`, `file` and `receipt`. Only `job` needs a node and a wallet.",
+             signature. Give one of `job`, `file` and `receipt`. Only `job` needs a node and a wallet, and only it shows a later ruling.",
             verify,
         ),
     ]
@@ -55,9 +57,11 @@ fn get(call: &Call, Which { job, step }: Which) -> Outcome<Value> {
     let (file, fetched) = fetch(call, &job, step, folder.path())?;
     let bytes = file.metadata()?.len();
     let text = (bytes <= SHOWN_BYTES_MAX).then(|| std::fs::read_to_string(&file)).transpose()?;
-    Ok(json!({
+    let mut answer = json!({
         "job": fetched["job"], "state": fetched["state"], "payouts": fetched["payouts"], "bytes": bytes, "receipt": text,
-    }))
+    });
+    add_standing(&mut answer, &show(call, &job)?);
+    Ok(answer)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,11 +79,21 @@ struct Source {
 
 fn verify(call: &Call, Source { job, file, receipt, trust }: Source) -> Outcome<Value> {
     let folder = tempfile::tempdir()?;
-    let receipt = match (job, file, receipt) {
-        (Some(job), None, None) => Operand::named(fetch(call, &job, None, folder.path())?.0),
+    let receipt = match (&job, file, receipt) {
+        (Some(job), None, None) => Operand::named(fetch(call, job, None, folder.path())?.0),
         (None, Some(file), None) => Operand::named(call.folder().existing("file", &file)?),
         (None, None, Some(text)) => Operand::holding(&text)?,
         _ => return Err(Refusal::argument("Give exactly one of `job`, `file` and `receipt`")),
     };
-    call.run(Line::new("verify").option("trust", trust).operand(&receipt.name))
+    let mut report = call.run(Line::new("verify").option("trust", trust).operand(&receipt.name))?;
+    if let Some(job) = job {
+        add_standing(&mut report, &show(call, &job)?);
+    }
+    if report["clawed_back"] == true {
+        let fault =
+            Fault::new(FaultCode::Overturned, "The node says that a ruling has since clawed the price back");
+        report["faults"].as_array_mut().into_iter().for_each(|faults| faults.push(json!(fault)));
+        (report["status"], report["trusted"]) = ("failed".into(), false.into());
+    }
+    Ok(report)
 }
