@@ -45,7 +45,7 @@ pub struct Thresholds {
 
 impl Thresholds {
     /// What the example `screen_translations` fits on all talks.
-    pub const FITTED: Self = Self { topic: 0.6, ending: 0.5, length: 0.7, length_if_fewer: 0.85 };
+    pub const FITTED: Self = Self { topic: 0.68, ending: 0.56, length: 0.65, length_if_fewer: 0.83 };
 }
 
 /// What the screen sees in one result, before any threshold that is fitted.

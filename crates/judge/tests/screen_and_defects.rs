@@ -62,6 +62,15 @@ fn arithmetic_catches_what_is_planted_in_a_translation() {
 }
 
 #[test]
+fn a_figure_that_comes_twice_is_owed_twice() {
+    let (screen, terms) = (Screen::new(None), terms(Kind::Translation));
+    let flags =
+        |result| screen.flags(matter(&terms, "Feed in [1,1], and 1,000 get 1 back.", result)).unwrap();
+    assert_eq!(flags("Gib [1,1] ein, und 1000 bekommen 1 zurück."), []);
+    assert_eq!(flags("Gib [1,1] ein, und 1000 bekommen zurück."), [Flag::FigureMissing]);
+}
+
+#[test]
 fn rules_fit_the_kind_of_work() {
     let (screen, short) = (Screen::new(None), "The bridge is too weak.");
     assert_eq!(flags(&screen, Kind::Summary, short), []);

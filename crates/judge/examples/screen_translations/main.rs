@@ -22,6 +22,8 @@ const USAGE: &str =
 const CLEAN: &str = "Clean";
 const SAME_TALK: &str = "Substituted from the same talk";
 const LAST_SENTENCE: &str = "Only the last sentence dropped";
+/// In percent. Under half, a length or a cosine is wrong whatever a few talks show.
+const STEPS: std::ops::RangeInclusive<u8> = 50..=100;
 
 struct Case<'a> {
     passage: &'a Passage,
@@ -103,12 +105,14 @@ fn cases<'a>(terms: &JudgeTerms, clean: &'a [Passage], marked: &'a [Passage], se
     cases
 }
 
+/// Each threshold is fitted on what those before it let through. Lengths come first, since a node may have no embeddings.
 /// Substitutes from other talks are not used, since they would bring in the talk that is left out.
 fn fit(cases: &[&Case<'_>]) -> Thresholds {
-    let threshold = |defects: &[&str], measure: fn(&Measures) -> Option<f32>| {
+    let threshold = |so_far: Thresholds, defects: &[&str], measure: fn(&Measures) -> Option<f32>| {
         let values = |rows: &[&str]| -> Vec<f32> {
             let counted = cases.iter().filter(|it| rows.iter().any(|row| it.rows.contains(*row)));
-            counted.filter_map(|it| measure(&it.measures)).collect()
+            let unflagged = counted.filter(|it| it.measures.flags(so_far).is_empty());
+            unflagged.filter_map(|it| measure(&it.measures)).collect()
         };
         let (good, bad) = (values(&[CLEAN]), values(defects));
         // Four thresholds share the 5% of clean work that may be flagged, so a false flag costs as much as ten misses.
@@ -116,14 +120,15 @@ fn fit(cases: &[&Case<'_>]) -> Thresholds {
             let least = f32::from(*step) / 100.0;
             10 * good.iter().filter(|it| **it < least).count() + bad.iter().filter(|it| **it >= least).count()
         };
-        let lowest = (0..=100).map(|step| cost(&step)).min();
-        let best: Vec<u8> = (0..=100).filter(|step| Some(cost(step)) == lowest).collect();
+        let lowest = STEPS.map(|step| cost(&step)).min();
+        let best: Vec<u8> = STEPS.filter(|step| Some(cost(step)) == lowest).collect();
         f32::from(best[best.len() / 2]) / 100.0
     };
-    Thresholds {
-        topic: threshold(&[SAME_TALK], |it| it.topic),
-        ending: threshold(&["Truncated", LAST_SENTENCE], |it| it.ending),
-        length: threshold(&["Truncated"], |it| it.length),
-        length_if_fewer: threshold(&["Truncated"], |it| it.length.filter(|_| it.has_fewer_sentences)),
-    }
+    let mut least = Thresholds { topic: -1.0, ending: -1.0, length: 0.0, length_if_fewer: 0.0 };
+    least.length_if_fewer =
+        threshold(least, &["Truncated"], |it| it.length.filter(|_| it.has_fewer_sentences));
+    least.length = threshold(least, &["Truncated"], |it| it.length);
+    least.topic = threshold(least, &[SAME_TALK], |it| it.topic);
+    least.ending = threshold(least, &["Truncated", LAST_SENTENCE], |it| it.ending);
+    least
 }

@@ -108,8 +108,9 @@ pub fn shared_words(input: &str, result: &str) -> Option<f32> {
 pub fn repeats_a_numeral_less(input: &str, result: &str) -> bool {
     let counts = |text| {
         let mut counts = HashMap::<String, usize>::new();
-        for word in str::split(text, |it: char| !it.is_ascii_digit() && !".,".contains(it)) {
-            *counts.entry(word.replace(['.', ','], "")).or_default() += 1;
+        let words = str::split(text, |it: char| !it.is_ascii_digit() && !".,".contains(it));
+        for numeral in words.flat_map(digit_runs) {
+            *counts.entry(numeral).or_default() += 1;
         }
         counts.remove("");
         counts
@@ -118,6 +119,18 @@ pub fn repeats_a_numeral_less(input: &str, result: &str) -> bool {
         let before = counts(input);
         counts(result).iter().any(|(numeral, count)| before.get(numeral).is_some_and(|it| it > count))
     }
+}
+
+/// `1,000` is one run, as `1000` is. `1,1` is two, whether it is a list or a fraction.
+fn digit_runs(word: &str) -> Vec<String> {
+    let mut runs = Vec::<String>::new();
+    for digits in word.split(['.', ',']) {
+        match runs.last_mut() {
+            Some(last) if digits.len() == 3 => last.push_str(digits),
+            _ => runs.push(digits.into()),
+        }
+    }
+    runs
 }
 
 fn words(text: &str) -> impl Iterator<Item = String> {
