@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::embedding::Shelf;
 use crate::lexical::{Lexical, stems};
 use crate::{Embedding, IndexError};
 
@@ -16,7 +17,7 @@ const COSINE_MIN: f32 = 0.2;
 pub struct Index {
     /// Made at first use, since it has threads and buffers.
     lexical: Option<Lexical>,
-    embeddings: Vec<Option<Embedding>>,
+    embeddings: Shelf,
     is_changed: bool,
 }
 
@@ -46,15 +47,16 @@ impl Index {
             none => none.insert(Lexical::new()?),
         };
         lexical.add(slot, text)?;
-        self.embeddings.resize(self.embeddings.len().max(slot + 1), None);
-        (self.embeddings[slot], self.is_changed) = (embedding, true);
+        self.embeddings.set(slot, embedding);
+        self.is_changed = true;
         Ok(())
     }
 
     pub fn remove(&mut self, slot: usize) {
-        if let (Some(lexical), Some(embedding)) = (&mut self.lexical, self.embeddings.get_mut(slot)) {
+        if let Some(lexical) = &mut self.lexical {
             lexical.remove(slot);
-            (*embedding, self.is_changed) = (None, true);
+            self.embeddings.set(slot, None);
+            self.is_changed = true;
         }
     }
 
@@ -74,11 +76,8 @@ impl Index {
     ) -> Result<Vec<Hit>, IndexError> {
         let mut by_words = self.lexical.as_ref().map_or(Ok(Vec::new()), |lexical| lexical.scores(query))?;
         by_words.retain(|(slot, _)| is_wanted(*slot));
-        let cosine = |(slot, other): (usize, &Option<Embedding>)| {
-            let cosine = embedding?.cosine(other.as_ref().filter(|_| is_wanted(slot))?);
-            (cosine >= COSINE_MIN).then_some((slot, cosine))
-        };
-        let by_meaning = self.embeddings.iter().enumerate().filter_map(cosine).collect();
+        let cosines = embedding.into_iter().flat_map(|query| self.embeddings.cosines(query, &is_wanted));
+        let by_meaning = cosines.filter(|(_, cosine)| *cosine >= COSINE_MIN).collect();
 
         let mut hits = BTreeMap::<usize, Hit>::new();
         for (slot, placed) in ranked(by_words) {

@@ -64,6 +64,20 @@ fn the_encoder_agrees_with_another_runtime() {
 }
 
 #[test]
+fn a_slot_that_is_used_again_is_found_by_its_new_meaning_alone() {
+    let (mut index, [east, north]) =
+        (Index::default(), [[1.0, 0.0], [0.0, 1.0]].map(|it| holdback_discovery::Embedding::of(&it)));
+    let found = |index: &Index, query| {
+        index.search("", Some(query), |_| true).unwrap().iter().map(|it| it.slot).collect::<Vec<_>>()
+    };
+    (0..2).for_each(|slot| index.add(slot, "text", Some(east.clone())).unwrap());
+    index.remove(0);
+    assert_eq!(found(&index, &east), [1]);
+    index.add(0, "text", Some(north.clone())).unwrap();
+    assert_eq!((found(&index, &east), found(&index, &north)), (vec![1], vec![0]));
+}
+
+#[test]
 fn a_query_is_only_words_and_a_removed_text_is_gone() {
     let mut index = index_of(&["Fixes failing tests", "Writes the café's documentation"], |_| None);
     for query in ["fix AND (", "text:\"failed* -", "TESTING\0"] {

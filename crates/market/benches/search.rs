@@ -37,10 +37,10 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
 
 fn main() {
     let (mut random, mut market, mut all) = (StdRng::seed_from_u64(1), Market::default(), Vec::new());
-    for number in 0..PROVIDERS {
-        all.push(embedding(&mut random));
+    all.extend((0..PROVIDERS).map(|_| embedding(&mut random)));
+    for (number, own) in (0..).zip(&all) {
         let listed = made::listed(number, &text(&mut random, 40), made::cents(random.gen_range(50..500)));
-        market.list(Listed { embeddings: all.last().cloned().into_iter().collect(), ..listed }).unwrap();
+        market.list(Listed { embeddings: vec![own.clone()], ..listed }).unwrap();
     }
     market.commit().unwrap();
     market
