@@ -66,7 +66,7 @@ fn the_encoder_agrees_with_another_runtime() {
 #[test]
 fn a_slot_that_is_used_again_is_found_by_its_new_meaning_alone() {
     let (mut index, [east, north]) =
-        (Index::default(), [[1.0, 0.0], [0.0, 1.0]].map(|it| holdback_discovery::Embedding::of(&it)));
+        (Index::default(), [[1.0, 0.0], [0.0, 1.0]].map(|it| Embedding::of(&it)));
     let found = |index: &Index, query| {
         index.search("", Some(query), |_| true).unwrap().iter().map(|it| it.slot).collect::<Vec<_>>()
     };
