@@ -53,7 +53,7 @@ pub struct Outline {
     pub job: Option<B256>,
     /// Of the whole run. A long one's `steps` are only the dearest.
     pub step_count: u64,
-    #[schema(value_type = String)]
+    #[schema(value_type = schema::Usd)]
     pub usd: Usd,
     pub steps: Vec<OutlineStep>,
 }
@@ -65,7 +65,7 @@ pub struct OutlineStep {
     pub at_ms: u64,
     pub kind: String,
     pub detail: String,
-    #[schema(value_type = String)]
+    #[schema(value_type = schema::Usd)]
     pub usd: Usd,
 }
 
@@ -76,7 +76,7 @@ pub struct KeptOutline {
     pub title: String,
     #[schema(value_type = Option<schema::Hash>)]
     pub job: Option<B256>,
-    #[schema(value_type = String)]
+    #[schema(value_type = schema::Usd)]
     pub usd: Usd,
     pub time: u64,
 }

@@ -59,6 +59,7 @@ pub struct Job {
     /// Null for a job that was funded on the chain and never posted here.
     pub task: Option<Summary>,
     pub public: bool,
+    #[serde(default)]
     pub shareable: bool,
     /// The buyer's, to which a provider seals its trajectory's key. Null for others than the parties.
     #[schema(value_type = Option<schema::Key>)]
