@@ -38,7 +38,7 @@ text! {
     Key, "^0x[0-9a-fA-F]{64}$", "An X25519 public key, in hex";
     Hex, "^(0x)?([0-9a-fA-F]{2})*$", "Bytes, in hex";
     Quantity, "^0x[0-9a-f]{1,64}$", "A number of up to 256 bits, in hex";
-    Usd, "^[0-9]{1,26}([.][0-9]{1,12})?$", "Dollars that a model's provider charges";
+    Usd, "^(0|[1-9][0-9]{0,25})([.][0-9]{0,11}[1-9])?$", "Dollars that models cost, with no spare zeros";
     Amount, "^(0|[1-9][0-9]{0,37}|340282366920938463463374607431768211455)$",
         "A count of the token's smallest unit, a millionth of a USDC. 2^128 - 1 stands for all or no limit";
 }

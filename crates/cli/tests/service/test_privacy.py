@@ -112,7 +112,7 @@ def test_a_stranger_cannot_tell_a_job_task_or_errand_from_none(buyer, task, prov
         assert not secrets_in(answer.content), target
         if (known := next((id for id in ids if id in target), None)) and "events" not in target:
             # Whoever is no reviewer is refused before the id is looked up.
-            if "/v1/reviews/" in target:
+            if target.endswith("/review"):
                 refused(answer, 403, "wrong_party")
             else:
                 refused(answer, 404, "not_logged" if "/v1/log/" in answer.url else "not_found")
