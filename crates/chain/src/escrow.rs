@@ -186,6 +186,15 @@ impl<P: Provider> Escrow<P> {
         Fees::decode(self.read(abi::feesCall { verifier }).await?)
     }
 
+    /// The escrow's balance of the token, and [`Self::fees`], at the end of `block`.
+    pub async fn holdings(&self, verifier: Address, block: u64) -> Result<(Amount, Fees), Error> {
+        let (Deployment { escrow, token, .. }, provider) = (&self.deployment, &self.provider);
+        let balance = token_abi::balanceOfCall { account: *escrow };
+        let balance = token::contract(*token).read_at(provider, balance, block.into()).await?;
+        let fees = contract(*escrow).read_at(provider, abi::feesCall { verifier }, block.into()).await?;
+        Ok((amount(balance)?, Fees::decode(fees)?))
+    }
+
     /// Who got what from a job that has ended, by the contract's own reckoning.
     pub async fn payouts(&self, terms: &Terms) -> Result<Payouts, Error> {
         payouts(&self.provider, self.deployment.escrow, terms).await

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use alloy::eips::BlockId;
 use alloy::network::TransactionBuilder;
 use alloy::primitives::{Address, Bytes, U256};
 use alloy::providers::Provider;
@@ -24,7 +25,21 @@ pub(crate) struct Contract {
 
 impl Contract {
     pub async fn read<C: SolCall>(self, provider: &impl Provider, call: C) -> Result<C::Return, Error> {
-        match provider.call(Message::new(self.address, call).request()).await.map_err(Error::from) {
+        self.read_at(provider, call, BlockId::pending()).await
+    }
+
+    pub async fn read_at<C: SolCall>(
+        self,
+        provider: &impl Provider,
+        call: C,
+        block: BlockId,
+    ) -> Result<C::Return, Error> {
+        match provider
+            .call(Message::new(self.address, call).request())
+            .block(block)
+            .await
+            .map_err(Error::from)
+        {
             Ok(answer) => C::abi_decode_returns(&answer).map_err(|_| self.is_wrong()),
             Err(Error::Refused(Refusal::Unknown(_))) => Err(self.is_wrong()),
             Err(error) => Err(error),

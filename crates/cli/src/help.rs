@@ -14,7 +14,7 @@ const GROUPS: [(&str, &[&str]); 8] = [
     ("Buy or sell work", &["wallet", "job", "verify", "dashboard", "webhook"]),
     ("For buyers", &["search", "hire", "buy", "channel", "pack", "compress"]),
     ("For providers", &["work", "provider", "stake", "ticket", "attest"]),
-    ("For operators", &["serve", "deploy", "admin", "review", "calibrate"]),
+    ("For operators", &["serve", "grader", "node", "deploy", "admin", "review", "calibrate"]),
     (
         "For arbiters and auditors",
         &["arbiter", "judge", "watch", "log", "reputation", "audit-rate", "simulate"],

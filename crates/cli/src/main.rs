@@ -9,6 +9,7 @@ mod config;
 mod help;
 mod options;
 mod remote;
+mod service;
 mod startup;
 mod typed;
 mod written;
@@ -32,6 +33,8 @@ enum Command {
     Demo(commands::demo::Arguments),
     Verify(commands::verify::Arguments),
     Serve(Box<commands::serve::Arguments>),
+    Grader(commands::grader::Arguments),
+    Node(commands::node::Arguments),
     Mcp(Box<commands::mcp::Arguments>),
     Dashboard(commands::dashboard::Arguments),
     Deploy(commands::deploy::Arguments),
@@ -76,6 +79,8 @@ fn main() -> ExitCode {
         Command::Deploy(arguments) => commands::deploy::run(&arguments),
         Command::Admin(arguments) => commands::admin::run(&arguments),
         Command::Serve(arguments) => commands::serve::run(&arguments),
+        Command::Grader(arguments) => commands::grader::run(&arguments),
+        Command::Node(arguments) => commands::node::run(&arguments),
         Command::Mcp(arguments) => commands::mcp::run(&arguments),
         Command::Dashboard(arguments) => commands::dashboard::run(&arguments),
         Command::Init(arguments) => commands::init::run(&arguments),

@@ -1,7 +1,9 @@
 //! The options by which a command finds its wallet and its deployment. No secret is ever an argument: others can read those.
 
 mod judging;
+mod key_file;
 mod models;
+mod node;
 mod run;
 
 use std::env;
@@ -16,8 +18,10 @@ use holdback_client::{Wallet, WalletError};
 use holdback_protocol::text::to_utf8_bytes;
 
 pub use self::judging::{BenchOptions, embedder};
+pub use self::key_file::{key_in, recorder_key};
 pub use self::models::{ModelOptions, usual_models};
-pub use self::run::{RunOptions, ToolOptions, interruption, recorder_key};
+pub use self::node::{NodeChainOptions, NodeWalletOptions, StorageOptions, given};
+pub use self::run::{RunOptions, ToolOptions, interruption};
 use crate::config::WALLET_USUAL;
 use crate::terminal::{self, hinted};
 

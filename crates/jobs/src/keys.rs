@@ -1,4 +1,8 @@
 //! A node's keys, all drawn from one wallet so that there is one thing to back up.
+//!
+//! The two that others see, for receipts and for sealed work, come in generations. None tells anything of another.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::signers::SignerSync;
@@ -7,19 +11,49 @@ use alloy::sol_types::SolStruct;
 use aws_lc_rs::{hkdf, hmac};
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::receipt::{Signature, Signed, SigningKey};
-use holdback_protocol::sealed::SealingSecret;
+use holdback_protocol::sealed::{Envelope, SealError, SealingKey, SealingSecret, WorkKey};
 
 pub struct Keys {
     /// Signs verdicts, earns the fees and pays the gas.
     pub(crate) wallet: PrivateKeySigner,
-    pub(crate) receipts: SigningKey,
-    pub(crate) sealing: SealingSecret,
+    generation: AtomicU32,
 }
 
 impl Keys {
     pub fn new(wallet: PrivateKeySigner) -> Self {
-        let receipts = SigningKey::from_bytes(&derive(&wallet, "receipts"));
-        Self { receipts, sealing: SealingSecret::from_seed(derive(&wallet, "sealing")), wallet }
+        Self { wallet, generation: AtomicU32::new(0) }
+    }
+
+    pub(crate) fn generation(&self) -> u32 {
+        self.generation.load(Relaxed)
+    }
+
+    pub(crate) fn advance_to(&self, generation: u32) {
+        self.generation.fetch_max(generation, Relaxed);
+    }
+
+    pub fn receipts(&self, generation: u32) -> SigningKey {
+        SigningKey::from_bytes(&self.secret(&format!("receipts/{generation}")))
+    }
+
+    pub(crate) fn newest_receipts(&self) -> SigningKey {
+        self.receipts(self.generation())
+    }
+
+    pub(crate) fn sealing_key(&self) -> SealingKey {
+        self.sealing(self.generation()).public()
+    }
+
+    fn sealing(&self, generation: u32) -> SealingSecret {
+        SealingSecret::from_seed(self.secret(&format!("sealing/{generation}")))
+    }
+
+    /// A client may have sealed to an earlier key, or to one that another node has taken up a moment before us.
+    pub(crate) fn key_of(&self, envelope: &Envelope, id: B256) -> Result<WorkKey, SealError> {
+        let (newest, open) =
+            (self.generation(), |generation| envelope.key_for(id, &self.sealing(generation)));
+        open(newest)
+            .or_else(|error| (0..newest).rev().chain([newest + 1]).find_map(|it| open(it).ok()).ok_or(error))
     }
 
     pub fn verifier(&self) -> Address {

@@ -45,7 +45,7 @@ pub struct Policy {
     /// The one that the node suggests to buyers.
     pub arbiter: Option<Address>,
     pub windows: Windows,
-    /// Gradings at once. One task is pinned beside them.
+    /// Gradings at once, unless the examiner has fewer places. Half as many tasks are pinned beside them.
     pub graders: usize,
     /// How often the chain and the store are read while nothing happens.
     pub poll: Duration,

@@ -81,6 +81,11 @@ pub(crate) mod blob {
         format!("spec/{work}")
     }
 
+    /// There once a node has used this generation of its keys.
+    pub fn generation(number: u32) -> String {
+        format!("keys/{number}")
+    }
+
     pub fn order(order: B256) -> String {
         format!("order/{order}")
     }

@@ -8,7 +8,7 @@ use holdback_api::{Manifest, Proof};
 use holdback_discovery::{Embedding, Index, IndexError};
 use holdback_protocol::money::Amount;
 
-use crate::{Ledger, Merit};
+use crate::{Ledger, Merit, Refold};
 
 /// After a check-in, the router may choose a provider for this long.
 pub const PRESENT_SECONDS: u64 = 3600;
@@ -72,14 +72,27 @@ impl Market {
 
     /// As [`Ledger::score`].
     pub fn score(&mut self, jobs: impl IntoIterator<Item = (B256, Vec<Merit>)>) {
-        for provider in self.ledger.score(jobs) {
-            for slot in self.providers.get(&provider).into_iter().flat_map(|known| &known.slots) {
-                if let Some(offer) = &mut self.offers[*slot] {
-                    offer.promise = self
-                        .ledger
-                        .of(provider)
-                        .promise(&offer.manifest.capabilities[offer.capability].category);
-                }
+        self.ledger.score(jobs).into_iter().for_each(|provider| self.reappraise(provider));
+    }
+
+    /// As [`Ledger::note_changes`], and then [`Ledger::keep_recent`].
+    pub fn settle(&mut self, withdrawn: &[Merit], count: usize) {
+        self.ledger.note_changes(withdrawn);
+        self.ledger.keep_recent(count);
+    }
+
+    /// As [`Ledger::refolded`].
+    pub fn refolded(&mut self, refold: Refold) {
+        let (account, _) = refold.party;
+        self.ledger.refolded(refold);
+        self.reappraise(account);
+    }
+
+    fn reappraise(&mut self, provider: Address) {
+        for slot in self.providers.get(&provider).into_iter().flat_map(|known| &known.slots) {
+            if let Some(offer) = &mut self.offers[*slot] {
+                offer.promise =
+                    self.ledger.of(provider).promise(&offer.manifest.capabilities[offer.capability].category);
             }
         }
     }

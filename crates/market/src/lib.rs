@@ -1,14 +1,16 @@
-//! Turns receipts into reputations, and ranks and chooses providers by them. It keeps all in memory, and is given the
+//! Turns receipts into reputations, and ranks and chooses providers by them. It does no I/O, and is given the
 //! time and its seeds.
 
 mod catalogue;
 pub mod erc8004;
+mod fold;
 mod ledger;
 mod merit;
 mod ranking;
 mod testimony;
 
 pub use catalogue::{Listed, Market, PRESENT_SECONDS};
+pub use fold::{Refold, Side};
 pub use ledger::{Ledger, forecast};
 pub use merit::{Merit, input_bytes, merits};
 pub use ranking::{Chosen, Inquiry, Routing};

@@ -4,6 +4,8 @@
 //! sends the same two transactions straight to an embedded chain on the same disk. The same jobs then go through
 //! channels, as tickets that are ordered, answered and collected, 100 and then one to a request.
 
+#[path = "../../store/tests/services/mod.rs"]
+mod services;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
@@ -20,6 +22,7 @@ use holdback_devchain::DevChain;
 use holdback_protocol::escrow::{Acceptance, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Consent, Signature, Signed};
+use services::peak_megabytes;
 use support::process::{Fate, Plan, Supervisor, listen, serve_if_node};
 use support::tickets;
 
@@ -160,10 +163,4 @@ async fn straight_to_the_chain(jobs: usize) -> f64 {
         send(&chain, &Call::Settle(verdict).message(&deployment, &terms)).await.unwrap();
     }
     jobs as f64 / start.elapsed().as_secs_f64()
-}
-
-fn peak_megabytes(pid: u32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    (line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() * 1024).div_ceil(1_000_000)
 }

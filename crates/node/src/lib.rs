@@ -3,7 +3,11 @@
 //!
 //! A program that runs a [`Node`] must call [`serve_if_helper`] first thing in `main`.
 
+mod audit;
+mod backup;
+mod chain;
 mod dashboard;
+mod error;
 mod faucet;
 mod gate;
 mod judge;
@@ -12,6 +16,7 @@ mod problem;
 mod routes;
 mod server;
 mod setup;
+mod storage;
 mod till;
 mod webhooks;
 
@@ -22,14 +27,19 @@ use holdback_jobs::Desk;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+pub use backup::Copied;
+pub use chain::Chain;
+pub use error::StartError;
 pub use gate::Rates;
 pub use holdback_jobs::examiner::serve_if_helper;
-pub use setup::{Chain, Node, Settings, StartError};
+pub use setup::{Node, Queue, Settings};
+pub use storage::{Bucket, Storage, fresh_scratch, take_folder};
 
 /// What every route shares.
 struct App {
     desk: Arc<Desk>,
     embedded: Option<DevChain>,
+    pool: Option<Arc<holdback_jobs::examiner::Pool>>,
     /// A block explorer's address, with no final slash.
     explorer: Option<String>,
     limits: gate::Limits,

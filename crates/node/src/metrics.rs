@@ -8,6 +8,7 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use holdback_jobs::examiner::Pool;
 use holdback_jobs::{Desk, DeskError};
 use holdback_store::Stage;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
@@ -34,7 +35,7 @@ impl Metrics {
         Self { requests: Family::default(), seconds, webhooks: Family::default() }
     }
 
-    pub async fn render(&self, desk: &Desk) -> Result<String, DeskError> {
+    pub async fn render(&self, desk: &Desk, pool: Option<&Pool>) -> Result<String, DeskError> {
         let mut registry = Registry::with_prefix("holdback");
         registry.register("http_requests", "Requests by route and status", self.requests.clone());
         registry.register(
@@ -89,6 +90,11 @@ impl Metrics {
                 "Transactions that are not confirmed yet",
                 store.outbox_length(Stage::Flying).await?,
             ),
+            (
+                "parked_jobs",
+                "Jobs that keep killing workers, and wait for an operator",
+                desk.parked_count().await?,
+            ),
             ("log_backlog", "Steps that wait to enter the receipt log", store.log_backlog().await?),
             (
                 "log_stopped",
@@ -109,10 +115,36 @@ impl Metrics {
         ] {
             registry.register(name, help, ConstGauge::new(value));
         }
+        pool.into_iter().for_each(|pool| register_pool(&mut registry, pool));
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map_err(std::io::Error::other)?;
         Ok(text)
     }
+}
+
+fn register_pool(registry: &mut Registry, Pool { dispatcher, state, .. }: &Pool) {
+    for (name, help, counter) in [
+        ("worker_deaths", "Workers that died while they graded for this process", &state.deaths),
+        ("regradings", "Answers that another worker gave again", &state.regradings),
+        (
+            "regradings_skipped",
+            "Answers that were drawn, with no other worker there",
+            &state.regradings_skipped,
+        ),
+        ("worker_disagreements", "Questions on which workers contradicted each other", &state.disagreements),
+    ] {
+        registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
+    }
+    registry.register(
+        "workers",
+        "Admitted workers that are there",
+        ConstGauge::new(dispatcher.present().len() as i64),
+    );
+    registry.register(
+        "queue_connected",
+        "1 while NATS answers",
+        ConstGauge::new(i64::from(dispatcher.is_connected())),
+    );
 }
 
 pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {

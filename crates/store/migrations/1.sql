@@ -21,7 +21,12 @@ CREATE TABLE records (
 );
 CREATE INDEX records_by_due ON records (kind, due_at);
 CREATE INDEX records_by_work ON records (kind, work_at);
-CREATE INDEX records_by_state ON records (kind, state, block);
+CREATE INDEX records_by_state ON records (kind, state);
+CREATE INDEX records_by_block ON records (kind, block);
+CREATE INDEX records_by_holder ON records (holder) WHERE held_until > 0;
+
+-- How many records are in each state, so that nothing has to count them.
+CREATE TABLE tallies (kind TEXT NOT NULL, state TEXT NOT NULL, total BIGINT NOT NULL, PRIMARY KEY (kind, state));
 
 -- Named lists of records, such as one buyer's jobs.
 CREATE TABLE shelves (
@@ -79,3 +84,24 @@ CREATE TABLE replies (
     body TEXT NOT NULL,
     expires BIGINT NOT NULL
 );
+
+-- The receipt log. Its rows never change, and all can be rebuilt from the blobs.
+CREATE TABLE log_entries (
+    place BIGINT PRIMARY KEY,
+    leaf TEXT NOT NULL UNIQUE,
+    entry TEXT NOT NULL,
+    -- In hex, the hashes of the full subtrees that end with this entry.
+    subtrees TEXT NOT NULL,
+    logged_at BIGINT NOT NULL
+);
+
+-- Steps whose receipts may not be in the log yet.
+CREATE TABLE log_queue (
+    due_micros BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    step BIGINT NOT NULL,
+    PRIMARY KEY (due_micros, job, step)
+);
+
+-- The checkpoints that were seen on the chain.
+CREATE TABLE log_anchors (size BIGINT PRIMARY KEY, checkpoint TEXT NOT NULL);

@@ -1,5 +1,6 @@
 //! Changes that are stored together or not at all.
 
+use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use sqlx::{AnyConnection, query};
@@ -48,6 +49,8 @@ struct Announcement {
 pub struct Batch {
     changes: Vec<Change>,
     announcements: Vec<Announcement>,
+    /// In order, so that two batches never lock them crosswise.
+    tallies: BTreeMap<(&'static str, String), i64>,
 }
 
 impl Batch {
@@ -58,6 +61,13 @@ impl Batch {
 
     pub fn put(&mut self, row: Row) {
         self.changes.push(Change::Put(row));
+    }
+
+    /// Keeps [`Store::count_by_state`] true for a record that this batch writes. A new one was in no state.
+    pub fn tally(&mut self, kind: &'static str, was: Option<String>, is: String) {
+        for (state, change) in was.map(|state| (state, -1)).into_iter().chain([(is, 1)]) {
+            *self.tallies.entry((kind, state)).or_default() += change;
+        }
     }
 
     /// Makes a record due at once. A write of it that is under way may undo this.
@@ -102,7 +112,14 @@ impl Batch {
         for change in self.changes {
             change.apply(connection).await?;
         }
-        announce(self.announcements, connection).await
+        announce(self.announcements, connection).await?;
+        for ((kind, state), change) in self.tallies.into_iter().filter(|(_, change)| *change != 0) {
+            let add = query(
+                "INSERT INTO tallies VALUES ($1, $2, $3) ON CONFLICT (kind, state) DO UPDATE SET total = tallies.total + $3",
+            );
+            add.bind(kind).bind(state).bind(change).execute(&mut *connection).await?;
+        }
+        Ok(())
     }
 
     pub fn has_messages(&self) -> bool {

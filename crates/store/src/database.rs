@@ -10,9 +10,10 @@ use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor};
 
 use crate::{Error, Moment, Tap, signed};
 
-const MIGRATIONS: [&str; 2] = [include_str!("../migrations/1.sql"), include_str!("../migrations/2.sql")];
+pub(crate) const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
 const SQLITE_READERS: u32 = 2;
 const POSTGRES_CONNECTIONS: u32 = 10;
+const ABANDONED_TRANSACTIONS_END: &str = "SET idle_in_transaction_session_timeout = '20s'";
 
 type Work<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send + 'a>>;
 
@@ -22,7 +23,7 @@ pub struct Store {
     pub(crate) reader: AnyPool,
     /// For SQLite it is one connection, so writers queue here instead of polling for the file's lock.
     pub(crate) writer: AnyPool,
-    is_sqlite: bool,
+    pub(crate) is_sqlite: bool,
     tap: Option<Tap>,
 }
 
@@ -43,7 +44,17 @@ impl Store {
     }
 
     pub async fn postgres(url: &str) -> Result<Self, Error> {
-        let pool = options(POSTGRES_CONNECTIONS).test_before_acquire(true).connect(url).await?;
+        if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
+            let problem = "its URL is written postgres://USER:PASSWORD@HOST/NAME";
+            return Err(sqlx::Error::Configuration(problem.into()).into());
+        }
+        let pool = options(POSTGRES_CONNECTIONS).test_before_acquire(true).after_connect(|connection, _| {
+            // A node that vanishes within a transaction would keep its locks until the network gave up on it.
+            Box::pin(async move { connection.execute(ABANDONED_TRANSACTIONS_END).await.map(drop) })
+        });
+        // The pool would try again in silence, and then report only that it had waited.
+        AnyConnection::connect(url).await?.close().await?;
+        let pool = pool.connect(url).await?;
         migrate(&pool, "BEGIN; SELECT pg_advisory_xact_lock(8402)").await?;
         Ok(Self { reader: pool.clone(), writer: pool, is_sqlite: false, tap: None })
     }

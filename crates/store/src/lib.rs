@@ -1,4 +1,5 @@
-//! Keeps a node's rows, in SQLite or PostgreSQL, and its blobs, encrypted in a folder. It knows nothing of jobs.
+//! Keeps a node's rows, in SQLite or PostgreSQL, and its blobs, encrypted in a folder or an S3 bucket.
+//! It knows nothing of jobs.
 //!
 //! Every write is atomic, and survives the process once it returns `Ok`. After `Err` it may still be stored: read
 //! again, or repeat it. Batches, blobs and webhooks survive power loss too. On SQLite, power loss can undo the leases,
@@ -6,6 +7,7 @@
 
 mod batch;
 mod blobs;
+mod copying;
 mod database;
 mod events;
 mod log;
@@ -17,7 +19,7 @@ pub mod stream;
 use std::sync::Arc;
 
 pub use batch::{Batch, Row};
-pub use blobs::Blobs;
+pub use blobs::{Blobs, Container, Inventory};
 pub use database::Store;
 pub use events::{StoredEvent, StoredWebhook};
 pub use log::{LogRow, Unlogged};
@@ -35,9 +37,11 @@ pub enum Error {
     LeaseLost,
     #[error("the database has version {found}, and this program knows up to {known}; run a newer Holdback")]
     Newer { found: i64, known: i64 },
+    #[error("the database already holds a node's rows; give an empty one")]
+    NotEmpty,
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
-    #[error("the blob folder failed: {0}")]
+    #[error("the blob store failed: {0}")]
     Blob(#[from] std::io::Error),
 }
 

@@ -38,7 +38,8 @@ pub fn decrypt(
     damaged: impl Fn() -> io::Error,
 ) -> io::Result<()> {
     let mut nonce = [0; NONCE_BYTES];
-    source.read_exact(&mut nonce).map_err(|_| damaged())?;
+    let is_cut_short = |error: &io::Error| error.kind() == ErrorKind::UnexpectedEof;
+    source.read_exact(&mut nonce).map_err(|error| if is_cut_short(&error) { damaged() } else { error })?;
     let cipher = cipher(key, nonce);
     each_chunk(&mut source, CHUNK_BYTES + TAG_BYTES, |position, is_last, chunk| {
         cipher.decrypt_in_place(position, is_last, associated, chunk).map_err(|_| damaged())?;

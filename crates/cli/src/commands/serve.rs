@@ -3,13 +3,12 @@
 mod agents;
 mod auditing;
 mod directory;
+mod grading;
 mod limits;
 mod payments;
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::num::{NonZeroU16, NonZeroU32};
-use std::path::{Path, PathBuf};
+use std::num::NonZeroU32;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -17,22 +16,16 @@ use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use anyhow::Context;
 use holdback_api::Windows;
-use holdback_chain::Deployed;
 use holdback_chain::relay::RelayPolicy;
-use holdback_client::Wallet;
 use holdback_jobs::{DeskError, Outbound, Policy};
 use holdback_node::{Chain, Node, Rates, Settings};
 use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
 use holdback_protocol::task::category_named;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{Layer, fmt};
 
-use crate::options::{BenchOptions, WalletOptions};
+use crate::options::{BenchOptions, NodeChainOptions, NodeWalletOptions, StorageOptions};
+use crate::service::{LogOptions, stop_signal};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -47,27 +40,20 @@ const EMBEDDED_POLL: Duration = Duration::from_millis(200);
   holdback serve
   holdback serve --data /var/lib/holdback --rpc-url URL --deployment deployment.json")]
 pub struct Arguments {
-    /// The folder for the database, blobs, keys and the embedded chain
-    #[arg(long, env = "HOLDBACK_DATA", default_value = "holdback-data", value_name = "DIR")]
-    data: PathBuf,
     /// Where to listen. Port 0 picks a free one
     #[arg(long, env = "HOLDBACK_LISTEN", default_value = "127.0.0.1:8402", value_name = "ADDR")]
     listen: String,
     /// Print where it listens as one line of JSON
     #[arg(long)]
     json: bool,
-    /// The least level to log. Logs are JSON lines on standard error, unless that is a terminal
-    #[arg(long, env = "HOLDBACK_LOG", default_value = "info", value_name = "LEVEL")]
-    log: LevelFilter,
-    /// A PostgreSQL URL, in place of SQLite
-    #[arg(long, env = "HOLDBACK_DATABASE", hide_env_values = true, value_name = "URL")]
-    database: Option<String>,
-    /// The node's wallet: a name, or the path of a keystore [default: wallet.json in the data folder]
-    #[arg(long, value_name = "NAME")]
-    wallet: Option<PathBuf>,
-    /// A file whose first line is that wallet's password [default: HOLDBACK_PASSWORD, or none]
-    #[arg(long, env = "HOLDBACK_PASSWORD_FILE", value_name = "FILE")]
-    password_file: Option<PathBuf>,
+    #[command(flatten)]
+    log: LogOptions,
+    #[command(flatten)]
+    storage: StorageOptions,
+    #[command(flatten)]
+    wallet: NodeWalletOptions,
+    #[command(flatten, next_help_heading = "Grading")]
+    grading: grading::GradingOptions,
     #[command(flatten, next_help_heading = "Chain")]
     chain: ChainArguments,
     #[command(flatten, next_help_heading = "What strangers may do")]
@@ -140,15 +126,8 @@ impl Disputes {
 
 #[derive(clap::Args)]
 struct ChainArguments {
-    /// An EVM chain's JSON-RPC endpoint, in place of the embedded chain [default with --deployment: HOLDBACK_RPC_URL]
-    #[arg(long, requires = "deployment", value_name = "URL")]
-    rpc_url: Option<Url>,
-    /// The file that `holdback deploy` wrote
-    #[arg(long, value_name = "FILE")]
-    deployment: Option<PathBuf>,
-    /// The depth at which a block is believed [default: the deployment's]
-    #[arg(long, requires = "deployment", value_name = "BLOCKS")]
-    confirmations: Option<NonZeroU16>,
+    #[command(flatten)]
+    place: NodeChainOptions,
     /// A block explorer for the dashboard's links [default: Basescan on Base, else a page of the node's]
     #[arg(long, value_name = "URL", value_parser = typed::http_url)]
     explorer: Option<Url>,
@@ -168,9 +147,6 @@ struct Rules {
     /// The longest that a task may let its tests run
     #[arg(long, default_value = "30m", value_parser = humantime::parse_duration, value_name = "DURATION")]
     test_time_max: Duration,
-    /// How many submissions are graded at once
-    #[arg(long, default_value = "2", value_name = "N")]
-    graders: NonZeroU16,
     /// Let this account's `setup` use the network, and its `image` this machine's files. May be repeated
     #[arg(long, value_name = "ADDRESS")]
     trust_buyer: Vec<Address>,
@@ -195,7 +171,8 @@ struct Rules {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let chain = arguments.chain.choose()?;
+    let chain = arguments.chain.place.chosen()?;
+    let (storage, data) = (arguments.storage.chosen(), &arguments.storage.data);
     let auditing = arguments.auditing.chosen(&chain)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(TcpListener::bind(&arguments.listen)).map_err(|error| {
@@ -205,60 +182,30 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let policy = Policy { auditing, agents: arguments.agents.chosen()?, ..arguments.policy(&chain) };
     let policy = arguments.payments.laid_over(policy)?;
     let settings = Settings {
-        policy: runtime.block_on(arguments.directory.laid_over(policy, &arguments.data))?,
-        bench: runtime.block_on(arguments.bench.open(&arguments.data))?,
+        policy: runtime.block_on(arguments.directory.laid_over(policy, data))?,
+        bench: runtime.block_on(arguments.bench.open(data))?,
         rates: arguments.rules.rates(),
-        database: arguments.database.clone(),
+        queue: arguments.grading.queue(),
+        storage: storage.clone(),
         explorer: arguments.chain.explorer.clone(),
         reconcile: arguments.chain.reconcile,
-        private: arguments.private_files()?,
+        private: arguments.wallet.private_files()?,
         chain,
-        ..Settings::new(arguments.data.clone(), arguments.wallet()?.signer())
+        ..Settings::new(data.clone(), arguments.wallet.open_or_make(&storage)?.signer())
     };
-    start_logging(arguments.log);
+    arguments.log.start();
     runtime.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = stop_signal()?;
         let opened = Node::open(settings).await.map_err(|error| anyhow::anyhow!("{error}"));
-        let node =
-            opened.with_context(|| format!("Could not start a node in {}", arguments.data.display()))?;
+        let node = opened.with_context(|| format!("Could not start a node in {}", data.display()))?;
         arguments.disputes.check(&node).await;
         arguments.announce(&node, listener.local_addr()?);
-        let stop = async {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = interrupt.recv() => {}
-            }
-        };
         node.run(listener, stop).await?;
         Ok(ExitCode::SUCCESS)
     })
 }
 
 impl Arguments {
-    fn wallet(&self) -> anyhow::Result<Wallet> {
-        let own = std::path::absolute(self.data.join("wallet.json"))?;
-        let wallet = self.wallet.clone().unwrap_or_else(|| own.clone());
-        let options = WalletOptions { wallet, password_file: self.password_file.clone() };
-        if self.wallet.is_some() || own.exists() {
-            return options.open();
-        } else if self.data.join("blobs").exists() {
-            let problem = format!("{} holds a node's data, and not its wallet", self.data.display());
-            return Err(hinted(
-                "wallet_missing",
-                problem,
-                "Put wallet.json back, or name the wallet with --wallet",
-            ));
-        }
-        Wallet::create(&own, options.given_password()?.unwrap_or_default())
-            .map_err(|error| options.explain(error))
-    }
-
-    fn private_files(&self) -> anyhow::Result<Vec<PathBuf>> {
-        let keystore = self.wallet.clone().map(|wallet| WalletOptions { wallet, password_file: None }.path());
-        Ok(keystore.transpose()?.into_iter().chain(self.password_file.clone()).collect())
-    }
-
     fn policy(&self, chain: &Chain) -> Policy {
         let (rules, usual) = (&self.rules, Policy::default());
         Policy {
@@ -276,7 +223,7 @@ impl Arguments {
             reviewers: self.reviewer.clone(),
             anchoring: self.anchoring.chosen(),
             faucet: self.faucet.chosen(),
-            graders: rules.graders.get().into(),
+            graders: self.grading.places(),
             poll: if matches!(chain, Chain::Embedded) { EMBEDDED_POLL } else { usual.poll },
             relay: RelayPolicy {
                 fee_per_gas_max: u128::from(self.chain.gas_price_max) * 1_000_000_000,
@@ -294,7 +241,7 @@ impl Arguments {
                 &serde_json::json!({"url": url, "verifier": verifier, "tier": tier}).to_string(),
             );
         }
-        let chain = match self.chain.deployment {
+        let chain = match self.chain.place.deployment {
             None => "embedded".to_owned(),
             Some(_) => format!("{}; the verifier's address pays the gas", node.desk().deployment().chain_id),
         };
@@ -305,29 +252,10 @@ impl Arguments {
             Some(_) => "by words and by meaning",
             None => "lexical only. --search-model adds meaning",
         };
-        let data = self.data.display();
+        let data = self.storage.data.display();
         terminal::print(&format!(
             "Listening on {url}\n  Verifier  {verifier}\n  Chain     {chain}\n  Tier      {tier}\n  Search    {search}\n  Data      {data}"
         ));
-    }
-}
-
-impl ChainArguments {
-    /// The variable alone never takes a node off the embedded chain.
-    fn choose(&self) -> anyhow::Result<Chain> {
-        let Some(file) = &self.deployment else { return Ok(Chain::Embedded) };
-        let url = self.rpc_url.clone().or_else(|| std::env::var("HOLDBACK_RPC_URL").ok()?.parse().ok());
-        let url = url.filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| {
-            hinted(
-                "rpc_url_missing",
-                "A deployment needs its chain's HTTP endpoint",
-                "Give --rpc-url or HOLDBACK_RPC_URL",
-            )
-        })?;
-        let mut deployed = read_deployment(file)?;
-        deployed.confirmations =
-            self.confirmations.map_or(deployed.confirmations, |depth| depth.get().into());
-        Ok(Chain::Remote { url, deployed: Box::new(deployed) })
     }
 }
 
@@ -339,21 +267,4 @@ impl Rules {
             behind_proxy: self.behind_proxy,
         }
     }
-}
-
-fn read_deployment(file: &Path) -> anyhow::Result<Deployed> {
-    let context = || format!("Could not read the deployment {}", file.display());
-    Deployed::parse(&std::fs::read(file).with_context(context)?).with_context(context)
-}
-
-/// Libraries log only warnings: below that they print URLs and statements.
-fn start_logging(level: LevelFilter) {
-    let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("holdback", level);
-    let lines = fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let lines = if std::io::stderr().is_terminal() {
-        lines.boxed()
-    } else {
-        lines.json().flatten_event(true).boxed()
-    };
-    tracing_subscriber::registry().with(lines).with(filter).init();
 }

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,17 +11,15 @@ use std::time::SystemTime;
 
 use alloy::hex;
 use alloy::transports::http::reqwest::Url;
-use anyhow::Context;
 use holdback_attest::Attester;
 use holdback_gateway::{Access, Credential, Problem, Reach, price_table};
 use holdback_harness::{Agent, Settings, read_agents};
 use holdback_jobs::random_bytes;
-use holdback_protocol::receipt::SigningKey;
 use holdback_protocol::text::nearest;
 use holdback_protocol::trajectory::{JobBinding, Usd, host_named};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::home;
+use super::{home, recorder_key};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -228,31 +225,6 @@ fn read_prices(file: &Path) -> anyhow::Result<Vec<u8>> {
 fn new_folder() -> anyhow::Result<PathBuf> {
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "");
     Ok(home()?.join("runs").join(format!("{time}-{}", hex::encode(&random_bytes()[..4]))))
-}
-
-/// The key that signs this user's runs. The first run makes it.
-pub fn recorder_key() -> anyhow::Result<SigningKey> {
-    let folder = home()?;
-    let file = folder.join("recorder.key");
-    let make = || -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        writeln!(draft, "{}", hex::encode(random_bytes())).and_then(|()| draft.as_file().sync_all())?;
-        // Of two first runs, one wins, and both use its key.
-        draft
-            .persist_noclobber(&file)
-            .map(drop)
-            .or_else(|lost| if file.exists() { Ok(()) } else { Err(lost.error) })
-    };
-    let text = if file.exists() { Ok(()) } else { make() }.and_then(|()| fs::read_to_string(&file));
-    let text = text.with_context(|| format!("Could not use {}; HOLDBACK_HOME moves it", file.display()))?;
-    hex::decode_to_array(text.trim()).map(|bytes| SigningKey::from_bytes(&bytes)).map_err(|_| {
-        hinted(
-            "recorder_invalid",
-            format!("{} holds no key", file.display()),
-            "Delete it, and a new one is made",
-        )
-    })
 }
 
 /// A flag that the first Ctrl-C or SIGTERM sets. The second ends the process.

@@ -54,22 +54,26 @@ pub struct Access {
     pub repin: bool,
 }
 
-impl Access {
-    /// Runs a command, and gives its error a hint.
-    pub fn run(&self, command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(command).map_err(errors::explain).inspect_err(|error| {
-            let error = match error.downcast_ref::<Fault>() {
-                Some(Fault { code, problem, hint, .. }) => {
-                    let code = error.downcast_ref::<errors::Code>().map_or(*code, |code| &code.0);
-                    json!({ "code": code, "message": problem, "hint": hint })
-                }
-                None => json!({ "code": "failed", "message": format!("{error:#}"), "hint": "" }),
-            };
-            if self.json {
-                terminal::print(&json!({ "error": error }).to_string());
+/// Runs a command, and gives its error a hint.
+pub fn run(json: bool, command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(command).map_err(errors::explain).inspect_err(|error| {
+        let error = match error.downcast_ref::<Fault>() {
+            Some(Fault { code, problem, hint, .. }) => {
+                let code = error.downcast_ref::<errors::Code>().map_or(*code, |code| &code.0);
+                json!({ "code": code, "message": problem, "hint": hint })
             }
-        })
+            None => json!({ "code": "failed", "message": format!("{error:#}"), "hint": "" }),
+        };
+        if json {
+            terminal::print(&json!({ "error": error }).to_string());
+        }
+    })
+}
+
+impl Access {
+    pub fn run(&self, command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+        run(self.json, command)
     }
 
     pub fn open_wallet(&self) -> anyhow::Result<Wallet> {

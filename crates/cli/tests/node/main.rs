@@ -2,6 +2,7 @@
 
 mod agents;
 mod browsing;
+mod cluster;
 mod command_line;
 mod compressing;
 mod delegates;
@@ -13,6 +14,7 @@ mod hooks;
 mod logging;
 #[path = "../support/mini.rs"]
 mod mini;
+mod operating;
 #[path = "../support/pages.rs"]
 mod pages;
 mod paying;
@@ -20,6 +22,8 @@ mod posting;
 mod quotes;
 #[path = "../../../judge/tests/support/scripted.rs"]
 mod scripted;
+#[path = "../../../store/tests/services/mod.rs"]
+mod services;
 mod staking;
 #[path = "../support/mod.rs"]
 mod support;

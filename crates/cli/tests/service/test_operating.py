@@ -94,6 +94,6 @@ def test_a_folder_serves_one_node_and_one_wallet(node, buyer, tmp_path):
     password.write_text("another")
     assert "password" in node.refusal_to_start("--password-file", password)
     (node.data / "wallet.json").rename(other := tmp_path / "moved.json")
-    assert "not its wallet" in node.refusal_to_start()
+    assert "does not hold the node's wallet" in node.refusal_to_start()
     node.start("--wallet", other)
     assert (node.about["verifier"], ok(buyer.get(f"/v1/accounts/{buyer.address}"))) == (verifier, balance)

@@ -119,6 +119,11 @@ impl Desk {
             ..row(JOB, file.id, file.revision, stored::encode(file))
         });
         file.revision += 1;
+        writing.batch.tally(
+            JOB,
+            before.map(|it| it.standing().state.to_string()),
+            standing.state.to_string(),
+        );
 
         let (old, new) = (before.map(JobFile::shelves).unwrap_or_default(), file.shelves());
         for shelf in new.difference(&old) {
@@ -197,6 +202,10 @@ impl Desk {
             .map_while(State::from_code)
             .map(|state| (state.to_string(), count(&state.to_string())))
             .collect())
+    }
+
+    pub async fn parked_count(&self) -> Result<i64> {
+        Ok(self.parts.store.shelf_length(crate::file::shelf::PARKED).await?)
     }
 
     /// Submissions that wait for a verdict.

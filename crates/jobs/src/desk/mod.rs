@@ -32,7 +32,7 @@ use alloy::providers::DynProvider;
 use holdback_chain::{Deployed, Message};
 use holdback_protocol::draw::LocalBeacon;
 use holdback_protocol::escrow::Deployment;
-use holdback_protocol::receipt::{Algorithm, Issuer, IssuerKey};
+use holdback_protocol::receipt::{Algorithm, Issuer, IssuerKey, SigningKey};
 use holdback_store::{Blobs, Store};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, broadcast};
@@ -158,6 +158,7 @@ impl Desk {
             faucet_turn: Default::default(),
         };
         desk.claim_store().await?;
+        desk.recover_keys().await?;
         desk.parts.store.release_all(&desk.parts.name).await?;
         Ok(Arc::new(desk))
     }
@@ -209,8 +210,8 @@ impl Desk {
             first_block: deployed.block,
             confirmations: deployed.confirmations,
             verifier: keys.verifier(),
-            sealing_key: keys.sealing.public(),
-            receipt_key: IssuerKey::of(&keys.receipts),
+            sealing_key: keys.sealing_key(),
+            receipt_key: IssuerKey::of(&keys.newest_receipts()),
             fee: policy.fee,
             tariff: policy.tariff(),
             embedded,
@@ -234,8 +235,8 @@ impl Desk {
         self.signals.changes.subscribe()
     }
 
-    pub(crate) fn issuer(&self) -> Issuer {
-        let key = IssuerKey::of(&self.parts.keys.receipts);
+    pub(crate) fn issuer(&self, key: &SigningKey) -> Issuer {
+        let key = IssuerKey::of(key);
         let endorsement = Some(self.parts.keys.sign(self.deployment(), key.endorsement()).signature);
         Issuer { algorithm: Algorithm::Ed25519, key, endorsement }
     }

@@ -7,11 +7,14 @@ use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::receipt::Consent;
 use serde::{Deserialize, Serialize};
 
-use super::{Desk, TaskFile, Writing};
+use super::{Desk, Queue, TaskFile, Writing};
 use crate::denial::{DenialKind, DeskError, Result, only};
 use crate::file::{JobFile, Posted, Request};
 use crate::shop::CUSTOMER;
-use crate::stored::blob;
+use crate::stored::{JOB, blob};
+
+/// A submission is never refused for want of room, which could make it late. New jobs are.
+const QUEUE: Queue = Queue { kind: JOB, what: "submissions", each_max: 250, shared_max: 1000 };
 
 /// What the chain does not say of a job. With it, a lost file is rebuilt whole.
 #[derive(Serialize, Deserialize)]
@@ -38,11 +41,17 @@ impl Desk {
             }
             let (task_version, task, summary) = self.admit_posting(caller, &posting).await?;
             let Posting { delivery_key, public, shareable, .. } = posting;
-            let posted = Posted { author: caller, task: task.id, summary, delivery_key, public, shareable };
+            let keys = self.generation_for(id).await?;
+            let posted =
+                Posted { author: caller, task: task.id, summary, delivery_key, public, shareable, keys };
             let mut file =
                 before.clone().unwrap_or_else(|| JobFile::new(id, terms.clone(), consent.clone(), None));
             file.posted = Some(posted.clone());
             if file.standing().state == State::Unfunded {
+                // A deposit may have arrived already.
+                if !matches!(consent, Consent::Deposit { .. }) {
+                    self.require_room(QUEUE, terms.buyer).await?;
+                }
                 if !self.can_fund(&funding, terms, id).await? {
                     continue;
                 }
@@ -66,6 +75,13 @@ impl Desk {
                 return Ok(file.view(caller, self.now()));
             }
         }
+    }
+
+    /// That of an earlier try, whose blob stays and would rebuild the job.
+    async fn generation_for(&self, id: B256) -> Result<u32> {
+        let newest = self.parts.keys.generation();
+        let earlier = if newest == 0 { None } else { self.recall::<PostingBlob>(blob::posting(id)).await? };
+        Ok(earlier.map_or(newest, |earlier| earlier.posted.keys))
     }
 
     pub(crate) async fn admit_posting(

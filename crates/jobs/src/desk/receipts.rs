@@ -6,7 +6,7 @@
 use alloy::primitives::{Address, B256};
 use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Deployment, State};
-use holdback_protocol::receipt::{self, Accepted, Attempt, Receipt, Settlement, Signed};
+use holdback_protocol::receipt::{self, Accepted, Attempt, Receipt, Settlement, Signed, SigningKey};
 use holdback_protocol::spec::Spec;
 
 use super::Desk;
@@ -38,7 +38,16 @@ impl Desk {
             return Err(wrong_state(file.standing().state, "has no such receipt for you"));
         };
         let receipt = self.assemble(&file, index, cause, before, caller).await?;
-        Ok(receipt::seal(receipt.without_repeats(), &self.parts.keys.receipts))
+        Ok(self.sealed(&file, receipt))
+    }
+
+    pub(crate) fn sealed(&self, file: &JobFile, receipt: Receipt) -> String {
+        receipt::seal(receipt.without_repeats(), &self.receipt_key(file))
+    }
+
+    /// The one that the job was posted under, since its evidence and the log name it.
+    fn receipt_key(&self, file: &JobFile) -> SigningKey {
+        self.parts.keys.receipts(file.posted.as_ref().map_or(0, |posted| posted.keys))
     }
 
     /// The receipt of the step at `index` as `reader` may see it, if that step has one.
@@ -97,7 +106,7 @@ impl Desk {
                 Some(Attempt { source, ..Attempt::new(&spec, submission, evidence, verdict, included) });
         }
         let receipt = Receipt {
-            issuer: self.issuer(),
+            issuer: self.issuer(&self.receipt_key(file)),
             deployment: self.deployment().clone(),
             job_id: file.id,
             terms: file.terms.clone(),

@@ -83,7 +83,7 @@ impl Desk {
                 more_hosts: Default::default(),
                 reach: Reach { private_hosts: is_private, private_upstreams: is_private },
                 job: Some(binding),
-                recorder: self.parts.keys.receipts.to_bytes(),
+                recorder: self.parts.keys.receipts(posted.keys).to_bytes(),
                 attester: agents.attester.clone(),
             },
             tries: 1,

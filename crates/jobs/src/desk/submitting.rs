@@ -90,7 +90,7 @@ impl Desk {
 
     pub(crate) fn unseal(&self, id: B256, envelope: &[u8]) -> Result<(WorkKey, Vec<u8>), SealError> {
         let envelope = Envelope::from_bytes(envelope)?;
-        let key = envelope.key_for(id, &self.parts.keys.sealing)?;
+        let key = self.parts.keys.key_of(&envelope, id)?;
         let work = envelope.open(id, &key)?;
         Ok((key, work))
     }

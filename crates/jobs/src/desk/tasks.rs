@@ -11,7 +11,7 @@ use holdback_store::Row;
 use serde::{Deserialize, Serialize};
 
 use super::keeping::row;
-use super::{Desk, Writing};
+use super::{Desk, Queue, Writing};
 use crate::clock::system_time;
 use crate::denial::{DenialKind, Result, missing};
 use crate::stored::{self, TASK, blob};
@@ -20,7 +20,7 @@ use crate::stored::{self, TASK, blob};
 const FRESH_SECONDS: u64 = 600;
 /// After this, the node's tools may have changed, and no job is posted for the task until it is uploaded again.
 const USABLE_SECONDS: u64 = 7 * 24 * 3600;
-const WAITING_MAX: i64 = 100;
+const QUEUE: Queue = Queue { kind: TASK, what: "tasks", each_max: 25, shared_max: 100 };
 const DEADLINE_SECONDS_MAX: u64 = 366 * 24 * 3600;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -67,10 +67,8 @@ impl Desk {
                 |task: &TaskFile| task.fit.is_some() && system_time() < task.uploaded_at + FRESH_SECONDS;
             if let Some(task) = known.as_ref().filter(|task| task.is_pinning || is_fresh(task)) {
                 return self.show_task(task.clone()).await;
-            } else if self.parts.store.backlog(TASK).await? >= WAITING_MAX {
-                let detail = format!("{WAITING_MAX} tasks already wait to be pinned");
-                return Err(DenialKind::Busy.because("busy", detail, "Try again in a few minutes"));
             }
+            self.require_room(QUEUE, caller).await?;
             if let Some(package) = package.take() {
                 self.parts.blobs.put(blob::package(id), package).await?;
             }

@@ -2,7 +2,7 @@
 //! any of it.
 //!
 //! The store holds each provider's listing and each job's score. Every process follows their feed into a market of its
-//! own, in memory.
+//! own, which keeps the newest merits and the fold of the rest in memory.
 
 mod domain;
 mod hiring;
@@ -23,9 +23,9 @@ use holdback_store::Fed;
 use tokio::sync::{RwLock, Semaphore};
 
 use self::listing::ListingFile;
-use self::scoring::ScoreFile;
+use self::scoring::{ScoreFile, merited_shelf};
 use crate::denial::{DeskError, Result};
-use crate::{Desk, stored};
+use crate::{Desk, Paging, stored};
 
 const LISTING: &str = "listing";
 const SCORE: &str = "score";
@@ -33,6 +33,9 @@ const SCORE: &str = "score";
 const TESTIFIED: &str = "testified";
 const MARKET: &str = "market";
 const FOLLOWED_AT_ONCE: u32 = 5000;
+/// A change to an older merit has its two parties' records read from the store again.
+const MERITS_KEPT: usize = 20_000;
+const REFOLDED_AT_ONCE: u32 = 1000;
 
 pub(crate) struct Mirror {
     /// With the place in the feed that it has reached.
@@ -68,11 +71,19 @@ impl Desk {
     async fn follow_market(&self) -> Result<()> {
         let store = &self.parts.store;
         loop {
-            let place = self.mirror.market.read().await.0;
-            if store.feed(MARKET, place, 1).await?.is_empty() {
+            let (place, is_outdated) = {
+                let market = self.mirror.market.read().await;
+                (market.0, market.1.ledger().next_refold().is_some())
+            };
+            let is_behind = !store.feed(MARKET, place, 1).await?.is_empty();
+            if !is_behind && !is_outdated {
                 return Ok(());
             }
             let mut market = self.mirror.market.clone().write_owned().await;
+            if !is_behind {
+                self.refold(&mut market.1).await?;
+                continue;
+            }
             let (mut listings, mut scores, mut place) = (Vec::new(), Vec::new(), market.0);
             for Fed { sequence, kind, body } in store.feed(MARKET, place, FOLLOWED_AT_ONCE).await? {
                 if kind == LISTING {
@@ -85,7 +96,10 @@ impl Desk {
             let model = self.model();
             let take_in = move || {
                 let (reached, market) = &mut *market;
+                let withdrawn: Vec<_> =
+                    scores.iter_mut().flat_map(|score| score.withdrawn.drain(..)).collect();
                 market.score(scores.into_iter().map(|score| (score.job, score.merits)));
+                market.settle(&withdrawn, MERITS_KEPT);
                 for listing in listings {
                     let provider = listing.signed.manifest.provider;
                     match listing.listed(model) {
@@ -96,6 +110,22 @@ impl Desk {
                 market.commit().map(|()| *reached = place).map_err(failed)
             };
             blocking(take_in).await?;
+        }
+    }
+
+    /// A score that changes meanwhile comes through the feed, and calls for this again.
+    async fn refold(&self, market: &mut Market) -> Result<()> {
+        let Some(mut refold) = market.ledger().next_refold() else { return Ok(()) };
+        let (shelf, mut after) = (merited_shelf(refold.party), None);
+        loop {
+            let paging = Paging { after, limit: REFOLDED_AT_ONCE };
+            let page = self.page(&shelf, None, paging, |score: ScoreFile| Some(score.merits)).await?;
+            let needs_more = page.items.into_iter().all(|job| refold.take(job));
+            after = page.next.filter(|_| needs_more);
+            if after.is_none() {
+                market.refolded(refold);
+                return Ok(());
+            }
         }
     }
 

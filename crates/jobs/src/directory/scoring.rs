@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use alloy::primitives::{Address, B256};
-use holdback_market::Merit;
+use holdback_market::{Merit, Side};
 use holdback_store::{Fed, Row};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,8 @@ const AT_ONCE: u32 = 200;
 pub(super) struct ScoreFile {
     pub job: B256,
     pub merits: Vec<Merit>,
+    /// Earlier merits whose place none of today's has, for a process that has folded them.
+    pub withdrawn: Vec<Merit>,
     /// From when no challenge can change it. None while one is heard.
     pub final_at: Option<u64>,
     /// Providers whose merit is still to be published as feedback, and those for whom that is decided.
@@ -38,6 +40,11 @@ impl ScoreFile {
 
 pub(super) fn scored_shelf(account: Address) -> String {
     format!("scored/{account:x}")
+}
+
+/// A party's scored jobs, from the oldest merit on.
+pub(super) fn merited_shelf((account, side): (Address, Side)) -> String {
+    format!("merited/{}/{account:x}", if side == Side::Provider { "provider" } else { "buyer" })
 }
 
 impl Desk {
@@ -72,6 +79,7 @@ impl Desk {
             (self.merits_of(file).await?, self.parts.store.record(SCORE, &file.id.to_string()).await?);
         let (version, earlier) =
             stored.map_or((0, None), |record| (record.version, stored::decode(record.body).ok()));
+        let is_damaged = earlier.is_none();
         let earlier =
             earlier.unwrap_or(ScoreFile { ticket: crate::random_bytes().into(), ..ScoreFile::default() });
         let mut unpublished = BTreeSet::new();
@@ -81,12 +89,30 @@ impl Desk {
         for account in merits.iter().flat_map(|merit| [merit.provider, merit.buyer, self.verifier()]) {
             writing.batch.shelve(scored_shelf(account), file.place.clone(), SCORE, file.id.to_string());
         }
-        if version > 0 || !merits.is_empty() {
-            writing.batch.put(
-                ScoreFile { job: file.id, merits, final_at: final_at(file), unpublished, ..earlier }
-                    .row(version),
-            );
+        let mut withdrawn = earlier.withdrawn.clone();
+        if merits != earlier.merits || (version > 0 && is_damaged) {
+            let is_kept = |old: &Merit| {
+                merits.iter().any(|new| (new.block, new.parties()) == (old.block, old.parties()))
+            };
+            withdrawn.extend(earlier.merits.iter().filter(|old| !is_kept(old)).cloned());
+            for party in earlier.merits.iter().flat_map(Merit::parties) {
+                writing.batch.unshelve(merited_shelf(party), file.id.to_string());
+            }
+            let mut oldest_first: Vec<&Merit> = merits.iter().collect();
+            oldest_first.sort_by_key(|merit| merit.block);
+            for (merit, party) in
+                oldest_first.into_iter().flat_map(|it| it.parties().map(|party| (it, party)))
+            {
+                let place = format!("{:016x}{}", u64::MAX - merit.block, alloy::hex::encode(&file.id[..8]));
+                writing.batch.shelve(merited_shelf(party), place, SCORE, file.id.to_string());
+            }
             writing.batch.feed(MARKET, SCORE, file.id.to_string());
+        }
+        if version > 0 || !merits.is_empty() {
+            let final_at = final_at(file);
+            writing.batch.put(
+                ScoreFile { job: file.id, merits, withdrawn, final_at, unpublished, ..earlier }.row(version),
+            );
         }
         Ok(())
     }

@@ -62,8 +62,7 @@ impl Desk {
         receipts
             .retain(|it| sees_all || it.acceptance.as_ref().is_some_and(|it| it.message.provider == caller));
         ratings.retain(|rating| holdback_market::may_rate(&receipts, &rating.message));
-        let seal = |it: Receipt| receipt::seal(it.without_repeats(), &self.parts.keys.receipts);
-        let receipts = receipts.into_iter().map(seal).collect();
+        let receipts = receipts.into_iter().map(|receipt| self.sealed(&file, receipt)).collect();
         Ok(Testimony { version: Testimony::VERSION, receipts, ruling: self.ruling_of(&file), ratings })
     }
 

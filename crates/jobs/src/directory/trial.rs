@@ -134,7 +134,7 @@ impl Desk {
         let consent = Consent::Payment(Signature::Key(
             self.parts.keys.sign_hash(self.deployment().funding_hash(&terms)),
         ));
-        let delivery_key = self.parts.keys.sealing.public();
+        let delivery_key = self.parts.keys.sealing_key();
         Ok(Posting {
             task: task.id,
             terms,

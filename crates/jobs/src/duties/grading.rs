@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use crate::clock::{backoff_seconds, system_time};
 use crate::denial::{DeskError, Result};
 use crate::desk::Desk;
-use crate::examiner::{Answer, Question, files, machine_failed};
+use crate::examiner::{Answer, KILLS_WORKERS, Question, files, machine_failed};
 use crate::file::{Ended, Entry, Grading, JobFile, Posted, Push};
 use crate::random_bytes;
 use crate::stored::blob;
@@ -109,6 +109,11 @@ impl Desk {
             Delay::Desk(error) => ("machine_failed".into(), super::causes(&error)),
         };
         self.counters.undecided.fetch_add(1, Relaxed);
+        if code == KILLS_WORKERS {
+            tracing::error!(subject = %id, "this work keeps killing workers, and is parked as undecided");
+            let note = "Grading this keeps killing the node's graders. It is undecided unless the operator tries again";
+            return Entry { is_parked: true, note: Some(note.into()), ..entry };
+        }
         tracing::error!(subject = %id, code, detail, "grading is undecided, and will be tried again");
         // The detail may quote the tests or the work, so only the operator reads it.
         Entry {
@@ -136,7 +141,8 @@ impl Desk {
         }
         let key = self.lay_work(file.id, entry, folder.path()).await?;
         match self.parts.examiner.ask(folder.path(), Question::Grade(self.permissions(posted.author))).await {
-            Answer::Graded { evidence, feedback } => {
+            Answer::Graded { evidence, feedback, signoff } => {
+                entry.signoff = signoff;
                 self.counters.audits.fetch_add(entry.draw().is_some().into(), Relaxed);
                 match self.judged(file, posted, entry, *evidence, feedback).await? {
                     Some((evidence, feedback)) => {
@@ -170,7 +176,7 @@ impl Desk {
 
     /// Seals a pushed commit as its provider would have.
     async fn fetch(&self, file: &JobFile, entry: &mut Entry, push: Push, folder: &Path) -> Result<(), Delay> {
-        let (id, mut readers) = (file.id, vec![self.parts.keys.sealing.public()]);
+        let (id, mut readers) = (file.id, vec![self.parts.keys.sealing_key()]);
         if file.terms.is_disputable() {
             let members =
                 self.registered(file.terms.arbiter).await?.into_iter().flat_map(|panel| panel.members);
@@ -213,7 +219,7 @@ impl Desk {
     ) -> Result<(), Delay> {
         require_same_task(file, entry, &evidence)?;
         let (content, issuer) =
-            (evidence.submission.0.into(), Some(IssuerKey::of(&self.parts.keys.receipts)));
+            (evidence.submission.0.into(), Some(IssuerKey::of(&self.parts.keys.receipts(posted.keys))));
         let mut evidence = Evidence { issuer, salt: Some(Digest(random_bytes())), ..evidence };
         let spec: Spec = self.require(blob::spec(file.terms.work)).await?;
         if let Some(run) = &entry.run {

@@ -142,7 +142,7 @@ impl Desk {
         let with_members =
             |key| members.clone().filter(SealingKey::is_usable).chain([key]).collect::<Vec<_>>();
         let unsealed = |error| no_work(format!("Its work cannot be sealed: {error}"));
-        let envelope = seal(&patch, id, &with_members(self.parts.keys.sealing.public()), random_bytes())
+        let envelope = seal(&patch, id, &with_members(self.parts.keys.sealing_key()), random_bytes())
             .map_err(unsealed)?;
         (entry.origin, entry.retry_at) = (Origin::Ran(commission.clone()), system_time());
         entry.content = Some(Digest::of(&patch).0.into());

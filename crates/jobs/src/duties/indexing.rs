@@ -29,6 +29,7 @@ impl Desk {
     /// Has the whole chain read again. Events that a file has are skipped, and files that were lost are rebuilt.
     /// Every job is scored again too.
     pub async fn reconcile(&self) -> Result<()> {
+        self.parts.store.recount(JOB).await?;
         loop {
             let mut writing = Writing::default();
             writing.batch.put(cursor_row(self.cursor().await?.0, &Cursor::before(self.parts.deployed.block)));
@@ -39,7 +40,7 @@ impl Desk {
         }
     }
 
-    pub(super) async fn cursor(&self) -> Result<(u64, Cursor)> {
+    pub(crate) async fn cursor(&self) -> Result<(u64, Cursor)> {
         Ok(self
             .document(NODE, CURSOR)
             .await?

@@ -19,12 +19,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alloy::primitives::B256;
-use futures_util::future::join_all;
 use holdback_protocol::escrow::State;
 use holdback_store::States;
 use tokio::sync::Notify;
 
 pub(crate) use hosting::Hosting;
+pub(crate) use reading::Sighting;
 pub(crate) use relaying::Fate;
 
 use crate::Desk;
@@ -35,6 +35,7 @@ use crate::stored::{DELIVERY, JOB, SALE, TASK};
 /// How long others wait for a process that has gone silent.
 const LEASE_SECONDS: u64 = 30;
 const RENEWAL: Duration = Duration::from_secs(LEASE_SECONDS / 3);
+const CLOSED_PLACE_POLL: Duration = Duration::from_secs(1);
 
 impl Desk {
     /// Runs until it is dropped. Call [`Desk::hand_over`] then, or others wait for the leases to expire.
@@ -49,27 +50,7 @@ impl Desk {
         let desk = self.clone();
         duties.spawn(async move { desk.repeat("directory", &Notify::new(), || desk.tend_directory()).await });
         let desk = self.clone();
-        duties.spawn(async move {
-            let pin = || desk.take_turn(TASK, States::Any, |task| desk.pin(task));
-            desk.repeat("pinning", &desk.signals.pinning, pin).await;
-        });
-        let desk = self.clone();
-        duties.spawn(async move {
-            let check = || desk.take_turn(SALE, States::Any, |sale| desk.grade_sale(sale));
-            join_all(
-                (0..desk.parts.policy.graders).map(|_| desk.repeat("selling", &desk.signals.selling, check)),
-            )
-            .await;
-        });
-        let desk = self.clone();
         duties.spawn(async move { desk.repeat("the shop", &Notify::new(), || desk.tend_shop()).await });
-        for _ in 0..self.parts.policy.graders {
-            let desk = self.clone();
-            duties.spawn(async move {
-                let mark = || desk.take_turn(DELIVERY, States::Any, |delivery| desk.mark_delivery(delivery));
-                desk.repeat("grading tickets", &desk.signals.delivered, mark).await;
-            });
-        }
         let desk = self.clone();
         duties.spawn(
             async move { desk.repeat("tickets", &desk.signals.clearing, || desk.tend_tickets()).await },
@@ -81,16 +62,48 @@ impl Desk {
             let pursue = || desk.take_turn(JOB, States::AllBut(&awaits_verdict), |job| desk.grade(job));
             desk.repeat("pursuing", &Notify::new(), pursue).await;
         });
-        duties.spawn(async move {
-            let awaits_verdict = State::Accepted.to_string();
-            let grade = || self.take_turn(JOB, States::Only(&awaits_verdict), |job| self.grade(job));
-            join_all(
-                (0..self.parts.policy.graders).map(|_| self.repeat("grading", &self.signals.grading, grade)),
-            )
-            .await;
-        });
+        for place in 0..self.parts.policy.graders {
+            let desk = self.clone();
+            duties.spawn(async move { desk.examine_at(place).await });
+        }
         // None ends but by a panic, and a node that lacks one duty must not look alive.
         duties.join_next().await;
+    }
+
+    /// One grader's share of each queue. Every second one also pins tasks.
+    async fn examine_at(&self, place: usize) {
+        let (signals, awaits_verdict) = (&self.signals, State::Accepted.to_string());
+        let grade = || self.take_turn(JOB, States::Only(&awaits_verdict), |job| self.grade(job));
+        let check = || self.take_turn(SALE, States::Any, |sale| self.grade_sale(sale));
+        let mark = || self.take_turn(DELIVERY, States::Any, |delivery| self.mark_delivery(delivery));
+        let pin = || self.take_turn(TASK, States::Any, |task| self.pin(task));
+        tokio::join!(
+            self.repeat_at(place, "grading", &signals.grading, grade),
+            self.repeat_at(place, "selling", &signals.selling, check),
+            self.repeat_at(place, "grading tickets", &signals.delivered, mark),
+            async {
+                if place.is_multiple_of(2) {
+                    self.repeat_at(place, "pinning", &signals.pinning, pin).await;
+                }
+            },
+        );
+    }
+
+    /// [`Desk::repeat`], while the examiner has this place.
+    async fn repeat_at<F: Future<Output = Result<bool>>>(
+        &self,
+        place: usize,
+        duty: &str,
+        signal: &Notify,
+        step: impl Fn() -> F,
+    ) {
+        let when_open = || async {
+            while self.parts.examiner.places().is_some_and(|places| place >= places) {
+                tokio::time::sleep(CLOSED_PLACE_POLL).await;
+            }
+            Box::pin(step()).await
+        };
+        self.repeat(duty, signal, when_open).await;
     }
 
     pub async fn hand_over(&self) -> Result<()> {

@@ -17,7 +17,7 @@ use crate::desk::{Desk, PostingBlob};
 use crate::file::{Cause, Entry, Grading, JobFile, Move, Standing, Traced};
 use crate::stored::blob;
 
-pub(super) struct Sighting<'a> {
+pub(crate) struct Sighting<'a> {
     pub desk: &'a Desk,
     pub indexer: &'a Indexer<DynProvider>,
     pub job_id: B256,

@@ -13,6 +13,7 @@ impl Desk {
     /// Returns whether more may be due.
     pub(super) async fn tend_all(&self) -> Result<bool> {
         let (store, mut failure) = (&self.parts.store, None);
+        self.follow_keys().await?;
         let jobs = store.due(JOB, self.now(), AT_ONCE).await?;
         for id in &jobs {
             let tended =

@@ -156,7 +156,11 @@ fn pin(grader: &Grader, folder: &Path) -> Result<Answer, Fault> {
 }
 
 fn graded(Graded { evidence, verdict, feedback }: Graded) -> Answer {
-    Answer::Graded { feedback: feedback_of(&evidence, verdict, feedback), evidence: Box::new(evidence) }
+    Answer::Graded {
+        feedback: feedback_of(&evidence, verdict, feedback),
+        evidence: Box::new(evidence),
+        signoff: None,
+    }
 }
 
 pub(super) fn feedback_of(

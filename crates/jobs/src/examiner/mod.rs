@@ -3,8 +3,10 @@
 mod answering;
 mod assignment;
 mod checking;
+mod pool;
 mod replaying;
 mod subprocess;
+mod worker;
 mod working;
 
 use std::net::SocketAddr;
@@ -19,7 +21,10 @@ use serde::{Deserialize, Serialize};
 pub use answering::serve_if_helper;
 pub use assignment::{Assignment, Outfit, Scrutiny, Start, Undertaking, Worked};
 pub use checking::told;
+pub(crate) use pool::KILLS_WORKERS;
+pub use pool::{Pool, PoolState};
 pub use subprocess::Subprocess;
+pub use worker::{Signoff, grade_for_nodes};
 
 use crate::examination::{Rehearsal, Trial};
 
@@ -40,6 +45,11 @@ pub mod files {
 pub trait Examiner: Send + Sync {
     /// Dropping the future stops the work.
     fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer>;
+
+    /// How many questions of a kind to put at once just now, if it knows better than the policy.
+    fn places(&self) -> Option<usize> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +87,9 @@ pub enum Answer {
     Graded {
         evidence: Box<Evidence>,
         feedback: Feedback,
+        /// A pool adds it, once it has checked it.
+        #[serde(skip)]
+        signoff: Option<Signoff>,
     },
     Checked {
         spec: Box<Spec>,
@@ -104,6 +117,13 @@ pub struct Permissions {
     pub image: bool,
     pub test_seconds_max: u32,
     pub test_bytes_max: u64,
+}
+
+impl Question {
+    /// It needs the task's tools, and no secret.
+    fn is_for_workers(&self) -> bool {
+        matches!(self, Self::Pin(_) | Self::Grade(_) | Self::Check(_) | Self::Inspect(_) | Self::Replay(_))
+    }
 }
 
 impl Answer {

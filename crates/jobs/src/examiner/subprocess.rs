@@ -1,12 +1,13 @@
 //! Puts a question to a copy of this program. Whatever a task does to that process, the node keeps running.
 
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use holdback_api::Finding;
 use holdback_grader::PRIVATE_PATHS;
 use rustix::process::{Pid, Signal, kill_process_group};
 
@@ -15,8 +16,10 @@ use super::{Answer, Examiner, Question, machine_failed};
 
 pub(super) const ARGUMENT: &str = "--examine-for-the-node";
 pub(super) const ANSWER: &str = "answer.json";
+/// The code of a question whose process a signal ended, as the kernel's does when memory runs out.
+pub(super) const KILLED: &str = "grader_killed";
 const POLL: Duration = Duration::from_millis(10);
-/// Our other variables may hold the node's password or its database's.
+/// Our other variables may hold the node's password, its database's or its bucket's.
 const VARIABLES_KEPT: [&str; 4] =
     ["HOLDBACK_CACHE", "HOLDBACK_CACHE_MIB", "HOLDBACK_PROGRAMS", "HOLDBACK_RUNSC"];
 
@@ -45,7 +48,9 @@ impl Subprocess {
         let mut command = Command::new("/proc/self/exe");
         command.arg(ARGUMENT).arg(folder).stdin(Stdio::piped()).stdout(Stdio::null()).process_group(0);
         for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(b"HOLDBACK_")
+            if ["HOLDBACK_", "AWS_", "PG"]
+                .iter()
+                .any(|ours| name.as_encoded_bytes().starts_with(ours.as_bytes()))
                 && !VARIABLES_KEPT.iter().any(|kept| name == *kept)
             {
                 command.env_remove(name);
@@ -69,7 +74,11 @@ impl Subprocess {
                 None => tokio::time::sleep(POLL).await,
             }
         };
-        if !status.success() {
+        if status.signal().is_some() {
+            tracing::error!(%status, "the grader's process was killed");
+            let problem = machine_failed("The grader was killed before it had an answer");
+            return Ok(Answer::Problems(vec![Finding { code: KILLED.into(), ..problem }]));
+        } else if !status.success() {
             return Err(io::Error::other(status.to_string()));
         }
         Ok(serde_json::from_slice(&tokio::fs::read(folder.join(ANSWER)).await?)?)

@@ -9,6 +9,7 @@ use holdback_protocol::receipt::{Signature, Signed};
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Commission, JobFile, Link, Standing, Traced};
+use crate::examiner::Signoff;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
@@ -32,6 +33,10 @@ pub(crate) struct Entry {
     /// Gradings that were undecided, and when to try again.
     pub tries: u32,
     pub retry_at: u64,
+    /// It keeps killing workers, and is not graded again unless an operator asks.
+    pub is_parked: bool,
+    /// None if the node graded it itself.
+    pub signoff: Option<Signoff>,
 }
 
 /// The judges have left the work to a person.
@@ -97,6 +102,8 @@ impl Entry {
             note: None,
             tries: 0,
             retry_at: 0,
+            is_parked: false,
+            signoff: None,
         })
     }
 
@@ -177,6 +184,13 @@ impl JobFile {
     pub fn to_grade(&self, standing: &Standing) -> Option<usize> {
         let next = self.entries.iter().position(|entry| entry.is_next(standing))?;
         self.entries[next].verdict.is_none().then_some(next)
+    }
+
+    /// The index of the submission that would be graded or replayed now, if it were not parked.
+    pub fn parked(&self, standing: &Standing) -> Option<usize> {
+        self.to_grade(standing)
+            .or_else(|| self.to_pursue(standing))
+            .filter(|index| self.entries[*index].is_parked)
     }
 
     /// The index of the submission that waits for a person.

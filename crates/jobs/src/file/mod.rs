@@ -73,6 +73,8 @@ pub(crate) struct Posted {
     pub delivery_key: SealingKey,
     pub public: bool,
     pub shareable: bool,
+    /// The generation of the node's keys that signs its receipts.
+    pub keys: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

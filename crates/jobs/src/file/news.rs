@@ -14,6 +14,7 @@ pub(crate) mod shelf {
 
     pub const HELD: &str = "jobs/held";
     pub const OPEN: &str = "jobs/open";
+    pub const PARKED: &str = "jobs/parked";
     pub const PUBLIC: &str = "jobs/public";
     pub const UNCOMMITTED: &str = "jobs/uncommitted";
 
@@ -66,6 +67,7 @@ impl JobFile {
         let arbiters = self.arbiters().into_iter().map(|account| shelf::of("arbiter", account));
         let shared = self.posted.as_ref().filter(|_| self.shared_entry(&standing).is_some());
         let common = [
+            self.parked(&standing).map(|_| shelf::PARKED.to_owned()),
             self.under_review(&standing).map(|_| shelf::HELD.to_owned()),
             shared.map(|_| shelf::of_shared(self.terms.work)),
             shared.map(|posted| shelf::of_shared(&posted.summary.commit)),

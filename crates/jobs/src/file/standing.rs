@@ -61,6 +61,10 @@ impl Move {
         (self.included.block, self.log_index)
     }
 
+    pub fn verdict(&self) -> Option<&Verdict> {
+        if let Cause::Verdict(Some(signed)) = &self.cause { Some(&signed.message) } else { None }
+    }
+
     pub fn kind(&self) -> EventKind {
         match (&self.cause, self.state) {
             (Cause::Funding, _) => EventKind::Funded,

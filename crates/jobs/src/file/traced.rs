@@ -212,6 +212,7 @@ impl JobFile {
     /// When a grader is needed next, by the system's clock, which the chain's may be far ahead of.
     pub fn work_at(&self, standing: &Standing) -> Option<u64> {
         let entry = self.to_grade(standing).or_else(|| self.to_pursue(standing));
+        let entry = entry.filter(|index| !self.entries[*index].is_parked);
         self.to_sweep().map(|_| 0).or(entry.map(|index| self.entries[index].retry_at))
     }
 

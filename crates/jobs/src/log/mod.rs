@@ -166,7 +166,7 @@ impl Desk {
     }
 
     fn log_key(&self) -> LogKey {
-        LogKey::new(self.deployment(), self.verifier(), IssuerKey::of(&self.parts.keys.receipts))
+        LogKey::new(self.deployment(), self.verifier(), IssuerKey::of(&self.parts.keys.newest_receipts()))
     }
 
     fn log_origin(&self) -> String {
@@ -175,7 +175,17 @@ impl Desk {
 
     /// Only for a head that a blob or the chain holds.
     fn sign_head(&self, head: Head) -> Checkpoint {
-        Checkpoint::sign(self.log_origin(), head, &self.parts.keys.receipts)
+        Checkpoint::sign(self.log_origin(), head, &self.parts.keys.receipts(0))
+    }
+
+    /// For a reader, whose receipt may be of any generation of keys. A stored checkpoint has only the first's signature.
+    async fn signed_by_all(&self, stored: Checkpoint) -> Result<Checkpoint> {
+        self.follow_keys().await?;
+        let keys = &self.parts.keys;
+        if keys.generation() > 0 && stored != self.sign_head(stored.head()) {
+            return Err(DeskError::Damaged("a checkpoint that this node did not sign".into()));
+        }
+        Ok((1..=keys.generation()).fold(stored, |signed, next| signed.cosigned(&keys.receipts(next))))
     }
 
     async fn subtrees(&self, path: &Path) -> Result<Subtrees> {

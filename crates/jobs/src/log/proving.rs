@@ -17,7 +17,7 @@ impl Desk {
     }
 
     pub async fn checkpoint(&self) -> Result<Checkpoint> {
-        Ok(self.sound_end().await?.checkpoint)
+        self.signed_by_all(self.sound_end().await?.checkpoint).await
     }
 
     /// `to` is by default the log's size.
@@ -61,7 +61,7 @@ impl Desk {
         Ok(Proof {
             index,
             hashes: self.subtrees(&path).await?.hashes(&path).ok_or_else(lost_rows)?,
-            checkpoint,
+            checkpoint: self.signed_by_all(checkpoint).await?,
         })
     }
 }

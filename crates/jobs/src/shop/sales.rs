@@ -241,8 +241,9 @@ impl Desk {
                 ..machine_failed(verdict.reason.message)
             }]));
         }
+        let key = self.parts.keys.newest_receipts();
         let certificate = Certificate {
-            issuer: self.issuer(),
+            issuer: self.issuer(&key),
             deployment: self.deployment().clone(),
             verifier: self.verifier(),
             package: file.package,
@@ -257,7 +258,7 @@ impl Desk {
         Ok(Ok(Goods {
             outcome: Outcome { verdict: verdict.verdict, reason: verdict.reason.code, tests: verdict.tests },
             feedback,
-            signed: certificate.seal(&self.parts.keys.receipts),
+            signed: certificate.seal(&key),
             digest: certificate.digest().0.into(),
         }))
     }

@@ -22,7 +22,7 @@ use super::results::Shelf;
 use crate::clock::{backoff_seconds, system_time};
 use crate::denial::Result;
 use crate::desk::{Desk, Queue, Writing, row};
-use crate::examiner::{Answer, Question, files};
+use crate::examiner::{Answer, KILLS_WORKERS, Question, files};
 use crate::stored::{self, DELIVERY, blob};
 
 const QUEUE: Queue = Queue { kind: DELIVERY, what: "deliveries of tickets", each_max: 250, shared_max: 1000 };
@@ -41,6 +41,8 @@ struct Delivery {
 /// What many tickets of a delivery need alike.
 #[derive(Default)]
 struct Bench {
+    /// They keep killing workers, and are left to lapse.
+    parked: Vec<B256>,
     shelf: Shelf,
     tasks: BTreeMap<B256, (Spec, TempDir)>,
 }
@@ -70,6 +72,7 @@ impl Desk {
         let mut waiting = waiting.into_iter();
         for file in waiting.by_ref() {
             match self.unless_damaged(file.id, self.mark(&file, &mut bench).await)?.flatten() {
+                None if bench.parked.contains(&file.id) => {}
                 None => stuck.push(file.id),
                 Some((outcome, marking)) => {
                     marks.insert(file.id, Mark { outcome, blob: name, index: markings.len() });
@@ -121,8 +124,12 @@ impl Desk {
                 fs::write(folder.path().join(files::WORK), &work)?;
                 let question = Question::Grade(self.permissions(file.payment.signer));
                 match self.parts.examiner.ask(folder.path(), question).await {
-                    Answer::Graded { evidence, feedback } => Marking { evidence: *evidence, feedback },
-                    other => return Ok(self.undecided(file, &other.into_problems().remove(0).message)),
+                    Answer::Graded { evidence, feedback, .. } => Marking { evidence: *evidence, feedback },
+                    other => {
+                        let problem = other.into_problems().remove(0);
+                        bench.parked.extend((problem.code == KILLS_WORKERS).then_some(file.id));
+                        return Ok(self.undecided(file, &problem.message));
+                    }
                 }
             }
         };

@@ -105,8 +105,9 @@ impl Desk {
         // Tests can print the work, and work can print hidden tests.
         let is_shown = file.has_passed() || (file.is_maker(caller) && !file.is_hidden);
         let marking = self.marking_of(&file, &mut shelf).await?.filter(|_| is_shown);
+        let key = self.parts.keys.newest_receipts();
         let receipt = TicketReceipt {
-            issuer: self.issuer(),
+            issuer: self.issuer(&key),
             deployment: self.deployment().clone(),
             contract: self.parts.deployed.tickets,
             spec: self.require(blob::spec(file.terms.work)).await?,
@@ -118,7 +119,7 @@ impl Desk {
             ticket: file.terms,
             payment: file.payment,
         };
-        Ok(receipt.seal(&self.parts.keys.receipts))
+        Ok(receipt.seal(&key))
     }
 
     pub(super) async fn work_of(&self, file: &TicketFile, shelf: &mut Shelf) -> Result<Vec<u8>> {

@@ -1,13 +1,13 @@
 mod made;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use holdback_api::{Order, Proof};
-use holdback_market::{Inquiry, Ledger, Market, PRESENT_SECONDS, Routing};
+use holdback_market::{Inquiry, Ledger, Market, Merit, PRESENT_SECONDS, Routing};
 use holdback_trust::routing::{Aim, Exploration};
-use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
 
 use self::made::*;
 
@@ -35,6 +35,47 @@ fn a_ledger_is_the_same_whatever_the_order_of_its_merits_and_their_corrections()
         shuffled.chunks(1 + seed as usize).for_each(|jobs| drop(ledger.score(jobs.to_vec())));
         assert_eq!(ledger.reputation(account(1), 0), straight.reputation(account(1), 0), "seed {seed}");
         assert_eq!(ledger.accounts(), straight.accounts());
+    }
+}
+
+#[test]
+fn a_ledger_that_lets_go_of_old_merits_agrees_with_one_that_keeps_all() {
+    for seed in 0..20 {
+        let (mut random, mut refolds) = (StdRng::seed_from_u64(seed), 0);
+        let (mut whole, mut bounded, mut store) = (Ledger::default(), Ledger::default(), BTreeMap::new());
+        for step in 0..200u64 {
+            let number = if random.gen_bool(0.8) { step } else { random.gen_range(0..=step) };
+            let mut merits = Vec::new();
+            for provider in (1..=3).filter(|_| random.gen_bool(0.4)).collect::<Vec<_>>() {
+                let merit = scored(number, provider, random.gen_bool(0.6)).1.remove(0);
+                let (block, stars_for_buyer) =
+                    (number / 2 + random.gen_range(0..9), Some(random.gen_range(1..=5)));
+                merits.push(Merit { block, stars_for_buyer, buyer: account(4 + number % 2), ..merit });
+            }
+            let earlier = store.insert(number, merits.clone()).unwrap_or_default();
+            whole.score([(job(number), merits.clone())]);
+            bounded.score([(job(number), merits)]);
+            bounded.note_changes(&earlier);
+            bounded.keep_recent(25);
+            while let Some(mut refold) = bounded.next_refold() {
+                let first = |job: &Vec<Merit>| {
+                    job.iter().filter(|it| it.parties().contains(&refold.party)).map(|it| it.block).min()
+                };
+                let mut jobs: Vec<_> = store.values().cloned().collect();
+                jobs.sort_by_key(first);
+                let _ = jobs.into_iter().all(|job| refold.take(job));
+                bounded.refolded(refold);
+                refolds += 1;
+            }
+            for number in 1..=5 {
+                assert_eq!(
+                    bounded.reputation(account(number), 0),
+                    whole.reputation(account(number), 0),
+                    "seed {seed}"
+                );
+            }
+        }
+        assert!(refolds > 10);
     }
 }
 

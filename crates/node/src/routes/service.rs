@@ -58,7 +58,7 @@ async fn health(State(app): Shared) -> Answer<Json<Health>> {
 ))]
 async fn metrics(State(app): Shared) -> Answer<impl IntoResponse> {
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, kind)], app.metrics.render(&app.desk).await?))
+    Ok(([(header::CONTENT_TYPE, kind)], app.metrics.render(&app.desk, app.pool.as_deref()).await?))
 }
 
 /// Call the embedded chain

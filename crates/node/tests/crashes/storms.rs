@@ -11,7 +11,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use crate::lives::{self, Cast};
-use crate::postgres::Postgres;
+use crate::services::Postgres;
 use crate::support::audit::{Books, ended_once, logged_once};
 use crate::support::ground::{Ground, PURSE};
 use crate::support::pin;

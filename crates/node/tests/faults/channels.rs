@@ -8,7 +8,7 @@ use holdback_jobs::{confirm_ticket, system_time};
 use holdback_protocol::money::Amount;
 use holdback_protocol::pricing::CHANNEL_GAS;
 use holdback_protocol::receipt::ticket::{Clearing, TicketReceipt};
-use holdback_protocol::receipt::{FaultCode, Refusal, SigningKey};
+use holdback_protocol::receipt::{FaultCode, Refusal};
 
 use crate::support::proxy::Fault;
 use crate::support::tickets::{CENT, answer, collect, open, order};
@@ -202,7 +202,7 @@ async fn a_receipt_holds_on_the_chain_and_no_change_to_it_does() {
         verified.unchecked.is_empty() && confirm_ticket(&world.direct, &verified).await.unwrap().is_empty()
     );
 
-    let key = SigningKey::from_bytes(&holdback_jobs::Keys::new(world.verifier.clone()).secret("receipts"));
+    let key = holdback_jobs::Keys::new(world.verifier.clone()).receipts(0);
     let resealed = |change: fn(&mut TicketReceipt)| {
         let mut receipt = verified.receipt.clone();
         change(&mut receipt);

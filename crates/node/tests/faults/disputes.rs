@@ -66,6 +66,7 @@ async fn a_clawback_is_made_once_through_a_reorganisation_and_a_lost_database() 
         chain.stake_of(court.provider.address(), job.terms.arbiter).await.unwrap().pot.balance,
         Amount::ZERO
     );
+    assert_eq!(court.books().await.faults, [""; 0]);
 }
 
 #[tokio::test]
@@ -89,6 +90,7 @@ async fn an_overturned_fail_gets_the_buyer_the_work_and_a_receipt_of_the_ruling(
         heard.ends_with(&[EventKind::Failed, EventKind::Challenged, EventKind::Paid, EventKind::Ruled]),
         "{heard:?}"
     );
+    assert_eq!(court.books().await.faults, [""; 0]);
 }
 
 #[tokio::test]
@@ -120,6 +122,7 @@ async fn held_work_that_the_node_never_saw_reaches_the_buyer_only_when_a_ruling_
     court.case_is(job.id, Stage::Ruled).await;
     assert_eq!(court.buyer.work(job.id).await.unwrap().patch.to_vec(), b"held");
     assert_eq!(court.buyer.patch(job.id, 1).await.unwrap_err().code(), "wrong_party");
+    assert_eq!(court.books().await.faults, [""; 0]);
 }
 
 #[tokio::test]
@@ -159,6 +162,7 @@ async fn the_node_ends_silent_cases_and_returns_bonds_and_locks_when_their_time_
     let all_of_it = Terms { stake: STAKE.units(), ..quiet.terms.clone() };
     court.provider.make_room(&all_of_it, owner).await.unwrap();
     assert_eq!(court.provider.stake_of(owner, quiet.terms.arbiter).await.unwrap().pot.free(), STAKE);
+    assert_eq!(court.books().await.faults, [""; 0]);
 }
 
 #[tokio::test]

@@ -16,10 +16,13 @@ mod log;
 mod payments;
 mod recovery;
 mod reputations;
+#[path = "../../../store/tests/services/mod.rs"]
+mod services;
 mod sharing;
 mod shop;
 #[path = "../support/mod.rs"]
 mod support;
 mod token;
 mod vouching;
+mod workers;
 mod world;

@@ -138,8 +138,7 @@ async fn one_payment_sent_five_times_at_once_buys_one_verdict_and_no_other() {
     let file = sales[0].1["signed_verdict"].as_str().unwrap();
     let (mut certificate, verdict) = Certificate::verify(file.as_bytes()).unwrap().unwrap();
     assert_eq!((verdict.verdict, certificate.verifier), (Decision::Fail, shop.world.verifier.address()));
-    let own =
-        SigningKey::from_bytes(&holdback_jobs::Keys::new(shop.world.verifier.clone()).secret("receipts"));
+    let own = holdback_jobs::Keys::new(shop.world.verifier.clone()).receipts(0);
     let fault = |certificate: &Certificate, key| match Certificate::verify(certificate.seal(key).as_bytes()) {
         Some(Err(Refusal::Failed(faults))) => faults[0].code,
         other => panic!("{other:?}"),
@@ -337,8 +336,7 @@ async fn an_order_is_one_job_however_often_it_is_paid_for_and_its_receipt_says_w
         panic!("{:?}", receipt.consent)
     };
     assert_eq!(std::mem::replace(&mut paid.from, provider.address()), shop.key.address());
-    let own =
-        SigningKey::from_bytes(&holdback_jobs::Keys::new(shop.world.verifier.clone()).secret("receipts"));
+    let own = holdback_jobs::Keys::new(shop.world.verifier.clone()).receipts(0);
     assert!(
         receipt::verify(receipt::seal(receipt, &own).as_bytes())
             .unwrap_err()

@@ -9,9 +9,10 @@ use std::thread::JoinHandle;
 use alloy::primitives::B256;
 use holdback_api::{Job, Posting, Task};
 use holdback_client::{Client, Offer, Wallet};
-use holdback_jobs::{Auditing, Clock, system_time};
-use holdback_node::{Chain, Node};
+use holdback_jobs::{Auditing, Books, Clock, system_time};
+use holdback_node::{Chain, Node, Queue, Storage};
 use holdback_protocol::escrow::{Payouts, State};
+use holdback_trust::Chance;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
@@ -37,6 +38,8 @@ pub struct Stage {
     /// Changes the settings of each node that starts.
     pub adjust: fn(&mut holdback_node::Settings),
     pub auditing: Auditing,
+    /// A NATS server and the share to grade again, in place of `grader`.
+    pub queue: Option<(String, Chance)>,
     listener: TcpListener,
     node: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
@@ -52,16 +55,18 @@ impl Deref for World {
 impl Stage {
     /// On a runtime of its own, so that all its tasks end with it.
     pub fn start(&mut self, reconcile: bool) {
-        let Ground { verifier, proxy, deployed, .. } = &self.ground;
-        let mut settings = support::settings(self.data.path(), verifier.clone(), self.grader.clone());
-        settings.chain =
-            Chain::Remote { url: proxy.url().parse().unwrap(), deployed: Box::new(deployed.clone()) };
+        let mut settings =
+            support::settings(self.data.path(), self.ground.verifier.clone(), self.grader.clone());
+        settings.chain = self.chain();
         (settings.reconcile, settings.policy.relay.replace_after_seconds) = (reconcile, 1);
         let frozen_at = self.frozen_at.clone();
         settings.clock = Clock::new(move || {
             Some(frozen_at.load(SeqCst)).filter(|time| *time > 0).unwrap_or_else(system_time)
         });
         settings.policy.auditing = self.auditing.clone();
+        if let Some((url, regrade_rate)) = self.queue.clone() {
+            (settings.queue, settings.examiner) = (Some(Queue { url, regrade_rate }), None);
+        }
         (self.adjust)(&mut settings);
         let (listener, (stop, stopped)) = (self.listener.try_clone().unwrap(), oneshot::channel());
         let run = async move {
@@ -71,6 +76,13 @@ impl Stage {
         };
         self.node =
             Some((stop, std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(run))));
+    }
+
+    fn chain(&self) -> Chain {
+        Chain::Remote {
+            url: self.ground.proxy.url().parse().unwrap(),
+            deployed: self.ground.deployed.clone().into(),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -107,7 +119,8 @@ impl World {
         ground.enrich(buyer_wallet.address()).await;
         let (grader, data, frozen_at) = (Arc::default(), TempDir::new().unwrap(), Arc::default());
         let auditing = Auditing { delay_seconds: 0, ..Auditing::default() };
-        let mut stage = Stage { ground, grader, data, frozen_at, adjust, auditing, listener, node: None };
+        let mut stage =
+            Stage { ground, grader, data, frozen_at, adjust, auditing, queue: None, listener, node: None };
         stage.start(false);
         let buyer = Client::connect(&url, buyer_wallet.clone()).await.unwrap();
         let (task, provider) = (support::pin(&buyer).await, buyer.with_signer(provider_wallet.clone()));
@@ -144,6 +157,12 @@ impl World {
         until("a proof from the log", async || self.buyer.log_reader(None).proof(&receipt).await.unwrap())
             .await;
         payouts
+    }
+
+    /// The operator's own audit.
+    pub async fn books(&self) -> Books {
+        let storage = Storage { data: self.stage.data.path().into(), ..Storage::default() };
+        storage.audit(self.verifier.clone(), self.stage.chain()).await.unwrap()
     }
 
     /// Returns once the node has gone round its duties several times.

@@ -50,7 +50,7 @@ pub fn serve_if_node() {
     let mut settings = super::settings(&data, PrivateKeySigner::from_bytes(&key).unwrap(), Arc::default());
     // Nodes that share a database learn of each other's work only by polling.
     settings.policy.poll = Duration::from_millis(if database.is_some() { 50 } else { 200 });
-    settings.database = database;
+    settings.storage.database = database;
     if let Some((url, deployed)) = remote {
         settings.chain = Chain::Remote { url: url.parse().unwrap(), deployed: Box::new(deployed) };
     }

@@ -44,7 +44,7 @@ impl Examiner for Scripted {
                 Question::Grade(_) => {
                     self.gradings.fetch_add(1, SeqCst);
                     let evidence = evidence(&spec, &work(), work().starts_with(b"pass")).into();
-                    Answer::Graded { evidence, feedback: Feedback::default() }
+                    Answer::Graded { evidence, feedback: Feedback::default(), signoff: None }
                 }
                 Question::Check(_) => {
                     self.gradings.fetch_add(1, SeqCst);

@@ -24,8 +24,15 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The same arguments give the same bytes.
     pub fn sign(origin: String, head: Head, key: &SigningKey) -> Self {
-        let text = format!("{origin}\n{}\n{}\n", head.size, STANDARD.encode(head.root));
-        Self { note: note::sign(&text, &origin, key), origin, head }
+        let note = format!("{origin}\n{}\n{}\n\n", head.size, STANDARD.encode(head.root));
+        Self { note, origin, head }.cosigned(key)
+    }
+
+    /// With one more signature in the log's own name.
+    pub fn cosigned(mut self, key: &SigningKey) -> Self {
+        let text = &self.note[..=self.note.rfind("\n\n").unwrap_or_default()];
+        self.note += &note::signature_line(text, &self.origin, key);
+        self
     }
 
     pub fn read(file: &[u8]) -> Result<Self, LogError> {

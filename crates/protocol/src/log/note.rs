@@ -51,9 +51,9 @@ impl<'a> Note<'a> {
     }
 }
 
-pub(super) fn sign(text: &str, name: &str, key: &SigningKey) -> String {
+pub(super) fn signature_line(text: &str, name: &str, key: &SigningKey) -> String {
     let signature = [&key_id(name, IssuerKey::of(key))[..], &key.sign(text.as_bytes()).to_bytes()].concat();
-    format!("{text}\n— {name} {}\n", STANDARD.encode(signature))
+    format!("— {name} {}\n", STANDARD.encode(signature))
 }
 
 /// The key in the form that other programs for signed notes take.

@@ -1,5 +1,7 @@
 //! `one` and `other` stand for two processes on one database.
 
+use std::collections::BTreeMap;
+
 use holdback_store::{Batch, Error, Reply, Row, Stage, States, Store};
 
 fn put(kind: &'static str, id: &str, version: u64, body: &str) -> Row {
@@ -63,6 +65,7 @@ pub async fn a_shelf_pages_without_gaps(store: &Store) {
     let filled = commit(store, |batch| {
         for number in 0..7 {
             let (id, state) = (number.to_string(), ["even", "odd"][number % 2].to_owned());
+            batch.tally("book", None, state.clone());
             batch.put(Row { state, block: number as u64, ..put("book", &id, 0, &id) });
             batch.shelve("books".into(), format!("place-{id}"), "book", id);
         }
@@ -78,9 +81,47 @@ pub async fn a_shelf_pages_without_gaps(store: &Store) {
     assert_eq!(bodies(None, Some("place-3")).await, "210");
     assert_eq!(bodies(Some("even"), Some("place-6")).await, "20");
     assert_eq!(store.resting_above("book", 5).await.unwrap(), ["6"]);
-    let mut counts = store.count_by_state("book").await.unwrap();
-    counts.sort();
-    assert_eq!(counts, [("even".into(), 4), ("odd".into(), 3)]);
+    let counts = async || store.count_by_state("book").await.unwrap().into_iter().collect::<BTreeMap<_, _>>();
+    assert_eq!(counts().await, [("even".into(), 4), ("odd".into(), 3)].into());
+
+    // A state that many are in is looked for in another way.
+    commit(store, |batch| (0..3000).for_each(|_| batch.tally("book", Some("odd".into()), "even".into())))
+        .await
+        .unwrap();
+    assert_eq!((counts().await["even"], bodies(Some("even"), Some("place-6")).await), (3004, "20".into()));
+    store.recount("book").await.unwrap();
+    assert_eq!(counts().await, [("even".into(), 4), ("odd".into(), 3)].into());
+    assert_eq!(bodies(None, Some("\0")).await, "");
+}
+
+/// By way of a SQLite file, as a backup goes.
+pub async fn a_copy_has_every_row(store: &Store, copy: Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let between = Store::sqlite(&folder.path().join("between")).await.unwrap();
+    commit(store, |batch| (0..250).for_each(|it| batch.put(put("many", &format!("{it:03}"), 0, "7"))))
+        .await
+        .unwrap();
+    assert_eq!(store.copy_into(&between).await.unwrap(), between.copy_into(&copy).await.unwrap());
+    assert!(matches!(between.copy_into(&copy).await, Err(Error::NotEmpty)));
+    for either in [store, &copy] {
+        commit(either, |batch| batch.announce(vec!["copied".into()], "x".into(), "y".into(), 1))
+            .await
+            .unwrap();
+    }
+    let seen = async |store: &Store| {
+        let (many, books) =
+            (store.records_after("many", "010", 999).await, store.shelf("books", Some("odd"), None, 9).await);
+        let (events, outbox) =
+            (store.events("copied", None, 0, 9).await, store.outbox(Stage::Waiting, 9).await);
+        (
+            many.unwrap(),
+            books.unwrap(),
+            events.unwrap(),
+            outbox.unwrap(),
+            store.record("stale", "a").await.unwrap(),
+        )
+    };
+    assert_eq!((seen(&copy).await.0.len(), seen(&copy).await), (239, seen(store).await));
 }
 
 pub async fn slow_work_has_one_holder(one: &Store, other: &Store) {

@@ -270,7 +270,7 @@ impl Inquiry<'_> {
     async fn node(&self) -> Result<Option<Client>, Stop> {
         let Some(url) = &self.options.node else { return Ok(None) };
         let node = Client::connect(url, Wallet::random()).await?;
-        if node.log_key() != LogKey::of(self.receipt) {
+        if node.log_key().name() != LogKey::of(self.receipt).name() {
             return Err(Stop::Unchecked(
                 format!("{} is not this receipt's node", node.url()),
                 "Check --node",

@@ -18,18 +18,43 @@ impl Postgres {
             chown(server.folder.path(), Some(NOBODY), Some(NOBODY)).unwrap();
         }
         server.run("initdb", &["--no-sync", "--auth=trust", "--username=holdback", "--pgdata=data"]);
-        let options = format!("-c listen_addresses= -c fsync=off -k {}", server.folder.path().display());
-        server.run("pg_ctl", &["start", "--wait", "--pgdata=data", "--log=log", "-o", &options]);
+        server.serve();
         server
     }
 
+    /// Only processes are killed here, which loses nothing that was not synced.
+    fn serve(&self) {
+        let options = format!(
+            "-c listen_addresses= -c fsync=off -c max_wal_size=4GB -k {}",
+            self.folder.path().display()
+        );
+        self.run("pg_ctl", &["start", "--wait", "--pgdata=data", "--log=log", "-o", &options]);
+    }
+
+    /// It stops with no checkpoint, and recovers when it starts again.
+    pub fn crash(&self, outage: std::time::Duration) {
+        self.run("pg_ctl", &["stop", "--mode=immediate", "--pgdata=data"]);
+        std::thread::sleep(outage);
+        self.serve();
+    }
+
     pub fn url(&self) -> String {
-        format!("postgres://holdback@localhost/postgres?host={}", self.folder.path().display())
+        self.url_of("postgres")
+    }
+
+    /// Returns its URL.
+    pub fn add_database(&self, name: &str) -> String {
+        self.run("createdb", &["--username=holdback", "--host", self.folder.path().to_str().unwrap(), name]);
+        self.url_of(name)
+    }
+
+    fn url_of(&self, name: &str) -> String {
+        format!("postgres://holdback@localhost/{name}?host={}", self.folder.path().display())
     }
 
     fn run(&self, program: &str, arguments: &[&str]) {
         let status = self.command(program).args(arguments).status();
-        let status = status.expect("PostgreSQL's server is installed; `scripts/test` sees to that");
+        let status = status.expect("PostgreSQL's server is installed");
         assert!(status.success(), "{program} failed");
     }
 

@@ -1,0 +1,60 @@
+//! Several nodes and workers on real servers.
+
+mod rig;
+mod storm;
+
+use std::fs;
+
+use holdback_protocol::escrow::State;
+use tokio::runtime::Runtime;
+
+use self::rig::{CHAIN, Cluster};
+use crate::world::eventually;
+
+#[test]
+#[ignore = "needs PostgreSQL, NATS and an S3 server"]
+fn a_job_that_keeps_killing_workers_is_parked_and_holds_up_no_other_with_all_servers() {
+    let (mut cluster, runtime) = (Cluster::on_one_machine(), Runtime::new().unwrap());
+    cluster.spread(1, 2);
+    let forgetful = cluster.world.run("operator", &format!("serve {CHAIN} --data data --listen 127.0.0.1:0"));
+    assert!(forgetful.stderr.contains("has been moved"), "{forgetful:?}");
+    let own_chain = cluster.run("serve --wallet operator --data other --listen 127.0.0.1:0");
+    assert!(own_chain.stderr.contains("another chain"), "{own_chain:?}");
+    let own_blobs =
+        cluster.run(&format!("serve {CHAIN} --data other --listen 127.0.0.1:0 --blobs s3://holdback/other"));
+    assert!(own_blobs.stderr.contains("does not hold this database's blobs"), "{own_blobs:?}");
+
+    let pair = runtime.block_on(cluster.pair(&cluster.url(0), &cluster.url(0)));
+    let (deadly, mut deaths) = (runtime.block_on(pair.hire(1)), 0);
+    runtime.block_on(pair.submit(&deadly, "sleep 4; echo yes"));
+    let has_it = |cluster: &Cluster, worker: usize| {
+        let orders = fs::read_dir(cluster.world.stage.path(&format!("worker{worker}/scratch"))).unwrap();
+        orders.flatten().any(|order| order.path().join("work").exists())
+    };
+    eventually(|| {
+        if let Some(worker) = (0..2).find(|worker| has_it(&cluster, *worker)) {
+            cluster.start_worker(worker);
+            deaths += 1;
+        }
+        (cluster.metric(0, "parked_jobs") == 1).then_some(())
+    });
+    assert_eq!((deaths, cluster.metric(0, "worker_deaths_total")), (4, 4));
+    let seen = runtime.block_on(pair.provider.job(deadly.id)).unwrap();
+    assert!(
+        seen.attempts_used == 0 && seen.submissions[0].note.as_ref().unwrap().contains("undecided"),
+        "{seen:#?}"
+    );
+    let other = runtime.block_on(async { pair.attempt(&pair.hire(1).await, "echo yes").await });
+    assert_eq!(other.state, State::Paid);
+
+    assert_eq!(cluster.ok("node graders")["parked"][0], deadly.id.to_string());
+    assert_eq!(cluster.run(&format!("node retry {}", other.id)).code, Some(2));
+    cluster.ok("node retry");
+    // One that is asked to stop gives its order back, which is no death.
+    let worker = eventually(|| (0..2).find(|worker| has_it(&cluster, *worker)));
+    let stopped = &mut cluster.workers[worker].as_mut().unwrap().0;
+    crate::support::run(std::process::Command::new("sh").args(["-c", &format!("kill {}", stopped.id())]));
+    assert!(stopped.wait().unwrap().success());
+    assert_eq!(runtime.block_on(pair.provider.verdict(deadly.id, 1)).unwrap().0.state, State::Paid);
+    assert_eq!((cluster.metric(0, "parked_jobs"), cluster.metric(0, "worker_deaths_total")), (0, 4));
+}

@@ -1,0 +1,311 @@
+//! Holds the store and the blobs against the chain, job by job and to the unit.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use alloy::primitives::{B256, keccak256};
+use alloy::providers::{DynProvider, Provider};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use holdback_chain::index::{Cursor, Indexer, Logged, Reading};
+use holdback_chain::{Escrow, Event};
+use holdback_protocol::digest::canonical_json;
+use holdback_protocol::escrow::Payouts;
+use holdback_protocol::log::Entry;
+use holdback_protocol::money::Amount;
+use holdback_protocol::receipt::{self, Inclusion};
+use serde::Serialize;
+
+use crate::denial::{DenialKind, Result};
+use crate::duties::Sighting;
+use crate::file::{Grading, JobFile, Standing};
+use crate::stored::{self, JOB, blob};
+use crate::{Desk, DeskError};
+
+const FAULTS_LISTED_MAX: usize = 100;
+const JOBS_IN_A_PAGE: u32 = 256;
+const JOBS_AT_ONCE: usize = 8;
+/// How long a store that is behind the chain may stand still before it is taken as it is.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A node's escrowed jobs as of one block.
+#[derive(Debug, Default, Serialize)]
+pub struct Books {
+    pub block: u64,
+    pub jobs: u64,
+    pub ended: u64,
+    /// It equals `held` and the four that follow, together.
+    pub deposited: Amount,
+    pub held: Amount,
+    pub to_providers: Amount,
+    pub to_buyers: Amount,
+    pub to_verifier: Amount,
+    /// The treasury's, the judges' and the reserve's.
+    pub to_shares: Amount,
+    pub receipts: u64,
+    /// How many settled verdicts rest on each worker's signed evidence.
+    pub graded_by: BTreeMap<String, u64>,
+    /// Over every job's steps, payouts and receipts. Two sound stores have the same at the same block.
+    pub digest: B256,
+    pub fault_count: u64,
+    /// The first hundred.
+    pub faults: Vec<String>,
+    /// What could not be checked.
+    pub notes: Vec<String>,
+}
+
+/// One job's part of the books.
+#[derive(Default)]
+struct Line {
+    deposit: u128,
+    fees: u128,
+    payouts: Option<Payouts>,
+    leaves: Vec<B256>,
+    workers: Vec<String>,
+    faults: Vec<String>,
+    digest: B256,
+}
+
+/// The escrow's events up to the audit's block.
+#[derive(Default)]
+struct History {
+    /// For each job of the store's: how many steps the chain has, and their digest.
+    steps: HashMap<B256, (usize, B256)>,
+    collected: u128,
+}
+
+impl Books {
+    fn fault(&mut self, fault: String) {
+        self.fault_count += 1;
+        self.faults.extend((self.faults.len() < FAULTS_LISTED_MAX).then_some(fault));
+    }
+
+    fn enter(&mut self, id: &str, line: Line) {
+        let add =
+            |sum: &mut Amount, units: u128| *sum = Amount::from_units(sum.units().saturating_add(units));
+        add(&mut self.deposited, line.deposit);
+        add(&mut self.to_verifier, line.fees);
+        match line.payouts {
+            None => add(&mut self.held, line.deposit.saturating_sub(line.fees)),
+            Some(Payouts { provider, treasury, judges, reserve, buyer, .. }) => {
+                add(&mut self.to_providers, provider.units());
+                add(&mut self.to_buyers, buyer.units());
+                add(&mut self.to_shares, treasury.units() + judges.units() + reserve.units());
+            }
+        }
+        self.jobs += u64::from(line.deposit > 0);
+        self.ended += u64::from(line.payouts.is_some());
+        self.receipts += line.leaves.len() as u64;
+        self.digest ^= line.digest;
+        line.workers.into_iter().for_each(|worker| *self.graded_by.entry(worker).or_default() += 1);
+        line.faults.into_iter().for_each(|fault| self.fault(format!("Job {id}: {fault}")));
+    }
+}
+
+impl Desk {
+    pub async fn audit(&self) -> Result<Books> {
+        let (chain, deployed) = (&self.parts.chain, &self.parts.deployed);
+        let escrow = Escrow::connect(chain.clone(), self.deployment().escrow).await?;
+        let head = chain.get_block_number().await.map_err(holdback_chain::Error::from)?;
+        let block = head.saturating_sub(deployed.confirmations.saturating_sub(1));
+        // First, since an endpoint soon forgets a block's state.
+        let holdings = escrow.holdings(self.verifier(), block).await;
+        let mut books = Books { block, ..Books::default() };
+        self.let_store_catch_up(&mut books).await?;
+
+        let mut history = self.history(&mut books).await?;
+        let (mut after, may_log_lag) = (String::new(), self.parts.store.log_backlog().await? > 0);
+        loop {
+            let page = self.parts.store.records_after(JOB, &after, JOBS_IN_A_PAGE).await?;
+            let Some((last, _)) = page.last() else { break };
+            after.clone_from(last);
+            let lines = stream::iter(page).map(|(id, body)| {
+                let (steps, escrow) =
+                    (history.steps.remove(&id.parse::<B256>().unwrap_or_default()), &escrow);
+                async move {
+                    let line = async {
+                        self.line(stored::decode(body)?, steps.unwrap_or_default(), block, escrow).await
+                    };
+                    match line.await {
+                        Err(error) if error.is_damage() => {
+                            Ok((id, Line { faults: vec![error.to_string()], ..Line::default() }))
+                        }
+                        line => line.map(|line| (id, line)),
+                    }
+                }
+            });
+            for (id, mut line) in lines.buffered(JOBS_AT_ONCE).try_collect::<Vec<_>>().await? {
+                for leaf in line.leaves.iter().filter(|_| !may_log_lag) {
+                    if self.parts.store.log_index(&leaf.to_string()).await?.is_none() {
+                        line.faults.push("a receipt is missing from the log".into());
+                    }
+                }
+                books.enter(&id, line);
+            }
+        }
+        books
+            .notes
+            .extend(may_log_lag.then(|| "Receipts wait to enter the log, so it was not checked".into()));
+
+        match holdings {
+            Err(error) => {
+                books.notes.push(format!("The escrow's balance was not checked: {}", crate::causes(&error)))
+            }
+            Ok((balance, fees)) => {
+                let earned = Amount::from_units(history.collected + fees.verifier.units());
+                if earned != books.to_verifier {
+                    books.fault(format!(
+                        "The chain gave the verifier {earned}, and the jobs' fees come to {}",
+                        books.to_verifier
+                    ));
+                }
+                let owed =
+                    [books.held, fees.verifier, fees.treasury, fees.judges, fees.reserve].map(Amount::units);
+                let owed = Amount::from_units(owed.iter().sum());
+                if balance < owed {
+                    books.fault(format!("The escrow has {balance}, and open jobs and fees need {owed}"));
+                }
+            }
+        }
+        Ok(books)
+    }
+
+    async fn let_store_catch_up(&self, books: &mut Books) -> Result<()> {
+        let (mut last, mut moved_at) = (None, tokio::time::Instant::now());
+        while moved_at.elapsed() < PATIENCE {
+            let read = self.cursor().await?.1.block();
+            if read < books.block && last != Some(read) {
+                moved_at = tokio::time::Instant::now();
+            } else if read >= books.block && self.parts.store.log_backlog().await? == 0 {
+                return Ok(());
+            }
+            last = Some(read);
+            tokio::time::sleep(PATIENCE / 30).await;
+        }
+        let behind = last.filter(|read| *read < books.block);
+        books.notes.extend(
+            behind.map(|read| {
+                format!("The store has read the chain only to block {read}; a node reads the rest")
+            }),
+        );
+        Ok(())
+    }
+
+    async fn history(&self, books: &mut Books) -> Result<History> {
+        let deployed = &self.parts.deployed;
+        let indexer =
+            Indexer::new(self.parts.chain.clone(), vec![self.deployment().escrow], deployed.confirmations);
+        let (mut cursor, mut history, mut strangers) =
+            (Cursor::before(deployed.block), History::default(), HashMap::new());
+        while cursor.block() < books.block {
+            let Reading::Advanced { cursor: next, events } = indexer.read(&cursor).await?.1 else {
+                return Err(DenialKind::Busy.because(
+                    "chain_moved",
+                    "The chain undid blocks during the audit",
+                    "Run it again",
+                ));
+            };
+            cursor = next;
+            for Logged { block, time, transaction, log_index, event } in events {
+                match event {
+                    _ if block > books.block => {}
+                    Event::Collected { verifier, fees } if verifier == self.verifier() => {
+                        history.collected += fees.verifier.units()
+                    }
+                    Event::Moved { job_id, state, message } if !strangers.contains_key(&job_id) => {
+                        let included = Inclusion { transaction, block, time };
+                        if !history.steps.contains_key(&job_id)
+                            && self.parts.store.record(JOB, &job_id.to_string()).await?.is_none()
+                        {
+                            let sighting = Sighting {
+                                desk: self,
+                                indexer: &indexer,
+                                job_id,
+                                state,
+                                message,
+                                included,
+                                log_index,
+                            };
+                            strangers.insert(job_id, sighting.rebuild().await?.is_some());
+                            continue;
+                        }
+                        let (count, digest) = history.steps.entry(job_id).or_default();
+                        (*count, *digest) =
+                            (*count + 1, chained(*digest, &(included, log_index, state, message)));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        for (id, _) in strangers.into_iter().filter(|(_, is_ours)| *is_ours) {
+            books.fault(format!("Job {id}: the chain has it, and the store does not"));
+        }
+        Ok(history)
+    }
+
+    async fn line(
+        &self,
+        file: JobFile,
+        (count, digest): (usize, B256),
+        block: u64,
+        escrow: &Escrow<DynProvider>,
+    ) -> Result<Line> {
+        let moves = &file.moves[..file.moves.partition_point(|step| step.included.block <= block)];
+        let own = moves.iter().fold(B256::ZERO, |digest, it| {
+            chained(digest, &(it.included, it.log_index, it.state, it.message))
+        });
+        let (standing, terms, mut line) = (Standing::after(&file.terms, moves), &file.terms, Line::default());
+        if own != digest || self.deployment().job_id(terms) != file.id {
+            line.faults.push(format!(
+                "its terms or its {} steps are not the chain's, which has {count}",
+                moves.len()
+            ));
+        }
+        if moves.is_empty() {
+            return Ok(line);
+        }
+        (line.deposit, line.payouts) = (terms.deposit().units(), standing.payouts(terms));
+        line.fees = terms.verifierFee.saturating_mul(standing.attempts_used.into());
+        if standing.has_ended()
+            && line.faults.is_empty()
+            && line.payouts != Some(escrow.payouts(terms).await?)
+        {
+            line.faults.push("its payouts are not the contract's".into());
+        }
+        self.check_blobs(&file, moves.len(), &mut line).await?;
+        line.digest = chained(own, &(file.id, line.payouts, &line.leaves));
+        Ok(line)
+    }
+
+    async fn check_blobs(&self, file: &JobFile, steps: usize, line: &mut Line) -> Result<()> {
+        for index in 0..steps {
+            let Some(receipt) = self.receipt_of_step(file, index, self.verifier()).await? else { continue };
+            line.leaves.push(Entry::of(&receipt).leaf_hash());
+            if let Err(refusal) = receipt::verify(self.sealed(file, receipt).as_bytes()) {
+                line.faults.push(format!("the receipt of step {} does not verify: {refusal}", index + 1));
+            }
+        }
+        for verdict in file.moves[..steps].iter().filter_map(|step| step.verdict()) {
+            let Grading { entry, evidence, .. } = self.require(blob::grading(verdict.evidence)).await?;
+            self.open_entry(file.id, &entry).await?;
+            match entry.signoff {
+                Some(signoff) if signoff.covers(self.verifier(), &evidence) => {
+                    line.workers.push(signoff.worker.to_string())
+                }
+                Some(_) => line.faults.push("its worker did not sign the evidence of a verdict".into()),
+                None => {}
+            }
+        }
+        let package =
+            file.posted.as_ref().filter(|_| line.payouts.is_none()).map(|posted| blob::package(posted.task));
+        match package {
+            Some(name) if !self.parts.blobs.copy(name.clone(), std::io::sink()).await? => {
+                Err(DeskError::Damaged(name))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn chained(earlier: B256, next: &impl Serialize) -> B256 {
+    keccak256([&earlier[..], &canonical_json(next)].concat())
+}

@@ -1,0 +1,222 @@
+//! Workers on a real NATS server that lie, break or were never admitted. A stand-in grades in each.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use alloy::primitives::Address;
+use futures_util::future::BoxFuture;
+use holdback_api::Finding;
+use holdback_jobs::examiner::{Answer, Examiner, Question, grade_for_nodes};
+use holdback_jobs::{Roster, parked_jobs};
+use holdback_node::Storage;
+use holdback_protocol::digest::Digest;
+use holdback_protocol::escrow::State;
+use holdback_protocol::evidence::{Ending, Outcome};
+use holdback_protocol::receipt::SigningKey;
+use holdback_queue::{Link, WorkerKey};
+use holdback_store::Store;
+use holdback_trust::Chance;
+
+use crate::services::Server;
+use crate::support::scripted::Scripted;
+use crate::support::{self, attempt, until};
+use crate::world::World;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Honest,
+    PassesAll,
+    AddsWhatOnlyTheNodeMay,
+    Broken,
+    Killed,
+}
+
+struct Hand {
+    manner: Manner,
+    grader: Scripted,
+    asked: AtomicUsize,
+    is_stopped: AtomicBool,
+    key: WorkerKey,
+}
+
+impl Examiner for Hand {
+    fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            self.asked.fetch_add(1, SeqCst);
+            let problem = |code: &str| {
+                Answer::Problems(vec![Finding { code: code.into(), message: "".into(), mend: "".into() }])
+            };
+            let mut answer = self.grader.ask(folder, question).await;
+            let Answer::Graded { evidence, .. } = &mut answer else { return answer };
+            match self.manner {
+                Manner::Honest => {}
+                Manner::PassesAll => {
+                    (evidence.runs[0].tests[0].outcome, evidence.runs[0].ending) =
+                        (Outcome::Passed, Ending::Exited(0));
+                }
+                Manner::AddsWhatOnlyTheNodeMay => evidence.salt = Some(Digest::of(b"")),
+                Manner::Broken => return problem("sandbox_failed"),
+                Manner::Killed => return problem("grader_killed"),
+            }
+            answer
+        })
+    }
+}
+
+struct Yard {
+    world: World,
+    store: Store,
+    nats: Server,
+}
+
+impl Yard {
+    async fn new(rate: Chance) -> Self {
+        let (mut world, nats) = (World::new(1).await, Server::nats());
+        world.stage.queue = Some((nats.nats_url(), rate));
+        world.stage.restart();
+        let store =
+            Storage { data: world.stage.data.path().into(), ..Storage::default() }.rows().await.unwrap();
+        until("the node", async || world.buyer.task(world.task.id).await.ok()).await;
+        Self { world, store, nats }
+    }
+
+    async fn start(&self, manner: Manner, verifier: Address) -> Arc<Hand> {
+        let key = SigningKey::from_bytes(&holdback_jobs::random_bytes());
+        let (grader, asked, is_stopped) = Default::default();
+        let hand = Arc::new(Hand { manner, grader, asked, is_stopped, key: WorkerKey::of(&key) });
+        let (link, own) = (Link::connect(&self.nats.nats_url(), verifier).await.unwrap(), hand.clone());
+        std::thread::spawn(move || {
+            let stop = until_stopped(&own);
+            let (scratch, runtime) = (
+                tempfile::tempdir().unwrap(),
+                tokio::runtime::Builder::new_current_thread().enable_all().build(),
+            );
+            runtime.unwrap().block_on(grade_for_nodes(link, key, scratch.path().into(), &*own, stop));
+        });
+        hand
+    }
+
+    async fn hire(&self, manner: Manner) -> Arc<Hand> {
+        let (before, hand) =
+            (self.metric("workers").await, self.start(manner, self.world.verifier.address()).await);
+        Roster::change(&self.store, |roster| roster.admit(hand.key)).await.unwrap();
+        until("a worker", async || (self.metric("workers").await > before).then_some(())).await;
+        hand
+    }
+
+    async fn metric(&self, name: &str) -> u64 {
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let text = http
+            .get(format!("{}/metrics", self.world.stage.url()))
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap();
+        text.lines().find_map(|line| line.strip_prefix(&format!("holdback_{name} "))?.parse().ok()).unwrap()
+    }
+
+    async fn contradicted(&self) -> Vec<u32> {
+        Roster::read(&self.store).await.unwrap().workers.iter().map(|worker| worker.contradicted).collect()
+    }
+
+    async fn end_of(&self, work: &str) -> State {
+        let job = self.world.hire(holdback_client::Offer { attempts: 1, ..support::offer() }).await;
+        attempt(&self.world.provider, &job, work).await.0.state
+    }
+}
+
+async fn until_stopped(hand: &Arc<Hand>) {
+    while !hand.is_stopped.load(SeqCst) && Arc::strong_count(hand) > 1 {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_lying_worker_is_outvoted_and_then_never_believed_alone_with_nats() {
+    let mut yard = Yard::new(Chance::CERTAIN).await;
+    let hands = [
+        yard.hire(Manner::PassesAll).await,
+        yard.hire(Manner::Honest).await,
+        yard.hire(Manner::Honest).await,
+    ];
+    while yard.contradicted().await == [0, 0, 0] {
+        assert_eq!(yard.end_of("wrong").await, State::Refunded);
+    }
+    assert_eq!(yard.contradicted().await, [1, 0, 0]);
+
+    yard.world.stage.queue = Some((yard.nats.nats_url(), Chance::NEVER));
+    yard.world.stage.restart();
+    until("the workers", async || (yard.metric("workers").await == 3).then_some(())).await;
+    while yard.contradicted().await == [1, 0, 0] {
+        assert_eq!(yard.end_of("wrong").await, State::Refunded);
+    }
+    assert_eq!(yard.end_of("pass").await, State::Paid);
+
+    hands[1..].iter().for_each(|hand| hand.is_stopped.store(true, SeqCst));
+    until("the liar to be alone", async || (yard.metric("workers").await == 1).then_some(())).await;
+    let job = yard.world.hire(support::offer()).await;
+    yard.world.provider.submit(&job, b"wrong").await.unwrap();
+    until("no verdict", async || (yard.metric("undecided_gradings_total").await > 0).then_some(())).await;
+    assert_eq!(yard.world.buyer.job(job.id).await.unwrap().attempts_used, 0);
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn two_workers_that_disagree_decide_nothing_until_a_third_comes_with_nats() {
+    let yard = Yard::new(Chance::CERTAIN).await;
+    let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(Manner::Honest).await];
+    let job = yard.world.hire(support::offer()).await;
+    yard.world.provider.submit(&job, b"wrong").await.unwrap();
+    until("no verdict", async || (yard.metric("undecided_gradings_total").await > 0).then_some(())).await;
+    assert!(yard.contradicted().await.iter().all(|count| *count > 0));
+    assert_eq!(yard.world.buyer.job(job.id).await.unwrap().attempts_used, 0);
+
+    let _third = yard.hire(Manner::Honest).await;
+    let job = yard.world.provider.verdict(job.id, 1).await.unwrap().0;
+    assert_eq!((job.state, job.attempts_used), (State::Accepted, 1));
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn only_an_admitted_and_sound_workers_answer_counts_and_nats_keeps_no_work_with_nats() {
+    let yard = Yard::new(Chance::NEVER).await;
+    let stranger = yard.start(Manner::PassesAll, yard.world.verifier.address()).await;
+    let (honest, work) = (yard.hire(Manner::Honest).await, "pass, with a secret. ".repeat(60_000));
+    let mut jobs = 0;
+    for manner in [Manner::Broken, Manner::AddsWhatOnlyTheNodeMay] {
+        let faulty = yard.hire(manner).await;
+        while faulty.asked.load(SeqCst) == 0 {
+            assert_eq!(yard.end_of(if jobs == 0 { &work } else { "pass" }).await, State::Paid);
+            jobs += 1;
+        }
+        Roster::change(&yard.store, |roster| roster.dismiss(faulty.key)).await.unwrap();
+        until("a dismissal", async || (yard.metric("workers").await == 1).then_some(())).await;
+    }
+    assert_eq!((stranger.asked.load(SeqCst), yard.metric("undecided_gradings_total").await), (0, 0));
+    let books = yard.world.books().await;
+    assert_eq!((books.faults, books.graded_by), (vec![], [(honest.key.to_string(), jobs)].into()));
+    let mut search = std::process::Command::new("grep");
+    assert_eq!(
+        search.args(["-rq", "with a secret"]).arg(yard.nats.folder()).status().unwrap().code(),
+        Some(1)
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_parked_job_is_refunded_whole_when_its_time_is_over_with_nats() {
+    let yard = Yard::new(Chance::NEVER).await;
+    let (hand, job) = (yard.hire(Manner::Killed).await, yard.world.hire(support::offer()).await);
+    yard.world.provider.submit(&job, b"pass").await.unwrap();
+    until("parking", async || (yard.metric("parked_jobs").await == 1).then_some(())).await;
+    assert_eq!((hand.asked.load(SeqCst), yard.metric("grading_backlog").await), (4, 0));
+    assert_eq!(parked_jobs(&yard.store).await.unwrap(), [job.id]);
+
+    yard.world.travel_to(job.terms.grading_end() + 1);
+    yard.world.reaches(job.id, State::Refunded).await;
+    assert_eq!((yard.world.debited().await, yard.metric("parked_jobs").await), (0, 0));
+}
