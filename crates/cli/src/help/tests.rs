@@ -131,3 +131,21 @@ fn a_block_that_is_not_run_has_a_true_excuse_and_still_parses() {
     }
     assert!(parsed > 0);
 }
+
+#[test]
+fn the_operators_files_give_commands_that_parse() {
+    let read = |file: &str| std::fs::read_to_string(format!("{}/{file}", pages::ROOT)).unwrap();
+    let units = read("deploy/holdback-node.service") + &read("deploy/holdback-grader@.service");
+    let compose = read("deploy/compose.yaml").replace("\n  command: ", "\nholdback ");
+    let mut commands = invocations(&units.replace("ExecStart=/usr/local/bin/", "").replace('#', "\n#"));
+    commands.extend(compose.lines().filter(|line| line.starts_with("holdback ")).flat_map(invocations));
+    commands.extend(pages::blocks("docs/operating.md").iter().flat_map(|block| invocations(&block.text)));
+    assert!(commands.len() > 10);
+    for mut words in commands {
+        // A grader's files give these in variables.
+        if words[1] == "grader" && !words.contains(&"--queue".into()) {
+            words.extend(["--queue", "nats://host", "--verifier", ADDRESS].map(String::from));
+        }
+        assert_parses(&words, "deploy");
+    }
+}

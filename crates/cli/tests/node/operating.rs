@@ -9,7 +9,7 @@ use crate::support::run;
 use crate::world::{FAILING, PASSING, World, eventually, text};
 
 fn graded_job(world: &World, patch: &str) -> String {
-    let id = world.post("buyer", "--open --price 1.234567 --attempts 1");
+    let id = world.post("buyer", "--open --price 1.234567 --attempts 1 --again");
     world.ok("provider", &format!("job accept {id}"));
     world.run("provider", &format!("job submit {id} {patch}"));
     world.ok("buyer", &format!("job receipt {id} --out {id}.json"));
@@ -51,7 +51,7 @@ fn a_restored_and_a_rebuilt_store_have_the_same_books_and_receipts_under_both_ge
         let report =
             world.ok("stranger", &format!("verify {id}.json --rpc-url RPC --node {}", world.node_url));
         assert!(report["log"]["index"].is_u64(), "{report:#}");
-        text(&report["signers"]["receipt_key"])
+        text(&report["job"]["signers"]["receipt_key"])
     };
     let keys = |world: &World| [key_of(world, &old), key_of(world, &new)];
     let (first_keys, first_books) = (keys(&world), books(&world));

@@ -73,7 +73,7 @@ struct Yard {
 impl Yard {
     async fn new(rate: Chance) -> Self {
         let (mut world, nats) = (World::new(1).await, Server::nats());
-        world.stage.queue = Some((nats.nats_url(), rate));
+        world.stage.queue = Some((nats.nats_url("node"), rate));
         world.stage.restart();
         let store =
             Storage { data: world.stage.data.path().into(), ..Storage::default() }.rows().await.unwrap();
@@ -85,7 +85,7 @@ impl Yard {
         let key = SigningKey::from_bytes(&holdback_jobs::random_bytes());
         let (grader, asked, is_stopped) = Default::default();
         let hand = Arc::new(Hand { manner, grader, asked, is_stopped, key: WorkerKey::of(&key) });
-        let (link, own) = (Link::connect(&self.nats.nats_url(), verifier).await.unwrap(), hand.clone());
+        let (link, own) = (Link::connect(&self.nats.nats_url("grader"), verifier).await.unwrap(), hand.clone());
         std::thread::spawn(move || {
             let stop = until_stopped(&own);
             let (scratch, runtime) = (
@@ -148,7 +148,7 @@ async fn a_lying_worker_is_outvoted_and_then_never_believed_alone_with_nats() {
     }
     assert_eq!(yard.contradicted().await, [1, 0, 0]);
 
-    yard.world.stage.queue = Some((yard.nats.nats_url(), Chance::NEVER));
+    yard.world.stage.queue = Some((yard.nats.nats_url("node"), Chance::NEVER));
     yard.world.stage.restart();
     until("the workers", async || (yard.metric("workers").await == 3).then_some(())).await;
     while yard.contradicted().await == [1, 0, 0] {

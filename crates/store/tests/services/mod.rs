@@ -31,20 +31,13 @@ pub struct Server {
 }
 
 impl Server {
-    /// It has a password with a character that a URL must escape.
+    /// With the configuration that we ship, and passwords with a character that a URL must escape.
     pub fn nats() -> Self {
         let (mut command, port, folder) =
             (Command::new("nats-server"), spare_port(), TempDir::new().unwrap());
-        command.args([
-            "--jetstream",
-            "--addr",
-            "127.0.0.1",
-            "--user",
-            "holdback",
-            "--pass",
-            "p@ss",
-            "--port",
-        ]);
+        command.envs([("NATS_NODE_PASSWORD", "p@node"), ("NATS_GRADER_PASSWORD", "p@grader")]);
+        command.args(["--config", concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/nats.conf")]);
+        command.args(["--jetstream", "--addr", "127.0.0.1", "--port"]);
         command.arg(port.to_string()).arg("--store_dir").arg(folder.path());
         let is_ready = |port| TcpStream::connect(("127.0.0.1", port)).is_ok();
         Self { command, child: None, port, folder, is_ready }.started()
@@ -80,8 +73,8 @@ impl Server {
         Self { command, child: None, port, folder, is_ready: make_bucket }.started()
     }
 
-    pub fn nats_url(&self) -> String {
-        format!("nats://holdback:p%40ss@127.0.0.1:{}", self.port)
+    pub fn nats_url(&self, user: &str) -> String {
+        format!("nats://{user}:p%40{user}@127.0.0.1:{}", self.port)
     }
 
     pub fn s3_variables(&self) -> Vec<(String, String)> {

@@ -24,6 +24,11 @@ fn a_job_that_keeps_killing_workers_is_parked_and_holds_up_no_other_with_all_ser
         cluster.run(&format!("serve {CHAIN} --data other --listen 127.0.0.1:0 --blobs s3://holdback/other"));
     assert!(own_blobs.stderr.contains("does not hold this database's blobs"), "{own_blobs:?}");
 
+    let alerts = include_str!("../../../../../deploy/alerts.yml");
+    for name in alerts.split("holdback_").skip(1) {
+        cluster.metric(0, name.split([' ', '[']).next().unwrap());
+    }
+
     let pair = runtime.block_on(cluster.pair(&cluster.url(0), &cluster.url(0)));
     let (deadly, mut deaths) = (runtime.block_on(pair.hire(1)), 0);
     runtime.block_on(pair.submit(&deadly, "sleep 4; echo yes"));
