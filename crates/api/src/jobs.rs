@@ -11,6 +11,23 @@ use utoipa::ToSchema;
 
 use crate::{AgentRun, AgentRunState, Case, EventKind, RunView, Summary, schema};
 
+/// Which jobs to list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum JobView {
+    /// As buyer, provider or challenger.
+    #[default]
+    Mine,
+    Buyer,
+    Provider,
+    /// Funded jobs that anyone may take.
+    Open,
+    /// Those that anyone may read.
+    Public,
+    /// Those with a case before a panel that the caller sits on.
+    Arbiter,
+}
+
 /// Posts a job. Sending the same one again changes nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -34,8 +34,8 @@ pub use faucet::FaucetLimits;
 pub use hiring::{Match, Order, Ranked, Ranking, Route, RouteRequest, Search};
 pub use holdback_protocol::tier::Tier;
 pub use jobs::{
-    Authority, Failure, Feedback, Job, Link, LinkRequest, Outcome, Pending, Posting, Role, Step, Submitted,
-    SubmittedState, Work,
+    Authority, Failure, Feedback, Job, JobView, Link, LinkRequest, Outcome, Pending, Posting, Role, Step,
+    Submitted, SubmittedState, Work,
 };
 pub use log::{Consistency, Log, LogEntries};
 pub use manifest::{Capability, Endpoint, GENERAL, Manifest, Proof, SignedManifest};

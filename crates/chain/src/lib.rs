@@ -48,5 +48,5 @@ pub use message::{Message, send, simulate};
 pub use mined::{Event, Fees, Mined};
 pub use motion::Motion;
 pub use refusal::Refusal;
-pub use token::{TestToken, balance_of, deploy_test_account, is_tip_20, mint_message};
+pub use token::{TestToken, balance_of, deploy_test_account, mint_message};
 pub use vault::{Lock, Pot, Rules, is_enrolled, pot, rules};

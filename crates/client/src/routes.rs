@@ -5,8 +5,8 @@ use std::path::Path;
 use alloy::primitives::{Address, B256, Bytes};
 use futures_util::stream::{self, Stream, TryStreamExt};
 use holdback_api::{
-    Account, Allowance, Authority, Errand, Feedback, Job, Link, LinkRequest, NewTender, NewWebhook, Page,
-    Posting, Quote, Submitted, Task, Tender, Webhook, Work,
+    Account, Allowance, Authority, Errand, Feedback, Job, JobView, Link, LinkRequest, NewTender, NewWebhook,
+    Page, Posting, Quote, Submitted, Task, Tender, Webhook, Work,
 };
 use holdback_protocol::escrow::{Acceptance, State};
 use holdback_protocol::receipt::{RECEIPT_BYTES_MAX, Signed};
@@ -23,21 +23,6 @@ use crate::{Client, Error};
 
 const PAGE_ITEMS: usize = 200;
 const FILE_BYTES_MAX: u64 = 4 << 30;
-
-/// Which jobs to list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JobView {
-    /// As buyer, provider or challenger.
-    Mine,
-    Buyer,
-    Provider,
-    /// Funded jobs that anyone may take.
-    Open,
-    /// Those that anyone may read.
-    Public,
-    /// Those with a case before a panel that the caller sits on.
-    Arbiter,
-}
 
 /// Which tenders to list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

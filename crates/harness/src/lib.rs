@@ -15,7 +15,7 @@ pub use environment::is_for_the_gateway;
 pub use holdback_grader::Fault;
 pub use reading::{Body, ReadError, read_body, read_extract, read_key};
 pub use run::{Attempt, Finished, Run, Settings, check_machine};
-pub use trail::{TRAIL_BYTES_MAX, Trail, TrailError, files};
+pub use trail::{Trail, TrailError, files};
 pub use vetting::{Vetted, vet_body};
 
 fn fault(code: &'static str, problem: impl Into<String>, hint: impl Into<String>) -> Fault {

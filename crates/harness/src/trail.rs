@@ -16,7 +16,7 @@ use holdback_protocol::trajectory::{
 };
 
 /// A run halts when its body is this long. Steps are still taken after that, so that no cost goes unrecorded.
-pub const TRAIL_BYTES_MAX: u64 = 4 << 30;
+const TRAIL_BYTES_MAX: u64 = 4 << 30;
 
 /// The files in a run's folder.
 pub mod files {

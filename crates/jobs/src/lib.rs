@@ -39,7 +39,7 @@ pub use beacon::Drand;
 pub use clock::{Clock, system_time};
 pub use confirm::{Confirmation, confirm};
 pub use denial::{Denial, DenialKind, DeskError};
-pub use desk::{Changed, Counters, Decision, Desk, JobView, Paging, Parts, Pushed, slashable};
+pub use desk::{Changed, Counters, Decision, Desk, Paging, Parts, Pushed, slashable};
 pub use dispute::{Dispute, DisputeStatus};
 pub use duties::causes;
 pub use error::Error;

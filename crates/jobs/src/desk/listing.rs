@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
-use holdback_api::{Event, Job, Page};
+use holdback_api::{Event, Job, JobView, Page};
 use holdback_protocol::escrow::State;
 use holdback_store::StoredEvent;
 use serde::Deserialize;
@@ -18,20 +18,6 @@ use crate::file::{JobFile, shelf};
 use crate::stored;
 
 const GATHERED_AT_ONCE: usize = 100;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum JobView {
-    #[default]
-    Mine,
-    Buyer,
-    Provider,
-    /// Funded jobs that anyone may take.
-    Open,
-    Public,
-    /// Those with a case before a panel that the caller sits on.
-    Arbiter,
-}
 
 #[derive(Clone, Debug)]
 pub struct Paging {

@@ -41,7 +41,7 @@ pub(crate) use self::queues::Queue;
 pub(crate) use composing::checking;
 pub(crate) use errands::outbox_id;
 pub(crate) use keeping::{Writing, row};
-pub use listing::{JobView, Paging};
+pub use listing::Paging;
 pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
 pub use rating::slashable;

@@ -1,16 +1,16 @@
-//! A provider's listing, and the conditions under which it is active. They are looked at anew at each check-in.
+//! A provider's listing: its signed manifest, and what was last found of it.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use alloy::primitives::{Address, B256, Bytes, keccak256};
-use holdback_api::{Finding, Manifest, Provider, SignedManifest};
+use holdback_api::{Finding, Provider, SignedManifest};
 use holdback_discovery::Embedding;
 use holdback_market::{Listed, PRESENT_SECONDS};
-use holdback_protocol::escrow::State;
 use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
+use super::conditions::ENROL;
 use super::domain::Domain;
 use super::{LISTING, MARKET};
 use crate::denial::{DenialKind, Result, missing, only};
@@ -19,7 +19,6 @@ use crate::stored;
 
 /// A manifest from further ahead could never be replaced.
 const CLOCK_LEAD_SECONDS_MAX: u64 = 3600;
-const DOMAIN_TRUSTED_SECONDS: u64 = 24 * 3600;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ListingFile {
@@ -27,18 +26,18 @@ pub(super) struct ListingFile {
     /// It stays when it is withdrawn, so that its manifest cannot be sent again and its trial need not be.
     pub is_withdrawn: bool,
     /// The rolls on which it has a place: its owner's, its network address's, and its verified domain's.
-    rolls: BTreeSet<String>,
-    checked_at: u64,
-    stake: Amount,
-    stake_needed: Amount,
-    domain_verified_at: Option<u64>,
+    pub rolls: BTreeSet<String>,
+    pub checked_at: u64,
+    pub stake: Amount,
+    pub stake_needed: Amount,
+    pub domain_verified_at: Option<u64>,
     /// The last that the registry has said to be the provider's. It stays, or a provider could leave it off for a fail.
     pub agent: Option<u64>,
     pub trial: Option<B256>,
     pub has_passed_trial: bool,
-    problems: Vec<Finding>,
+    pub problems: Vec<Finding>,
     /// The model's fingerprint, and an embedding for each capability.
-    embeddings: Option<(u64, Vec<Bytes>)>,
+    pub embeddings: Option<(u64, Vec<Bytes>)>,
 }
 
 impl ListingFile {
@@ -69,7 +68,7 @@ impl ListingFile {
         writing.batch.feed(MARKET, LISTING, provider.to_string());
     }
 
-    fn view(self, caller: Address, now: u64) -> Provider {
+    pub fn view(self, caller: Address, now: u64) -> Provider {
         let (is_own, is_active) = (caller == self.signed.manifest.provider, self.is_active());
         Provider {
             active: is_active && Listed::is_fresh(self.checked_at, now),
@@ -86,7 +85,7 @@ impl ListingFile {
         }
     }
 
-    fn complain(&mut self, code: &str, message: impl Into<String>, mend: impl Into<String>) {
+    pub fn complain(&mut self, code: &str, message: impl Into<String>, mend: impl Into<String>) {
         self.problems.push(Finding { code: code.into(), message: message.into(), mend: mend.into() });
     }
 }
@@ -231,156 +230,8 @@ impl Desk {
         }
         Ok(SignedManifest { manifest, signature })
     }
-
-    /// Stores `file` with what holds of it now, and takes it off those of its `earlier` rolls that it has left.
-    async fn assess(
-        &self,
-        mut writing: Writing,
-        mut file: ListingFile,
-        version: u64,
-        earlier: BTreeSet<String>,
-    ) -> Result<bool> {
-        let manifest = file.signed.manifest.clone();
-        file.problems.clear();
-        self.assess_agent(&mut file, &manifest).await?;
-        self.assess_domain(&mut writing, &mut file, &manifest).await?;
-        self.assess_stake(&mut file, &manifest).await?;
-        if let Some(trial) = file.trial.filter(|_| !file.has_passed_trial) {
-            file.has_passed_trial =
-                self.file(trial).await?.is_some_and(|job| job.standing().state == State::Paid);
-        }
-        if !file.has_passed_trial {
-            file.complain("trial_missing", "It has passed no trial", "Run `holdback provider trial`");
-        }
-        if let Some(model) = self.model().filter(|_| file.is_active())
-            && file.embeddings.as_ref().is_none_or(|(of, _)| *of != model)
-        {
-            let embeddings =
-                self.embed(manifest.capabilities.iter().map(|it| manifest.text_of(it)).collect()).await?;
-            file.embeddings = Some((model, embeddings.iter().map(|it| it.to_bytes().into()).collect()));
-        }
-        for roll in earlier.difference(&file.rolls) {
-            self.leave(&mut writing, roll, manifest.provider).await?;
-        }
-        file.checked_at = self.now();
-        file.write(&mut writing, version);
-        self.commit("listing", writing).await
-    }
-
-    async fn assess_agent(&self, file: &mut ListingFile, manifest: &Manifest) -> Result<()> {
-        let Some(agent) = manifest.agent_id else { return Ok(()) };
-        if self.is_own_agent(manifest, agent).await? {
-            file.agent = Some(agent);
-        } else {
-            file.agent = file.agent.filter(|earlier| *earlier != agent);
-            let problem =
-                format!("Agent {agent} is neither the provider's nor its owner's, so it gets no feedback");
-            file.complain(
-                "agent_foreign",
-                problem,
-                "Correct `agent_id`, or leave it out and run `holdback provider register`",
-            );
-        }
-        Ok(())
-    }
-
-    pub(super) async fn is_own_agent(&self, manifest: &Manifest, agent: u64) -> Result<bool> {
-        let Some(registries) = self.parts.deployed.registries else { return Ok(false) };
-        let holders = registries.holders(&self.parts.chain, agent).await?;
-        Ok(holders.contains(&manifest.provider) || holders.contains(&manifest.owner))
-    }
-
-    async fn assess_domain(
-        &self,
-        writing: &mut Writing,
-        file: &mut ListingFile,
-        manifest: &Manifest,
-    ) -> Result<()> {
-        let Some(Ok(domain)) = manifest.domain.as_deref().map(Domain::parse) else { return Ok(()) };
-        if file.domain_verified_at.is_some_and(|at| self.now() < at + DOMAIN_TRUSTED_SECONDS) {
-            return Ok(());
-        }
-        let (roll, cap) = (format!("domain/{}", domain.host()), self.parts.policy.directory.owner_cap);
-        let refusal = match self
-            .verify_domain(&domain, manifest, file.agent.filter(|it| manifest.agent_id == Some(*it)))
-            .await
-        {
-            Ok(()) if self.enter(writing, &roll, manifest.provider, cap).await? => None,
-            Ok(()) => {
-                Some((format!("it vouches for {cap} providers already"), "Withdraw one of the others".into()))
-            }
-            Err(refusal) => Some(refusal),
-        };
-        file.domain_verified_at = refusal.is_none().then_some(self.now());
-        if let Some((problem, mend)) = refusal {
-            file.rolls.remove(&roll);
-            file.complain("domain_unverified", format!("The domain is not verified: {problem}"), mend);
-        } else {
-            file.rolls.insert(roll);
-        }
-        Ok(())
-    }
-
-    /// An owner's first provider needs the least stake, its second twice that, and so on.
-    async fn assess_stake(&self, file: &mut ListingFile, manifest: &Manifest) -> Result<()> {
-        let (rules, owner) = (self.parts.policy.directory, manifest.owner);
-        let least = if file.domain_verified_at.is_some() {
-            rules.stake_min_verified.min(rules.stake_min)
-        } else {
-            rules.stake_min
-        };
-        let before = self.live_ahead(&owner_roll(owner), manifest.provider).await?;
-        file.stake_needed = Amount::from_units(least.units().saturating_mul(before + 1));
-        file.stake = self.stake_of(manifest).await?;
-        if !self.is_enrolled(manifest).await? {
-            file.complain("not_enrolled", format!("{owner} has not enrolled it"), ENROL);
-        } else if file.stake < file.stake_needed {
-            let short = Amount::from_units(file.stake_needed.units() - file.stake.units());
-            let mend = match self.parts.policy.arbiter.or(manifest.arbiter) {
-                Some(arbiter) => {
-                    format!("Have its owner run `holdback stake add '{short}' --arbiter {arbiter}`")
-                }
-                None => {
-                    "This node suggests no arbiter. Stake under one, and name it as `arbiter` in the manifest"
-                        .into()
-                }
-            };
-            file.complain(
-                "stake_short",
-                format!("It needs {} of stake, and has {}", file.stake_needed, file.stake),
-                mend,
-            );
-        }
-        Ok(())
-    }
-
-    async fn stake_of(&self, manifest: &Manifest) -> Result<Amount> {
-        let Some(arbiter) = self.parts.policy.arbiter.or(manifest.arbiter) else { return Ok(Amount::ZERO) };
-        let pot = holdback_chain::pot(&self.parts.chain, self.deployment(), manifest.owner, arbiter).await?;
-        Ok(Amount::from_units(pot.balance.units().saturating_sub(pot.leaving.units())))
-    }
-
-    /// Only its own key can withdraw a listing, and that may be lost or dismissed.
-    pub(super) async fn has_lapsed(&self, provider: Address) -> Result<bool> {
-        let Some((_, file)) = self.document::<ListingFile>(LISTING, provider).await? else {
-            return Ok(false);
-        };
-        Ok(!Listed::is_fresh(file.checked_at, self.now()) || !self.is_enrolled(&file.signed.manifest).await?)
-    }
-
-    async fn is_enrolled(&self, manifest: &Manifest) -> Result<bool> {
-        Ok(holdback_chain::is_enrolled(
-            &self.parts.chain,
-            self.deployment(),
-            manifest.owner,
-            manifest.provider,
-        )
-        .await?)
-    }
 }
 
-const ENROL: &str = "Have the owner run `holdback stake enrol`";
-
-fn owner_roll(owner: Address) -> String {
+pub(super) fn owner_roll(owner: Address) -> String {
     format!("owner/{owner:x}")
 }

@@ -4,6 +4,7 @@
 //! The store holds each provider's listing and each job's score. Every process follows their feed into a market of its
 //! own, which keeps the newest merits and the fold of the rest in memory.
 
+mod conditions;
 mod domain;
 mod hiring;
 mod listing;

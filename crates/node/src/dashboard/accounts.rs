@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use alloy::primitives::Address;
 use axum::response::Response;
-use holdback_api::{Account, Allowance, Job};
+use holdback_api::{Account, Allowance, Job, JobView};
 use holdback_chain::{allowance, balances};
-use holdback_jobs::{JobView, Paging};
+use holdback_jobs::Paging;
 use holdback_pages::{Holdings, Stakes};
 use holdback_protocol::money::Amount;
 

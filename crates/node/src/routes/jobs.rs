@@ -3,12 +3,12 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use holdback_api::{Authority, Job, Page, Posting, schema};
-use holdback_jobs::{Decision, DeskError, JobView};
+use holdback_api::{Authority, Job, JobView, Page, Posting, schema};
+use holdback_jobs::{Decision, DeskError};
 use holdback_protocol::escrow::{self, Acceptance};
 use holdback_protocol::receipt::Signed;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::parameters::{Id, Part, Wait};
@@ -39,24 +39,13 @@ async fn post_job(State(app): Shared, caller: Signer, Body(posting): Body<Postin
     taken(app.desk.post(caller.account, posting).await)
 }
 
-#[derive(Clone, Copy, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-enum View {
-    Mine,
-    Buyer,
-    Provider,
-    Open,
-    Public,
-    Arbiter,
-}
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Filter {
     /// By default the caller's own. `open` gives funded jobs that anyone may take, `public` those that anyone may
     /// read, and `arbiter` the cases of panels that the caller sits on.
     #[param(inline, nullable = false)]
-    view: Option<View>,
+    view: Option<JobView>,
     #[param(value_type = Option<schema::State>, nullable = false)]
     state: Option<escrow::State>,
 }
@@ -71,14 +60,7 @@ async fn list_jobs(
     Query(filter): Query<Filter>,
     Query(part): Query<Part>,
 ) -> Answer<Json<Page<Job>>> {
-    let view = match filter.view.unwrap_or(View::Mine) {
-        View::Mine => JobView::Mine,
-        View::Buyer => JobView::Buyer,
-        View::Provider => JobView::Provider,
-        View::Open => JobView::Open,
-        View::Public => JobView::Public,
-        View::Arbiter => JobView::Arbiter,
-    };
+    let view = filter.view.unwrap_or_default();
     Ok(Json(app.desk.jobs(caller.account, view, filter.state, part.checked()?).await?))
 }
 

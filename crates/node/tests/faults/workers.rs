@@ -85,7 +85,8 @@ impl Yard {
         let key = SigningKey::from_bytes(&holdback_jobs::random_bytes());
         let (grader, asked, is_stopped) = Default::default();
         let hand = Arc::new(Hand { manner, grader, asked, is_stopped, key: WorkerKey::of(&key) });
-        let (link, own) = (Link::connect(&self.nats.nats_url("grader"), verifier).await.unwrap(), hand.clone());
+        let (link, own) =
+            (Link::connect(&self.nats.nats_url("grader"), verifier).await.unwrap(), hand.clone());
         std::thread::spawn(move || {
             let stop = until_stopped(&own);
             let (scratch, runtime) = (

@@ -10,14 +10,12 @@ use holdback_client::{CheckedReceipt, Client, Error, open_with_key};
 use holdback_grader::Project;
 use holdback_harness::files;
 use holdback_protocol::digest::{Digest, canonical_json};
-use holdback_protocol::document::Format;
 use holdback_protocol::escrow::{State, Subject};
-use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt;
 use holdback_protocol::sealed::{Envelope, SealError};
-use holdback_protocol::spec::Spec;
 use serde_json::json;
 
+use super::collected::{Part, RECEIPT, write_parts};
 use super::describe::{self, row};
 use super::disputing::Dispute;
 use super::{find, recorded};
@@ -27,8 +25,6 @@ use crate::remote::saved::{self, SavedJob};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
-
-pub(super) const RECEIPT: &str = "receipt.json";
 
 /// Save the work that you paid for, and its receipt
 ///
@@ -65,68 +61,6 @@ pub struct Receipt {
     /// The file to write, or `-` for standard output [default: ID.receipt.json]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
-}
-
-/// A file of the collected work. One without content is not written.
-pub struct Part {
-    key: &'static str,
-    name: &'static str,
-    about: &'static str,
-    content: Vec<u8>,
-}
-
-impl Part {
-    pub const PASSED: &str = "What passed. Apply it to the base with `git apply`";
-
-    pub fn graded(about: &'static str, content: Vec<u8>) -> Self {
-        Self { key: "patch", name: "graded.patch", about, content }
-    }
-
-    pub fn left_out(content: Vec<u8>) -> Self {
-        let about = "Changes to files that steer the tests. No test ran on them";
-        Self { key: "left_out", name: "left-out.patch", about, content }
-    }
-
-    pub fn submitted(content: Vec<u8>) -> Self {
-        Self { key: "submitted", name: "submitted.patch", about: "The work as the provider sent it", content }
-    }
-
-    /// For work that is a document. Of `works`, the first counts whose result is the one that was graded, if any was.
-    pub fn result(spec: &Spec, evidence: Option<&Evidence>, works: &[&[u8]]) -> Option<Self> {
-        let terms = spec.documents.as_ref()?;
-        let graded =
-            evidence.and_then(|it| it.changes.iter().find(|it| it.path == terms.result_path())?.now.as_ref());
-        let mut results = works.iter().filter_map(|work| holdback_grader::result_in(terms, work).ok()?);
-        let result =
-            results.find(|it| graded.is_none_or(|entry| entry.content == Digest::of(it.as_bytes())))?;
-        let name = if terms.result == Format::Json { "result.json" } else { "result.txt" };
-        Some(Self { key: "result", name, about: "The result", content: result.into_bytes() })
-    }
-
-    pub fn receipt(content: Vec<u8>) -> Self {
-        Self { key: "receipt", name: RECEIPT, about: "Check it with `holdback verify`", content }
-    }
-}
-
-/// Adds each file's path to `value`, and returns the same in words.
-pub fn write_parts(folder: &Path, parts: Vec<Part>, value: &mut serde_json::Value) -> anyhow::Result<String> {
-    // Another job's file, left beside these, could be taken for this one's.
-    let differs =
-        |part: &&Part| std::fs::read(folder.join(part.name)).is_ok_and(|there| there != part.content);
-    if let Some(part) = parts.iter().filter(|part| part.key != "receipt").find(differs) {
-        let problem = format!("{} holds other work", folder.join(part.name).display());
-        return Err(hinted("folder_not_empty", problem, "Name another folder with --out"));
-    }
-    let mut text = String::new();
-    for Part { key, name, about, content } in parts {
-        let file = Some(folder.join(name)).filter(|_| !content.is_empty());
-        if let Some(file) = &file {
-            terminal::write_file(file, &content)?;
-            text += &format!("{}\n  {about}\n", file.display());
-        }
-        value[key] = json!(file.as_deref().map(Path::to_string_lossy));
-    }
-    Ok(text)
 }
 
 pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<ExitCode> {

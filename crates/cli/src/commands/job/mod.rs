@@ -2,7 +2,8 @@
 
 mod backing;
 pub mod buy;
-pub mod collect;
+mod collect;
+pub mod collected;
 mod conditions;
 pub mod describe;
 mod disclose;

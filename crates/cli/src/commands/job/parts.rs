@@ -47,7 +47,7 @@ pub async fn save(
     folder: &Path,
     value: &mut Value,
 ) -> anyhow::Result<String> {
-    let (receipt, file) = (std::fs::read(folder.join(super::collect::RECEIPT))?, folder.join(COMPOSITE));
+    let (receipt, file) = (std::fs::read(folder.join(super::collected::RECEIPT))?, folder.join(COMPOSITE));
     match client.composite(of, &receipt).await {
         Ok(Some((composite, _))) => {
             terminal::write_file(&file, &composite)?;

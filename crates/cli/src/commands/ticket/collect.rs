@@ -11,7 +11,7 @@ use holdback_protocol::digest::Digest;
 use holdback_protocol::receipt::ticket::TicketReceipt;
 use serde_json::{Value, json};
 
-use crate::commands::job::collect::{Part, write_parts};
+use crate::commands::job::collected::{Part, write_parts};
 use crate::commands::{REFUSED, job};
 use crate::remote::Access;
 use crate::remote::ids::short;

@@ -96,7 +96,10 @@ impl Cluster {
 
     fn serving(&self, mut command: Command, name: &str) -> Option<Process> {
         let log = self.world.stage.path(&format!("{name}.log"));
-        command.env("HOLDBACK_QUEUE", self.nats.nats_url(if name.starts_with("node") { "node" } else { "grader" }));
+        command.env(
+            "HOLDBACK_QUEUE",
+            self.nats.nats_url(if name.starts_with("node") { "node" } else { "grader" }),
+        );
         command.stderr(File::options().create(true).append(true).open(&log).unwrap());
         let (process, ready) = Process::serving(&mut command, |line| Some(line.into()));
         assert!(ready.is_some(), "{name} ended: {}", fs::read_to_string(log).unwrap());

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use alloy::primitives::B256;
-use holdback_jobs::{JobView, Paging};
+use holdback_api::JobView;
+use holdback_jobs::Paging;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use time::OffsetDateTime;

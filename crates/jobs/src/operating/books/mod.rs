@@ -1,25 +1,24 @@
 //! Holds the store and the blobs against the chain, job by job and to the unit.
 
-use std::collections::{BTreeMap, HashMap};
+mod history;
+mod line;
+
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use alloy::primitives::{B256, keccak256};
-use alloy::providers::{DynProvider, Provider};
+use alloy::providers::Provider;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use holdback_chain::index::{Cursor, Indexer, Logged, Reading};
-use holdback_chain::{Escrow, Event};
+use holdback_chain::Escrow;
 use holdback_protocol::digest::canonical_json;
 use holdback_protocol::escrow::Payouts;
-use holdback_protocol::log::Entry;
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::{self, Inclusion};
 use serde::Serialize;
 
-use crate::denial::{DenialKind, Result};
-use crate::duties::Sighting;
-use crate::file::{Grading, JobFile, Standing};
-use crate::stored::{self, JOB, blob};
-use crate::{Desk, DeskError};
+use self::line::Line;
+use crate::Desk;
+use crate::denial::Result;
+use crate::stored::{self, JOB};
 
 const FAULTS_LISTED_MAX: usize = 100;
 const JOBS_IN_A_PAGE: u32 = 256;
@@ -51,26 +50,6 @@ pub struct Books {
     pub faults: Vec<String>,
     /// What could not be checked.
     pub notes: Vec<String>,
-}
-
-/// One job's part of the books.
-#[derive(Default)]
-struct Line {
-    deposit: u128,
-    fees: u128,
-    payouts: Option<Payouts>,
-    leaves: Vec<B256>,
-    workers: Vec<String>,
-    faults: Vec<String>,
-    digest: B256,
-}
-
-/// The escrow's events up to the audit's block.
-#[derive(Default)]
-struct History {
-    /// For each job of the store's: how many steps the chain has, and their digest.
-    steps: HashMap<B256, (usize, B256)>,
-    collected: u128,
 }
 
 impl Books {
@@ -188,121 +167,6 @@ impl Desk {
             }),
         );
         Ok(())
-    }
-
-    async fn history(&self, books: &mut Books) -> Result<History> {
-        let deployed = &self.parts.deployed;
-        let indexer =
-            Indexer::new(self.parts.chain.clone(), vec![self.deployment().escrow], deployed.confirmations);
-        let (mut cursor, mut history, mut strangers) =
-            (Cursor::before(deployed.block), History::default(), HashMap::new());
-        while cursor.block() < books.block {
-            let Reading::Advanced { cursor: next, events } = indexer.read(&cursor).await?.1 else {
-                return Err(DenialKind::Busy.because(
-                    "chain_moved",
-                    "The chain undid blocks during the audit",
-                    "Run it again",
-                ));
-            };
-            cursor = next;
-            for Logged { block, time, transaction, log_index, event } in events {
-                match event {
-                    _ if block > books.block => {}
-                    Event::Collected { verifier, fees } if verifier == self.verifier() => {
-                        history.collected += fees.verifier.units()
-                    }
-                    Event::Moved { job_id, state, message } if !strangers.contains_key(&job_id) => {
-                        let included = Inclusion { transaction, block, time };
-                        if !history.steps.contains_key(&job_id)
-                            && self.parts.store.record(JOB, &job_id.to_string()).await?.is_none()
-                        {
-                            let sighting = Sighting {
-                                desk: self,
-                                indexer: &indexer,
-                                job_id,
-                                state,
-                                message,
-                                included,
-                                log_index,
-                            };
-                            strangers.insert(job_id, sighting.rebuild().await?.is_some());
-                            continue;
-                        }
-                        let (count, digest) = history.steps.entry(job_id).or_default();
-                        (*count, *digest) =
-                            (*count + 1, chained(*digest, &(included, log_index, state, message)));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        for (id, _) in strangers.into_iter().filter(|(_, is_ours)| *is_ours) {
-            books.fault(format!("Job {id}: the chain has it, and the store does not"));
-        }
-        Ok(history)
-    }
-
-    async fn line(
-        &self,
-        file: JobFile,
-        (count, digest): (usize, B256),
-        block: u64,
-        escrow: &Escrow<DynProvider>,
-    ) -> Result<Line> {
-        let moves = &file.moves[..file.moves.partition_point(|step| step.included.block <= block)];
-        let own = moves.iter().fold(B256::ZERO, |digest, it| {
-            chained(digest, &(it.included, it.log_index, it.state, it.message))
-        });
-        let (standing, terms, mut line) = (Standing::after(&file.terms, moves), &file.terms, Line::default());
-        if own != digest || self.deployment().job_id(terms) != file.id {
-            line.faults.push(format!(
-                "its terms or its {} steps are not the chain's, which has {count}",
-                moves.len()
-            ));
-        }
-        if moves.is_empty() {
-            return Ok(line);
-        }
-        (line.deposit, line.payouts) = (terms.deposit().units(), standing.payouts(terms));
-        line.fees = terms.verifierFee.saturating_mul(standing.attempts_used.into());
-        if standing.has_ended()
-            && line.faults.is_empty()
-            && line.payouts != Some(escrow.payouts(terms).await?)
-        {
-            line.faults.push("its payouts are not the contract's".into());
-        }
-        self.check_blobs(&file, moves.len(), &mut line).await?;
-        line.digest = chained(own, &(file.id, line.payouts, &line.leaves));
-        Ok(line)
-    }
-
-    async fn check_blobs(&self, file: &JobFile, steps: usize, line: &mut Line) -> Result<()> {
-        for index in 0..steps {
-            let Some(receipt) = self.receipt_of_step(file, index, self.verifier()).await? else { continue };
-            line.leaves.push(Entry::of(&receipt).leaf_hash());
-            if let Err(refusal) = receipt::verify(self.sealed(file, receipt).as_bytes()) {
-                line.faults.push(format!("the receipt of step {} does not verify: {refusal}", index + 1));
-            }
-        }
-        for verdict in file.moves[..steps].iter().filter_map(|step| step.verdict()) {
-            let Grading { entry, evidence, .. } = self.require(blob::grading(verdict.evidence)).await?;
-            self.open_entry(file.id, &entry).await?;
-            match entry.signoff {
-                Some(signoff) if signoff.covers(self.verifier(), &evidence) => {
-                    line.workers.push(signoff.worker.to_string())
-                }
-                Some(_) => line.faults.push("its worker did not sign the evidence of a verdict".into()),
-                None => {}
-            }
-        }
-        let package =
-            file.posted.as_ref().filter(|_| line.payouts.is_none()).map(|posted| blob::package(posted.task));
-        match package {
-            Some(name) if !self.parts.blobs.copy(name.clone(), std::io::sink()).await? => {
-                Err(DeskError::Damaged(name))
-            }
-            _ => Ok(()),
-        }
     }
 }
 
