@@ -1,4 +1,4 @@
-//! Measures the test for decline. `--nocapture` prints the figures of docs/shadows.md.
+//! Measures the test for decline. `--nocapture` prints the figures of docs/tickets.md.
 
 use holdback_trust::shadow::Standing;
 use rand_chacha::ChaCha8Rng;
