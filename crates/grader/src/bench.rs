@@ -65,7 +65,7 @@ pub(crate) struct Ran {
     /// The connections to [`REPORT_SOCKET`], in the order they were made.
     pub sessions: Vec<Session>,
     pub confinement: Confinement,
-    scratch: Scratch,
+    pub scratch: Scratch,
 }
 
 impl Ran {

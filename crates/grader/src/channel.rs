@@ -21,7 +21,7 @@ const OPEN_MAX: usize = 256;
 
 /// All that one connection sent.
 #[derive(Default)]
-pub(crate) struct Session(Vec<u8>);
+pub(crate) struct Session(pub Vec<u8>);
 
 impl Session {
     /// Each whole line after the secret, if it carries the secret.

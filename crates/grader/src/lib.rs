@@ -15,6 +15,9 @@ mod fetch;
 mod files;
 mod fitness;
 mod fix;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod git;
 mod grade;
 mod hidden;

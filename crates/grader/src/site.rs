@@ -251,7 +251,7 @@ fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path, disk_bytes: u64)
 }
 
 impl Observation {
-    fn of(observed: Observed) -> Self {
+    pub fn of(observed: Observed) -> Self {
         let Observed { ran, complete, tests, broken_files, mut findings, messages, notes, .. } = observed;
         if ran.sessions.iter().any(|session| session.is_forged()) {
             findings.insert(Finding {

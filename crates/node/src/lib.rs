@@ -25,6 +25,8 @@ use tokio_util::sync::CancellationToken;
 pub use gate::Rates;
 pub use holdback_jobs::examiner::serve_if_helper;
 pub use setup::{Chain, Node, Settings, StartError};
+#[cfg(feature = "fuzzing")]
+pub use till::fuzzing;
 
 /// What every route shares.
 struct App {

@@ -57,6 +57,13 @@ impl Drop for Helper {
 }
 
 impl Scratch {
+    /// A folder that stands for what a run wrote.
+    #[cfg(feature = "fuzzing")]
+    #[doc(hidden)]
+    pub fn of(root: OwnedFd) -> Self {
+        Self { root, _helper: Helper(None) }
+    }
+
     /// The scratch folder of a named mount. The command chose its content, symlinks included. In an
     /// overlay's folder, a character device marks a deleted path.
     pub fn folder(&self, name: &str) -> PathBuf {

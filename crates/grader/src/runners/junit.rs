@@ -10,7 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::{Edit, Notes, Observed, Runner, conventions};
-use crate::bench::{Bench, Launch, REPO};
+use crate::bench::{Bench, Launch, REPO, Ran};
 use crate::fault::{During, Fault};
 use crate::files;
 
@@ -41,69 +41,63 @@ impl Runner for Junit {
     }
 
     fn run(&self, bench: &Bench<'_>) -> Result<Observed, Fault> {
-        let mut observed =
-            Observed::of(bench.launch(Launch { command: bench.tests.command.clone(), ..Launch::default() })?);
-        let written = observed.ran.written(REPO);
-        let (globs, mut reports) = (Globs::new(&bench.tests.report).unwrap_or_default(), BTreeSet::new());
-        files::walk_written(&written, &mut |path, metadata| {
-            let name = path.to_str().filter(|name| name.ends_with(".xml") && globs.covering(name).is_some());
-            reports.extend(name.filter(|_| metadata.is_file()).map(|name| (name.to_owned(), metadata.len())));
-            Ok(true)
-        })
-        .during("look for the report")?;
-        if reports.is_empty() && bench.pinning && observed.ran.ending == Ending::Exited(0) {
-            let problem = format!("The command wrote no .xml file at `{}`", bench.tests.report.join("`, `"));
-            let hint = "Make `tests.report` match where it writes JUnit XML, inside the repository";
-            return Err(Fault::new("no_tests", problem, hint).with_log(&observed.ran.log));
-        }
-        let mut room = KEPT_BYTES_MAX;
-        let all_bytes = reports.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
-        for (name, bytes) in &reports {
-            let content = if *bytes > REPORT_BYTES_MAX {
-                Err("it is larger than 16 MiB".to_owned())
-            } else if all_bytes > ALL_REPORTS_BYTES_MAX {
-                Err("the reports together are larger than 256 MiB".to_owned())
-            } else {
-                Ok(fs::read(written.join(name)).during("read the report")?)
-            };
-            match content
-                .and_then(|content| cases(&String::from_utf8_lossy(&to_utf8_bytes(&content)), &mut room))
-            {
-                Ok(cases) => cases.into_iter().for_each(|case| case.record(&mut observed, bench.notes)),
-                Err(problem) if bench.pinning => {
-                    let hint = "Have the runner write whole JUnit XML, without the tests' output";
-                    return Err(Fault::new(
-                        "no_tests",
-                        format!("Cannot read the report `{name}`: {problem}"),
-                        hint,
-                    ));
-                }
-                Err(problem) => {
-                    observed.broken_files.insert(name.clone());
-                    observed.messages.insert(name.clone(), problem);
-                }
+        observe(bench, bench.launch(Launch { command: bench.tests.command.clone(), ..Launch::default() })?)
+    }
+}
+
+pub(super) fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
+    let mut observed = Observed::of(ran);
+    let written = observed.ran.written(REPO);
+    let (globs, mut reports) = (Globs::new(&bench.tests.report).unwrap_or_default(), BTreeSet::new());
+    files::walk_written(&written, &mut |path, metadata| {
+        let name = path.to_str().filter(|name| name.ends_with(".xml") && globs.covering(name).is_some());
+        reports.extend(name.filter(|_| metadata.is_file()).map(|name| (name.to_owned(), metadata.len())));
+        Ok(true)
+    })
+    .during("look for the report")?;
+    if reports.is_empty() && bench.pinning && observed.ran.ending == Ending::Exited(0) {
+        let problem = format!("The command wrote no .xml file at `{}`", bench.tests.report.join("`, `"));
+        let hint = "Make `tests.report` match where it writes JUnit XML, inside the repository";
+        return Err(Fault::new("no_tests", problem, hint).with_log(&observed.ran.log));
+    }
+    let mut room = KEPT_BYTES_MAX;
+    let all_bytes = reports.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
+    for (name, bytes) in &reports {
+        let content = if *bytes > REPORT_BYTES_MAX {
+            Err("it is larger than 16 MiB".to_owned())
+        } else if all_bytes > ALL_REPORTS_BYTES_MAX {
+            Err("the reports together are larger than 256 MiB".to_owned())
+        } else {
+            Ok(fs::read(written.join(name)).during("read the report")?)
+        };
+        match content.and_then(|content| cases(&String::from_utf8_lossy(&to_utf8_bytes(&content)), &mut room))
+        {
+            Ok(cases) => cases.into_iter().for_each(|case| case.record(&mut observed, bench.notes)),
+            Err(problem) if bench.pinning => {
+                let hint = "Have the runner write whole JUnit XML, without the tests' output";
+                return Err(Fault::new(
+                    "no_tests",
+                    format!("Cannot read the report `{name}`: {problem}"),
+                    hint,
+                ));
+            }
+            Err(problem) => {
+                observed.broken_files.insert(name.clone());
+                observed.messages.insert(name.clone(), problem);
             }
         }
-        // Some runners leave a file that failed to load out of the report, and say so only by their exit code.
-        let explains_failure = observed.tests.iter().any(|test| test.outcome == Outcome::Failed);
-        observed.complete =
-            !reports.is_empty() && (observed.ran.ending == Ending::Exited(0) || explains_failure);
-        if bench.pinning
-            && !observed.complete
-            && !observed.tests.is_empty()
-            && observed.broken_files.is_empty()
-        {
-            observed.broken_files.insert(UNATTRIBUTED.into());
-        }
-        observed.notes.lists.insert(UNLOADED.into(), observed.broken_files.clone());
-        if observed.broken_files.contains(UNATTRIBUTED) {
-            observed
-                .notes
-                .lists
-                .insert(SEEN.into(), observed.tests.iter().map(|test| test.id.clone()).collect());
-        }
-        Ok(observed)
     }
+    // Some runners leave a file that failed to load out of the report, and say so only by their exit code.
+    let explains_failure = observed.tests.iter().any(|test| test.outcome == Outcome::Failed);
+    observed.complete = !reports.is_empty() && (observed.ran.ending == Ending::Exited(0) || explains_failure);
+    if bench.pinning && !observed.complete && !observed.tests.is_empty() && observed.broken_files.is_empty() {
+        observed.broken_files.insert(UNATTRIBUTED.into());
+    }
+    observed.notes.lists.insert(UNLOADED.into(), observed.broken_files.clone());
+    if observed.broken_files.contains(UNATTRIBUTED) {
+        observed.notes.lists.insert(SEEN.into(), observed.tests.iter().map(|test| test.id.clone()).collect());
+    }
+    Ok(observed)
 }
 
 #[derive(Debug, PartialEq)]

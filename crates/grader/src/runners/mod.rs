@@ -47,6 +47,18 @@ pub(crate) fn runner(kind: RunnerKind) -> &'static dyn Runner {
     }
 }
 
+/// The part of [`Runner::run`] that follows the launch.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
+    match bench.tests.runner {
+        RunnerKind::Pytest => pytest::report::observe(bench, ran),
+        RunnerKind::Node => node::collect::observe(bench, ran),
+        RunnerKind::Cargo => cargo::observe(bench, ran),
+        RunnerKind::Junit => junit::observe(bench, ran),
+        RunnerKind::ExitCode => Ok(Observed::of(ran)),
+    }
+}
+
 /// One changed file. A symlink's content is its target.
 pub(crate) struct Edit<'a> {
     pub path: &'a str,

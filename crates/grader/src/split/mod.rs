@@ -1,6 +1,6 @@
 //! Split isolation: the tests in one cell, and the provider's code in another that never holds them.
 
-mod frames;
+pub(crate) mod frames;
 mod handover;
 mod obstacles;
 mod server;

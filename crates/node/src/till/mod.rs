@@ -1,5 +1,8 @@
 //! Asks for a payment in x402 and MPP at once, reads one in either, and acknowledges it in the same.
 
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod mpp;
 mod x402;
 
@@ -22,9 +25,31 @@ use crate::problem::{Answer, Refusal};
 
 const HOST_BYTES_MAX: usize = 260;
 
+/// All that a till asks of its node.
+trait Seller: Sync {
+    fn deployment(&self) -> &Deployment;
+    fn challenge_key(&self) -> [u8; 32];
+    /// By the chain's clock.
+    fn now(&self) -> u64;
+}
+
+impl Seller for App {
+    fn deployment(&self) -> &Deployment {
+        self.desk.deployment()
+    }
+
+    fn challenge_key(&self) -> [u8; 32] {
+        self.desk.parts().keys.secret("challenges")
+    }
+
+    fn now(&self) -> u64 {
+        self.desk.parts().clock.now()
+    }
+}
+
 /// One request's dealings with money.
 pub struct Till<'a> {
-    app: &'a App,
+    seller: &'a dyn Seller,
     headers: HeaderMap,
     host: String,
     url: String,
@@ -39,6 +64,10 @@ enum Protocol {
 
 impl<'a> Till<'a> {
     pub fn new(app: &'a App, request: &Request, description: &'static str) -> Self {
+        Self::of(app, app.limits.rates.behind_proxy, request, description)
+    }
+
+    fn of(seller: &'a dyn Seller, behind_proxy: bool, request: &Request, description: &'static str) -> Self {
         let text = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok());
         // It is quoted in a header.
         let is_plain = |host: &&str| {
@@ -46,9 +75,9 @@ impl<'a> Till<'a> {
                 && host.bytes().all(|c| c.is_ascii_alphanumeric() || b".-_:[]".contains(&c))
         };
         let host = text("host").filter(is_plain).unwrap_or("holdback").to_owned();
-        let is_secure = app.limits.rates.behind_proxy && text("x-forwarded-proto") == Some("https");
+        let is_secure = behind_proxy && text("x-forwarded-proto") == Some("https");
         let url = format!("http{}://{host}{}", if is_secure { "s" } else { "" }, request.uri().path());
-        Self { app, headers: request.headers().clone(), host, url, description }
+        Self { seller, headers: request.headers().clone(), host, url, description }
     }
 
     /// None if the request brings none. That it is for enough, and signed, is the desk's to say.
@@ -108,7 +137,7 @@ impl<'a> Till<'a> {
     }
 
     fn deployment(&self) -> &Deployment {
-        self.app.desk.deployment()
+        self.seller.deployment()
     }
 }
 

@@ -132,14 +132,14 @@ impl Till<'_> {
 
     /// The last two places are for a digest and opaque data, which we do not send.
     fn id_of(&self, Challenge { realm, method, intent, request, expires, .. }: &Challenge) -> String {
-        let key = hmac::Key::new(hmac::HMAC_SHA256, &self.app.desk.parts().keys.secret("challenges"));
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &self.seller.challenge_key());
         BASE64.encode(hmac::sign(&key, format!("{realm}|{method}|{intent}|{request}|{expires}||").as_bytes()))
     }
 
     /// RFC 3339 by the chain's clock. Such texts sort as their times do.
     fn time_in(&self, seconds: u64) -> String {
         const YEAR_9999: u64 = 253_370_764_800;
-        let time = self.app.desk.parts().clock.now().min(YEAR_9999) + seconds;
+        let time = self.seller.now().min(YEAR_9999) + seconds;
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(time)).to_string()
     }
 }

@@ -15,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use holdback_protocol::spec::Guard;
 
+#[cfg(feature = "fuzzing")]
+pub(crate) use self::inside::outcomes;
 pub(crate) use self::inside::{is_compiler, run_compiler, run_test_binary};
 use self::layout::Layout;
 use self::messages::{
@@ -77,6 +79,15 @@ impl Runner for Cargo {
         let ran = bench.launch(launch)?;
         collect::observe(bench, &layout, &plan, ran)
     }
+}
+
+/// With `canary0`, `canary1` and so on in the integration tests, since a fuzzer cannot guess a nonce.
+#[cfg(feature = "fuzzing")]
+pub(super) fn observe(bench: &Bench<'_>, ran: crate::bench::Ran) -> Result<Observed, Fault> {
+    let layout = Layout::of(bench);
+    let canaries = layout.roots.iter().cloned().zip((0..).map(|index| format!("canary{index}"))).collect();
+    let plan = Plan { is_base: layout.is_base, roots: Vec::new(), canaries, watched: BTreeSet::new() };
+    collect::observe(bench, &layout, &plan, ran)
 }
 
 fn launch(bench: &Bench<'_>, plan: &Plan, nonce: String) -> Launch {

@@ -3,7 +3,7 @@
 //! The buyer's command runs unchanged. `NODE_OPTIONS` loads the modules under `assets/node` into the runner
 //! and into each test file's process, and [`collect`] puts their reports together.
 
-mod collect;
+pub(super) mod collect;
 mod steering;
 
 use std::collections::BTreeSet;

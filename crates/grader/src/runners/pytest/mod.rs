@@ -1,7 +1,7 @@
 //! pytest: loads our plugin into whichever pytest the buyer's command starts.
 
 mod foresight;
-mod report;
+pub(super) mod report;
 mod steering;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -65,7 +65,7 @@ struct Announced {
     waived: bool,
 }
 
-pub(super) fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
+pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
     let mut sessions: Vec<Vec<Event>> =
         ran.sessions.iter().map(|session| session.events().collect()).collect();
     let mut seen = Observed::of(ran);

@@ -172,7 +172,7 @@ fn names(mut listing: Child) -> Option<Vec<String>> {
 }
 
 /// Reads records such as `ok NAME` and `failed: MESSAGE NAME`, where a message may span lines.
-fn outcomes(listed: Vec<String>, log: &str) -> BTreeMap<String, Outcome> {
+pub fn outcomes(listed: Vec<String>, log: &str) -> BTreeMap<String, Outcome> {
     let mut tests: BTreeMap<_, _> = listed.into_iter().map(|name| (name, Outcome::NotRun)).collect();
     let mut unfinished = None;
     for line in log.lines() {

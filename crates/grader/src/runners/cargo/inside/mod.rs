@@ -15,6 +15,8 @@ use std::process::{ExitCode, ExitStatus};
 
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
+#[cfg(feature = "fuzzing")]
+pub(crate) use self::execute::outcomes;
 use super::messages::{Event, PLAN, Plan, Stamp};
 use crate::bench::{REPORT_SOCKET, RUN};
 
