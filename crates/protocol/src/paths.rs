@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 /// Far above any real pattern, and low enough that compiling one stays quick.
 const PATTERN_BYTES_MAX: usize = 512;
 const ALTERNATIVES_MAX: usize = 16;
+/// Every changed path is held against every pattern, and most patterns are compiled first.
+pub(crate) const PATH_PATTERNS_MAX: usize = 4096;
 
 /// The globs of a task's `[paths]`, relative to the repository's root.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,9 +14,7 @@ use super::{
 };
 use crate::digest::Digest;
 use crate::escrow::{Ruling, Spending};
-
-/// Every changed path is held against every pattern, and most patterns are compiled first.
-pub(super) const PATH_PATTERNS_MAX: usize = 4096;
+use crate::paths::PATH_PATTERNS_MAX;
 
 pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified, Refusal> {
     let receipt = &statement.predicate;

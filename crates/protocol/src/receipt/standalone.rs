@@ -54,7 +54,7 @@ pub(super) trait Standalone: Serialize + DeserializeOwned {
         let paths = &read.spec().paths;
         if crate::canonical::to_vec(&read.statement()).is_none_or(|ours| ours != payload) {
             Err(malformed(format!("The payload is not in the one form that a {kind} allows")))
-        } else if paths.writable.len() + paths.protected.len() > super::audit::PATH_PATTERNS_MAX {
+        } else if paths.writable.len() + paths.protected.len() > crate::paths::PATH_PATTERNS_MAX {
             Err(Refusal::Unsupported("The task has too many path patterns".into()))
         } else {
             Ok(read)

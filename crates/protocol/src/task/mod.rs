@@ -204,7 +204,7 @@ impl Task {
             return Err(version.refuse("this task is for a later Holdback", "Upgrade Holdback"));
         }
         let mut lines = BTreeMap::new();
-        root.check_keys(&mut lines)?;
+        root.check_keys(Some(&mut lines))?;
         let run = run::run_terms(root)?;
         let documents = documents::read(root)?;
         // Calls alone can be the work.

@@ -8,8 +8,13 @@ use toml::de::{DeTable, DeValue};
 
 use super::{KEYS, TaskError};
 use crate::money::Amount;
-use crate::paths::Globs;
+use crate::paths::{Globs, PATH_PATTERNS_MAX};
 use crate::text::nearest;
+
+/// `humantime` panics where a sum comes to 2^64 seconds, which this many digits of years cannot.
+const TIME_DIGITS_MAX: usize = 11;
+/// So that `writable` and `protected` together still fit a receipt.
+const GLOBS_MAX: usize = PATH_PATTERNS_MAX / 2;
 
 pub(super) type Read<T> = Result<T, TaskError>;
 
@@ -62,11 +67,12 @@ impl<'a> Field<'a> {
             .collect())
     }
 
-    /// Refuses unknown keys here and below, and notes the line of each known one.
-    pub fn check_keys(&self, lines: &mut BTreeMap<String, usize>) -> Read<()> {
+    /// Refuses unknown keys here and below, and notes the line of each known one. Finding a line takes a pass over the
+    /// file, so it is not done for each entry of a list.
+    pub fn check_keys(&self, mut lines: Option<&mut BTreeMap<String, usize>>) -> Read<()> {
         let Some((_, known)) = KEYS.iter().find(|(table, _)| *table == self.name) else { return Ok(()) };
         if self.name == "run.calls" && self.value.get_ref().is_array() {
-            return self.each(|call| call.check_keys(&mut BTreeMap::new()));
+            return self.each(|call| call.check_keys(None));
         }
         for (key, field) in self.entries()? {
             if !known.contains(&key) {
@@ -79,8 +85,10 @@ impl<'a> Field<'a> {
                 };
                 return Err(field.refuse(format!("unknown key `{}`", field.name), hint));
             }
-            lines.insert(field.name.clone(), field.line());
-            field.check_keys(lines)?;
+            if let Some(lines) = &mut lines {
+                lines.insert(field.name.clone(), field.line());
+            }
+            field.check_keys(lines.as_deref_mut())?;
         }
         Ok(())
     }
@@ -147,6 +155,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn globs(&self) -> Read<Vec<String>> {
+        if self.value.get_ref().as_array().is_some_and(|items| items.len() > GLOBS_MAX) {
+            let problem = format!("`{}` has over {GLOBS_MAX} globs", self.name);
+            return Err(self.refuse(problem, "Name folders instead of their files, as in \"src/**\""));
+        }
         self.each(|item| {
             let pattern = item.scalar()?;
             Globs::new(std::slice::from_ref(&pattern)).map(|_| pattern.clone()).map_err(|problem| {
@@ -181,8 +193,11 @@ impl<'a> Field<'a> {
 
     pub fn seconds(&self, most: Duration) -> Read<u32> {
         let typed = self.text()?;
-        let duration = humantime::parse_duration(&typed.to_lowercase())
-            .map_err(|_| self.expected("a time with its unit", "\"90s\", \"2m\", \"24h\" or \"7d\""))?;
+        let is_short = typed.bytes().filter(u8::is_ascii_digit).count() <= TIME_DIGITS_MAX;
+        let duration = is_short
+            .then(|| humantime::parse_duration(&typed.to_lowercase()).ok())
+            .flatten()
+            .ok_or_else(|| self.expected("a time with its unit", "\"90s\", \"2m\", \"24h\" or \"7d\""))?;
         if duration < Duration::from_secs(1) || duration > most {
             let hint = format!("Choose from 1s to {}", humantime::format_duration(most));
             return Err(self.refuse(format!("`{}` cannot be {typed}", self.name), hint));
