@@ -38,6 +38,13 @@ CALLS_PER_TEST_MAX = 50_000
 # pytest and unittest look for these on whatever a test module holds.
 STEERING = ("_pytest", "pytestmark", "__pytest", "__unittest", "__test__", "__tracebackhide__")
 INTROSPECTION = {"__code__", "__globals__", "__closure__", "gi_frame", "cr_frame"}
+# The types of each event's details.
+EVENTS: dict[str, tuple[Any, ...]] = {
+    "output": (int, bytes),
+    "warning": (Warning, str, int),
+    "log": ((str, type(None)), int, str, (BaseException, type(None))),
+    "limit": (str, str),
+}
 OURS = os.path.dirname(__file__)
 
 
@@ -179,6 +186,12 @@ class Client(Peer):
                 events.append(["variables", {name: self.variables.get(name) for name in changed}])
                 self.transfers.hand_over([self.variables.get(name, "") for name in changed])
         return events
+
+    def is_event(self, event: Any) -> bool:
+        types = EVENTS.get(event[0]) if type(event) is list else None
+        if types is None or len(event) != 1 + len(types):
+            return False
+        return all(issubclass(type(detail), kind) for detail, kind in zip(event[1:], types))
 
     def happen(self, event: list[Any]) -> None:
         kind, *details = event

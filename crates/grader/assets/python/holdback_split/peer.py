@@ -11,6 +11,7 @@ from .mirrors import ANCHORS, Holder, make_handle, make_mirror, mro, own, regist
 from .wire import NESTING_MAX, Broken, Line, TooLarge
 
 JSON_INTEGER_MAX = 1 << 63
+KINDS = ("ask", "value", "error", "too-large")
 STEPS = ("async_generator_asend", "async_generator_athrow")
 ERROR_FIELDS = ("filename", "filename2", "name", "path")
 
@@ -33,6 +34,10 @@ class Peer:
     def events(self) -> list[Any]:
         """What has happened on this side since the last message."""
         raise NotImplementedError
+
+    def is_event(self, event: Any) -> bool:
+        """Whether `happen` can take it."""
+        return True
 
     def happen(self, event: list[Any]) -> None:
         raise NotImplementedError
@@ -105,6 +110,8 @@ class Peer:
                 for description in descriptions:
                     self.learn(*description)
                 body, events = self.decode(body), [self.decode(event) for event in events]
+                if kind not in KINDS or not all(map(self.is_event, events)):
+                    raise ValueError("a message or an event of no known kind")
                 if kind == "error" and not issubclass(type(body), BaseException):
                     raise ValueError("an error that is no exception")
             except (Exception, Broken) as cause:
