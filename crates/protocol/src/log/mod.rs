@@ -37,7 +37,9 @@ fn as_written(file: &[u8]) -> Result<String, LogError> {
         return Err(LogError::Malformed("it is over 256 KiB"));
     }
     let bytes = crate::text::to_utf8_bytes(file);
-    let text = std::str::from_utf8(&bytes).map_err(|_| LogError::Malformed("it is not text"))?;
+    // A part that is read again must not pass for another encoding.
+    let text = std::str::from_utf8(&bytes).ok().filter(|text| !text.contains(['\0', '\u{feff}']));
+    let text = text.ok_or(LogError::Malformed("it is not text"))?;
     let text = text.replace("\r\n", "\n");
     let lines: Vec<&str> = text.split(['\n', '\r']).map(|line| line.trim_end_matches([' ', '\t'])).collect();
     Ok(format!("{}\n", lines.join("\n").trim_matches('\n')))
