@@ -169,7 +169,7 @@ fn cases(xml: &str, room: &mut usize) -> Result<Vec<Case>, String> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     let (mut cases, mut suites, mut open): (_, Vec<String>, Option<Case>) = (Vec::new(), Vec::new(), None);
-    let mut depth = 0;
+    let (mut depth, mut case_depth) = (0, 0);
     loop {
         match reader.read_event().map_err(|error| error.to_string())? {
             Event::Eof if depth == 0 => return Ok(cases),
@@ -180,6 +180,7 @@ fn cases(xml: &str, room: &mut usize) -> Result<Vec<Case>, String> {
                 match (element.local_name().as_ref(), &mut open) {
                     ("testsuite", None) => suites.push(attribute(&element, "name")),
                     ("testcase", None) => {
+                        case_depth = depth;
                         let [class, name] = ["classname", "name"].map(|key| attribute(&element, key));
                         let mut parts: Vec<&str> =
                             suites.iter().chain([&class, &name]).map(String::as_str).collect();
@@ -208,7 +209,7 @@ fn cases(xml: &str, room: &mut usize) -> Result<Vec<Case>, String> {
                 depth -= 1;
                 if element.local_name().as_ref() == "testsuite" && open.is_none() {
                     suites.pop();
-                } else if let Some(case) = open.take_if(|_| element.local_name().as_ref() == "testcase") {
+                } else if let Some(case) = open.take_if(|_| depth < case_depth) {
                     let bytes = BYTES_PER_CASE + 2 * case.id.len() + case.message.len();
                     *room = room.checked_sub(bytes).ok_or("it holds too many tests")?;
                     cases.push(case);

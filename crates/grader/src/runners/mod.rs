@@ -9,13 +9,16 @@ mod pytest;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use holdback_protocol::evidence::{Finding, TestResult};
+use holdback_protocol::evidence::{Ending, Finding, TestResult};
 use holdback_protocol::spec::RunnerKind;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Ran};
 use crate::fault::Fault;
 use crate::site::Site;
+
+/// Several times what the channel carries.
+const REPEATED_BYTES_MAX: usize = 128 << 20;
 
 pub(crate) trait Runner: Sync {
     /// Files that runs find under [`crate::bench::LIB`], as (relative path, content).
@@ -94,6 +97,7 @@ pub(crate) struct Observed {
     pub notes: Notes,
     /// Folders of the repository that the base's run built and later runs start from, such as `target`.
     pub warm: Vec<String>,
+    repeated_bytes: usize,
 }
 
 impl Observed {
@@ -108,6 +112,17 @@ impl Observed {
             messages: BTreeMap::new(),
             notes: Notes::default(),
             warm: Vec::new(),
+            repeated_bytes: 0,
         }
+    }
+
+    /// A report can give a long name once and have it copied for each of a million events. Past a bound on such
+    /// copies, the run counts as one that said too much.
+    pub fn may_repeat(&mut self, bytes: usize) -> bool {
+        self.repeated_bytes = self.repeated_bytes.saturating_add(bytes);
+        if self.repeated_bytes > REPEATED_BYTES_MAX {
+            self.ran.ending = Ending::OutputLimit;
+        }
+        self.repeated_bytes <= REPEATED_BYTES_MAX
     }
 }

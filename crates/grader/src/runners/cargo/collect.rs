@@ -17,11 +17,15 @@ use crate::runners::Observed;
 
 /// What libtest exits with when a test failed.
 const TESTS_FAILED: i32 = 101;
+/// Looking for a failure's message takes a pass over the log.
+const EXPLAINED_MAX: usize = 1_000;
+/// No patch makes a longer path, and each folder of a module's is tried.
+const MODULE_BYTES_MAX: usize = 1024;
 
 pub fn observe(bench: &Bench<'_>, layout: &Layout, plan: &Plan, mut ran: Ran) -> Result<Observed, Fault> {
     let events: Vec<Event> = ran.sessions.iter().flat_map(|session| session.events()).collect();
     ran.log = log::without_canaries(&ran.log, plan);
-    let mut collector = Collector { bench, layout, plan, observed: Observed::of(ran) };
+    let mut collector = Collector { bench, layout, plan, observed: Observed::of(ran), failures: 0 };
     let mut builds: BTreeMap<&str, &Build> = BTreeMap::new();
     let mut opened = BTreeSet::new();
     for event in &events {
@@ -29,7 +33,8 @@ pub fn observe(bench: &Bench<'_>, layout: &Layout, plan: &Plan, mut ran: Ran) ->
             Event::NotStarted(problem) if layout.is_base => return Err(cargo_missing(problem)),
             Event::NotStarted(_) => {}
             Event::Built(build) => {
-                if builds.insert(&build.program, build).is_some() && collector.is_binding(&build.root) {
+                if builds.insert(&build.program, build).is_some_and(|first| collector.displaces(build, first))
+                {
                     collector
                         .find(Guard::Runner, format!("built the test program of `{}` again", build.root));
                 }
@@ -54,12 +59,18 @@ pub fn observe(bench: &Bench<'_>, layout: &Layout, plan: &Plan, mut ran: Ran) ->
         if let Event::Executed(execution) = event {
             match builds.get(execution.program.as_str()) {
                 Some(build) if build.error.is_some() => {}
+                Some(build) if !collector.observed.may_repeat(repeated_bytes(build, execution)) => {}
                 Some(build) => collector.executed(build, execution),
                 None => collector.find(Guard::Runner, "ran a test program that cargo did not build".into()),
             }
         }
     }
     collector.finish(&builds.into_values().collect::<Vec<_>>())
+}
+
+/// Each of its tests gets the root's path, and all the sources are looked through.
+fn repeated_bytes(build: &Build, execution: &Execution) -> usize {
+    build.root.len() * (1 + execution.tests.as_ref().map_or(0, Vec::len)) + build.sources.len()
 }
 
 fn cargo_missing(problem: &str) -> Fault {
@@ -71,6 +82,7 @@ struct Collector<'a> {
     layout: &'a Layout,
     plan: &'a Plan,
     observed: Observed,
+    failures: usize,
 }
 
 impl Collector<'_> {
@@ -87,6 +99,14 @@ impl Collector<'_> {
     /// Whether tests in this file count: the provider cannot have written them.
     fn is_binding(&self, file: &str) -> bool {
         self.layout.roots.contains(file) || self.bench.is_buyers(file) || !self.bench.is_writable(file)
+    }
+
+    /// Whether a second build of one program could take away results that count, or bring some.
+    fn displaces(&self, second: &Build, first: &Build) -> bool {
+        let [is, was] = [second, first].map(|it| (&it.root, &it.sources, &it.error, it.has_harness));
+        self.is_binding(&second.root)
+            || self.is_binding(&first.root)
+            || is != was && !self.unit_files(first).is_empty()
     }
 
     fn declares_tests(&self, file: &str) -> bool {
@@ -177,7 +197,9 @@ impl Collector<'_> {
 
     fn record(&mut self, file: &str, name: &str, outcome: Outcome, inline: bool) {
         let id = format!("{file}::{name}");
+        self.failures += usize::from(outcome == Outcome::Failed);
         if outcome == Outcome::Failed
+            && self.failures <= EXPLAINED_MAX
             && let Some(message) = log::failure(&self.observed.ran.log, name)
         {
             self.observed.messages.insert(id.clone(), message);
@@ -261,6 +283,7 @@ impl Collector<'_> {
 /// The file that holds a unit test, by the usual layout of modules.
 fn module_file<'a>(build: &'a Build, test: &str) -> &'a String {
     let mut module = joined(parent(&build.root), &test.replace("::", "/"));
+    module.truncate(module.floor_char_boundary(MODULE_BYTES_MAX));
     while module.len() > parent(&build.root).len() {
         module = parent(&module).to_owned();
         let files = [format!("{module}.rs"), format!("{module}/mod.rs")];

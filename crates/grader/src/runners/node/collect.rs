@@ -59,12 +59,15 @@ enum Event {
     Ended,
 }
 
+/// Each process's report, and the bytes that its tests take once each has the file's path.
+type Children<'a> = BTreeMap<u32, (&'a [Event], usize)>;
+
 pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
     let sessions: Vec<Vec<Event>> = ran.sessions.iter().map(|session| session.events().collect()).collect();
     let mut observed = Observed::of(ran);
     let mut runners = Vec::new();
-    let mut children: BTreeMap<u32, &[Event]> = BTreeMap::new();
-    for events in &sessions {
+    let mut children = Children::new();
+    for (index, events) in sessions.iter().enumerate() {
         match events.first() {
             Some(Event::Unisolated) if is_base(bench) => return Err(no_isolation()),
             Some(Event::Runner) => runners.push(events),
@@ -72,7 +75,10 @@ pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
                 let detail = "sent a report in a test file's name".into();
                 observed.findings.insert(Finding { guard: Guard::Runner, detail });
             }
-            Some(Event::Child { pid, .. }) => drop(children.insert(*pid, events)),
+            Some(Event::Child { pid, path }) => {
+                let bytes = observed.ran.sessions[index].0.len() + path.len() * events.len();
+                children.insert(*pid, (events, bytes));
+            }
             _ => {}
         }
         observed.findings.extend(events.iter().filter_map(|event| match event {
@@ -86,7 +92,7 @@ pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
 
     let mut seen = BTreeSet::new();
     for events in runners {
-        let mut files: Vec<FileRun> = file_runs(events, &children).collect();
+        let mut files = file_runs(events, &children, &mut observed);
         files.sort_by(|a, b| a.path.cmp(&b.path));
         for file in files {
             let is_first = seen.insert(file.path.clone());
@@ -106,19 +112,17 @@ fn no_isolation() -> Fault {
     Fault::new("runner_unsupported", problem, "Take the option that sets test isolation to `none` out of it")
 }
 
-fn file_runs<'a>(
-    runner: &'a [Event],
-    children: &'a BTreeMap<u32, &[Event]>,
-) -> impl Iterator<Item = FileRun> {
+fn file_runs(runner: &[Event], children: &Children<'_>, observed: &mut Observed) -> Vec<FileRun> {
     let codes: BTreeMap<u32, Option<i32>> = runner
         .iter()
         .filter_map(|event| if let Event::Exited { pid, code } = event { Some((*pid, *code)) } else { None })
         .collect();
-    runner.iter().filter_map(move |event| {
+    let file_run = |event: &Event| {
         let Event::Spawned { pid, path } = event else { return None };
-        let events = children.get(pid).copied().unwrap_or_default();
-        Some(FileRun::read(path, events, codes.get(pid).copied().flatten()))
-    })
+        let (events, bytes) = children.get(pid).copied().unwrap_or_default();
+        observed.may_repeat(bytes).then(|| FileRun::read(path, events, codes.get(pid).copied().flatten()))
+    };
+    runner.iter().filter_map(file_run).collect()
 }
 
 /// What the process of one test file did.
@@ -131,15 +135,15 @@ struct FileRun {
 }
 
 impl FileRun {
-    fn read<'a>(mut path: &'a str, events: &'a [Event], exit_code: Option<i32>) -> Self {
+    fn read(spawned: &str, events: &[Event], exit_code: Option<i32>) -> Self {
+        let path = if let Some(Event::Child { path, .. }) = events.first() { path.as_str() } else { spawned };
         let mut tests = BTreeMap::new();
         let (mut problem, mut thrown, mut has_ended) = (None, None, false);
         for event in events {
             match event {
-                Event::Child { path: own, .. } => path = own,
                 Event::Declared { index, name, is_waived } => {
                     let outcome = if *is_waived { Outcome::Waived } else { Outcome::NotRun };
-                    tests.insert(*index, (name.clone(), outcome, None));
+                    tests.entry(*index).or_insert((name.clone(), outcome, None));
                 }
                 Event::Concluded { index, outcome, message } => {
                     // A second word on a test can never mend the first.

@@ -135,7 +135,7 @@ fn read(bench: &Bench<'_>, events: Vec<Event>, seen: &mut Observed) -> Option<i3
                     test.outcome = outcome;
                 }
                 test.provider_decided |= provider_decided;
-                if !message.is_empty() {
+                if !message.is_empty() && seen.may_repeat(test.id.len()) {
                     seen.messages.entry(test.id.clone()).or_insert(message);
                 }
             }
