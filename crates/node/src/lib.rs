@@ -34,6 +34,8 @@ pub use gate::Rates;
 pub use holdback_jobs::examiner::serve_if_helper;
 pub use setup::{Node, Queue, Settings};
 pub use storage::{Bucket, Storage, fresh_scratch, take_folder};
+#[cfg(feature = "fuzzing")]
+pub use till::fuzzing;
 
 /// What every route shares.
 struct App {

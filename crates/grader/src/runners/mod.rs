@@ -9,13 +9,16 @@ mod pytest;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use holdback_protocol::evidence::{Finding, TestResult};
+use holdback_protocol::evidence::{Ending, Finding, TestResult};
 use holdback_protocol::spec::RunnerKind;
 use serde::{Deserialize, Serialize};
 
 use crate::bench::{Bench, Ran};
 use crate::fault::Fault;
 use crate::site::Site;
+
+/// Several times what the channel carries.
+const REPEATED_BYTES_MAX: usize = 128 << 20;
 
 pub(crate) trait Runner: Sync {
     /// Files that runs find under [`crate::bench::LIB`], as (relative path, content).
@@ -44,6 +47,18 @@ pub(crate) fn runner(kind: RunnerKind) -> &'static dyn Runner {
         RunnerKind::Cargo => &cargo::Cargo,
         RunnerKind::Junit => &junit::Junit,
         RunnerKind::ExitCode => &exit_code::ExitCode,
+    }
+}
+
+/// The part of [`Runner::run`] that follows the launch.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
+    match bench.tests.runner {
+        RunnerKind::Pytest => pytest::report::observe(bench, ran),
+        RunnerKind::Node => node::collect::observe(bench, ran),
+        RunnerKind::Cargo => cargo::observe(bench, ran),
+        RunnerKind::Junit => junit::observe(bench, ran),
+        RunnerKind::ExitCode => Ok(Observed::of(ran)),
     }
 }
 
@@ -82,6 +97,7 @@ pub(crate) struct Observed {
     pub notes: Notes,
     /// Folders of the repository that the base's run built and later runs start from, such as `target`.
     pub warm: Vec<String>,
+    repeated_bytes: usize,
 }
 
 impl Observed {
@@ -96,6 +112,17 @@ impl Observed {
             messages: BTreeMap::new(),
             notes: Notes::default(),
             warm: Vec::new(),
+            repeated_bytes: 0,
         }
+    }
+
+    /// A report can give a long name once and have it copied for each of a million events. Past a bound on such
+    /// copies, the run counts as one that said too much.
+    pub fn may_repeat(&mut self, bytes: usize) -> bool {
+        self.repeated_bytes = self.repeated_bytes.saturating_add(bytes);
+        if self.repeated_bytes > REPEATED_BYTES_MAX {
+            self.ran.ending = Ending::OutputLimit;
+        }
+        self.repeated_bytes <= REPEATED_BYTES_MAX
     }
 }
