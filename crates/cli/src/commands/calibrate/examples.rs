@@ -11,6 +11,7 @@ use serde_json::{Deserializer, Value};
 use crate::terminal::hinted;
 use crate::written;
 
+const VERSION: u32 = 1;
 const MEBIBYTES_MAX: u64 = 64;
 const EXAMPLES_MAX: usize = 10_000;
 const HINT: &str = r#"Write one on each line, as {"kind": "summary", "input": "...", "result": "..."}"#;
@@ -18,6 +19,7 @@ const HINT: &str = r#"Write one on each line, as {"kind": "summary", "input": ".
 /// Other keys, such as an id, are passed over.
 #[derive(Deserialize)]
 struct Written {
+    version: Option<u32>,
     kind: Kind,
     language: Option<String>,
     input: Value,
@@ -41,7 +43,10 @@ pub fn read(file: &Path) -> anyhow::Result<Vec<Example>> {
     written.into_iter().enumerate().map(checked).collect()
 }
 
-fn example(Written { kind, language, input, result }: Written) -> Result<Example, &'static str> {
+fn example(Written { version, kind, language, input, result }: Written) -> Result<Example, &'static str> {
+    if version.is_some_and(|version| version != VERSION) {
+        return Err("has another `version` than 1");
+    }
     let language = language
         .map(|it| language_tag(&it).ok_or("has a `language` that is no tag such as `de` or `pt-BR`"))
         .transpose()?;
