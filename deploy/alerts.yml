@@ -17,6 +17,11 @@ groups:
         for: 10m
         labels: { severity: page }
         annotations: { summary: "Transactions are not going out. Check the ether of the wallet, --gas-price-max and the endpoint" }
+      - alert: HoldbackBlobsDown
+        expr: holdback_blobs_readable == 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "The bucket or the folder of blobs cannot be read" }
       - alert: HoldbackQueueDown
         expr: holdback_queue_connected == 0
         for: 2m
@@ -40,8 +45,7 @@ groups:
         labels: { severity: page }
         annotations: { summary: "Gradings cannot be finished. The log says why" }
       - alert: HoldbackGradingBehind
-        expr: holdback_grading_backlog > 50
-        for: 15m
+        expr: holdback_grading_wait_seconds > 1800
         labels: { severity: page }
         annotations: { summary: "Verdicts may come too late. Add graders" }
       - alert: HoldbackClaimUnchallenged
@@ -64,7 +68,7 @@ groups:
       - alert: HoldbackNothingRegraded
         expr: increase(holdback_regradings_skipped_total[1h]) > 0
         labels: { severity: ticket }
-        annotations: { summary: "Only one grader is running, so none is checked" }
+        annotations: { summary: "Only one grader is admitted, so it is not checked" }
       - alert: HoldbackWorkersDying
         expr: increase(holdback_worker_deaths_total[1h]) > 3
         labels: { severity: ticket }

@@ -1,4 +1,4 @@
-# Two nodes and two graders on one host. docs/operating.md says what .env and secrets/ must hold.
+# Two nodes and three graders on one host. docs/operating.md says what .env and secrets/ must hold.
 name: holdback
 
 x-holdback: &holdback
@@ -49,6 +49,7 @@ services:
   node-2: { <<: *node, ports: ["127.0.0.1:8403:8402"], volumes: ["node-2:/data"] }
   grader-1: { <<: *grader, volumes: ["grader-1:/data"] }
   grader-2: { <<: *grader, volumes: ["grader-2:/data"] }
+  grader-3: { <<: *grader, volumes: ["grader-3:/data"] }
 
   postgres:
     image: postgres:15
@@ -91,4 +92,4 @@ secrets:
   wallet: { file: secrets/wallet.json }
   password: { file: secrets/password }
 
-volumes: { node-1: {}, node-2: {}, grader-1: {}, grader-2: {}, postgres: {}, nats: {}, s3: {} }
+volumes: { node-1: {}, node-2: {}, grader-1: {}, grader-2: {}, grader-3: {}, postgres: {}, nats: {}, s3: {} }

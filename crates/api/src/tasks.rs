@@ -45,6 +45,16 @@ pub struct Finding {
     pub mend: String,
 }
 
+impl Finding {
+    /// The codes that say nothing about the task or the work.
+    pub const OF_THE_MACHINE: [&str; 5] =
+        ["machine_failed", "sandbox_failed", "git_failed", "grader_killed", "no_grader"];
+
+    pub fn is_of_the_machine(&self) -> bool {
+        Self::OF_THE_MACHINE.contains(&self.code.as_str())
+    }
+}
+
 /// What a provider sees of a task before it accepts. The text is the buyer's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Summary {

@@ -44,7 +44,7 @@ pub fn positive_amount(typed: &str) -> Result<Amount, String> {
 }
 
 pub fn seconds(typed: &str) -> Result<u32, &'static str> {
-    let duration = humantime::parse_duration(&typed.to_lowercase()).ok();
+    let duration = holdback_protocol::times::duration(typed);
     let duration = duration.filter(|duration| (Duration::from_secs(1)..=YEAR).contains(duration));
     let duration = duration.ok_or("give from a second to a year, with its unit: 90s, 30m, 24h or 7d")?;
     Ok(duration.as_secs_f64().ceil() as u32)

@@ -151,7 +151,7 @@ fn texts(value: &Value) -> Option<Vec<String>> {
 fn seconds(value: &Value) -> Option<u32> {
     let typed = scalar(value)?.trim().to_lowercase();
     let seconds =
-        typed.parse().ok().or_else(|| humantime::parse_duration(&typed).ok()?.as_secs().try_into().ok());
+        typed.parse().ok().or_else(|| holdback_protocol::times::duration(&typed)?.as_secs().try_into().ok());
     seconds.filter(|seconds| (1..=Agent::TIMEOUT_SECONDS_MAX).contains(seconds))
 }
 

@@ -166,7 +166,7 @@ fn timeout(section: &Section<'_>) -> Read<Duration> {
     let timeout = match section.table.get("timeout") {
         None => Some(TIMEOUT),
         Some(Value::Integer(seconds)) => u64::try_from(*seconds).ok().map(Duration::from_secs),
-        Some(other) => other.as_str().and_then(|typed| humantime::parse_duration(typed.trim()).ok()),
+        Some(other) => other.as_str().and_then(holdback_protocol::times::duration),
     };
     timeout.filter(|timeout| !timeout.is_zero() && *timeout <= TIMEOUT_MAX).ok_or_else(|| {
         section.refuse("timeout", "is not a time of up to 10 minutes", "Write timeout = \"90s\"")

@@ -8,12 +8,12 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use holdback_jobs::system_time;
+use holdback_jobs::{Roster, system_time};
 use holdback_store::{Container, Error, Inventory, Store};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::storage::{BLOBS, DATABASE, DEPLOYMENT, JOURNAL, MOVED, make_private, write_whole};
+use crate::storage::{BLOBS, DATABASE, DEPLOYMENT, JOURNAL, make_private, write_whole};
 use crate::{StartError, Storage, fresh_scratch, take_folder};
 
 const VERSION: u32 = 1;
@@ -55,6 +55,17 @@ impl Storage {
             return Err(StartError::refused("backup_exists", problem, "Give a new folder for each backup"));
         }
         make_private(folder)?;
+        let copied = self.fill(folder, store, container).await;
+        if copied.is_err() {
+            // It was empty, and the same command can now be given again.
+            for path in folder.read_dir()?.flatten().map(|entry| entry.path()) {
+                let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+            }
+        }
+        copied
+    }
+
+    async fn fill(&self, folder: &Path, store: Store, container: Container) -> Result<Copied, StartError> {
         let (made_at, copy) = (system_time(), Store::sqlite(&folder.join(ROWS)).await?);
         let rows = store.copy_into(&copy).await?;
         copy.close().await;
@@ -95,7 +106,11 @@ impl Storage {
         // Opening it may migrate it, and the backup may lie where nothing can be written.
         let scratch = tempfile::tempdir_in(fresh_scratch(&self.data)?)?;
         write_whole(&scratch.path().join(ROWS), File::open(folder.join(ROWS))?)?;
-        let rows = Store::sqlite(&scratch.path().join(ROWS)).await?.copy_into(&store).await?;
+        let source = Store::sqlite(&scratch.path().join(ROWS)).await?;
+        // One may have been dismissed since.
+        Roster::change(&source, |roster| roster.workers.clear()).await?;
+        let rows = source.copy_into(&store).await?;
+        self.note_servers()?;
         store.close().await;
         Ok(Copied::of(rows, blobs))
     }
@@ -115,7 +130,7 @@ impl Storage {
         }
         let (_lock, folder) = (take_folder(&self.data)?, Self { data: self.data.clone(), ..Self::default() });
         let retire =
-            |name| fs::rename(self.data.join(name), self.data.join(name).with_added_extension(MOVED));
+            |name| fs::rename(self.data.join(name), self.data.join(name).with_added_extension("moved"));
         let (mut copied, mut stores) = (Copied::default(), None);
         if moves_rows {
             require_empty(&stores.insert((folder.rows().await?, self.open_rows().await?)).1).await?;
@@ -129,7 +144,7 @@ impl Storage {
             retire(DATABASE)?;
         }
         moves_blobs.then(|| retire(BLOBS)).transpose()?;
-        File::open(&self.data)?.sync_all()?;
+        self.note_servers()?;
         Ok(copied)
     }
 }

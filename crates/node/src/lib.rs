@@ -42,6 +42,7 @@ struct App {
     desk: Arc<Desk>,
     embedded: Option<DevChain>,
     pool: Option<Arc<holdback_jobs::examiner::Pool>>,
+    blobs_answer: std::sync::atomic::AtomicBool,
     /// A block explorer's address, with no final slash.
     explorer: Option<String>,
     limits: gate::Limits,

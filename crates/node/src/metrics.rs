@@ -8,8 +8,8 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use holdback_jobs::DeskError;
 use holdback_jobs::examiner::Pool;
-use holdback_jobs::{Desk, DeskError};
 use holdback_store::Stage;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -35,7 +35,7 @@ impl Metrics {
         Self { requests: Family::default(), seconds, webhooks: Family::default() }
     }
 
-    pub async fn render(&self, desk: &Desk, pool: Option<&Pool>) -> Result<String, DeskError> {
+    pub async fn render(&self, App { desk, pool, blobs_answer, .. }: &App) -> Result<String, DeskError> {
         let mut registry = Registry::with_prefix("holdback");
         registry.register("http_requests", "Requests by route and status", self.requests.clone());
         registry.register(
@@ -91,6 +91,12 @@ impl Metrics {
                 store.outbox_length(Stage::Flying).await?,
             ),
             (
+                "grading_wait_seconds",
+                "How long the oldest submission has waited for its verdict",
+                desk.longest_wait().await? as i64,
+            ),
+            ("blobs_readable", "1 while the blobs can be read", blobs_answer.load(Relaxed).into()),
+            (
                 "parked_jobs",
                 "Jobs that keep killing workers, and wait for an operator",
                 desk.parked_count().await?,
@@ -115,7 +121,7 @@ impl Metrics {
         ] {
             registry.register(name, help, ConstGauge::new(value));
         }
-        pool.into_iter().for_each(|pool| register_pool(&mut registry, pool));
+        pool.iter().for_each(|pool| register_pool(&mut registry, pool));
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry).map_err(std::io::Error::other)?;
         Ok(text)
@@ -128,7 +134,7 @@ fn register_pool(registry: &mut Registry, Pool { dispatcher, state, .. }: &Pool)
         ("regradings", "Answers that another worker gave again", &state.regradings),
         (
             "regradings_skipped",
-            "Answers that were drawn, with no other worker there",
+            "Answers that were drawn, with no other worker admitted",
             &state.regradings_skipped,
         ),
         ("worker_disagreements", "Questions on which workers contradicted each other", &state.disagreements),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use alloy::signers::local::PrivateKeySigner;
@@ -28,6 +29,7 @@ const TRANSFERS_MAX: usize = 8;
 const DELIVERIES_MAX: usize = 4;
 /// A new account or storage slot costs over ten times as much there.
 const TEMPO_GAS_FACTOR: u64 = 2;
+const BLOB_WATCH: Duration = Duration::from_secs(10);
 const SWEEP: Duration = Duration::from_secs(60);
 /// Another node's clock may be behind ours, and would still accept a nonce that we take for expired.
 const CLOCK_SKEW_SECONDS_MAX: u64 = 300;
@@ -87,6 +89,8 @@ impl Settings {
 
 pub struct Node {
     app: Arc<App>,
+    /// A blob that is always there.
+    mark: String,
     _lock: File,
 }
 
@@ -115,8 +119,20 @@ impl Node {
             let problem = "the paths of the data folder, the wallet and its password may hold no colon";
             return Err(StartError::Mismatch(problem.into()));
         }
+        storage.require_nothing_left_behind()?;
         let (scratch, mut store) = (fresh_scratch(&data)?, storage.open_rows().await?);
+        let (keys, container) = (Keys::new(wallet.clone()), storage.open_blobs().await?);
+        let mut blobs = Blobs::new(container.clone(), keys.secret("blobs"));
+        // One is written before the store is first used, and one after.
+        let [mark, started] = ["node", "started"].map(|kind| format!("{kind}/{}", keys.verifier()));
+        let has_started = blobs.get(started.clone()).await?.is_some();
         let is_new = store.is_empty().await?;
+        if is_new && has_started && storage.uses_servers() && !reconcile {
+            let problem =
+                format!("{container} is in use with another database, and two would both send transactions");
+            let hint = "Give that --database. If it is lost for good, start once with --reconcile";
+            return Err(StartError::refused("other_database", problem, hint));
+        }
         let Reached { provider: chain, deployed, embedded } = chain.reach(&data, &wallet, is_new).await?;
 
         let mut policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
@@ -129,12 +145,10 @@ impl Node {
             policy.faucet.grant =
                 crate::faucet::grant(&chain, &deployed, wallet.address(), policy.faucet).await?;
         }
-        let (keys, container) = (Keys::new(wallet.clone()), storage.open_blobs().await?);
-        let (mut blobs, mark) =
-            (Blobs::new(container.clone(), keys.secret("blobs")), format!("node/{}", keys.verifier()));
         if is_new || reconcile {
             blobs.put(mark.clone(), io::empty()).await?;
         }
+        let untapped = blobs.clone();
         if let Some(tap) = tap {
             (store, blobs) = (store.with_tap(tap.clone()), blobs.with_tap(tap));
         }
@@ -162,7 +176,7 @@ impl Node {
         let parts = Parts { store, blobs, chain, deployed, keys, examiner, policy, clock, scratch, name };
         let desk = Desk::open(parts).await?;
         // Nodes with one database and blobs of their own would each lose half of the work.
-        if desk.parts().blobs.get(mark).await?.is_none() {
+        if untapped.get(mark.clone()).await?.is_none() {
             let hint = "Give the --blobs that it was used with. If they are lost for good, start once with --reconcile";
             return Err(StartError::refused(
                 "other_blobs",
@@ -170,6 +184,8 @@ impl Node {
                 hint,
             ));
         }
+        untapped.put(started, io::empty()).await?;
+        storage.note_servers()?;
         remember_deployment(&data, &desk.parts().deployed)?;
         desk.watch_clock().await?;
         if reconcile {
@@ -180,6 +196,7 @@ impl Node {
             desk,
             embedded,
             pool,
+            blobs_answer: true.into(),
             limits: Limits::new(rates),
             metrics: Metrics::new(),
             transfers: Semaphore::new(TRANSFERS_MAX),
@@ -187,7 +204,7 @@ impl Node {
             memory: Semaphore::new((ENVELOPE_BYTES_MAX >> 10) + 1),
             stopping: Default::default(),
         };
-        Ok(Self { app: Arc::new(app), _lock: lock })
+        Ok(Self { app: Arc::new(app), mark, _lock: lock })
     }
 
     pub fn desk(&self) -> &Arc<Desk> {
@@ -206,7 +223,7 @@ impl Node {
         };
         let ran = tokio::select! {
             _ = async { tokio::join!(server::serve(app.clone(), listener), stopping) } => Ok(()),
-            _ = async { tokio::join!(webhooks::deliver_all(app.clone()), sweep(app)) } => Ok(()),
+            _ = async { tokio::join!(webhooks::deliver_all(app.clone()), sweep(app), watch_blobs(app, self.mark.clone())) } => Ok(()),
             Some(Err(error)) = async { Some(app.pool.as_ref()?.serve().await) } => Err(io::Error::other(error)),
             () = app.desk.clone().serve() => Err(io::Error::other("one of the node's duties has failed; start it again")),
         };
@@ -225,5 +242,14 @@ async fn sweep(app: &App) {
         if let Err(error) = app.desk.parts().store.prune(system_time() - CLOCK_SKEW_SECONDS_MAX).await {
             tracing::warn!(duty = "pruning", error = causes(&error), "will try again");
         }
+    }
+}
+
+/// No caller of `/healthz` should cost a request to the bucket.
+async fn watch_blobs(app: &App, mark: String) {
+    loop {
+        tokio::time::sleep(BLOB_WATCH).await;
+        let answers = matches!(app.desk.parts().blobs.get(mark.clone()).await, Ok(Some(_)));
+        app.blobs_answer.store(answers, Relaxed);
     }
 }

@@ -14,8 +14,8 @@ pub(crate) const BLOBS: &str = "blobs";
 pub(crate) const CHAIN: &str = "chain";
 pub(crate) const JOURNAL: &str = "chain/journal";
 pub(crate) const DEPLOYMENT: &str = "deployment.json";
-/// Added to the name of what now lies elsewhere.
-pub(crate) const MOVED: &str = "moved";
+/// An empty file with this after its name says that the rows or the blobs are on a server.
+const ELSEWHERE: &str = "elsewhere";
 
 /// With a database and a bucket, the folder holds nothing that a node needs to get back.
 #[derive(Clone, Default)]
@@ -81,18 +81,41 @@ impl Storage {
 
     /// A node would take an empty place for a loss, and lead beside the nodes that use the new one.
     fn require_not_moved(&self, name: &str, is_elsewhere: bool, option: &str) -> Result<(), StartError> {
-        let moved = self.data.join(name).with_added_extension(MOVED);
-        if is_elsewhere || !moved.exists() {
+        if is_elsewhere || !self.data.join(name).with_added_extension(ELSEWHERE).exists() {
             return Ok(());
         }
-        let problem = format!("This node's {name} has been moved, and {} is out of date", moved.display());
-        Err(StartError::refused("moved", problem, format!("Give the {option} that it was moved to")))
+        let problem = format!("This node keeps its {name} on a server, and not in {}", self.data.display());
+        Err(StartError::refused("kept_elsewhere", problem, format!("Give its {option}")))
+    }
+
+    /// The names in the data folder that servers stand in for.
+    fn elsewhere(&self) -> impl Iterator<Item = PathBuf> {
+        let names = [self.database.as_ref().map(|_| DATABASE), self.bucket.as_ref().map(|_| BLOBS)];
+        names.into_iter().flatten().map(|name| self.data.join(name))
+    }
+
+    pub(crate) fn uses_servers(&self) -> bool {
+        self.elsewhere().next().is_some()
+    }
+
+    pub(crate) fn require_nothing_left_behind(&self) -> Result<(), StartError> {
+        let Some(left) = self.elsewhere().find(|path| path.exists()) else { return Ok(()) };
+        let problem = format!("{} would be left behind", left.display());
+        Err(StartError::refused(
+            "not_moved",
+            problem,
+            "Run `holdback node migrate` with the same options first",
+        ))
+    }
+
+    pub(crate) fn note_servers(&self) -> io::Result<()> {
+        self.elsewhere().try_for_each(|path| write_whole(&path.with_added_extension(ELSEWHERE), io::empty()))
     }
 }
 
 /// Makes a folder that only its owner can enter, and keeps other processes of ours out while the file is open.
 ///
-/// The name is the one by which a node holds leases. A copy of the folder gets another.
+/// The name is the one by which a node holds leases. A copy of the folder gets another, and so does a reboot.
 pub fn take_folder(data: &Path) -> Result<(File, String), StartError> {
     make_private(data)?;
     let file = File::options().create(true).append(true).open(data.join("lock"))?;
@@ -102,7 +125,9 @@ pub fn take_folder(data: &Path) -> Result<(File, String), StartError> {
         Err(TryLockError::Error(error)) => return Err(error.into()),
     }
     let metadata = file.metadata()?;
-    Ok((file, format!("{}-{}.{}", metadata.ino(), metadata.ctime(), metadata.ctime_nsec())))
+    // A machine that was cloned from an image has the same file.
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    Ok((file, format!("{}-{}-{}.{}", boot.trim(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec())))
 }
 
 /// For a folder that has been taken. What a process that was killed left there is not encrypted.

@@ -66,6 +66,11 @@ impl Evidence {
         Digest::of_json(self)
     }
 
+    /// The paths whose changes were not graded, and are not delivered.
+    pub fn left_out(&self) -> Vec<String> {
+        self.changes.iter().filter(|change| change.left_out).map(|change| change.path.clone()).collect()
+    }
+
     /// The digest that it had when it left the grader, which is the one that a trajectory names.
     pub fn digest_as_graded(&self) -> Digest {
         Self { issuer: None, salt: None, trajectory: None, judgement: None, ..self.clone() }.digest()

@@ -4,6 +4,14 @@ use std::time::{Duration, UNIX_EPOCH};
 
 const YEAR_10000: u64 = 253_402_300_800;
 
+/// `90s`, `2m` or `1d 2h`, in any case.
+pub fn duration(typed: &str) -> Option<Duration> {
+    // `humantime` panics where a sum comes to 2^64 seconds, which this many digits of years cannot.
+    const DIGITS_MAX: usize = 11;
+    let is_short = typed.bytes().filter(u8::is_ascii_digit).count() <= DIGITS_MAX;
+    is_short.then(|| humantime::parse_duration(&typed.trim().to_lowercase()).ok())?
+}
+
 /// `2027-01-31 14:00:00 UTC`.
 pub fn utc(seconds: u64) -> String {
     if seconds >= YEAR_10000 {

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::parcel::{Contents, Parcel};
 use crate::wire::{Ask, Grant, Life, Reply, Request};
-use crate::{Shunned, WorkerKey};
+use crate::{Handling, WorkerKey};
 
 const SILENT_PULSES: u64 = 15;
 /// A worker that has been started again need not be waited for so long.
@@ -22,7 +22,7 @@ pub(crate) enum End {
     Answered(WorkerKey, Contents),
     Died(WorkerKey),
     /// The worker lives, and has let go of it.
-    Dropped,
+    Dropped(WorkerKey),
     Nobody,
 }
 
@@ -31,13 +31,14 @@ pub(crate) struct Order {
     pub out: Parcel,
     pub contents: Contents,
     pub back: Parcel,
-    pub shunned: Shunned,
+    pub handling: Handling,
     pub holder: Option<Holder>,
     pub end: oneshot::Sender<End>,
 }
 
 pub(crate) struct Holder {
     worker: Life,
+    since: u64,
     heard: u64,
     grant: Grant,
 }
@@ -47,7 +48,7 @@ pub(crate) struct Board {
     pub admitted: Vec<WorkerKey>,
     pub orders: HashMap<B256, Order>,
     /// Admitted workers, with the pulse at which each was last heard.
-    heard: HashMap<B256, (WorkerKey, u64)>,
+    heard: HashMap<(B256, [u8; 32]), u64>,
     pulse: u64,
 }
 
@@ -58,31 +59,32 @@ impl Board {
     }
 
     fn heard_within(&self, pulses: u64) -> impl Iterator<Item = WorkerKey> {
-        let lately = self.heard.values().filter(move |(_, heard)| self.pulse - heard <= pulses);
-        lately.map(|(key, _)| *key).filter(|key| self.admitted.contains(key))
+        let lately = self.heard.iter().filter(move |(_, heard)| self.pulse - **heard <= pulses);
+        lately.map(|((_, key), _)| WorkerKey(*key)).filter(|key| self.admitted.contains(key))
     }
 
     /// Ends the orders whose workers have gone.
     pub fn pulse(&mut self) {
         self.pulse += 1;
-        self.heard.retain(|_, (_, heard)| self.pulse - *heard <= NOBODY_PULSES);
+        self.heard.retain(|_, heard| self.pulse - *heard <= NOBODY_PULSES);
         let ended: Vec<_> = self.orders.iter().filter_map(|(id, it)| Some((*id, self.end_of(it)?))).collect();
         ended.into_iter().for_each(|(id, end)| self.end(id, end));
     }
 
     fn end_of(&self, order: &Order) -> Option<End> {
-        let Some(Holder { worker, heard, .. }) = &order.holder else {
-            let is_awaited = self.heard_within(NOBODY_PULSES).any(|key| !order.shunned.never.contains(&key));
+        let Some(Holder { worker, since, heard, .. }) = &order.holder else {
+            let is_awaited = self.heard_within(NOBODY_PULSES).any(|key| !order.handling.never.contains(&key));
             return (!is_awaited && self.pulse > NOBODY_PULSES).then_some(End::Nobody);
         };
-        let silence = self.heard.get(&worker.id).map_or(u64::MAX, |(_, heard)| self.pulse - heard);
+        let silence = self.heard.get(&(worker.id, worker.key.0)).map_or(u64::MAX, |heard| self.pulse - heard);
         let is_reborn = || self.present().any(|key| key == worker.key);
-        if !self.admitted.contains(&worker.key) {
-            Some(End::Dropped)
+        let hangs = order.handling.patience_seconds.is_some_and(|patience| self.pulse - since > patience);
+        if !self.admitted.contains(&worker.key) || (hangs && self.present().any(|key| key != worker.key)) {
+            Some(End::Dropped(worker.key))
         } else if silence > SILENT_PULSES || (silence > SILENT_PULSES_IF_REBORN && is_reborn()) {
             Some(End::Died(worker.key))
         } else {
-            (self.pulse - heard > SILENT_PULSES + SILENT_PULSES_IF_REBORN).then_some(End::Dropped)
+            (self.pulse - heard > SILENT_PULSES + SILENT_PULSES_IF_REBORN).then_some(End::Dropped(worker.key))
         }
     }
 
@@ -103,8 +105,18 @@ impl Board {
         if !self.admitted.contains(&worker.key) {
             return (Reply::NotAdmitted, Vec::new());
         }
-        self.heard.insert(worker.id, (worker.key, self.pulse));
-        let is_shunned = self.orders.get(&id).is_some_and(|order| self.shuns(&order.shunned, worker.key));
+        self.heard.insert((worker.id, worker.key.0), self.pulse);
+        if let Ask::Take { .. } = ask {
+            // It has one order at a time, so it has let go of any other.
+            let is_held = |order: &Order| order.holder.as_ref().is_some_and(|holder| holder.worker == worker);
+            let earlier = self.orders.iter().find(|(other, order)| **other != id && is_held(order));
+            earlier
+                .map(|(other, _)| *other)
+                .into_iter()
+                .for_each(|other| self.end(other, End::Dropped(worker.key)));
+        }
+        let is_shunned =
+            self.orders.get(&id).is_some_and(|order| !self.may_take(&order.handling, worker.key));
         let Some(order) = self.orders.get_mut(&id) else {
             return (if let Ask::Present = ask { Reply::Fine } else { Reply::Gone }, Vec::new());
         };
@@ -113,7 +125,7 @@ impl Board {
                 return (Reply::NotYou, Vec::new());
             }
             let grant = Grant::new(wallet, id, order.secret, order.contents.clone(), *sealing);
-            order.holder = grant.map(|grant| Holder { worker, heard: self.pulse, grant });
+            order.holder = grant.map(|grant| Holder { worker, since: self.pulse, heard: self.pulse, grant });
         }
         let Some(holder) = order.holder.as_mut().filter(|holder| holder.worker == worker) else {
             return (Reply::Gone, Vec::new());
@@ -124,21 +136,29 @@ impl Board {
             Ask::Present | Ask::StillWanted => return (Reply::Fine, Vec::new()),
             Ask::Fetch { offset } => match order.out.chunk(offset) {
                 Ok(chunk) => return (Reply::Fine, chunk),
-                Err(_) => (End::Dropped, Reply::Gone),
+                Err(_) => (End::Dropped(worker.key), Reply::Gone),
             },
             Ask::Put { offset } if order.back.put(offset, payload).is_ok() => {
                 return (Reply::Fine, Vec::new());
             }
-            Ask::Put { .. } | Ask::GiveUp => (End::Dropped, Reply::Gone),
+            Ask::Put { .. } | Ask::GiveUp => (End::Dropped(worker.key), Reply::Gone),
             Ask::Done(contents) => (End::Answered(worker.key, contents), Reply::Fine),
         };
         self.end(id, end);
         (reply, Vec::new())
     }
 
-    fn shuns(&self, Shunned { never, unless_alone }: &Shunned, key: WorkerKey) -> bool {
-        let is_better = |other: WorkerKey| !never.contains(&other) && !unless_alone.contains(&other);
-        never.contains(&key) || (unless_alone.contains(&key) && self.present().any(is_better))
+    fn may_take(&self, Handling { never, unless_alone, is_aside, .. }: &Handling, key: WorkerKey) -> bool {
+        let mut fit: Vec<WorkerKey> = self.present().filter(|key| !never.contains(key)).collect();
+        if fit.iter().any(|key| !unless_alone.contains(key)) {
+            fit.retain(|key| !unless_alone.contains(key));
+        }
+        if *is_aside {
+            // Every node hears the same workers, and so chooses the same half.
+            fit.sort_by_key(|key| key.0);
+            fit.truncate(fit.len().div_ceil(2));
+        }
+        fit.contains(&key)
     }
 }
 
@@ -154,10 +174,10 @@ mod tests {
         Life { key: WorkerKey([key; 32]), id: B256::repeat_byte(id) }
     }
 
-    fn board(shunned: Shunned) -> (Board, oneshot::Receiver<End>) {
+    fn board(handling: Handling) -> (Board, oneshot::Receiver<End>) {
         let ((end, ended), parcel) = (oneshot::channel(), Parcel::empty(&std::env::temp_dir()).unwrap());
         let (out, back, contents) = (parcel.clone(), parcel, Contents::default());
-        let order = Order { secret: [0; 32], out, contents, back, shunned, holder: None, end };
+        let order = Order { secret: [0; 32], out, contents, back, handling, holder: None, end };
         let admitted = vec![life(1, 0).key, life(2, 0).key];
         (Board { admitted, orders: [(ORDER, order)].into(), ..Board::default() }, ended)
     }
@@ -173,7 +193,7 @@ mod tests {
 
     #[test]
     fn an_order_has_one_holder_who_is_admitted_and_not_shunned() {
-        let (mut board, mut ended) = board(Shunned { never: vec![life(2, 2).key], ..Shunned::default() });
+        let (mut board, mut ended) = board(Handling { never: vec![life(2, 2).key], ..Handling::default() });
         assert!(matches!(take(&mut board, life(3, 3)), Reply::NotAdmitted));
         assert!(matches!(take(&mut board, life(2, 2)), Reply::NotYou));
         for _ in 0..2 {
@@ -189,7 +209,8 @@ mod tests {
 
     #[test]
     fn a_worker_that_died_on_an_order_gets_it_again_only_if_it_is_alone() {
-        let (mut board, _ended) = board(Shunned { unless_alone: vec![life(1, 1).key], ..Shunned::default() });
+        let (mut board, _ended) =
+            board(Handling { unless_alone: vec![life(1, 1).key], ..Handling::default() });
         say(&mut board, life(2, 2), Ask::Present);
         assert!(matches!(take(&mut board, life(1, 1)), Reply::NotYou));
         (0..=SILENT_PULSES_IF_REBORN).for_each(|_| board.pulse());
@@ -199,7 +220,7 @@ mod tests {
     #[test]
     fn only_a_worker_that_falls_silent_has_died() {
         let end_when_heard = |heard: Option<Life>| {
-            let (mut board, mut ended) = board(Shunned::default());
+            let (mut board, mut ended) = board(Handling::default());
             take(&mut board, life(1, 1));
             (1..99).find_map(|pulses| {
                 heard.map(|worker| say(&mut board, worker, Ask::Present));
@@ -213,8 +234,30 @@ mod tests {
     }
 
     #[test]
+    fn half_of_the_workers_stay_free_of_what_is_aside() {
+        let (mut board, _ended) = board(Handling { is_aside: true, ..Handling::default() });
+        say(&mut board, life(1, 1), Ask::Present);
+        assert!(matches!(take(&mut board, life(2, 2)), Reply::NotYou));
+        assert!(matches!(take(&mut board, life(1, 1)), Reply::Granted(_)));
+    }
+
+    #[test]
+    fn a_worker_that_hangs_loses_its_order_once_another_is_there() {
+        let (mut board, mut ended) = board(Handling { patience_seconds: Some(5), ..Handling::default() });
+        take(&mut board, life(1, 1));
+        for _ in 0..20 {
+            say(&mut board, life(1, 1), Ask::StillWanted);
+            board.pulse();
+        }
+        assert!(ended.try_recv().is_err());
+        say(&mut board, life(2, 2), Ask::Present);
+        board.pulse();
+        assert!(matches!(ended.try_recv(), Ok(End::Dropped(_))));
+    }
+
+    #[test]
     fn an_order_that_no_worker_may_take_ends() {
-        let (mut board, mut ended) = board(Shunned { never: vec![life(1, 1).key], ..Shunned::default() });
+        let (mut board, mut ended) = board(Handling { never: vec![life(1, 1).key], ..Handling::default() });
         for _ in 0..=NOBODY_PULSES {
             assert!(ended.try_recv().is_err());
             say(&mut board, life(1, 1), Ask::Present);

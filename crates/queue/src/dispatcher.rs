@@ -17,11 +17,15 @@ use crate::parcel::{Parcel, Way};
 use crate::wire::{Request, Ticket, VERSION, frame};
 use crate::{Link, LinkError, PULSE, WorkerKey, random};
 
-/// Workers that are not to get an order.
+/// Who may have an order, and for how long.
 #[derive(Clone, Debug, Default)]
-pub struct Shunned {
+pub struct Handling {
     pub never: Vec<WorkerKey>,
     pub unless_alone: Vec<WorkerKey>,
+    /// Only half of the workers take such orders, so that the others stay free for the rest.
+    pub is_aside: bool,
+    /// A worker that has had it for longer loses it, if another is there.
+    pub patience_seconds: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +34,8 @@ pub enum Outcome {
     Answered(WorkerKey),
     /// It fell silent while it had the order, though NATS worked.
     Died(WorkerKey),
-    /// It stopped, was dismissed, or sent what does not unpack. The order can be sent again.
-    Dropped,
+    /// It stopped, hung, was dismissed, or sent what does not unpack.
+    Dropped(WorkerKey),
     /// No worker that may take it has been heard for half a minute.
     Nobody,
 }
@@ -55,7 +59,9 @@ impl Drop for Posted<'_> {
 impl Dispatcher {
     /// Makes the stream if it is missing. `wallet` is the link's verifier.
     pub async fn open(link: Link, wallet: PrivateKeySigner) -> Result<Self, LinkError> {
-        link.make_queue().await?;
+        if link.is_connected() {
+            link.make_queue().await?;
+        }
         Ok(Self { link, wallet, life: random().into(), board: Mutex::default() })
     }
 
@@ -70,7 +76,7 @@ impl Dispatcher {
     }
 
     pub fn is_connected(&self) -> bool {
-        self.link.client.connection_state() == async_nats::connection::State::Connected
+        self.link.is_connected()
     }
 
     /// Answers workers. It returns only if the connection cannot be made again.
@@ -115,43 +121,44 @@ impl Dispatcher {
         folder: &Path,
         out: &'static [&'static str],
         back: &'static [&'static str],
-        shunned: Shunned,
+        handling: Handling,
     ) -> io::Result<Outcome> {
         let (id, secret, (end, ended)) = (B256::from(random()), random(), oneshot::channel());
         let ((out, contents), answer) =
             (Parcel::pack(folder, out, secret, Way::Out).await?, Parcel::empty(folder)?);
-        let order = Order { secret, out, contents, back: answer.clone(), shunned, holder: None, end };
+        let order = Order { secret, out, contents, back: answer.clone(), handling, holder: None, end };
         self.board().orders.insert(id, order);
         let _posted = Posted(self, id);
         let end = tokio::select! {
-            end = ended => end.unwrap_or(End::Dropped),
+            end = ended => end.unwrap_or(End::Nobody),
             never = self.keep_posted(id) => match never {},
         };
         Ok(match end {
             End::Answered(worker, contents) => {
                 match answer.unpack(contents, folder, back, secret, Way::Back).await {
-                    Err(error) if error.kind() == io::ErrorKind::InvalidData => Outcome::Dropped,
+                    Err(error) if error.kind() == io::ErrorKind::InvalidData => Outcome::Dropped(worker),
                     unpacked => unpacked.map(|()| Outcome::Answered(worker))?,
                 }
             }
             End::Died(worker) => Outcome::Died(worker),
-            End::Dropped => Outcome::Dropped,
+            End::Dropped(worker) => Outcome::Dropped(worker),
             End::Nobody => Outcome::Nobody,
         })
     }
 
     /// NATS may lose the ticket, or the whole stream.
     async fn keep_posted(&self, order: B256) -> std::convert::Infallible {
-        let ticket = Ticket { version: VERSION, order, node: self.life };
+        let (ticket, mut is_repeat) = (Ticket { version: VERSION, order, node: self.life }, false);
         while self.board().orders.get(&order).is_some_and(|order| order.holder.is_none()) {
+            // Only for a ticket that nobody has come for.
+            if std::mem::replace(&mut is_repeat, true) {
+                let _ = self.link.make_queue().await;
+            }
             let posted = self.link.post(&ticket).await;
             if let Err(error) = &posted {
                 tracing::warn!(duty = "queueing", %error, "will try again");
             }
             sleep(if posted.is_ok() { ANSWER_WAIT_MAX } else { PULSE }).await;
-            if posted.is_err() {
-                let _ = self.link.make_queue().await;
-            }
         }
         std::future::pending().await
     }

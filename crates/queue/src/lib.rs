@@ -11,7 +11,7 @@ mod parcel;
 mod wire;
 mod worker;
 
-pub use dispatcher::{Dispatcher, Outcome, Shunned};
+pub use dispatcher::{Dispatcher, Handling, Outcome};
 pub use holdback_protocol::receipt::IssuerKey as WorkerKey;
 pub use link::{Link, LinkError};
 pub use worker::Worker;

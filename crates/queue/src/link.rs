@@ -6,7 +6,7 @@ use alloy::primitives::{Address, B256};
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy};
 use async_nats::jetstream::{self, Context};
-use async_nats::{Client, ConnectOptions, HeaderMap, ServerAddr};
+use async_nats::{Client, ConnectErrorKind as Kind, ConnectOptions, HeaderMap, ServerAddr};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -40,6 +40,8 @@ pub struct Link {
 
 impl Link {
     /// `urls` are those of one cluster's servers, between commas. The first may hold a user and password, or a token.
+    ///
+    /// A server that refuses us is an error. One that is down is waited for in the background.
     pub async fn connect(urls: &str, verifier: Address) -> Result<Self, LinkError> {
         let malformed =
             || LinkError::of("the queue's URL is written nats://USER:PASSWORD@HOST:4222, or with tls://");
@@ -50,19 +52,32 @@ impl Link {
         };
         let urls: Vec<Url> = urls.split(',').map(parsed).collect::<Option<_>>().ok_or_else(malformed)?;
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let options = match (decoded(urls[0].username()), urls[0].password()) {
-            (user, Some(password)) => ConnectOptions::with_user_and_password(user, decoded(password)),
-            (token, None) if !token.is_empty() => ConnectOptions::with_token(token),
-            _ => ConnectOptions::new(),
+        let options = || {
+            let options = match (decoded(urls[0].username()), urls[0].password()) {
+                (user, Some(password)) => ConnectOptions::with_user_and_password(user, decoded(password)),
+                (token, None) if !token.is_empty() => ConnectOptions::with_token(token),
+                _ => ConnectOptions::new(),
+            };
+            // A worker that is slow to come back after an outage would be taken for dead.
+            let options = options.reconnect_delay_callback(|tries| PULSE / 10 * tries.min(10) as u32);
+            options.ping_interval(2 * PULSE).request_timeout(Some(ANSWER_WAIT_MAX))
         };
-        // A worker that is slow to come back after an outage would be taken for dead.
-        let options = options.reconnect_delay_callback(|tries| PULSE.min(PULSE / 10 * tries.min(10) as u32));
-        let options = options.ping_interval(2 * PULSE).request_timeout(Some(ANSWER_WAIT_MAX));
-        let servers: Result<Vec<ServerAddr>, _> = urls.into_iter().map(ServerAddr::from_url).collect();
-        let client = options.connect(servers.map_err(|_| malformed())?).await.map_err(|error| {
-            LinkError(format!("NATS could not be reached ({error}); check the queue's URL"))
-        })?;
+        let servers: Result<Vec<ServerAddr>, _> = urls.iter().cloned().map(ServerAddr::from_url).collect();
+        let servers = servers.map_err(|_| malformed())?;
+        let client = match options().connect(&servers).await {
+            Err(error) if matches!(error.kind(), Kind::Io | Kind::TimedOut | Kind::Dns) => {
+                tracing::warn!(%error, "NATS cannot be reached, so nothing is graded until it can; check the queue's URL");
+                options().retry_on_initial_connect().connect(&servers).await
+            }
+            other => other,
+        };
+        let client =
+            client.map_err(|error| LinkError(format!("NATS refuses us ({error}); check the queue's URL")))?;
         Ok(Self { jetstream: jetstream::new(client.clone()), client, verifier })
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        self.client.connection_state() == async_nats::connection::State::Connected
     }
 
     pub fn verifier(&self) -> Address {
@@ -89,7 +104,9 @@ impl Link {
     /// Leaves a stream that is there as it is, so an operator may give it replicas.
     pub(crate) async fn make_queue(&self) -> Result<(), LinkError> {
         let failed = |error: &dyn std::fmt::Display| {
-            LinkError(format!("NATS gives no JetStream stream ({error}); start it with --jetstream"))
+            LinkError(format!(
+                "NATS gives no JetStream stream ({error}); start it with --jetstream, and give a user who may make one"
+            ))
         };
         let stream = stream::Config {
             name: self.stream(),

@@ -159,6 +159,15 @@ impl Store {
         Ok(count.bind(kind).bind(i64::MAX).fetch_one(&self.reader).await?)
     }
 
+    /// The earliest time for which slow work is set, but for "at once". It lies ahead if none is due.
+    pub async fn oldest_work(&self, kind: &str) -> Result<u64, Error> {
+        let find = query_scalar(
+            "SELECT work_at FROM records WHERE kind = $1 AND work_at > 0 ORDER BY work_at LIMIT 1",
+        );
+        let time: Option<i64> = find.bind(kind).fetch_optional(&self.reader).await?;
+        Ok(time.unwrap_or(i64::MAX) as u64)
+    }
+
     /// [`Store::backlog`], and how many of those are in this lane.
     pub async fn backlog_with_lane(&self, kind: &str, lane: &str) -> Result<(i64, i64), Error> {
         let count = query_as(

@@ -145,8 +145,8 @@ struct Rules {
     #[arg(long, default_value = "0.01", value_parser = Amount::parse, value_name = "AMOUNT")]
     fee: Amount,
     /// The longest that a task may let its tests run
-    #[arg(long, default_value = "30m", value_parser = humantime::parse_duration, value_name = "DURATION")]
-    test_time_max: Duration,
+    #[arg(long, default_value = "30m", value_parser = typed::seconds, value_name = "DURATION")]
+    test_time_max: u32,
     /// Let this account's `setup` use the network, and its `image` this machine's files. May be repeated
     #[arg(long, value_name = "ADDRESS")]
     trust_buyer: Vec<Address>,
@@ -210,7 +210,7 @@ impl Arguments {
         let (rules, usual) = (&self.rules, Policy::default());
         Policy {
             fee: rules.fee,
-            test_seconds_max: rules.test_time_max.as_secs().try_into().unwrap_or(u32::MAX),
+            test_seconds_max: rules.test_time_max,
             trusted_buyers: rules.trust_buyer.clone(),
             setup_for_everyone: rules.allow_setup,
             outbound: match (rules.allow_urls, rules.allow_private_addresses) {

@@ -103,10 +103,12 @@ fn a_restored_and_a_rebuilt_store_have_the_same_books_and_receipts_under_both_ge
 }
 
 #[test]
-fn a_damaged_backup_restores_nothing_and_lost_blobs_fail_the_audit() {
+fn a_damaged_backup_restores_nothing_and_a_lost_log_or_lost_blobs_fail_the_audit() {
     let mut world = World::embedded();
     world.join_with_money("buyer");
-    world.post("buyer", "--open");
+    world.ok("buyer", &format!("job cancel {}", world.post("buyer", "--open")));
+    world.post("buyer", "--open --price 3");
+    assert_eq!(books(&world)["receipts"], 1);
     world.refused("operator", "node backup backup --data nowhere", "No node has kept");
     world.ok("operator", "node backup backup --data data");
     let blob =
@@ -126,6 +128,10 @@ fn a_damaged_backup_restores_nothing_and_lost_blobs_fail_the_audit() {
     assert!(!world.stage.path("new").exists() && !world.stage.path("nowhere").exists());
 
     world.stop_node();
+    let forget = "import sqlite3; c = sqlite3.connect('data/holdback.db'); c.execute('DELETE FROM log_entries'); c.execute(\"INSERT INTO log_queue VALUES (0, 'x', 0)\"); c.commit()";
+    run(Command::new("python3").current_dir(world.stage.path("")).args(["-c", forget]));
+    let audit = world.run("operator", "node audit --data data");
+    assert!(audit.code == Some(1) && audit.stdout.contains("not in the log"), "{audit:?}");
     fs::remove_dir_all(world.stage.path("data/blobs")).unwrap();
     fs::create_dir(world.stage.path("data/blobs")).unwrap();
     let audit = world.run("operator", "node audit --data data");

@@ -131,13 +131,13 @@ impl Desk {
         let (work, grading) = (self.open_entry(id, entry).await?.1, self.grading(entry).await?);
         let is_graded = grading.as_ref().is_some_and(|grading| grading.evidence.patch_problem.is_none());
         let question =
-            Question::Deliver { left_out: grading.map(|it| it.feedback.left_out).unwrap_or_default() };
+            Question::Deliver { left_out: grading.map(|it| it.evidence.left_out()).unwrap_or_default() };
         let folder = self.lay_out(posted.task).await?;
         fs::write(folder.path().join(files::WORK), &work)?;
         let read = |name| fs::read(folder.path().join(name));
         let (patch, left_out) = match self.parts.examiner.ask(folder.path(), question).await {
             Answer::Written => (read(files::PATCH)?, read(files::LEFT_OUT)?),
-            Answer::Problems(problems) if problems.iter().any(|it| it.code == "machine_failed") => {
+            Answer::Problems(problems) if problems.iter().any(|it| it.is_of_the_machine()) => {
                 let detail = "The node could not prepare the work just now";
                 return Err(DenialKind::Busy.because("unavailable", detail, "Ask again"));
             }

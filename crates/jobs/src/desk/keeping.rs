@@ -204,6 +204,11 @@ impl Desk {
             .collect())
     }
 
+    /// In seconds, since the oldest submission that waits came, or was last tried.
+    pub async fn longest_wait(&self) -> Result<u64> {
+        Ok(crate::system_time().saturating_sub(self.parts.store.oldest_work(JOB).await?))
+    }
+
     pub async fn parked_count(&self) -> Result<i64> {
         Ok(self.parts.store.shelf_length(crate::file::shelf::PARKED).await?)
     }

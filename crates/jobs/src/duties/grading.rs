@@ -125,8 +125,7 @@ impl Desk {
     async fn decide_entry(&self, file: &JobFile, posted: &Posted, entry: &mut Entry) -> Result<(), Delay> {
         if entry.is_unaudited() {
             let Some(evidence) = self.draw(file, posted, entry).await? else { return Ok(()) };
-            let left_out = evidence.changes.iter().filter(|it| it.left_out).map(|it| it.path.clone());
-            let feedback = Feedback { left_out: left_out.collect(), ..Feedback::default() };
+            let feedback = Feedback { left_out: evidence.left_out(), ..Feedback::default() };
             let key = self.open_entry(file.id, entry).await?.0;
             return self.sign(file, posted, entry, key, evidence, feedback).await;
         }
@@ -140,7 +139,10 @@ impl Desk {
             self.fetch(file, entry, push, folder.path()).await?;
         }
         let key = self.lay_work(file.id, entry, folder.path()).await?;
-        match self.parts.examiner.ask(folder.path(), Question::Grade(self.permissions(posted.author))).await {
+        // The task's own timeout tells a pool when a worker hangs.
+        let mut permissions = self.permissions(posted.author);
+        permissions.test_seconds_max = permissions.test_seconds_max.min(posted.summary.test_seconds);
+        match self.parts.examiner.ask(folder.path(), Question::Grade(permissions)).await {
             Answer::Graded { evidence, feedback, signoff } => {
                 entry.signoff = signoff;
                 self.counters.audits.fetch_add(entry.draw().is_some().into(), Relaxed);

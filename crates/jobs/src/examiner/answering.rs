@@ -168,12 +168,11 @@ pub(super) fn feedback_of(
     verdict: Verdict,
     feedback: holdback_grader::Feedback,
 ) -> Feedback {
-    let left_out = evidence.changes.iter().filter(|change| change.left_out).map(|change| change.path.clone());
     let failures = feedback.failures.into_iter().take(FAILURES_KEPT);
     Feedback {
         message: verdict.reason.message,
         failures: failures.map(|failure| Failure { id: failure.id, message: failure.message }).collect(),
-        left_out: left_out.collect(),
+        left_out: evidence.left_out(),
         log: feedback.log,
     }
 }

@@ -1,20 +1,18 @@
-//! Has workers answer the questions that need a task's tools, and holds a sample of their answers against each other.
+//! Has workers answer the questions that need a task's tools.
+
+mod checking;
 
 use std::fs;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use alloy::primitives::Address;
 use futures_util::future::BoxFuture;
 use holdback_api::Finding;
-use holdback_protocol::digest::Digest;
-use holdback_protocol::evidence::Evidence;
-use holdback_protocol::spec::Spec;
-use holdback_protocol::verdict::decide;
-use holdback_queue::{Dispatcher, LinkError, Outcome, Shunned, WorkerKey};
+use holdback_queue::{Dispatcher, Handling, LinkError, Outcome, WorkerKey};
 use holdback_store::{Blobs, Store};
 use holdback_trust::Chance;
 use tempfile::TempDir;
@@ -22,14 +20,16 @@ use tempfile::TempDir;
 use super::subprocess::{ANSWER, KILLED};
 use super::worker::{QUESTION, RETURNED, SENT, WorkersAnswer};
 use super::{Answer, Examiner, Question, Subprocess, files, machine_failed};
-use crate::stored::{self, blob};
-use crate::{Roster, causes, random_bytes, system_time};
+use crate::stored;
+use crate::{Roster, causes};
 
 /// The code of a question that is not to be asked again unless an operator says so.
 pub(crate) const KILLS_WORKERS: &str = "kills_workers";
 /// A job that is merely unlucky, as in a rolling restart, must not be parked.
 const DEATHS_MAX: usize = 4;
 const SENDINGS_MAX: usize = 20;
+/// What a worker may take beside two runs of the tests, before it is taken to hang.
+const PREPARING_SECONDS: u64 = 900;
 /// Room for a receipt's worth of tests, with their messages.
 const ANSWER_BYTES_MAX: u64 = 256 << 20;
 const ROSTER_POLL: Duration = Duration::from_secs(1);
@@ -52,6 +52,7 @@ pub struct PoolState {
     roster: Mutex<Roster>,
     pub deaths: AtomicU64,
     pub regradings: AtomicU64,
+    /// Drawn while no other worker was admitted.
     pub regradings_skipped: AtomicU64,
     pub disagreements: AtomicU64,
 }
@@ -59,8 +60,6 @@ pub struct PoolState {
 struct Opinion {
     worker: WorkerKey,
     answer: Answer,
-    /// What a second worker must find too. None if nothing rests on the answer.
-    gist: Option<Digest>,
     folder: TempDir,
 }
 
@@ -126,77 +125,21 @@ impl Pool {
     pub async fn follow_roster(&self) -> Result<(), crate::DeskError> {
         let roster = Roster::read(&self.store).await?;
         self.dispatcher.admit(roster.workers.iter().map(|worker| worker.key).collect());
-        *self.state.roster.lock().unwrap_or_else(PoisonError::into_inner) = roster;
+        *self.roster() = roster;
         Ok(())
     }
 
     async fn answer(&self, folder: &Path, question: &Question) -> Result<Answer, Silence> {
         fs::write(folder.join(QUESTION), stored::encode(question))?;
-        let mut first = self.opinion(folder, question, Vec::new()).await?;
-        // One broken machine fails quickly, and so would draw most of the tickets.
-        if first.blames_its_machine(question) && self.has_other_than(&[first.worker]) {
-            tracing::warn!(worker = %first.worker, "a worker could not grade, so another tries");
-            first = self.opinion(folder, question, vec![first.worker]).await?;
-        }
-        let Opinion { answer, folder: own, .. } = self.checked(first, folder, question).await?;
+        let Opinion { answer, folder: own, .. } = self.believed(folder, question).await?;
         if let Answer::Pinned { .. } = answer {
             fs::rename(own.path().join(files::BASE), folder.join(files::BASE))?;
         }
         Ok(answer)
     }
 
-    /// The lot is cast only now, and no worker can tell a second grading from a first.
-    async fn checked(&self, first: Opinion, folder: &Path, question: &Question) -> Result<Opinion, Silence> {
-        let is_doubted =
-            self.state.roster.lock().unwrap_or_else(PoisonError::into_inner).doubts(first.worker);
-        let lot = random_bytes()[..6].iter().fold(0.0, |lot, byte| (lot + f64::from(*byte)) / 256.0);
-        if first.gist.is_none() || !(is_doubted || lot < self.regrade_rate.get()) {
-            return Ok(first);
-        }
-        let mut opinions = vec![first];
-        let mut asked = vec![opinions[0].worker];
-        while opinions.len() < 3 && self.has_other_than(&asked) {
-            let next = match self.opinion(folder, question, asked.clone()).await {
-                Err(Silence::Nobody) => break,
-                next => next?,
-            };
-            asked.push(next.worker);
-            if next.gist.is_none() {
-                continue;
-            }
-            self.state.regradings.fetch_add(1, Relaxed);
-            if let Some(seconded) = opinions.iter().position(|earlier| earlier.gist == next.gist) {
-                let upheld = opinions.remove(seconded);
-                return self.doubt(&opinions).await.map(|()| upheld);
-            }
-            opinions.push(next);
-        }
-        if opinions.len() > 1 {
-            self.doubt(&opinions).await?;
-            Err(Silence::Failed("the workers disagree, and none is left to decide".into()))
-        } else if is_doubted {
-            Err(Silence::Failed(format!("worker {} is doubted, and no other can check it", asked[0])))
-        } else {
-            self.state.regradings_skipped.fetch_add(1, Relaxed);
-            Ok(opinions.remove(0))
-        }
-    }
-
-    /// Work that passes by chance can make honest workers disagree, so none is dismissed for it.
-    async fn doubt(&self, outvoted: &[Opinion]) -> Result<(), Silence> {
-        if outvoted.is_empty() {
-            return Ok(());
-        }
-        self.state.disagreements.fetch_add(1, Relaxed);
-        for Opinion { worker, .. } in outvoted {
-            tracing::error!(%worker, "another worker contradicts this one, whose answers are now all checked");
-            Roster::change(&self.store, |roster| roster.doubt(*worker, system_time())).await?;
-        }
-        Ok(self.follow_roster().await?)
-    }
-
-    fn has_other_than(&self, workers: &[WorkerKey]) -> bool {
-        self.dispatcher.present().iter().any(|worker| !workers.contains(worker))
+    fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.state.roster.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn opinion(
@@ -205,25 +148,40 @@ impl Pool {
         question: &Question,
         never: Vec<WorkerKey>,
     ) -> Result<Opinion, Silence> {
-        let (folder, mut shunned) = (TempDir::new_in(shared)?, Shunned { never, unless_alone: Vec::new() });
+        let (folder, mut deaths) = (TempDir::new_in(shared)?, Vec::new());
+        let mut handling = Handling { never, ..handling_of(question) };
         for name in SENT.iter().filter(|name| shared.join(name).exists()) {
             fs::hard_link(shared.join(name), folder.path().join(name))?;
         }
         for _ in 0..SENDINGS_MAX {
-            let dead = match self.dispatcher.send(folder.path(), SENT, RETURNED, shunned.clone()).await? {
+            let dead = match self.dispatcher.send(folder.path(), SENT, RETURNED, handling.clone()).await? {
                 Outcome::Nobody => return Err(Silence::Nobody),
-                Outcome::Dropped => continue,
+                Outcome::Dropped(worker) => {
+                    tracing::warn!(%worker, "a worker let go of an order, or hung");
+                    // Work that is merely slow must get to its end somewhere.
+                    handling.patience_seconds = handling.patience_seconds.map(|seconds| 2 * seconds);
+                    handling.unless_alone.push(worker);
+                    continue;
+                }
                 Outcome::Died(worker) => worker,
                 Outcome::Answered(worker) => match self.read(worker, folder.path(), question) {
-                    Answer::Problems(problems) if problems.iter().any(|it| it.code == KILLED) => worker,
-                    answer => return Ok(Opinion { worker, gist: self.gist(&answer).await?, answer, folder }),
+                    Answer::Problems(problems) if problems.iter().any(is_a_death) => worker,
+                    answer => return Ok(Opinion { worker, answer, folder }),
                 },
             };
             self.state.deaths.fetch_add(1, Relaxed);
             tracing::warn!(worker = %dead, "a worker died while it graded");
-            shunned.unless_alone.push(dead);
-            if shunned.unless_alone.len() >= DEATHS_MAX {
-                return Err(Silence::KillsWorkers);
+            handling.unless_alone.push(dead);
+            deaths.push(dead);
+            if deaths.len() >= DEATHS_MAX {
+                // One bad machine says nothing of the work.
+                let is_the_work =
+                    deaths.iter().any(|other| *other != dead) || self.roster().workers.len() == 1;
+                return Err(if is_the_work {
+                    Silence::KillsWorkers
+                } else {
+                    Silence::Failed(format!("worker {dead} keeps dying"))
+                });
             }
         }
         Err(Silence::Failed("workers keep giving the order back".into()))
@@ -243,37 +201,20 @@ impl Pool {
             Answer::Problems(vec![machine_failed("A grader's answer was refused")])
         })
     }
+}
 
-    /// Walls and timing may differ between honest machines. What decides a payment or a delivery may not.
-    async fn gist(&self, answer: &Answer) -> Result<Option<Digest>, Silence> {
-        let of_grading = |spec: &Spec, it: &Evidence| {
-            let verdict = decide(spec, it);
-            let awaits_judges = verdict.reason.code == holdback_protocol::verdict::ReasonCode::NotJudged;
-            Digest::of_json(&(spec.digest(), it.submission, &it.changes, verdict.verdict, awaits_judges))
-        };
-        Ok(match answer {
-            Answer::Pinned { spec, .. } => Some(spec.digest()),
-            Answer::Checked { spec, evidence, .. } => Some(of_grading(spec, evidence)),
-            Answer::Inspected(changes) => Some(Digest::of_json(changes)),
-            // A worker with other tools names a spec that was never pinned, which the desk refuses.
-            Answer::Graded { evidence, .. } => {
-                let spec = self.blobs.get(blob::spec(evidence.spec.0.into())).await?;
-                spec.map(stored::decode).transpose()?.map(|spec| of_grading(&spec, evidence))
-            }
-            _ => None,
-        })
+fn handling_of(question: &Question) -> Handling {
+    match question {
+        Question::Grade(permissions) | Question::Check(permissions) | Question::Inspect(permissions) => {
+            let patience = PREPARING_SECONDS + 2 * u64::from(permissions.test_seconds_max);
+            Handling { patience_seconds: Some(patience), ..Handling::default() }
+        }
+        // Pinning is free and a replay takes hours, and no verdict may wait for either.
+        _ => Handling { is_aside: true, ..Handling::default() },
     }
 }
 
-impl Opinion {
-    fn blames_its_machine(&self, question: &Question) -> bool {
-        match (question, &self.answer) {
-            // The task has been pinned, so it is not at fault.
-            (Question::Grade(_) | Question::Inspect(_), _) => self.gist.is_none(),
-            (_, Answer::Problems(problems)) => {
-                problems.iter().any(|it| ["machine_failed", "sandbox_failed"].contains(&it.code.as_str()))
-            }
-            _ => false,
-        }
-    }
+/// No worker can park a job by its word alone.
+fn is_a_death(problem: &Finding) -> bool {
+    [KILLED, KILLS_WORKERS].contains(&problem.code.as_str())
 }

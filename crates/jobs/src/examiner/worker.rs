@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use alloy::primitives::{Address, B512};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use holdback_api::Feedback;
 use holdback_protocol::evidence::Evidence;
 use holdback_queue::{Link, Worker, WorkerKey};
 use serde::{Deserialize, Serialize};
@@ -68,6 +69,8 @@ impl WorkersAnswer {
         }
         match (question, answer) {
             (Question::Grade(_), Answer::Graded { evidence, feedback, .. }) => {
+                // Only the evidence is signed, and held against another worker's.
+                let feedback = Feedback { left_out: evidence.left_out(), ..feedback };
                 Ok(Answer::Graded { evidence, feedback, signoff })
             }
             (Question::Pin(_), answer @ Answer::Pinned { .. })

@@ -206,6 +206,9 @@ impl Desk {
                 "The node is still running the task's tests",
                 "Send the same request again",
             )),
+            (_, Some(outage)) if outage.is_of_the_machine() => {
+                Err(DenialKind::Busy.because("unavailable", &*outage.message, &*outage.mend))
+            }
             (_, Some(problem)) => Err(DenialKind::Invalid.because(
                 "task_unfit",
                 format!("The task is not fit to fund: {}", problem.message),

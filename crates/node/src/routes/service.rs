@@ -48,6 +48,8 @@ async fn health(State(app): Shared) -> Answer<Json<Health>> {
     let silence = system_time().saturating_sub(counters.chain_seen_at.load(Relaxed));
     if silence > CHAIN_SILENCE_SECONDS_MAX {
         return Err(Refusal::unavailable(format!("The chain has not answered for {silence} s")));
+    } else if !app.blobs_answer.load(Relaxed) {
+        return Err(Refusal::unavailable("The node's blobs cannot be read".to_owned()));
     }
     Ok(Json(Health { status: "ok".into(), block: counters.head_block.load(Relaxed), backlog }))
 }
@@ -58,7 +60,7 @@ async fn health(State(app): Shared) -> Answer<Json<Health>> {
 ))]
 async fn metrics(State(app): Shared) -> Answer<impl IntoResponse> {
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, kind)], app.metrics.render(&app.desk, app.pool.as_deref()).await?))
+    Ok(([(header::CONTENT_TYPE, kind)], app.metrics.render(&app).await?))
 }
 
 /// Call the embedded chain

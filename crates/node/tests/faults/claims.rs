@@ -10,9 +10,9 @@ use holdback_protocol::trajectory::{Assurance, Attestation, Condition, RunTerms}
 use crate::support::{self, attempt};
 use crate::vouching::{Story, Vouching, run, software};
 
-const URL: &str = "https://example.test/done";
+pub const URL: &str = "https://example.test/done";
 
-fn calling(terms: RunTerms) -> RunTerms {
+pub fn calling(terms: RunTerms) -> RunTerms {
     let call = Condition {
         method: "GET".into(),
         url: URL.into(),

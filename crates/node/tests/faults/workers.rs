@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use alloy::primitives::Address;
 use futures_util::future::BoxFuture;
@@ -18,10 +18,11 @@ use holdback_queue::{Link, WorkerKey};
 use holdback_store::Store;
 use holdback_trust::Chance;
 
+use crate::claims::{URL, calling};
 use crate::services::Server;
 use crate::support::scripted::Scripted;
 use crate::support::{self, attempt, until};
-use crate::world::World;
+use crate::vouching::{Vouching, software};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {
@@ -30,13 +31,13 @@ enum Manner {
     AddsWhatOnlyTheNodeMay,
     Broken,
     Killed,
+    HasOtherTools,
 }
 
 struct Hand {
     manner: Manner,
     grader: Scripted,
     asked: AtomicUsize,
-    is_stopped: AtomicBool,
     key: WorkerKey,
 }
 
@@ -48,7 +49,8 @@ impl Examiner for Hand {
                 Answer::Problems(vec![Finding { code: code.into(), message: "".into(), mend: "".into() }])
             };
             let mut answer = self.grader.ask(folder, question).await;
-            let Answer::Graded { evidence, .. } = &mut answer else { return answer };
+            let Answer::Graded { evidence, feedback, .. } = &mut answer else { return answer };
+            feedback.left_out = vec!["a word that nobody signed".into()];
             match self.manner {
                 Manner::Honest => {}
                 Manner::PassesAll => {
@@ -56,6 +58,7 @@ impl Examiner for Hand {
                         (Outcome::Passed, Ending::Exited(0));
                 }
                 Manner::AddsWhatOnlyTheNodeMay => evidence.salt = Some(Digest::of(b"")),
+                Manner::HasOtherTools => evidence.spec = Digest::of(b"another spec"),
                 Manner::Broken => return problem("sandbox_failed"),
                 Manner::Killed => return problem("grader_killed"),
             }
@@ -65,14 +68,16 @@ impl Examiner for Hand {
 }
 
 struct Yard {
-    world: World,
+    world: Vouching,
     store: Store,
     nats: Server,
 }
 
 impl Yard {
     async fn new(rate: Chance) -> Self {
-        let (mut world, nats) = (World::new(1).await, Server::nats());
+        let (mut world, nats) = (Vouching::new().await, Server::nats());
+        world.task = support::pin(&world.buyer).await;
+        world.draw_every_claim();
         world.stage.queue = Some((nats.nats_url("node"), rate));
         world.stage.restart();
         let store =
@@ -83,8 +88,8 @@ impl Yard {
 
     async fn start(&self, manner: Manner, verifier: Address) -> Arc<Hand> {
         let key = SigningKey::from_bytes(&holdback_jobs::random_bytes());
-        let (grader, asked, is_stopped) = Default::default();
-        let hand = Arc::new(Hand { manner, grader, asked, is_stopped, key: WorkerKey::of(&key) });
+        let (grader, asked) = Default::default();
+        let hand = Arc::new(Hand { manner, grader, asked, key: WorkerKey::of(&key) });
         let (link, own) =
             (Link::connect(&self.nats.nats_url("grader"), verifier).await.unwrap(), hand.clone());
         std::thread::spawn(move || {
@@ -130,7 +135,7 @@ impl Yard {
 }
 
 async fn until_stopped(hand: &Arc<Hand>) {
-    while !hand.is_stopped.load(SeqCst) && Arc::strong_count(hand) > 1 {
+    while Arc::strong_count(hand) > 1 {
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     }
 }
@@ -157,7 +162,9 @@ async fn a_lying_worker_is_outvoted_and_then_never_believed_alone_with_nats() {
     }
     assert_eq!(yard.end_of("pass").await, State::Paid);
 
-    hands[1..].iter().for_each(|hand| hand.is_stopped.store(true, SeqCst));
+    Roster::change(&yard.store, |roster| hands[1..].iter().all(|hand| roster.dismiss(hand.key)))
+        .await
+        .unwrap();
     until("the liar to be alone", async || (yard.metric("workers").await == 1).then_some(())).await;
     let job = yard.world.hire(support::offer()).await;
     yard.world.provider.submit(&job, b"wrong").await.unwrap();
@@ -179,6 +186,7 @@ async fn two_workers_that_disagree_decide_nothing_until_a_third_comes_with_nats(
     let _third = yard.hire(Manner::Honest).await;
     let job = yard.world.provider.verdict(job.id, 1).await.unwrap().0;
     assert_eq!((job.state, job.attempts_used), (State::Accepted, 1));
+    assert!(yard.world.provider.feedback(job.id, 1).await.unwrap().left_out.is_empty());
 }
 
 #[tokio::test]
@@ -220,4 +228,30 @@ async fn a_parked_job_is_refunded_whole_when_its_time_is_over_with_nats() {
     yard.world.travel_to(job.terms.grading_end() + 1);
     yard.world.reaches(job.id, State::Refunded).await;
     assert_eq!((yard.world.debited().await, yard.metric("parked_jobs").await), (0, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_check_that_cannot_be_made_gives_no_verdict_and_parks_nothing_with_nats() {
+    for manner in [Manner::Killed, Manner::Broken, Manner::HasOtherTools] {
+        let yard = Yard::new(Chance::CERTAIN).await;
+        let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(manner).await];
+        let job = yard.world.hire(support::offer()).await;
+        yard.world.provider.submit(&job, b"wrong").await.unwrap();
+        until("no verdict", async || (yard.metric("undecided_gradings_total").await > 0).then_some(())).await;
+        assert_eq!((yard.metric("passes_total").await, yard.metric("parked_jobs").await), (0, 0));
+    }
+}
+
+/// Until the node has added the run, such a task's verdict is a fail whatever the tests did.
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_lie_about_the_tests_is_seen_where_the_task_also_asks_for_calls_with_nats() {
+    let mut yard = Yard::new(Chance::CERTAIN).await;
+    let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(Manner::Honest).await];
+    yard.world.task = support::pin_run(&yard.world.buyer, &calling(software())).await;
+    let claim = yard.world.tell(&yard.world.job().await, "wrong", |story| story.calls.push(URL)).await;
+    yard.world.send(&claim).await.unwrap();
+    until("a dispute", async || (yard.metric("worker_disagreements_total").await > 0).then_some(())).await;
+    assert_eq!(yard.metric("passes_total").await, 0);
 }

@@ -11,8 +11,6 @@ use crate::money::Amount;
 use crate::paths::{Globs, PATH_PATTERNS_MAX};
 use crate::text::nearest;
 
-/// `humantime` panics where a sum comes to 2^64 seconds, which this many digits of years cannot.
-const TIME_DIGITS_MAX: usize = 11;
 /// So that `writable` and `protected` together still fit a receipt.
 const GLOBS_MAX: usize = PATH_PATTERNS_MAX / 2;
 
@@ -193,10 +191,7 @@ impl<'a> Field<'a> {
 
     pub fn seconds(&self, most: Duration) -> Read<u32> {
         let typed = self.text()?;
-        let is_short = typed.bytes().filter(u8::is_ascii_digit).count() <= TIME_DIGITS_MAX;
-        let duration = is_short
-            .then(|| humantime::parse_duration(&typed.to_lowercase()).ok())
-            .flatten()
+        let duration = crate::times::duration(&typed)
             .ok_or_else(|| self.expected("a time with its unit", "\"90s\", \"2m\", \"24h\" or \"7d\""))?;
         if duration < Duration::from_secs(1) || duration > most {
             let hint = format!("Choose from 1s to {}", humantime::format_duration(most));

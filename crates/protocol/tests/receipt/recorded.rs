@@ -318,23 +318,3 @@ fn a_claim_is_checked_as_it_left_the_grader() {
         assert!(refused.as_ref().unwrap_err().contains(naming), "{refused:?}");
     }
 }
-#[test]
-fn temp_dump() {
-    let w = |n: &str, r| {
-        std::fs::write(format!("/tmp/court_{n}.json"), holdback_protocol::receipt::seal(r, &issuer_key()))
-            .unwrap()
-    };
-    w("unaudited", Run::honest().vouched(0));
-    w("node", Run::honest().by_the_verifier(issuer_key()));
-    w(
-        "tpm",
-        with_recorded(Run::honest().vouched(0), |it| {
-            it.extract.seal.attestation = Attestation::Tpm {
-                quote: [1].into(),
-                signature: [1].into(),
-                key: [1].into(),
-                registers: vec![],
-            }
-        }),
-    );
-}

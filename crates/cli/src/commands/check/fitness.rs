@@ -11,9 +11,6 @@ use super::Arguments;
 use crate::commands::REFUSED;
 use crate::terminal::{self, log_tail};
 
-/// Faults that say nothing about the task.
-const OF_THE_MACHINE: [&str; 3] = ["sandbox_failed", "machine_failed", "git_failed"];
-
 pub fn run(arguments: &Arguments, progress: Progress<'_>) -> anyhow::Result<ExitCode> {
     let judge = || -> Result<(Fitness, Option<Grader>), Fault> {
         let grader = Grader::prepare(arguments.project()?, progress)?;
@@ -22,7 +19,7 @@ pub fn run(arguments: &Arguments, progress: Progress<'_>) -> anyhow::Result<Exit
     let mut log = String::new();
     let (fitness, grader) = match judge() {
         Ok(judged) => judged,
-        Err(fault) if OF_THE_MACHINE.contains(&fault.code) => return Err(fault.into()),
+        Err(fault) if holdback_api::Finding::OF_THE_MACHINE.contains(&fault.code) => return Err(fault.into()),
         Err(fault) => {
             log.clone_from(&fault.log);
             (Fitness { problems: vec![fault.into()], ..Fitness::default() }, None)

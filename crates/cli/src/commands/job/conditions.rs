@@ -105,7 +105,10 @@ pub async fn pin(
 ) -> anyhow::Result<Option<Task>> {
     let task = access.waiting("Waiting for the node to run the task's tests", client.pin(package)).await?;
     task.warnings.iter().for_each(|warning| eprint!("{}", finding("warning", warning)));
-    if task.state == TaskState::Unfit {
+    if let Some(outage) = task.problems.iter().find(|problem| problem.is_of_the_machine()) {
+        let problem = format!("The node could not run the task, so no money moved. {}", outage.message);
+        return Err(hinted("node_cannot_grade", problem, &*outage.mend));
+    } else if task.state == TaskState::Unfit {
         let problems: String = task.problems.iter().map(|problem| finding("problem", problem)).collect();
         access.report(&task, &format!("{problems}The task is not fit to fund, so no money moved"))?;
         return Ok(None);

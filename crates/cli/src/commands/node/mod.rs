@@ -85,10 +85,17 @@ pub fn run(Arguments { action, json, storage }: &Arguments) -> anyhow::Result<Ex
             Action::Backup { folder } => {
                 let next =
                     "The wallet is not in the backup, and no blob opens without it. Keep a copy apart.";
+                let next = &match storage.data.join("chain").exists() {
+                    true => next.to_owned(),
+                    false => format!(
+                        "{next}\n{} has no embedded chain, so none is in it either.",
+                        storage.data.display()
+                    ),
+                };
                 Report::of_copy("Backed up", storage.back_up(folder).await.map_err(explained)?, next)
             }
             Action::Restore { folder } => {
-                let next = "Put the wallet back, start the node, and then run `holdback node audit`.";
+                let next = "Put the wallet back, start the node, admit any graders again, and run `holdback node audit`.";
                 Report::of_copy("Restored", storage.restore(folder).await.map_err(explained)?, next)
             }
             Action::Migrate => {

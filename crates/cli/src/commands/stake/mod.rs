@@ -127,7 +127,7 @@ struct Remove {
 }
 
 fn notice(typed: &str) -> Result<u32, &'static str> {
-    if humantime::parse_duration(typed).is_ok_and(|time| time.is_zero()) {
+    if holdback_protocol::times::duration(typed).is_some_and(|time| time.is_zero()) {
         return Ok(0);
     }
     Some(typed::seconds(typed)?).filter(|seconds| *seconds <= VERIFIERS_NOTICE).ok_or("it is at most 90d")

@@ -15,9 +15,15 @@ use crate::world::eventually;
 #[ignore = "needs PostgreSQL, NATS and an S3 server"]
 fn a_job_that_keeps_killing_workers_is_parked_and_holds_up_no_other_with_all_servers() {
     let (mut cluster, runtime) = (Cluster::on_one_machine(), Runtime::new().unwrap());
+    cluster.world.stop_node();
+    let early = cluster.run(&format!("serve {CHAIN} --data data --listen 127.0.0.1:0"));
+    assert!(early.stderr.contains("node migrate"), "{early:?}");
     cluster.spread(1, 2);
+    let mut alone = cluster.command(&format!("serve {CHAIN} --data alone --listen 127.0.0.1:0"));
+    let alone = crate::support::Done::from(alone.env_remove("HOLDBACK_DATABASE").output().unwrap());
+    assert!(alone.stderr.contains("in use with another database"), "{alone:?}");
     let forgetful = cluster.world.run("operator", &format!("serve {CHAIN} --data data --listen 127.0.0.1:0"));
-    assert!(forgetful.stderr.contains("has been moved"), "{forgetful:?}");
+    assert!(forgetful.stderr.contains("on a server"), "{forgetful:?}");
     let own_chain = cluster.run("serve --wallet operator --data other --listen 127.0.0.1:0");
     assert!(own_chain.stderr.contains("another chain"), "{own_chain:?}");
     let own_blobs =
@@ -28,6 +34,12 @@ fn a_job_that_keeps_killing_workers_is_parked_and_holds_up_no_other_with_all_ser
     for name in alerts.split("holdback_").skip(1) {
         cluster.metric(0, name.split([' ', '[']).next().unwrap());
     }
+
+    cluster.nats.kill();
+    cluster.start_node(0);
+    assert_eq!(cluster.metric(0, "queue_connected"), 0);
+    cluster.nats.start();
+    eventually(|| (cluster.metric(0, "workers") == 2).then_some(()));
 
     let pair = runtime.block_on(cluster.pair(&cluster.url(0), &cluster.url(0)));
     let (deadly, mut deaths) = (runtime.block_on(pair.hire(1)), 0);

@@ -76,7 +76,7 @@ impl Cluster {
     }
 
     /// An operator's command, with the keys to the database and the bucket.
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = self.world.command("operator", line);
         command.envs([("HOLDBACK_DATABASE", &*self.database), ("HOLDBACK_BLOBS", "s3://holdback/blobs")]);
         command.envs(self.s3.s3_variables());

@@ -191,6 +191,7 @@ fn survives_the_loss_of_its_database(cluster: &mut Cluster, books: &Value) {
     same(cluster.world.ok("operator", &format!("node audit --data restored {CHAIN}")));
 
     cluster.database = cluster.postgres.add_database("rebuilt");
+    cluster.options = "--reconcile";
     cluster.start_node(0);
     let is_done = || {
         std::thread::sleep(Duration::from_millis(500));

@@ -25,6 +25,8 @@ const JOBS_IN_A_PAGE: u32 = 256;
 const JOBS_AT_ONCE: usize = 8;
 /// How long a store that is behind the chain may stand still before it is taken as it is.
 const PATIENCE: Duration = Duration::from_secs(3);
+const LOG_PATIENCE: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(100);
 
 /// A node's escrowed jobs as of one block.
 #[derive(Debug, Default, Serialize)]
@@ -48,7 +50,7 @@ pub struct Books {
     pub fault_count: u64,
     /// The first hundred.
     pub faults: Vec<String>,
-    /// What could not be checked.
+    /// What may explain a fault.
     pub notes: Vec<String>,
 }
 
@@ -87,12 +89,12 @@ impl Desk {
         let head = chain.get_block_number().await.map_err(holdback_chain::Error::from)?;
         let block = head.saturating_sub(deployed.confirmations.saturating_sub(1));
         // First, since an endpoint soon forgets a block's state.
-        let holdings = escrow.holdings(self.verifier(), block).await;
+        let (balance, fees) = escrow.holdings(self.verifier(), block).await?;
         let mut books = Books { block, ..Books::default() };
         self.let_store_catch_up(&mut books).await?;
 
         let mut history = self.history(&mut books).await?;
-        let (mut after, may_log_lag) = (String::new(), self.parts.store.log_backlog().await? > 0);
+        let (mut after, mut log_patience) = (String::new(), LOG_PATIENCE);
         loop {
             let page = self.parts.store.records_after(JOB, &after, JOBS_IN_A_PAGE).await?;
             let Some((last, _)) = page.last() else { break };
@@ -113,56 +115,54 @@ impl Desk {
                 }
             });
             for (id, mut line) in lines.buffered(JOBS_AT_ONCE).try_collect::<Vec<_>>().await? {
-                for leaf in line.leaves.iter().filter(|_| !may_log_lag) {
-                    if self.parts.store.log_index(&leaf.to_string()).await?.is_none() {
-                        line.faults.push("a receipt is missing from the log".into());
+                for leaf in &line.leaves {
+                    if !self.is_logged(*leaf, &mut log_patience).await? {
+                        line.faults.push("a receipt is not in the log".into());
                     }
                 }
                 books.enter(&id, line);
             }
         }
-        books
-            .notes
-            .extend(may_log_lag.then(|| "Receipts wait to enter the log, so it was not checked".into()));
 
-        match holdings {
-            Err(error) => {
-                books.notes.push(format!("The escrow's balance was not checked: {}", crate::causes(&error)))
-            }
-            Ok((balance, fees)) => {
-                let earned = Amount::from_units(history.collected + fees.verifier.units());
-                if earned != books.to_verifier {
-                    books.fault(format!(
-                        "The chain gave the verifier {earned}, and the jobs' fees come to {}",
-                        books.to_verifier
-                    ));
-                }
-                let owed =
-                    [books.held, fees.verifier, fees.treasury, fees.judges, fees.reserve].map(Amount::units);
-                let owed = Amount::from_units(owed.iter().sum());
-                if balance < owed {
-                    books.fault(format!("The escrow has {balance}, and open jobs and fees need {owed}"));
-                }
-            }
+        let earned = Amount::from_units(history.collected + fees.verifier.units());
+        if earned != books.to_verifier {
+            books.fault(format!(
+                "The chain gave the verifier {earned}, and the jobs' fees come to {}",
+                books.to_verifier
+            ));
+        }
+        let owed = [books.held, fees.verifier, fees.treasury, fees.judges, fees.reserve].map(Amount::units);
+        let owed = Amount::from_units(owed.iter().sum());
+        if balance < owed {
+            books.fault(format!("The escrow has {balance}, and open jobs and fees need {owed}"));
         }
         Ok(books)
+    }
+
+    /// A running node may be about to add it. The wait is taken from `patience`.
+    async fn is_logged(&self, leaf: B256, patience: &mut Duration) -> Result<bool> {
+        while self.parts.store.log_index(&leaf.to_string()).await?.is_none() {
+            let Some(left) = patience.checked_sub(POLL) else { return Ok(false) };
+            *patience = left;
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(true)
     }
 
     async fn let_store_catch_up(&self, books: &mut Books) -> Result<()> {
         let (mut last, mut moved_at) = (None, tokio::time::Instant::now());
         while moved_at.elapsed() < PATIENCE {
             let read = self.cursor().await?.1.block();
-            if read < books.block && last != Some(read) {
-                moved_at = tokio::time::Instant::now();
-            } else if read >= books.block && self.parts.store.log_backlog().await? == 0 {
+            if read >= books.block {
                 return Ok(());
+            } else if last != Some(read) {
+                moved_at = tokio::time::Instant::now();
             }
             last = Some(read);
-            tokio::time::sleep(PATIENCE / 30).await;
+            tokio::time::sleep(POLL).await;
         }
-        let behind = last.filter(|read| *read < books.block);
         books.notes.extend(
-            behind.map(|read| {
+            last.map(|read| {
                 format!("The store has read the chain only to block {read}; a node reads the rest")
             }),
         );
