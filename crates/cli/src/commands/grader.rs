@@ -21,7 +21,8 @@ use crate::typed;
 /// with a folder of its own. All of a node's graders need the same tools.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  holdback node admit $(holdback grader --show-key)
+  holdback grader --show-key
+  holdback node admit KEY
   holdback grader --queue nats://127.0.0.1:4222 --verifier 0xNODE")]
 pub struct Arguments {
     /// The NATS server, as nats://USER:PASSWORD@HOST:4222 or with tls://

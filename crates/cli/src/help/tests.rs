@@ -53,6 +53,7 @@ fn filled(word: &str) -> String {
         Some((before, name)) if name.bytes().all(|letter| letter.is_ascii_uppercase()) => {
             before.to_owned() + ADDRESS
         }
+        _ if word == "KEY" => "01".repeat(32),
         _ if word == "URL" => "https://example.com".into(),
         _ => word.into(),
     }

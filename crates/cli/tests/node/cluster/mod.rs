@@ -4,8 +4,10 @@ mod rig;
 mod storm;
 
 use std::fs;
+use std::time::Duration;
 
 use holdback_protocol::escrow::State;
+use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use self::rig::{CHAIN, Cluster};
@@ -13,7 +15,7 @@ use crate::world::eventually;
 
 #[test]
 #[ignore = "needs PostgreSQL, NATS and an S3 server"]
-fn a_job_that_keeps_killing_workers_is_parked_and_holds_up_no_other_with_all_servers() {
+fn a_job_that_keeps_killing_workers_is_parked_and_the_books_survive_their_database_with_all_servers() {
     let (mut cluster, runtime) = (Cluster::on_one_machine(), Runtime::new().unwrap());
     cluster.world.stop_node();
     let early = cluster.run(&format!("serve {CHAIN} --data data --listen 127.0.0.1:0"));
@@ -74,4 +76,32 @@ fn a_job_that_keeps_killing_workers_is_parked_and_holds_up_no_other_with_all_ser
     assert!(stopped.wait().unwrap().success());
     assert_eq!(runtime.block_on(pair.provider.verdict(deadly.id, 1)).unwrap().0.state, State::Paid);
     assert_eq!((cluster.metric(0, "parked_jobs"), cluster.metric(0, "worker_deaths_total")), (0, 4));
+    survives_the_loss_of_its_database(&mut cluster);
+}
+
+fn survives_the_loss_of_its_database(cluster: &mut Cluster) {
+    let books = &cluster.ok(&format!("node audit {CHAIN}"));
+    assert_eq!(books["ended"], 2);
+    let same = |other: Value| {
+        // An anchor of the log may have made a block since.
+        let without_block = |books: &Value| {
+            Value::from_iter(books.as_object().unwrap().clone().into_iter().filter(|it| it.0 != "block"))
+        };
+        assert_eq!(without_block(&other), without_block(books));
+    };
+    cluster.ok("node backup backup");
+    cluster.nodes.fill_with(|| None);
+    cluster.world.ok("operator", "node restore backup --data restored");
+    same(cluster.world.ok("operator", &format!("node audit --data restored {CHAIN}")));
+
+    cluster.database = cluster.postgres.add_database("rebuilt");
+    cluster.options = "--reconcile";
+    cluster.start_node(0);
+    let is_done = || {
+        std::thread::sleep(Duration::from_millis(500));
+        cluster.metric(0, "indexed_block") >= books["block"].as_u64().unwrap()
+            && cluster.metric(0, "log_backlog") == 0
+    };
+    eventually(|| is_done().then_some(()));
+    same(cluster.ok(&format!("node audit {CHAIN}")));
 }

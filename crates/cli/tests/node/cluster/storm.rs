@@ -13,7 +13,7 @@ use holdback_protocol::escrow::State;
 use serde_json::Value;
 
 use super::rig::{CHAIN, Cluster, PRICE, Pair};
-use crate::world::{FEE, PURSE, eventually};
+use crate::world::{FEE, PURSE};
 
 const PAIRS: usize = 40;
 const OUTAGE: Duration = Duration::from_secs(1);
@@ -140,9 +140,6 @@ fn a_thousand_jobs_end_once_and_the_books_balance_with_all_servers() {
         expected
     );
     assert_eq!(books["graded_by"].as_object().unwrap().len(), 3);
-    println!("audited after {:.0?}", start.elapsed());
-    survives_the_loss_of_its_database(&mut cluster, &books);
-    println!("restored, rebuilt and audited after {:.0?}", start.elapsed());
 }
 
 /// By the chain's own logs.
@@ -175,29 +172,4 @@ fn each_party_has_its_due(cluster: &Cluster, runs: &[(Pair, Vec<Ended>)]) -> (u6
     }
     assert_eq!(cluster.world.units_of(&cluster.world.deployed("escrow")), fees + shares);
     (fees, shares)
-}
-
-fn survives_the_loss_of_its_database(cluster: &mut Cluster, books: &Value) {
-    let same = |other: Value| {
-        // An anchor of the log may have made a block since.
-        let without_block = |books: &Value| {
-            Value::from_iter(books.as_object().unwrap().clone().into_iter().filter(|it| it.0 != "block"))
-        };
-        assert_eq!(without_block(&other), without_block(books));
-    };
-    cluster.ok("node backup backup");
-    cluster.nodes.fill_with(|| None);
-    cluster.world.ok("operator", "node restore backup --data restored");
-    same(cluster.world.ok("operator", &format!("node audit --data restored {CHAIN}")));
-
-    cluster.database = cluster.postgres.add_database("rebuilt");
-    cluster.options = "--reconcile";
-    cluster.start_node(0);
-    let is_done = || {
-        std::thread::sleep(Duration::from_millis(500));
-        cluster.metric(0, "indexed_block") >= books["block"].as_u64().unwrap()
-            && cluster.metric(0, "log_backlog") == 0
-    };
-    eventually(|| is_done().then_some(()));
-    same(cluster.ok(&format!("node audit {CHAIN}")));
 }

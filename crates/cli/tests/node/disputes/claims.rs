@@ -190,8 +190,9 @@ fn a_broken_draw_a_broken_story_and_a_broken_body_each_count_against_their_own_a
         (true, "nobody"),
     );
 }
+
 #[test]
-fn temp_hang() {
+fn a_claim_that_hangs_is_the_providers_fault_and_one_that_is_only_slow_is_nobodys() {
     let court = Court::attested(World::on_anvil());
     let (world, liar) = (&court.world, Liar::new(&court));
     world.stage.edit("attested.toml", "'60s'", "'2s'");
@@ -215,7 +216,6 @@ fn temp_hang() {
             court.await_case(&id, "open");
         }
         let said = world.run("ann", &format!("arbiter examine {id} --replays 3 --rpc-url RPC"));
-        eprintln!("{}", said.stdout);
-        assert!(said.stdout.contains(&format!("--refund --fault {expected}")));
+        assert!(said.stdout.contains(&format!("--refund --fault {expected}")), "{said:?}");
     }
 }
