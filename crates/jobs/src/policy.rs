@@ -62,6 +62,8 @@ pub struct Policy {
     /// Its `semantic` follows from `embedder`.
     pub directory: holdback_api::Directory,
     pub embedder: Option<std::sync::Arc<holdback_discovery::Embedder>>,
+    /// How many jobs' merits stay in memory. A change to an older one has its parties' records read from the store again.
+    pub merits_kept: usize,
     /// The outcome of a cheaper job is not worth the gas of publishing it.
     pub feedback_price_min: Amount,
     /// None leaves judged work undecided.
@@ -115,6 +117,7 @@ impl Default for Policy {
             agents: None,
             directory: Default::default(),
             embedder: None,
+            merits_kept: 20_000,
             feedback_price_min: Amount::from_units(500_000),
             judge: None,
             reviewers: Vec::new(),

@@ -34,8 +34,6 @@ const SCORE: &str = "score";
 const TESTIFIED: &str = "testified";
 const MARKET: &str = "market";
 const FOLLOWED_AT_ONCE: u32 = 5000;
-/// A change to an older merit has its two parties' records read from the store again.
-const MERITS_KEPT: usize = 20_000;
 const REFOLDED_AT_ONCE: u32 = 1000;
 
 pub(crate) struct Mirror {
@@ -94,13 +92,13 @@ impl Desk {
                 }
                 place = sequence;
             }
-            let model = self.model();
+            let (model, kept) = (self.model(), self.parts.policy.merits_kept);
             let take_in = move || {
                 let (reached, market) = &mut *market;
                 let withdrawn: Vec<_> =
                     scores.iter_mut().flat_map(|score| score.withdrawn.drain(..)).collect();
                 market.score(scores.into_iter().map(|score| (score.job, score.merits)));
-                market.settle(&withdrawn, MERITS_KEPT);
+                market.settle(&withdrawn, kept);
                 for listing in listings {
                     let provider = listing.signed.manifest.provider;
                     match listing.listed(model) {

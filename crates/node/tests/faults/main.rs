@@ -14,6 +14,7 @@ mod faucet;
 mod listings;
 mod log;
 mod payments;
+mod queues;
 mod recovery;
 mod reputations;
 #[path = "../../../store/tests/services/mod.rs"]

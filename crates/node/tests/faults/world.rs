@@ -63,6 +63,8 @@ impl Stage {
         settings.clock = Clock::new(move || {
             Some(frozen_at.load(SeqCst)).filter(|time| *time > 0).unwrap_or_else(system_time)
         });
+        // So that every rating and ruling takes the way of an old job's.
+        settings.policy.merits_kept = 0;
         settings.policy.auditing = self.auditing.clone();
         if let Some((url, regrade_rate)) = self.queue.clone() {
             (settings.queue, settings.examiner) = (Some(Queue { url, regrade_rate }), None);
