@@ -1,6 +1,6 @@
 //! The agent's variables. No real key is among them, nor in its command or the files that it is given.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::fs;
 use std::path::PathBuf;
 
@@ -31,9 +31,11 @@ pub(crate) struct Secrets(Vec<String>);
 impl Secrets {
     pub fn of(access: &Access) -> Self {
         let upstreams = [&access.openai, &access.anthropic, &access.gemini].into_iter().flatten();
-        let keys = upstreams.filter_map(|upstream| upstream.key.as_deref());
-        let credentials = access.credentials.iter().filter_map(|it| it.value.split_whitespace().last());
-        Self(keys.chain(credentials).filter(|key| key.len() >= KEY_BYTES_MIN).map(str::to_owned).collect())
+        let values = upstreams.filter_map(|upstream| upstream.key.as_ref());
+        let values = values.chain(access.credentials.iter().map(|credential| &credential.value));
+        // A file or a variable holds a token without the `Bearer` that goes before it in a header.
+        let keys = values.filter_map(|value| value.split_whitespace().last());
+        Self(keys.filter(|key| key.len() >= KEY_BYTES_MIN).map(str::to_owned).collect())
     }
 
     /// Refuses an agent that would be handed one, or that cannot be started as it is written.
@@ -97,10 +99,23 @@ impl Secrets {
     }
 }
 
-/// The agent's own variables win, but a `PATH` of its own goes before the toolchain's and keeps it.
-pub(crate) fn add_own(env: &mut BTreeMap<String, String>, agent: &Agent) {
-    for (name, value) in &agent.env {
-        let before = env.get(name).filter(|_| name.ends_with("PATH"));
-        env.insert(name.clone(), before.map_or(value.clone(), |before| format!("{value}:{before}")));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_of_each_variable_is_kept_out_under_any_other_name() {
+        let key = "sk-the-real-key-0123456789";
+        let agent = Agent {
+            command: vec!["true".into()],
+            env: [("MY_KEY".into(), key.into())].into(),
+            expose: Vec::new(),
+            timeout_seconds: 1,
+        };
+        for variable in KEY_NAMES {
+            let access = Access::from_variables(|name| (name == variable).then(|| key.into())).unwrap();
+            let refusal = Secrets::of(&access).admit(&agent).expect_err(variable);
+            assert_eq!(refusal.problem, "MY_KEY holds a real key");
+        }
     }
 }

@@ -23,7 +23,7 @@ use holdback_protocol::verdict::{Verdict, decide_run};
 use holdback_sandbox::{Mount, Plan};
 
 use crate::brief::{BRIEF_FILE, brief, filled};
-use crate::environment::{Secrets, add_own};
+use crate::environment::Secrets;
 use crate::journal::Journal;
 use crate::watcher::{Post, Watcher, file_step};
 use crate::{Agent, Trail, fault, files};
@@ -198,7 +198,11 @@ impl<'a> Run<'a> {
         cell.env.insert("HOLDBACK_TASK".into(), BRIEF_FILE.into());
         // Or Python would hold its output back, and lose it when the run is halted.
         cell.env.insert("PYTHONUNBUFFERED".into(), "1".into());
-        add_own(&mut cell.env, agent);
+        // The agent's own variables win, but a `PATH` of its own goes before the toolchain's and keeps it.
+        for (name, value) in &agent.env {
+            let before = cell.env.get(name).filter(|_| name.ends_with("PATH"));
+            cell.env.insert(name.clone(), before.map_or(value.clone(), |before| format!("{value}:{before}")));
+        }
         Ok(())
     }
 
