@@ -23,9 +23,9 @@ use holdback_protocol::verdict::{Verdict, decide_run};
 use holdback_sandbox::{Mount, Plan};
 
 use crate::brief::{BRIEF_FILE, brief, filled};
-use crate::environment::Secrets;
+use crate::keys::RealKeys;
 use crate::journal::Journal;
-use crate::watcher::{Post, Watcher, file_step};
+use crate::watcher::{Surroundings, Watcher, file_step};
 use crate::{Agent, Trail, fault, files};
 
 /// On the sandbox's own loopback. It is above the ports that the kernel hands out, and no test's favourite.
@@ -51,13 +51,13 @@ pub struct Run<'a> {
     spec: Spec,
     hosts: BTreeSet<String>,
     workplace: Workplace<'a>,
-    post: Post,
-    secrets: Secrets,
+    surroundings: Surroundings,
+    keys: RealKeys,
     folder: PathBuf,
     recorder: SigningKey,
     attester: Attester,
     /// Hashing the program takes a while, so it goes on beside the agent.
-    measuring: JoinHandle<Result<Digest, holdback_attest::Problem>>,
+    runtime_digest: JoinHandle<Result<Digest, holdback_attest::Problem>>,
     /// Of the last try.
     stop: Stop,
     /// The patches that steps hold.
@@ -105,7 +105,7 @@ impl<'a> Run<'a> {
         let opening = Opening { task: spec.digest(), job, prices: prices.clone(), budget, time };
         let journal =
             Arc::new(Journal::new(Trail::create(&folder, opening, &spec.run.calls).map_err(failed)?));
-        let (secrets, hosts) = (Secrets::of(&access), &spec.run.hosts | &more_hosts);
+        let (keys, hosts) = (RealKeys::of(&access), &spec.run.hosts | &more_hosts);
         let config = Config { access, prices, budget, hosts: hosts.clone(), reach };
         let gateway =
             runtime.block_on(async { Gateway::new(config, journal.clone()) }).map_err(|problem| {
@@ -117,12 +117,12 @@ impl<'a> Run<'a> {
             spec: spec.clone(),
             hosts,
             workplace,
-            post: Post { journal, gateway, runtime, interrupt: Arc::default(), log, show: |_| () },
-            secrets,
+            surroundings: Surroundings { journal, gateway, runtime, interrupt: Arc::default(), log, show: |_| () },
+            keys,
             folder,
             recorder,
             attester,
-            measuring: std::thread::spawn(holdback_attest::runtime),
+            runtime_digest: std::thread::spawn(holdback_attest::runtime),
             stop: Stop::Interrupted,
             patches: BTreeSet::new(),
         })
@@ -130,12 +130,12 @@ impl<'a> Run<'a> {
 
     /// Once `flag` is set, from any thread, the try under way ends with [`Stop::Interrupted`] and no other starts.
     pub fn interrupt_when(&mut self, flag: Arc<AtomicBool>) {
-        self.post.interrupt = flag;
+        self.surroundings.interrupt = flag;
     }
 
     /// `show` gets the agent's output as it comes. The agent chose every byte.
     pub fn show_output(&mut self, show: fn(&[u8])) {
-        self.post.show = show;
+        self.surroundings.show = show;
     }
 
     /// One try. The workspace is the base, with `from` applied if given; `feedback` is added to the brief.
@@ -158,7 +158,7 @@ impl<'a> Run<'a> {
     }
 
     fn launch(&self, agent: &Agent, from: &[u8], brief: &str) -> Result<Attempt, Fault> {
-        self.secrets.admit(agent)?;
+        self.keys.admit(agent)?;
         let timeout = Duration::from_secs(agent.timeout_seconds.into());
         let private = files::ALL.map(|name| self.folder.join(name));
         let worker = Worker { command: &agent.command, expose: &agent.expose, private: &private, timeout };
@@ -169,7 +169,7 @@ impl<'a> Run<'a> {
             [(Part::Command, canonical_json(&agent.command)), (Part::Brief, brief.into())].into(),
         )?;
 
-        let mut watcher = Watcher::new(&self.post, shift);
+        let mut watcher = Watcher::new(&self.surroundings, shift);
         let finished = holdback_sandbox::observe(plan, GATEWAY_PORT, &mut watcher);
         watcher.settle();
         let finished = finished?;
@@ -190,7 +190,7 @@ impl<'a> Run<'a> {
 
     /// Gives the agent its brief and its way to the gateway.
     fn equip(&self, plan: &mut Plan, agent: &Agent, brief: &str) -> Result<(), Fault> {
-        let (cell, gateway) = (&mut plan.main, &self.post.gateway);
+        let (cell, gateway) = (&mut plan.main, &self.surroundings.gateway);
         cell.command = cell.command.iter().map(|word| filled(word, brief)).collect::<Result<_, _>>()?;
         let files = [(BRIEF_FILE, brief), (CA_FILE, gateway.ca_pem())];
         cell.mounts.extend(files.map(|(at, content)| Mount::File { content: content.into(), at: at.into() }));
@@ -207,12 +207,12 @@ impl<'a> Run<'a> {
     }
 
     fn reason_to_halt(&self, own: Option<Halt>) -> Result<Option<Stop>, Fault> {
-        let full = self.post.journal.trail.is_full().then_some(Halt::TrajectoryFull);
-        match own.or_else(|| self.post.gateway.halt()).or(full) {
+        let full = self.surroundings.journal.trail.is_full().then_some(Halt::TrajectoryFull);
+        match own.or_else(|| self.surroundings.gateway.halt()).or(full) {
             Some(Halt::OverBudget) => Ok(Some(Stop::OverBudget)),
             Some(Halt::TrajectoryFull) => Ok(Some(Stop::TrajectoryFull)),
             Some(Halt::Failed(cause)) => Err(failed(cause)),
-            None => Ok(self.post.is_interrupted().then_some(Stop::Interrupted)),
+            None => Ok(self.surroundings.is_interrupted().then_some(Stop::Interrupted)),
         }
     }
 
@@ -229,28 +229,28 @@ impl<'a> Run<'a> {
     }
 
     fn record(&self, deed: Deed, parts: Parts) -> Result<(), Fault> {
-        self.post.journal.trail.record(deed, parts).map_err(failed)
+        self.surroundings.journal.trail.record(deed, parts).map_err(failed)
     }
 
     pub fn totals(&self) -> Totals {
-        self.post.journal.trail.totals()
+        self.surroundings.journal.trail.totals()
     }
 
     /// Estimated costs, refused requests and failed model calls so far, in words.
     pub fn warnings(&self) -> Vec<String> {
-        self.post.journal.warnings()
+        self.surroundings.journal.warnings()
     }
 
     /// Why the agent could reach no model, if a key was missing and no call got through.
     pub fn missing_key(&self) -> Option<Fault> {
-        let problem = self.post.journal.missing_key().filter(|_| self.totals().model_calls == 0)?;
+        let problem = self.surroundings.journal.missing_key().filter(|_| self.totals().model_calls == 0)?;
         let hint = "Set the provider's key in Holdback's own environment: OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY";
         Some(fault("key_missing", format!("The agent could reach no model. {problem}"), hint))
     }
 
     /// The verdict on `evidence`, with the calls that this run has made.
     pub fn verdict(&self, evidence: &Evidence) -> Verdict {
-        decide_run(&self.spec, evidence, &self.post.journal.trail.shown())
+        decide_run(&self.spec, evidence, &self.surroundings.journal.trail.shown())
     }
 
     /// Ends the trajectory, and has it attested and sealed. `evidence` is that of grading `patch`.
@@ -262,7 +262,7 @@ impl<'a> Run<'a> {
         }
         fs::write(self.folder.join(files::PATCH), patch).map_err(failed)?;
         let verdict = evidence.map(|evidence| self.verdict(evidence));
-        let runtime = self.measuring.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let runtime = self.runtime_digest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let closing = Closing {
             stop: self.stop,
             submission,
@@ -271,7 +271,7 @@ impl<'a> Run<'a> {
             runtime: runtime.map_err(unattested)?,
             recorder: IssuerKey::of(&self.recorder),
         };
-        let trail = &self.post.journal.trail;
+        let trail = &self.surroundings.journal.trail;
         let summary = trail.end(closing).map_err(failed)?;
         let attestation = self.attester.attest(&summary).map_err(unattested)?;
         let extract = trail.seal(summary, &self.recorder, attestation).map_err(failed)?;

@@ -78,20 +78,20 @@ impl Trail {
     }
 
     /// The clock of the steps.
-    pub fn elapsed_ms(&self) -> u64 {
+    pub(crate) fn elapsed_ms(&self) -> u64 {
         self.began.elapsed().as_millis() as u64
     }
 
-    pub fn totals(&self) -> Totals {
+    pub(crate) fn totals(&self) -> Totals {
         self.writing().chain.totals()
     }
 
     /// The steps that will be in the extract, for deciding the verdict that the last step records.
-    pub fn shown(&self) -> Vec<Shown> {
+    pub(crate) fn shown(&self) -> Vec<Shown> {
         self.writing().chain.shown().to_vec()
     }
 
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.writing().bytes >= TRAIL_BYTES_MAX
     }
 

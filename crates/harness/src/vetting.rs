@@ -8,7 +8,7 @@ use holdback_protocol::trajectory::{Condition, Deed, Part, Parts, PriceTable, St
 
 use crate::{Body, ReadError, read_body};
 
-/// The body's chain and signature hold. These two are what even its signer cannot make up unseen.
+/// A body whose chain and signature hold, with two findings that even its signer cannot hide.
 pub struct Vetted {
     pub body: Body,
     /// A step made the patch that the summary names.

@@ -24,7 +24,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 10;
 
 /// What stays the same over a run's tries.
-pub(crate) struct Post {
+pub(crate) struct Surroundings {
     pub journal: Arc<Journal>,
     pub gateway: Gateway,
     pub runtime: Runtime,
@@ -33,40 +33,41 @@ pub(crate) struct Post {
     pub show: fn(&[u8]),
 }
 
-impl Post {
+impl Surroundings {
     pub fn is_interrupted(&self) -> bool {
         self.interrupt.load(Ordering::Relaxed)
     }
 }
 
 pub(crate) struct Watcher<'a> {
-    post: &'a Post,
+    surroundings: &'a Surroundings,
     pub shift: Shift<'a>,
     serving: Option<JoinHandle<()>>,
     /// Set once a step could not be recorded, or was the last that fits.
     pub halt: Option<Halt>,
     has_program_ended: bool,
+    /// No look at the files begins before this.
     rested: Instant,
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(post: &'a Post, shift: Shift<'a>) -> Self {
-        Self { post, shift, serving: None, halt: None, has_program_ended: false, rested: Instant::now() }
+    pub fn new(surroundings: &'a Surroundings, shift: Shift<'a>) -> Self {
+        Self { surroundings, shift, serving: None, halt: None, has_program_ended: false, rested: Instant::now() }
     }
 
     /// Once the agent is gone: waits until every call that it began is recorded.
     pub fn settle(&mut self) {
-        self.post.runtime.block_on(async {
+        self.surroundings.runtime.block_on(async {
             if let Some(serving) = self.serving.take() {
                 serving.abort();
                 let _ = serving.await;
             }
-            self.post.gateway.settle().await;
+            self.surroundings.gateway.settle().await;
         });
     }
 
     fn record(&mut self, (deed, parts): (Deed, Parts)) {
-        if let Err(halt) = self.post.journal.record(deed, parts) {
+        if let Err(halt) = self.surroundings.journal.record(deed, parts) {
             self.halt.get_or_insert(halt);
         }
     }
@@ -82,19 +83,19 @@ pub(crate) fn file_step(FileChange { path, now }: FileChange) -> (Deed, Parts) {
 
 impl Observer for Watcher<'_> {
     fn listen(&mut self, listener: TcpListener) {
-        let gateway = self.post.gateway.clone();
-        self.serving = Some(self.post.runtime.spawn(async move { gateway.serve(listener).await }));
+        let gateway = self.surroundings.gateway.clone();
+        self.serving = Some(self.surroundings.runtime.spawn(async move { gateway.serve(listener).await }));
     }
 
     fn output(&mut self, bytes: &[u8]) {
         // The log is for people. A full disk halts the run at its next step.
-        let _ = (&self.post.log).write_all(bytes);
-        (self.post.show)(bytes);
+        let _ = (&self.surroundings.log).write_all(bytes);
+        (self.surroundings.show)(bytes);
     }
 
     fn ran(&mut self, Program { id, parent, words, file, started, ending }: Program) {
         let started_ms =
-            self.post.journal.trail.elapsed_ms().saturating_sub(started.elapsed().as_millis() as u64);
+            self.surroundings.journal.trail.elapsed_ms().saturating_sub(started.elapsed().as_millis() as u64);
         let file = file.map(|path| (Part::Path, path.into_bytes()));
         let parts = file.into_iter().chain([(Part::Command, canonical_json(&words))]).collect();
         self.record((Deed::Command { id, parent, started_ms, ending }, parts));
@@ -110,6 +111,6 @@ impl Observer for Watcher<'_> {
             }
             (self.has_program_ended, self.rested) = (false, Instant::now() + now.elapsed() * REST_FACTOR);
         }
-        self.halt.is_none() && self.post.gateway.halt().is_none() && !self.post.is_interrupted()
+        self.halt.is_none() && self.surroundings.gateway.halt().is_none() && !self.surroundings.is_interrupted()
     }
 }

@@ -1,3 +1,5 @@
+//! The calls that terms ask for, and the steps that meet them.
+
 use holdback_protocol::task::Task;
 use holdback_protocol::trajectory::*;
 use tempfile::TempDir;

@@ -1,3 +1,5 @@
+//! What an extract shows and hides, and who gets the key to the rest.
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;

@@ -1,3 +1,5 @@
+//! The draw that decides whether a run's summary is audited.
+
 use alloy_primitives::{FixedBytes, fixed_bytes};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::draw::*;

@@ -1,4 +1,4 @@
-//! The tamperer holds the body's key, so encryption is no help.
+//! Changed bodies are caught. The tamperer holds the body's key, so encryption is no help.
 
 use std::fs;
 
@@ -18,7 +18,7 @@ const SEEDS: u64 = 30;
 #[derive(Clone)]
 struct Run {
     key: TrajectoryKey,
-    steps: Vec<(Step, Parts)>,
+    steps: Steps,
     seal: Seal,
 }
 

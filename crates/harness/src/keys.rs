@@ -1,4 +1,4 @@
-//! The agent's variables. No real key is among them, nor in its command or the files that it is given.
+//! Refuses an agent that has a real key in its variables, its command or the files that it is given.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -25,10 +25,9 @@ pub fn is_for_the_gateway(name: &str) -> bool {
     KEY_NAMES.contains(&name) || (is_address && is_providers)
 }
 
-/// The real keys, for keeping them out of the sandbox.
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct RealKeys(Vec<String>);
 
-impl Secrets {
+impl RealKeys {
     pub fn of(access: &Access) -> Self {
         let upstreams = [&access.openai, &access.anthropic, &access.gemini].into_iter().flatten();
         let values = upstreams.filter_map(|upstream| upstream.key.as_ref());
@@ -114,7 +113,7 @@ mod tests {
         };
         for variable in KEY_NAMES {
             let access = Access::from_variables(|name| (name == variable).then(|| key.into())).unwrap();
-            let refusal = Secrets::of(&access).admit(&agent).expect_err(variable);
+            let refusal = RealKeys::of(&access).admit(&agent).expect_err(variable);
             assert_eq!(refusal.problem, "MY_KEY holds a real key");
         }
     }
