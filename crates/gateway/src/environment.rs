@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::access::Vendor;
+use crate::vendor::Vendor;
 use crate::route::{RPC_PATH, Routes};
 
 const DUMMY_KEY: &str = "sk-holdback-gateway-adds-the-real-key";

@@ -33,7 +33,7 @@ pub(crate) struct Shared {
     pub memory: Memory,
     pub sent: rpc::Sent,
     pub calls: TaskTracker,
-    pub places: Arc<Semaphore>,
+    pub slots: Arc<Semaphore>,
     cut: Mutex<CancellationToken>,
     secrets: Secrets,
     recorder: Arc<dyn Recorder>,
@@ -49,7 +49,7 @@ pub(crate) struct Call {
     /// Says that the call must end now, and be charged its bound.
     pub cut: CancellationToken,
     /// One of [`CALLS_MAX`].
-    pub place: Arc<OwnedSemaphorePermit>,
+    pub slot: Arc<OwnedSemaphorePermit>,
 }
 
 impl Gateway {
@@ -76,7 +76,7 @@ impl Gateway {
             memory: Memory::new(HELD_BYTES_MAX),
             sent: rpc::Sent::default(),
             calls: TaskTracker::new(),
-            places: Arc::new(Semaphore::new(CALLS_MAX)),
+            slots: Arc::new(Semaphore::new(CALLS_MAX)),
             cut: Mutex::default(),
             recorder,
         })))

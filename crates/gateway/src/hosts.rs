@@ -8,10 +8,10 @@ use url::Url;
 
 use crate::access::secret_header;
 use crate::address::{Pattern, Place, is_public};
-use crate::answer::whole;
+use crate::answer::{Outlet, whole};
 use crate::gateway::{Call, exchange};
-use crate::limits::KEPT_BYTES_MAX;
-use crate::outbound::{Failure, Outgoing, drop_hop_by_hop};
+use crate::limits::{Held, KEPT_BYTES_MAX};
+use crate::outbound::{Failure, Outgoing, Reply, drop_hop_by_hop};
 use crate::refusal::{Refusal, Shape};
 use crate::route::Routes;
 use crate::secrets::Secrets;
@@ -32,7 +32,7 @@ const DROPPED: [&str; 10] = [
 ];
 
 /// A credential that has been checked.
-pub struct Added {
+pub struct HostCredential {
     host: Pattern,
     may_go_in_the_clear: bool,
     header: HeaderName,
@@ -40,7 +40,7 @@ pub struct Added {
     pub secrets: Secrets,
 }
 
-impl Added {
+impl HostCredential {
     pub fn new(Credential { host, header, value }: &Credential) -> Result<Self, Problem> {
         let whose = format!("The credential for {}", printable(host));
         Ok(Self {
@@ -73,15 +73,15 @@ pub async fn serve(call: &mut Call, place: &Place, url: Url) -> Result<(), Refus
     if headers.remove(CONTENT_LENGTH).is_some() {
         headers.insert(CONTENT_LENGTH, call.body.len().into());
     }
-    let credentials = || routes.credentials.iter().filter(|added| added.host.allows(place));
-    for added in credentials() {
-        if url.scheme() == "https" || added.may_go_in_the_clear || place.is_plainly_private() {
-            headers.insert(&added.header, added.value.clone());
+    let credentials = || routes.credentials.iter().filter(|credential| credential.host.allows(place));
+    for credential in credentials() {
+        if url.scheme() == "https" || credential.may_go_in_the_clear || place.is_plainly_private() {
+            headers.insert(&credential.header, credential.value.clone());
         }
         // An echo that is fetched in pieces could not be masked.
         headers.remove(RANGE);
     }
-    let secrets = &Secrets::together(credentials().map(|added| &added.secrets));
+    let secrets = &Secrets::together(credentials().map(|credential| &credential.secrets));
     let (shown, method, body) = (url.to_string(), call.method.clone(), call.body.clone());
     let outgoing = Outgoing { method, url, headers, body, secrets, is_read: false };
     let record = |call: &Call, status, complete, response: &[u8]| {
@@ -106,31 +106,40 @@ pub async fn serve(call: &mut Call, place: &Place, url: Url) -> Result<(), Refus
         return Ok(());
     }
     let mut outlet = call.answer.stream(status, headers, &call.cut);
-    let (mut kept, mut is_all_kept, mut passed) = (shared.memory.hold(KEPT_BYTES_MAX), true, 0);
-    // The piece that completes the length waits for the record.
-    let mut last = Bytes::new();
-    let is_whole = loop {
-        match reply.next().await {
-            Ok(None) => break true,
-            Ok(Some(piece)) if is_all_kept || !outlet.is_abandoned() => {
-                let fitting = &piece[..piece.len().min(KEPT_BYTES_MAX.saturating_sub(passed))];
-                is_all_kept = is_all_kept && kept.push(fitting).is_ok() && fitting.len() == piece.len();
-                passed += piece.len();
-                if length != Some(passed) {
-                    outlet.send(piece).await;
-                } else if !piece.is_empty() {
-                    last = piece;
-                }
-            }
-            _ => break false,
-        }
-    };
-    record(call, Some(status), is_whole && is_all_kept, kept.as_ref());
-    if is_whole {
-        outlet.send(last).await;
+    let mut kept = shared.memory.hold(KEPT_BYTES_MAX);
+    let ending = relay(&mut reply, length, &mut outlet, &mut kept).await;
+    record(call, Some(status), ending.as_ref().is_some_and(|ending| ending.is_all_kept), kept.as_ref());
+    if let Some(ending) = ending {
+        outlet.send(ending.last_piece).await;
         outlet.finish().await;
     }
     Ok(())
+}
+
+/// Of a reply that came whole.
+struct Ending {
+    is_all_kept: bool,
+    /// It completes the announced length, so it waits for the record.
+    last_piece: Bytes,
+}
+
+/// Passes a reply on, and keeps its beginning. None if it broke off, or if nobody has a use for the rest.
+async fn relay(reply: &mut Reply, length: Option<usize>, outlet: &mut Outlet, kept: &mut Held) -> Option<Ending> {
+    let (mut is_all_kept, mut last_piece, mut passed) = (true, Bytes::new(), 0);
+    while let Some(piece) = reply.next().await.ok()? {
+        if !is_all_kept && outlet.is_abandoned() {
+            return None;
+        }
+        let fitting = &piece[..piece.len().min(KEPT_BYTES_MAX.saturating_sub(passed))];
+        is_all_kept = is_all_kept && kept.push(fitting).is_ok() && fitting.len() == piece.len();
+        passed += piece.len();
+        if length != Some(passed) {
+            outlet.send(piece).await;
+        } else if !piece.is_empty() {
+            last_piece = piece;
+        }
+    }
+    Some(Ending { is_all_kept, last_piece })
 }
 
 /// Public hosts share addresses, and are told apart by name. A private or written-out address is one server.

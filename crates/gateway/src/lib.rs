@@ -21,6 +21,8 @@ mod refusal;
 mod route;
 mod rpc;
 mod secrets;
+mod target;
+mod vendor;
 
 use std::collections::BTreeSet;
 use std::fmt;

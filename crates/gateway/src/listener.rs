@@ -24,7 +24,8 @@ use crate::answer::{Answer, Body, whole};
 use crate::gateway::{Call, Shared};
 use crate::limits::{AGENT_WAIT_MAX, CONNECTIONS_MAX, HEAD_BYTES_MAX, NoRoom, REQUEST_BYTES_MAX};
 use crate::refusal::{Refusal, Shape, quoted};
-use crate::route::{Route, Target, Tunnel};
+use crate::route::Route;
+use crate::target::{Target, Tunnel};
 use crate::{hosts, model, rpc};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
@@ -131,10 +132,10 @@ impl Connection {
             Err(refusal) => return refuse(&url, refusal, shape),
         };
 
-        let place = Arc::new(shared.places.clone().acquire_owned().await.map_err(io::Error::other)?);
+        let slot = Arc::new(shared.slots.clone().acquire_owned().await.map_err(io::Error::other)?);
         let (answer, answered) = Answer::new();
         let (method, headers) = (head.method, head.headers);
-        let mut call = Call { shared: shared.clone(), method, headers, body, answer, cut, place };
+        let mut call = Call { shared: shared.clone(), method, headers, body, answer, cut, slot };
         shared.calls.spawn(async move {
             let done = match (call.shared.budget.halt(), route) {
                 (Some(halt), _) => Err(halt.into()),

@@ -5,7 +5,7 @@ use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use crate::Halt;
-use crate::access::Vendor;
+use crate::vendor::Vendor;
 use crate::answer::{Body, whole};
 
 const QUOTED_CHARS_MAX: usize = 80;

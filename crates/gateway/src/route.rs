@@ -1,27 +1,26 @@
 //! Decides where a request may go.
 
-use hyper::header::{HOST, HeaderName, HeaderValue, UPGRADE};
-use hyper::http::request::Parts as Head;
+use hyper::header::{HeaderName, HeaderValue};
 use hyper::{Method, StatusCode};
 use url::{Position, Url};
 
-use crate::access::{Vendor, is_http};
+use crate::access::is_http;
+use crate::target::{Target, Tunnel, is_own, not_a_host};
+use crate::vendor::Vendor;
 use crate::address::{Pattern, Place};
-use crate::hosts::Added;
+use crate::hosts::HostCredential;
 use crate::outbound::Outbound;
 use crate::refusal::{Refusal, Shape, quoted};
 use crate::secrets::{self, Secrets};
 use crate::{Config, Problem, model};
 
 pub const RPC_PATH: &str = "/rpc";
-/// A step holds the method in the clear.
-const METHOD_BYTES_MAX: usize = 20;
 
 pub struct Routes {
     models: [Option<Destination>; 3],
     pub rpc: Option<Destination>,
     pub hosts: Vec<Pattern>,
-    pub credentials: Vec<Added>,
+    pub credentials: Vec<HostCredential>,
     pub to_upstreams: Outbound,
     pub to_hosts: Outbound,
 }
@@ -45,19 +44,6 @@ pub enum Route {
         place: Place,
         url: Url,
     },
-}
-
-pub struct Tunnel {
-    pub scheme: &'static str,
-    pub place: Place,
-}
-
-/// What a request asks for.
-pub struct Target {
-    /// None if it is the gateway itself.
-    beyond: Option<Tunnel>,
-    path: String,
-    pub query: String,
 }
 
 impl Route {
@@ -106,7 +92,7 @@ impl Routes {
             models: [openai?, anthropic?, gemini?],
             rpc: access.rpc_url.as_ref().map(|url| Destination::new(config, url, None, None)).transpose()?,
             hosts: config.hosts.iter().map(|host| Pattern::parse(host)).collect::<Result<_, _>>()?,
-            credentials: access.credentials.iter().map(Added::new).collect::<Result<_, _>>()?,
+            credentials: access.credentials.iter().map(HostCredential::new).collect::<Result<_, _>>()?,
             to_upstreams: Outbound::new(reach.private_upstreams, roots_pem)?,
             to_hosts: Outbound::new(reach.private_hosts, roots_pem)?,
         })
@@ -121,7 +107,7 @@ impl Routes {
     }
 
     pub fn secrets(&self) -> Secrets {
-        let of_hosts = self.credentials.iter().map(|added| &added.secrets);
+        let of_hosts = self.credentials.iter().map(|credential| &credential.secrets);
         Secrets::together(self.upstreams().map(|upstream| &upstream.secrets).chain(of_hosts))
     }
 
@@ -178,57 +164,6 @@ impl Routes {
     }
 }
 
-impl Target {
-    pub fn of(head: &Head, tunnel: Option<&Tunnel>, own_port: u16) -> Result<Self, Refusal> {
-        let scheme = match (tunnel, head.uri.scheme_str()) {
-            (Some(tunnel), _) => tunnel.scheme,
-            (None, None | Some("http")) => "http",
-            (None, Some("https")) => "https",
-            (None, Some(_)) => {
-                return Err(Refusal::forbidden("unsupported", "Only HTTP and HTTPS are served"));
-            }
-        };
-        let parse = |authority: &str| Place::parse(scheme, authority).ok_or_else(|| not_a_host(authority));
-        let in_line = head.uri.authority().map(|authority| parse(authority.as_str())).transpose()?;
-        let place = tunnel.map(|tunnel| tunnel.place.clone()).or(in_line.clone());
-        if let Some(place) = &place {
-            let in_headers =
-                head.headers.get_all(HOST).iter().map(|it| parse(it.to_str().unwrap_or_default()));
-            for named in in_headers.chain(in_line.map(Ok)) {
-                if named?.host != place.host {
-                    let why = format!("The request names another host than {place}, where it is going");
-                    return Err(Refusal::forbidden("host_mismatch", why));
-                }
-            }
-        }
-        if !head.uri.path().starts_with('/') {
-            return Err(Refusal::malformed("The request names no path"));
-        }
-        let beyond = place.filter(|place| !is_own(place, own_port)).map(|place| Tunnel { scheme, place });
-        Ok(Self { beyond, path: head.uri.path().into(), query: head.uri.query().unwrap_or_default().into() })
-    }
-
-    /// Refuses what no route takes.
-    pub fn admit(head: &Head) -> Result<(), Refusal> {
-        let method = head.method.as_str();
-        let is_plain = method.len() <= METHOD_BYTES_MAX && method.bytes().all(|it| it.is_ascii_uppercase());
-        if !is_plain || ["TRACE", "TRACK", "CONNECT"].contains(&method) {
-            Err(Refusal::forbidden("method", format!("The method {} is not passed on", quoted(method))))
-        } else if head.headers.get(UPGRADE).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"))
-        {
-            Err(Refusal::forbidden("websocket", "A WebSocket cannot be metered or recorded. Use HTTP"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// For a refusal's step.
-    pub fn shown(&self) -> String {
-        let origin = self.beyond.as_ref().map(|Tunnel { scheme, place }| format!("{scheme}://{place}"));
-        origin.unwrap_or_default() + &self.path
-    }
-}
-
 /// The URL without its user, its query, and whatever secret they hold.
 pub fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
@@ -238,18 +173,10 @@ fn under<'a>(path: &'a str, base: &str) -> Option<&'a str> {
     path.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-fn is_own(place: &Place, own_port: u16) -> bool {
-    place.port == own_port && ["127.0.0.1", "localhost"].contains(&place.host.as_str())
-}
-
 /// Regional hosts, such as `eu.api.openai.com`, count too.
 fn official(place: &Place) -> Option<Vendor> {
     let is_its = |region: &str| region.is_empty() || region.ends_with('.');
     Vendor::ALL.into_iter().find(|vendor| place.host.strip_suffix(vendor.host()).is_some_and(is_its))
-}
-
-fn not_a_host(authority: &str) -> Refusal {
-    Refusal::malformed(format!("{} is not a host and port", quoted(authority)))
 }
 
 #[cfg(test)]

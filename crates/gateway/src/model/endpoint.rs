@@ -4,7 +4,7 @@ use holdback_protocol::trajectory::Api;
 use hyper::Method;
 use url::{Url, form_urlencoded};
 
-use crate::access::Vendor;
+use crate::vendor::Vendor;
 use crate::refusal::{Refusal, quoted};
 
 /// Google reads a key, a field mask and parts of the request from the query.

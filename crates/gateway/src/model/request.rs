@@ -4,7 +4,7 @@ use holdback_protocol::trajectory::{Api, PriceTable};
 use serde_json::Value;
 
 use super::screen::{self, Contents};
-use crate::access::Vendor;
+use crate::vendor::Vendor;
 use crate::refusal::{Refusal, quoted};
 use crate::{json, prices};
 

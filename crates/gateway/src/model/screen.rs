@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::access::Vendor;
+use crate::vendor::Vendor;
 use crate::json::{self, folded};
 use crate::refusal::{Refusal, quoted};
 

@@ -1,31 +1,23 @@
 //! The JSON-RPC route: reads pass, and transactions are charged their gas.
 
 mod gas;
+mod node;
 
-use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
-
-use alloy::primitives::B256;
 use bytes::Bytes;
-use holdback_protocol::trajectory::Part;
-use hyper::header::{CONTENT_TYPE, HeaderValue};
-use hyper::{HeaderMap, Method, StatusCode};
+use hyper::{Method, StatusCode};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use tokio::sync::Mutex;
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 
 use self::gas::Transaction;
 pub use self::gas::metered_again;
+pub use self::node::Sent;
+use self::node::{Node, json_headers};
 use crate::answer::whole;
-use crate::gateway::{Call, Shared, exchange};
+use crate::gateway::Call;
 use crate::json;
-use crate::limits::{BATCH_MAX, RECEIPT_WAIT_MAX, REPLY_BYTES_MAX};
-use crate::outbound::{Failure, Outgoing, keep};
+use crate::limits::{BATCH_MAX, REPLY_BYTES_MAX};
+use crate::outbound::{Failure, broken, keep};
 use crate::refusal::{Refusal, quoted};
-use crate::route::Destination;
 
 const SEND: &str = "eth_sendRawTransaction";
 /// Besides these, every `eth_get` method is a read.
@@ -33,14 +25,11 @@ const READS: &str = "eth_blobBaseFee eth_blockNumber eth_call eth_chainId eth_cr
     eth_feeHistory eth_gasPrice eth_maxPriorityFeePerGas eth_newBlockFilter eth_newFilter \
     eth_newPendingTransactionFilter eth_protocolVersion eth_simulateV1 eth_syncing eth_uninstallFilter net_listening \
     net_version web3_clientVersion web3_sha3 debug_traceCall debug_traceTransaction trace_call trace_transaction";
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-const LOOKUP_WAIT_MAX: Duration = Duration::from_secs(10);
 
-/// The transactions that are charged, or will be. It is locked while one is sent, so that of two copies that come at
-/// once the one that the node takes is the one that is charged.
-#[derive(Default)]
-pub struct Sent(Mutex<HashSet<B256>>);
+struct Request {
+    id: Value,
+    kind: Result<Kind, Refusal>,
+}
 
 enum Kind {
     Read,
@@ -67,22 +56,12 @@ pub async fn serve(call: &mut Call) -> Result<(), Refusal> {
     if call.method != Method::POST {
         return Err(Refusal::malformed("JSON-RPC is sent with POST"));
     }
-    let (is_batch, requests) = {
-        let value = json::strict(&body).map_err(Refusal::unreadable)?;
-        if !(1..=BATCH_MAX).contains(&json::items(&value).len()) {
-            return Err(Refusal::malformed(format!("A batch holds from 1 to {BATCH_MAX} requests")));
-        }
-        let id =
-            |request: &Value| Some(&request["id"]).filter(|it| it.is_number() || it.is_string()).cloned();
-        let requests: Vec<_> =
-            json::items(&value).iter().map(|it| (id(it).unwrap_or_default(), kind(it))).collect();
-        (value.is_array(), requests)
-    };
-    if requests.iter().all(|(_, kind)| matches!(kind, Ok(Kind::Read))) {
+    let (is_batch, requests) = read(&body)?;
+    if requests.iter().all(|request| matches!(request.kind, Ok(Kind::Read))) {
         let (status, response) = match node.pass(call, body).await {
             Ok(passed) => passed,
             Err(Failure::Unsent(refusal)) => return Err(refusal),
-            Err(Failure::Broken(it)) => (it.status, it.rpc_error(&requests[0].0).to_string().into()),
+            Err(Failure::Broken(it)) => (it.status, it.rpc_error(&requests[0].id).to_string().into()),
         };
         call.answer.give_parts(status, json_headers(), whole(response));
         return Ok(());
@@ -96,169 +75,45 @@ pub async fn serve(call: &mut Call) -> Result<(), Refusal> {
     }
     .map_err(Refusal::unreadable)?;
     let mut answers = shared.memory.hold(REPLY_BYTES_MAX);
-    for (at, ((id, kind), text)) in requests.into_iter().zip(texts).enumerate() {
-        let text = body.slice_ref(text.get().as_bytes());
-        let passed = match shared.budget.halt().map_or(kind, |halt| Err(halt.into())) {
-            Ok(Kind::Read) => node.pass(call, text).await,
-            Ok(Kind::Send(transaction)) => node.send(call, text, transaction).await,
-            Err(refusal) => Err(Failure::Unsent(refusal)),
-        };
-        if let Err(Failure::Unsent(refusal)) = &passed {
-            shared.record_refusal(&node.shown(), refusal);
-        }
-        let answer = match passed {
-            Ok((_, answer)) if serde_json::from_slice::<&RawValue>(&answer).is_ok() => answer,
-            Ok((status, _)) => crate::outbound::broken(status.to_string()).rpc_error(&id).to_string().into(),
-            Err(Failure::Unsent(it) | Failure::Broken(it)) => it.rpc_error(&id).to_string().into(),
-        };
-        let before = if !is_batch {
-            ""
-        } else if at == 0 {
-            "["
-        } else {
-            ","
-        };
-        keep(&mut answers, before.as_bytes()).and_then(|()| keep(&mut answers, &answer))?;
+    let (opening, closing) = if is_batch { ("[", "]") } else { ("", "") };
+    for (at, (request, text)) in requests.into_iter().zip(texts).enumerate() {
+        let answer = answer_one(call, &node, request, body.slice_ref(text.get().as_bytes())).await;
+        keep(&mut answers, if at == 0 { opening } else { "," }.as_bytes())?;
+        keep(&mut answers, &answer)?;
     }
-    keep(&mut answers, if is_batch { b"]" } else { b"" })?;
+    keep(&mut answers, closing.as_bytes())?;
     call.answer.give_parts(StatusCode::OK, json_headers(), whole(answers.into_bytes()));
     Ok(())
 }
 
-fn json_headers() -> HeaderMap {
-    HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))])
+/// Gives whether the body is a batch, and its requests.
+fn read(body: &[u8]) -> Result<(bool, Vec<Request>), Refusal> {
+    let value = json::strict(body).map_err(Refusal::unreadable)?;
+    if !(1..=BATCH_MAX).contains(&json::items(&value).len()) {
+        return Err(Refusal::malformed(format!("A batch holds from 1 to {BATCH_MAX} requests")));
+    }
+    let request = |request: &Value| {
+        let id = Some(&request["id"]).filter(|it| it.is_number() || it.is_string());
+        Request { id: id.cloned().unwrap_or_default(), kind: kind(request) }
+    };
+    Ok((value.is_array(), json::items(&value).iter().map(request).collect()))
 }
 
-struct Node<'a> {
-    shared: &'a Arc<Shared>,
-    upstream: &'a Destination,
-}
-
-type Passed = Result<(StatusCode, Bytes), Failure>;
-
-impl<'a> Node<'a> {
-    fn of(shared: &'a Arc<Shared>) -> Result<Self, Refusal> {
-        let upstream = shared.routes.rpc.as_ref();
-        Ok(Self {
-            shared,
-            upstream: upstream.ok_or(Refusal::forbidden("no_upstream", "This run has no chain"))?,
-        })
-    }
-
-    /// The path of a node's URL is often its key.
-    fn shown(&self) -> String {
-        self.upstream.url.origin().ascii_serialization() + "/"
-    }
-
-    async fn ask(&self, body: Bytes, cut: &CancellationToken) -> Passed {
-        let (url, secrets) = (self.upstream.url.clone(), &self.upstream.secrets);
-        let outgoing =
-            Outgoing { method: Method::POST, url, headers: json_headers(), body, secrets, is_read: true };
-        let mut reply = self.shared.routes.to_upstreams.send(outgoing, cut).await?;
-        let mut response = self.shared.memory.hold(REPLY_BYTES_MAX);
-        reply.read_into(&mut response).await.map_err(Failure::Broken)?;
-        Ok((reply.status, response.into_bytes()))
-    }
-
-    async fn pass(&self, call: &mut Call, request: Bytes) -> Passed {
-        let passed = self.ask(request.clone(), &call.cut).await;
-        self.record(call, &request, &passed);
-        passed
-    }
-
-    fn record(&self, call: &Call, request: &[u8], passed: &Passed) {
-        let (status, response) = match passed {
-            Ok((status, response)) => (Some(*status), &response[..]),
-            Err(Failure::Broken(_)) => (None, &[][..]),
-            Err(Failure::Unsent(_)) => return,
-        };
-        call.record(
-            &self.upstream.place,
-            status,
-            status.is_some(),
-            exchange(&self.shown(), request, response),
-        );
-    }
-
-    async fn look_up(&self, method: &str, hash: B256, cut: &CancellationToken) -> Option<Bytes> {
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": [hash]}).to_string();
-        Some(timeout(LOOKUP_WAIT_MAX, self.ask(request.into(), cut)).await.ok()?.ok()?.1)
-    }
-
-    async fn receipt(&self, transaction: &Transaction, cut: &CancellationToken) -> Option<Bytes> {
-        let response = self.look_up("eth_getTransactionReceipt", transaction.hash, cut).await;
-        response.filter(|response| transaction.paid(response).is_some())
-    }
-
-    /// An error alone does not show it: a node also answers so when it has the transaction already.
-    async fn has_refused(&self, passed: &Passed, hash: B256, cut: &CancellationToken) -> bool {
-        let is_unknown =
-            |response: Bytes| json::strict(&response).is_ok_and(|it| it.get("result") == Some(&Value::Null));
-        match passed {
-            Err(failure) => matches!(failure, Failure::Unsent(_)),
-            Ok((status, _)) if status.is_client_error() || status.is_redirection() => true,
-            Ok((_, response)) => {
-                json::strict(response).is_ok_and(|response| response["error"].is_object())
-                    && self.look_up("eth_getTransactionByHash", hash, cut).await.is_some_and(is_unknown)
-            }
+async fn answer_one(call: &mut Call, node: &Node<'_>, Request { id, kind }: Request, text: Bytes) -> Bytes {
+    let kind = call.shared.budget.halt().map_or(kind, |halt| Err(halt.into()));
+    let passed = match kind {
+        Ok(Kind::Read) => node.pass(call, text).await,
+        Ok(Kind::Send(transaction)) => node.send(call, text, transaction).await,
+        Err(refusal) => Err(Failure::Unsent(refusal)),
+    };
+    let refusal = match passed {
+        Ok((_, answer)) if serde_json::from_slice::<&RawValue>(&answer).is_ok() => return answer,
+        Ok((status, _)) => broken(status.to_string()),
+        Err(Failure::Broken(refusal)) => refusal,
+        Err(Failure::Unsent(refusal)) => {
+            call.shared.record_refusal(&node.shown(), &refusal);
+            refusal
         }
-    }
-
-    async fn send(&self, call: &mut Call, request: Bytes, transaction: Transaction) -> Passed {
-        let mut sent = self.shared.sent.0.lock().await;
-        if sent.contains(&transaction.hash) {
-            drop(sent);
-            return self.pass(call, request).await;
-        }
-        let most = self.shared.prices.gas_cost(transaction.wei_max);
-        let reservation = call.reserve(most).await.map_err(Failure::Unsent)?;
-        if let Some(left) = reservation.alone_with {
-            return Err(Failure::Unsent(self.shared.over_budget(&self.shown(), most, left)));
-        }
-        let passed = self.ask(request.clone(), &call.cut).await;
-        if self.has_refused(&passed, transaction.hash, &call.cut).await {
-            self.record(call, &request, &passed);
-            return passed;
-        }
-        sent.insert(transaction.hash);
-        drop(sent);
-
-        let first = self.receipt(&transaction, &call.cut).await;
-        if first.is_none() {
-            // The agent need not wait for a block, and a crash before it must not hide what was sent.
-            self.record(call, &request, &passed);
-        }
-        let (shared, cut, place) = (self.shared.clone(), call.cut.clone(), call.place.clone());
-        let is_mined = first.is_some();
-        let settle = async move {
-            let receipt = match (first, Node::of(&shared)) {
-                (None, Ok(node)) => node.await_receipt(&transaction, &cut).await,
-                (first, _) => first,
-            };
-            let response = receipt.unwrap_or_default();
-            let parts = [(Part::Request, request.to_vec()), (Part::Response, response.to_vec())];
-            shared.charge(reservation, transaction.deed(&response), parts.into());
-            drop(place);
-        };
-        if is_mined {
-            settle.await;
-        } else {
-            self.shared.calls.spawn(settle);
-        }
-        passed
-    }
-
-    async fn await_receipt(&self, transaction: &Transaction, cut: &CancellationToken) -> Option<Bytes> {
-        let poll = async {
-            let mut pause = FIRST_PAUSE;
-            loop {
-                sleep(pause).await;
-                pause = (pause * 2).min(LONGEST_PAUSE);
-                if let Some(receipt) = self.receipt(transaction, cut).await {
-                    return receipt;
-                }
-            }
-        };
-        cut.run_until_cancelled(timeout(RECEIPT_WAIT_MAX, poll)).await?.ok()
-    }
+    };
+    refusal.rpc_error(&id).to_string().into()
 }
