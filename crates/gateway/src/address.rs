@@ -14,7 +14,7 @@ const WEB_PORTS: [u16; 2] = [80, 443];
 
 /// A host and port, in the one spelling that is both checked and used.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub(crate) struct Place {
     pub host: String,
     pub port: u16,
 }
@@ -64,7 +64,7 @@ impl fmt::Display for Place {
     }
 }
 
-pub struct Pattern {
+pub(crate) struct Pattern {
     pub name: String,
     port: Option<u16>,
 }
@@ -85,7 +85,7 @@ impl Pattern {
 }
 
 /// After IANA's registries of special-purpose addresses.
-pub fn is_public(address: IpAddr) -> bool {
+pub(crate) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => !matches!(
             address.octets(),
@@ -111,10 +111,10 @@ pub fn is_public(address: IpAddr) -> bool {
 }
 
 /// Gives a client public addresses only, so that no second look-up can lead elsewhere.
-pub struct PublicOnly;
+pub(crate) struct PublicOnly;
 
 #[derive(Debug)]
-pub struct NotPublic;
+pub(crate) struct NotPublic;
 
 impl fmt::Display for NotPublic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -14,14 +14,14 @@ use crate::limits::AGENT_WAIT_MAX;
 
 const PIECES_QUEUED_MAX: usize = 2;
 
-pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+pub(crate) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
-pub fn whole(bytes: Bytes) -> Body {
+pub(crate) fn whole(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
 }
 
 /// Only the first answer counts.
-pub struct Answer(Option<oneshot::Sender<Response<Body>>>);
+pub(crate) struct Answer(Option<oneshot::Sender<Response<Body>>>);
 
 impl Answer {
     pub fn new() -> (Self, oneshot::Receiver<Response<Body>>) {
@@ -65,7 +65,7 @@ impl Answer {
 }
 
 /// A body on its way. Dropped before [`Self::finish`], it breaks the connection, so that the agent sees it is not whole.
-pub struct Outlet {
+pub(crate) struct Outlet {
     sender: Option<mpsc::Sender<Option<Bytes>>>,
     cut: CancellationToken,
 }

@@ -15,7 +15,7 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 /// A wildcard allows any number of hosts.
 const CERTIFICATES_KEPT_MAX: usize = 256;
 
-pub struct Authority {
+pub(crate) struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     pub pem: String,
     issued: Mutex<HashMap<String, Arc<ServerConfig>>>,

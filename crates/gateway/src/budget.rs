@@ -7,7 +7,7 @@ use tokio::sync::{Mutex, watch};
 
 use crate::Halt;
 
-pub struct Budget {
+pub(crate) struct Budget {
     most: Option<Usd>,
     books: watch::Sender<Books>,
     /// Calls are let out in the order they came, so that small ones cannot keep a large one waiting for ever.
@@ -24,7 +24,7 @@ struct Books {
 }
 
 /// Room for one call. Dropped without [`Self::settle`], it costs nothing.
-pub struct Reservation {
+pub(crate) struct Reservation {
     budget: Arc<Budget>,
     reserved: Usd,
     cost: Usd,

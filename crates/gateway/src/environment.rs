@@ -21,7 +21,7 @@ const CA_VARIABLES: [&str; 10] = [
     "npm_config_cafile",
 ];
 
-pub fn variables(routes: &Routes, port: u16, ca_file: &Path) -> BTreeMap<String, String> {
+pub(crate) fn variables(routes: &Routes, port: u16, ca_file: &Path) -> BTreeMap<String, String> {
     let own = format!("http://127.0.0.1:{port}");
     let mut variables = BTreeMap::new();
     let mut set = |names: &[&str], value: &str| {

@@ -32,7 +32,7 @@ const DROPPED: [&str; 10] = [
 ];
 
 /// A credential that has been checked.
-pub struct HostCredential {
+pub(crate) struct HostCredential {
     host: Pattern,
     may_go_in_the_clear: bool,
     header: HeaderName,
@@ -58,7 +58,7 @@ impl HostCredential {
     }
 }
 
-pub async fn serve(call: &mut Call, place: &Place, url: Url) -> Result<(), Refusal> {
+pub(crate) async fn serve(call: &mut Call, place: &Place, url: Url) -> Result<(), Refusal> {
     let shared = call.shared.clone();
     let routes = &shared.routes;
     if call.cut.run_until_cancelled(is_an_upstream(routes, place)).await == Some(true) {

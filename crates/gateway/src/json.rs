@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::limits::JSON_VALUES_MAX;
 
 /// Refuses a key that is given twice, since an upstream might read the other one.
-pub fn strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
+pub(crate) fn strict(bytes: &[u8]) -> Result<Value, serde_json::Error> {
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     let value = Strict(&Cell::new(JSON_VALUES_MAX)).deserialize(&mut reader)?;
     reader.end().map(|()| value)
@@ -68,12 +68,12 @@ impl<'de> Visitor<'de> for Strict<'_> {
 }
 
 /// What is left of a key for a reader that ignores case, as Go's does, or underscores, as Google's does.
-pub fn folded(key: &str) -> String {
+pub(crate) fn folded(key: &str) -> String {
     if key.is_ascii() { key.to_ascii_lowercase() } else { key.to_uppercase().to_lowercase() }.replace('_', "")
 }
 
 /// The value under one of `spellings`, or null. `Err` is a key that some readers take for it and others do not.
-pub fn field<'a>(object: &'a Value, spellings: &[&str]) -> Result<&'a Value, &'a str> {
+pub(crate) fn field<'a>(object: &'a Value, spellings: &[&str]) -> Result<&'a Value, &'a str> {
     let (name, mut found) = (folded(spellings[0]), None);
     for (key, value) in object.as_object().into_iter().flatten().filter(|(key, _)| folded(key) == name) {
         if !spellings.contains(&key.as_str()) || found.replace(value).is_some() {
@@ -84,7 +84,7 @@ pub fn field<'a>(object: &'a Value, spellings: &[&str]) -> Result<&'a Value, &'a
 }
 
 /// A list's items. Any other value stands for a list of one, as in Google's APIs.
-pub fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(items) => items,
@@ -93,7 +93,7 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 /// Sets the value at `path`, making objects on the way. The order of keys matters to schemas and caches, so it is kept.
-pub fn with(text: &[u8], path: &[&str], value: &Value) -> Vec<u8> {
+pub(crate) fn with(text: &[u8], path: &[&str], value: &Value) -> Vec<u8> {
     let Some((name, deeper)) = path.split_first() else { return value.to_string().into() };
     let Entries(entries) = serde_json::from_slice(text).unwrap_or(Entries(Vec::new()));
     let mut entries: Vec<_> = entries.iter().map(|(key, raw)| (key.as_str(), raw.get().as_bytes())).collect();

@@ -7,34 +7,34 @@ use bytes::Bytes;
 use holdback_protocol::trajectory::PART_BYTES_MAX;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-pub const CONNECTIONS_MAX: usize = 256;
+pub(crate) const CONNECTIONS_MAX: usize = 256;
 /// A call outlives its connection if the agent hangs up.
-pub const CALLS_MAX: usize = 256;
-pub const HEAD_BYTES_MAX: usize = 64 << 10;
-pub const REQUEST_BYTES_MAX: usize = 32 << 20;
+pub(crate) const CALLS_MAX: usize = 256;
+pub(crate) const HEAD_BYTES_MAX: usize = 64 << 10;
+pub(crate) const REQUEST_BYTES_MAX: usize = 32 << 20;
 /// A reply that is metered must fit in its step.
-pub const REPLY_BYTES_MAX: usize = PART_BYTES_MAX;
+pub(crate) const REPLY_BYTES_MAX: usize = PART_BYTES_MAX;
 /// Of an allowed host's reply, which may be of any size.
-pub const KEPT_BYTES_MAX: usize = 1 << 20;
+pub(crate) const KEPT_BYTES_MAX: usize = 1 << 20;
 /// Of all requests and replies together.
-pub const HELD_BYTES_MAX: usize = 512 << 20;
-pub const JSON_VALUES_MAX: usize = 500_000;
-pub const BATCH_MAX: usize = 1000;
+pub(crate) const HELD_BYTES_MAX: usize = 512 << 20;
+pub(crate) const JSON_VALUES_MAX: usize = 500_000;
+pub(crate) const BATCH_MAX: usize = 1000;
 
 /// For a request's head to come, for its body to come, and for the agent to take a piece of a reply.
-pub const AGENT_WAIT_MAX: Duration = Duration::from_secs(120);
-pub const CONNECT_WAIT_MAX: Duration = Duration::from_secs(30);
+pub(crate) const AGENT_WAIT_MAX: Duration = Duration::from_secs(120);
+pub(crate) const CONNECT_WAIT_MAX: Duration = Duration::from_secs(30);
 /// A model that reasons and does not stream is silent for long.
-pub const UPSTREAM_SILENCE_MAX: Duration = Duration::from_secs(20 * 60);
-pub const RECEIPT_WAIT_MAX: Duration = Duration::from_secs(120);
+pub(crate) const UPSTREAM_SILENCE_MAX: Duration = Duration::from_secs(20 * 60);
+pub(crate) const RECEIPT_WAIT_MAX: Duration = Duration::from_secs(120);
 /// For the calls in flight, once the agent has gone.
-pub const SETTLE_WAIT_MAX: Duration = Duration::from_secs(5);
+pub(crate) const SETTLE_WAIT_MAX: Duration = Duration::from_secs(5);
 
 /// The memory that all bodies share.
-pub struct Memory(Arc<Semaphore>);
+pub(crate) struct Memory(Arc<Semaphore>);
 
 /// A body, which takes its bytes from [`Memory`] and gives them back when it is dropped.
-pub struct Held {
+pub(crate) struct Held {
     bytes: Vec<u8>,
     most: usize,
     memory: Arc<Semaphore>,
@@ -42,7 +42,7 @@ pub struct Held {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum NoRoom {
+pub(crate) enum NoRoom {
     TooLong,
     MemoryFull,
 }

@@ -33,7 +33,7 @@ const TLS_HANDSHAKE: u8 = 0x16;
 /// Clients read no answer until they have sent their body, so one that is too long is read on for a while.
 const DISCARDED_BYTES_MAX: usize = 4 * REQUEST_BYTES_MAX;
 
-pub async fn serve(shared: &Arc<Shared>, listener: std::net::TcpListener) -> io::Result<Infallible> {
+pub(crate) async fn serve(shared: &Arc<Shared>, listener: std::net::TcpListener) -> io::Result<Infallible> {
     listener.set_nonblocking(true)?;
     let (own_port, listener) = (listener.local_addr()?.port(), TcpListener::from_std(listener)?);
     let mut connections = JoinSet::new();

@@ -36,14 +36,14 @@ const HOP_BY_HOP: [&str; 9] = [
     "upgrade",
 ];
 
-pub struct Outbound {
+pub(crate) struct Outbound {
     pub may_be_private: bool,
     roots: Option<Vec<Certificate>>,
     /// For HTTP and for HTTPS. Each is made when first used, since loading the system's authorities is slow.
     clients: [OnceLock<Result<Client, String>>; 2],
 }
 
-pub struct Outgoing<'a> {
+pub(crate) struct Outgoing<'a> {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
@@ -54,14 +54,14 @@ pub struct Outgoing<'a> {
     pub is_read: bool,
 }
 
-pub enum Failure {
+pub(crate) enum Failure {
     /// Nothing was sent.
     Unsent(Refusal),
     /// The request may have arrived, and the reply is missing or not whole.
     Broken(Refusal),
 }
 
-pub struct Reply {
+pub(crate) struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     response: reqwest::Response,
@@ -72,18 +72,18 @@ pub struct Reply {
     cut: CancellationToken,
 }
 
-pub fn broken(why: impl AsRef<str>) -> Refusal {
+pub(crate) fn broken(why: impl AsRef<str>) -> Refusal {
     Refusal::new(StatusCode::BAD_GATEWAY, "upstream_failed", format!("The upstream failed: {}", why.as_ref()))
 }
 
-pub fn keep(held: &mut Held, piece: &[u8]) -> Result<(), Refusal> {
+pub(crate) fn keep(held: &mut Held, piece: &[u8]) -> Result<(), Refusal> {
     held.push(piece).map_err(|no_room| match no_room {
         NoRoom::TooLong => broken("its reply is too long to record"),
         NoRoom::MemoryFull => broken("its reply does not fit beside the others in flight"),
     })
 }
 
-pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
+pub(crate) fn drop_hop_by_hop(headers: &mut HeaderMap) {
     let named = headers.get_all(CONNECTION).iter().flat_map(|it| it.to_str().unwrap_or_default().split(','));
     let named: Vec<String> = named.map(|name| name.trim().to_ascii_lowercase()).collect();
     for name in named.iter().map(String::as_str).chain(HOP_BY_HOP) {

@@ -11,21 +11,21 @@ use crate::answer::{Body, whole};
 const QUOTED_CHARS_MAX: usize = 80;
 
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     pub status: StatusCode,
     pub code: &'static str,
     pub why: String,
 }
 
 #[derive(Clone, Copy)]
-pub enum Shape {
+pub(crate) enum Shape {
     Model(Vendor),
     Rpc,
     Text,
 }
 
 /// The agent's words, cut to fit in a message.
-pub fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     format!(
         "`{}`",
         holdback_protocol::text::printable(&text.chars().take(QUOTED_CHARS_MAX).collect::<String>())

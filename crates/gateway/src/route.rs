@@ -14,9 +14,9 @@ use crate::refusal::{Refusal, Shape, quoted};
 use crate::secrets::{self, Secrets};
 use crate::{Config, Problem, model};
 
-pub const RPC_PATH: &str = "/rpc";
+pub(crate) const RPC_PATH: &str = "/rpc";
 
-pub struct Routes {
+pub(crate) struct Routes {
     models: [Option<Destination>; 3],
     pub rpc: Option<Destination>,
     pub hosts: Vec<Pattern>,
@@ -26,14 +26,14 @@ pub struct Routes {
 }
 
 /// An upstream that has been checked.
-pub struct Destination {
+pub(crate) struct Destination {
     pub url: Url,
     pub place: Place,
     pub key: Option<(HeaderName, HeaderValue)>,
     pub secrets: Secrets,
 }
 
-pub enum Route {
+pub(crate) enum Route {
     /// The path is what follows the API's base URL.
     Model {
         vendor: Vendor,
@@ -165,7 +165,7 @@ impl Routes {
 }
 
 /// The URL without its user, its query, and whatever secret they hold.
-pub fn shown(url: &Url) -> String {
+pub(crate) fn shown(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
 }
 

@@ -15,7 +15,7 @@ const SECRET_BYTES_MIN: usize = 8;
 const URL_SECRET_BYTES_MIN: usize = 16;
 
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<[Finder<'static>]>);
+pub(crate) struct Secrets(Arc<[Finder<'static>]>);
 
 impl Secrets {
     /// Each value is masked as it is, and as servers echo it: escaped for JSON or a URL, or in base64.
@@ -63,7 +63,7 @@ impl Secrets {
 }
 
 /// What in an upstream's URL may be a secret. The path of a node's URL often is.
-pub fn in_url(url: &Url, path_too: bool) -> Vec<String> {
+pub(crate) fn in_url(url: &Url, path_too: bool) -> Vec<String> {
     let path = url.path().split('/').filter(|_| path_too).map(str::to_owned);
     let query =
         url.query_pairs().filter(|(name, _)| name != "api-version").map(|(_, value)| value.into_owned());
@@ -79,7 +79,7 @@ pub fn in_url(url: &Url, path_too: bool) -> Vec<String> {
 }
 
 /// Masks a body that comes in pieces.
-pub struct Masker {
+pub(crate) struct Masker {
     secrets: Secrets,
     tail: Vec<u8>,
 }

@@ -9,13 +9,13 @@ use crate::refusal::{Refusal, quoted};
 /// A step holds the method in the clear.
 const METHOD_BYTES_MAX: usize = 20;
 
-pub struct Tunnel {
+pub(crate) struct Tunnel {
     pub scheme: &'static str,
     pub place: Place,
 }
 
 /// What a request asks for.
-pub struct Target {
+pub(crate) struct Target {
     /// None if it is the gateway itself.
     pub beyond: Option<Tunnel>,
     pub path: String,
@@ -73,11 +73,11 @@ impl Target {
     }
 }
 
-pub fn is_own(place: &Place, own_port: u16) -> bool {
+pub(crate) fn is_own(place: &Place, own_port: u16) -> bool {
     place.port == own_port && ["127.0.0.1", "localhost"].contains(&place.host.as_str())
 }
 
-pub fn not_a_host(authority: &str) -> Refusal {
+pub(crate) fn not_a_host(authority: &str) -> Refusal {
     Refusal::malformed(format!("{} is not a host and port", quoted(authority)))
 }
 

@@ -16,9 +16,9 @@ const UNKNOWN_LIMITS: ModelLimits = ModelLimits { context: 1 << 20, output: 128_
 /// Servers refuse a cap above the model's own, so one that is added for such a model is no higher than this.
 const UNKNOWN_CAP_MAX: u64 = 8192;
 /// Far above any call, and exact in JSON even when many are added.
-pub const TOKENS_MAX: u64 = 1 << 40;
+pub(super) const TOKENS_MAX: u64 = 1 << 40;
 
-pub struct Bound<'a> {
+pub(super) struct Bound<'a> {
     request: &'a Request,
     rates: &'a Rates,
     is_known: bool,

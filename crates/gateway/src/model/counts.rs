@@ -14,7 +14,7 @@ const COUNT_PATH_BYTES_MAX: usize = 100;
 
 /// The greatest value of each count, by its path. All the APIs give running totals.
 #[derive(Default)]
-pub struct Counts(BTreeMap<String, u64>);
+pub(super) struct Counts(BTreeMap<String, u64>);
 
 impl Counts {
     pub fn add(&mut self, usage: &Value) {

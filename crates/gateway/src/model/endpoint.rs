@@ -11,7 +11,7 @@ use crate::refusal::{Refusal, quoted};
 const PASSED_QUERY: [&str; 8] =
     ["after", "after_id", "alt", "before_id", "beta", "limit", "pageSize", "pageToken"];
 
-pub enum Endpoint {
+pub(super) enum Endpoint {
     Metered(Api),
     Free,
 }
@@ -66,7 +66,7 @@ impl Endpoint {
     }
 }
 
-pub fn pass_query(query: &str, url: &mut Url) {
+pub(super) fn pass_query(query: &str, url: &mut Url) {
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         if PASSED_QUERY.contains(&&*name) && (name != "alt" || value == "sse") {
             url.query_pairs_mut().append_pair(&name, &value);

@@ -16,7 +16,7 @@ fn event_end(stream: &[u8], from: usize) -> Option<usize> {
 }
 
 /// The data of each event, the last one too if it is not closed.
-pub fn all_data(mut stream: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
+pub(super) fn all_data(mut stream: &[u8]) -> impl Iterator<Item = Cow<'_, [u8]>> {
     std::iter::from_fn(move || {
         let event = stream.split_off(..event_end(stream, 0).unwrap_or(stream.len()))?;
         (!event.is_empty()).then(|| data(event))
@@ -39,7 +39,7 @@ fn data(event: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// Follows a reply as it grows.
-pub struct Relay {
+pub(super) struct Relay {
     /// If not, every byte is passed as it comes.
     pub is_events: bool,
     hides_usage: bool,

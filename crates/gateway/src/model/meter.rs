@@ -10,12 +10,12 @@ use crate::prices;
 /// No answer came, or a proxy on the way gave up. The model may have worked all the same.
 const LOST: [u16; 5] = [0, 502, 504, 520, 524];
 
-pub fn metered_again(api: Api, status: u16, parts: &Parts, table: &PriceTable) -> Option<Deed> {
+pub(crate) fn metered_again(api: Api, status: u16, parts: &Parts, table: &PriceTable) -> Option<Deed> {
     let url = str::from_utf8(parts.get(&Part::Url)?).ok()?;
     Some(meter(&Request::screened(api, url, parts.get(&Part::Request)?).ok()?, status, parts, table))
 }
 
-pub fn meter(request: &Request, status: u16, parts: &Parts, table: &PriceTable) -> Deed {
+pub(super) fn meter(request: &Request, status: u16, parts: &Parts, table: &PriceTable) -> Deed {
     let api = request.api;
     let report = Report::of(api, parts.get(&Part::Response).map_or(&[], Vec::as_slice));
     let rates = |listed| table.rates(listed).unwrap_or(&table.unknown);

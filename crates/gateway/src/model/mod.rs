@@ -17,7 +17,7 @@ use hyper::{Method, StatusCode};
 use self::bound::Bound;
 use self::endpoint::Endpoint;
 use self::events::Relay;
-pub use self::meter::metered_again;
+pub(crate) use self::meter::metered_again;
 use self::request::Request;
 use self::trip::Trip;
 use crate::gateway::{Call, exchange};
@@ -25,11 +25,11 @@ use crate::refusal::Refusal;
 use crate::vendor::Vendor;
 use crate::{json, prices, route};
 
-pub fn serves(vendor: Vendor, method: &Method, path: &str) -> bool {
+pub(crate) fn serves(vendor: Vendor, method: &Method, path: &str) -> bool {
     Endpoint::of(vendor, method, path).is_ok()
 }
 
-pub async fn serve(call: &mut Call, vendor: Vendor, path: &str, query: &str) -> Result<(), Refusal> {
+pub(crate) async fn serve(call: &mut Call, vendor: Vendor, path: &str, query: &str) -> Result<(), Refusal> {
     let shared = call.shared.clone();
     let upstream = shared.routes.model(vendor).ok_or_else(|| {
         let (name, variable) = (vendor.name(), vendor.key_variables()[0]);

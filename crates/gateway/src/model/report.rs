@@ -51,7 +51,7 @@ struct Choice {
     index: Value,
 }
 
-pub fn is_last(data: &[u8]) -> bool {
+pub(super) fn is_last(data: &[u8]) -> bool {
     let may_be = [b"_stop\"".as_slice(), b"\"usage\":{", b"\"usage\": {"];
     data == DONE
         || (may_be.iter().any(|sign| memchr::memmem::find(data, sign).is_some())
@@ -59,7 +59,7 @@ pub fn is_last(data: &[u8]) -> bool {
 }
 
 /// Is it the chunk that `include_usage` adds?
-pub fn is_usage_alone(data: &[u8]) -> bool {
+pub(super) fn is_usage_alone(data: &[u8]) -> bool {
     serde_json::from_slice(data).is_ok_and(|message: Message| message.is_usage_alone())
 }
 
@@ -74,7 +74,7 @@ impl Message<'_> {
 }
 
 #[derive(Default)]
-pub struct Report {
+pub(super) struct Report {
     counts: Counts,
     pub model: Option<String>,
     pub tier: Option<&'static str>,

@@ -13,9 +13,9 @@ const MODEL_BYTES_MAX: usize = 200;
 const PLAIN_TIERS: [&str; 9] =
     ["auto", "default", "flex", "global", "on_demand", "scale", "standard", "standard_only", "unspecified"];
 /// The least that Anthropic takes as a budget for thinking, which must also be below the cap.
-pub const THINKING_TOKENS_MIN: u64 = 1024;
+pub(super) const THINKING_TOKENS_MIN: u64 = 1024;
 
-pub struct Request {
+pub(super) struct Request {
     pub api: Api,
     pub model: String,
     /// Those that cost more.

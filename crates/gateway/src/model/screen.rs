@@ -8,7 +8,7 @@ use crate::refusal::{Refusal, quoted};
 
 /// What a request holds besides text.
 #[derive(Default)]
-pub struct Contents {
+pub(super) struct Contents {
     /// It has documents, or context that the provider keeps, so its size does not bound its tokens.
     pub is_opaque: bool,
     pub images: u64,
@@ -20,7 +20,7 @@ pub struct Contents {
 }
 
 /// Keys are compared as [`folded`] leaves them, so that no spelling slips by.
-pub fn screen(vendor: Vendor, body: &Value) -> Result<Contents, Refusal> {
+pub(super) fn screen(vendor: Vendor, body: &Value) -> Result<Contents, Refusal> {
     let options = body.as_object().ok_or_else(|| Refusal::malformed("The body is not a JSON object"))?;
     for (key, value) in options.iter().filter(|(_, value)| is_set(value)) {
         check_option(key, value)?;
@@ -30,7 +30,7 @@ pub fn screen(vendor: Vendor, body: &Value) -> Result<Contents, Refusal> {
     Ok(screen.contents)
 }
 
-pub fn check_model(model: &str) -> Result<(), Refusal> {
+pub(super) fn check_model(model: &str) -> Result<(), Refusal> {
     let name = model.to_ascii_lowercase();
     if name.split(['-', ':', '/']).any(|word| ["search", "online", "sonar"].contains(&word))
         || name.contains("deep-research")

@@ -30,7 +30,7 @@ const PASSED_HEADERS: [&str; 8] = [
 /// For a stream to close after its last event, so that its connection can be used again.
 const CLOSE_WAIT_MAX: Duration = Duration::from_millis(250);
 
-pub struct Trip<'a> {
+pub(super) struct Trip<'a> {
     pub vendor: Vendor,
     pub upstream: &'a Destination,
     pub url: Url,

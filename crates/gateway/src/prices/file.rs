@@ -20,7 +20,7 @@ const EXAMPLE: &str =
 
 type Item<'a> = Spanned<DeValue<'a>>;
 
-pub fn lay_over(table: &mut PriceTable, bytes: &[u8]) -> Result<(), Problem> {
+pub(super) fn lay_over(table: &mut PriceTable, bytes: &[u8]) -> Result<(), Problem> {
     if bytes.len() > FILE_BYTES_MAX {
         return Err(Problem::new("The price file is larger than 1 MiB", "List only the models that you use"));
     }
@@ -36,7 +36,7 @@ pub fn lay_over(table: &mut PriceTable, bytes: &[u8]) -> Result<(), Problem> {
 }
 
 /// It alone gives each model's `limits` too.
-pub fn built_in(text: &str) -> Result<PriceTable, Problem> {
+pub(super) fn built_in(text: &str) -> Result<PriceTable, Problem> {
     let file = File { text, also_in_a_model: &["long_context", "limits"] };
     let top = file.parse()?;
     let unknown = file.rates(file.required(&top, "unknown")?, &[])?;

@@ -23,18 +23,18 @@ pub fn price_table(overrides: Option<&[u8]>) -> Result<PriceTable, Problem> {
 }
 
 /// The model's name in the table, followed by `@TIER` for each of `tiers`.
-pub fn listed<'a>(table: &'a PriceTable, model: &str, tiers: &[String]) -> Option<&'a str> {
+pub(crate) fn listed<'a>(table: &'a PriceTable, model: &str, tiers: &[String]) -> Option<&'a str> {
     let name = spellings(model).into_iter().find(|name| table.models.contains_key(name));
     let name =
         tiers.iter().fold(name.unwrap_or_else(|| model.to_owned()), |name, tier| format!("{name}@{tier}"));
     table.models.get_key_value(&name).map(|(name, _)| name.as_str())
 }
 
-pub fn limits(table: &PriceTable, model: &str) -> Option<ModelLimits> {
+pub(crate) fn limits(table: &PriceTable, model: &str) -> Option<ModelLimits> {
     spellings(model).iter().find_map(|name| table.limits.get(name)).copied()
 }
 
-pub fn is_openais(model: &str) -> bool {
+pub(crate) fn is_openais(model: &str) -> bool {
     let name = bare(model);
     name.starts_with("gpt-") || name.strip_prefix('o').is_some_and(|rest| rest.starts_with(char::is_numeric))
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::json;
 use crate::refusal::Refusal;
 
-pub struct Transaction {
+pub(super) struct Transaction {
     pub hash: B256,
     /// Leaves out a rollup's fee for its data, which no transaction limits.
     pub wei_max: u128,
@@ -71,7 +71,7 @@ impl Transaction {
     }
 }
 
-pub fn metered_again(parts: &Parts) -> Option<Deed> {
+pub(crate) fn metered_again(parts: &Parts) -> Option<Deed> {
     let request = json::strict(parts.get(&Part::Request)?).ok()?;
     Some(Transaction::of(&request["params"]).ok()?.deed(parts.get(&Part::Response)?))
 }

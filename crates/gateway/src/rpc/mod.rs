@@ -9,8 +9,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::gas::Transaction;
-pub use self::gas::metered_again;
-pub use self::node::Sent;
+pub(crate) use self::gas::metered_again;
+pub(crate) use self::node::Sent;
 use self::node::{Node, json_headers};
 use crate::answer::whole;
 use crate::gateway::Call;
@@ -50,7 +50,7 @@ fn kind(request: &Value) -> Result<Kind, Refusal> {
     }
 }
 
-pub async fn serve(call: &mut Call) -> Result<(), Refusal> {
+pub(crate) async fn serve(call: &mut Call) -> Result<(), Refusal> {
     let (shared, body) = (call.shared.clone(), call.body.clone());
     let node = Node::of(&shared)?;
     if call.method != Method::POST {

@@ -29,18 +29,18 @@ const LOOKUP_WAIT_MAX: Duration = Duration::from_secs(10);
 /// The transactions that are charged, or will be. It is locked while one is sent, so that of two copies that come at
 /// once the one that the node takes is the one that is charged.
 #[derive(Default)]
-pub struct Sent(Mutex<HashSet<B256>>);
+pub(crate) struct Sent(Mutex<HashSet<B256>>);
 
-pub fn json_headers() -> HeaderMap {
+pub(super) fn json_headers() -> HeaderMap {
     HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))])
 }
 
-pub struct Node<'a> {
+pub(super) struct Node<'a> {
     shared: &'a Arc<Shared>,
     upstream: &'a Destination,
 }
 
-pub type Passed = Result<(StatusCode, Bytes), Failure>;
+pub(super) type Passed = Result<(StatusCode, Bytes), Failure>;
 
 impl<'a> Node<'a> {
     pub fn of(shared: &'a Arc<Shared>) -> Result<Self, Refusal> {
