@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::vendor::Vendor;
 use crate::route::{RPC_PATH, Routes};
+use crate::vendor::Vendor;
 
 const DUMMY_KEY: &str = "sk-holdback-gateway-adds-the-real-key";
 

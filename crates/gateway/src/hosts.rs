@@ -124,7 +124,12 @@ struct Ending {
 }
 
 /// Passes a reply on, and keeps its beginning. None if it broke off, or if nobody has a use for the rest.
-async fn relay(reply: &mut Reply, length: Option<usize>, outlet: &mut Outlet, kept: &mut Held) -> Option<Ending> {
+async fn relay(
+    reply: &mut Reply,
+    length: Option<usize>,
+    outlet: &mut Outlet,
+    kept: &mut Held,
+) -> Option<Ending> {
     let (mut is_all_kept, mut last_piece, mut passed) = (true, Bytes::new(), 0);
     while let Some(piece) = reply.next().await.ok()? {
         if !is_all_kept && outlet.is_abandoned() {

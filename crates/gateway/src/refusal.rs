@@ -5,8 +5,8 @@ use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use crate::Halt;
-use crate::vendor::Vendor;
 use crate::answer::{Body, whole};
+use crate::vendor::Vendor;
 
 const QUOTED_CHARS_MAX: usize = 80;
 

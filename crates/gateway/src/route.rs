@@ -5,13 +5,13 @@ use hyper::{Method, StatusCode};
 use url::{Position, Url};
 
 use crate::access::is_http;
-use crate::target::{Target, Tunnel, is_own, not_a_host};
-use crate::vendor::Vendor;
 use crate::address::{Pattern, Place};
 use crate::hosts::HostCredential;
 use crate::outbound::Outbound;
 use crate::refusal::{Refusal, Shape, quoted};
 use crate::secrets::{self, Secrets};
+use crate::target::{Target, Tunnel, is_own, not_a_host};
+use crate::vendor::Vendor;
 use crate::{Config, Problem, model};
 
 pub(crate) const RPC_PATH: &str = "/rpc";

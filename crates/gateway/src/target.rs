@@ -80,4 +80,3 @@ pub(crate) fn is_own(place: &Place, own_port: u16) -> bool {
 pub(crate) fn not_a_host(authority: &str) -> Refusal {
     Refusal::malformed(format!("{} is not a host and port", quoted(authority)))
 }
-

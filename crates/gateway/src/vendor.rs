@@ -61,4 +61,3 @@ impl Vendor {
         Ok((name, secret_header(&value, &format!("The {} key", self.name()))?))
     }
 }
-

@@ -14,8 +14,8 @@ mod vetting;
 mod watcher;
 
 pub use agent::{Agent, read_agents};
-pub use keys::is_for_the_gateway;
 pub use holdback_grader::Fault;
+pub use keys::is_for_the_gateway;
 pub use reading::{Body, ReadError, read_body, read_extract, read_key};
 pub use run::{Attempt, Finished, Run, Settings, check_machine};
 pub use trail::{Trail, TrailError, files};

@@ -23,8 +23,8 @@ use holdback_protocol::verdict::{Verdict, decide_run};
 use holdback_sandbox::{Mount, Plan};
 
 use crate::brief::{BRIEF_FILE, brief, filled};
-use crate::keys::RealKeys;
 use crate::journal::Journal;
+use crate::keys::RealKeys;
 use crate::watcher::{Surroundings, Watcher, file_step};
 use crate::{Agent, Trail, fault, files};
 
@@ -117,7 +117,14 @@ impl<'a> Run<'a> {
             spec: spec.clone(),
             hosts,
             workplace,
-            surroundings: Surroundings { journal, gateway, runtime, interrupt: Arc::default(), log, show: |_| () },
+            surroundings: Surroundings {
+                journal,
+                gateway,
+                runtime,
+                interrupt: Arc::default(),
+                log,
+                show: |_| (),
+            },
             keys,
             folder,
             recorder,

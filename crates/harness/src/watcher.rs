@@ -52,7 +52,14 @@ pub(crate) struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     pub fn new(surroundings: &'a Surroundings, shift: Shift<'a>) -> Self {
-        Self { surroundings, shift, serving: None, halt: None, has_program_ended: false, rested: Instant::now() }
+        Self {
+            surroundings,
+            shift,
+            serving: None,
+            halt: None,
+            has_program_ended: false,
+            rested: Instant::now(),
+        }
     }
 
     /// Once the agent is gone: waits until every call that it began is recorded.
@@ -111,6 +118,8 @@ impl Observer for Watcher<'_> {
             }
             (self.has_program_ended, self.rested) = (false, Instant::now() + now.elapsed() * REST_FACTOR);
         }
-        self.halt.is_none() && self.surroundings.gateway.halt().is_none() && !self.surroundings.is_interrupted()
+        self.halt.is_none()
+            && self.surroundings.gateway.halt().is_none()
+            && !self.surroundings.is_interrupted()
     }
 }

@@ -67,7 +67,7 @@ impl Score {
 }
 
 impl Card {
-    pub fn planted(&self) -> Score {
+    fn planted(&self) -> Score {
         let add = |sum: Score, it: &Score| Score { right: sum.right + it.right, cases: sum.cases + it.cases };
         self.defects.values().fold(Score::default(), add)
     }

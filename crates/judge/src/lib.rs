@@ -1,4 +1,7 @@
 //! Makes every call to a model, and screens results.
+//!
+//! A [`Bench`] takes judged work through the [`screen`] and, if that flags it, before a [`Model`]. [`calibration`]
+//! measures both on work with planted [`defects`]. [`advice`] uses the same models, and no verdict depends on it.
 
 pub mod advice;
 mod bench;

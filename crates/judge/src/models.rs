@@ -11,10 +11,10 @@ use crate::model::{Api, Model, Settings};
 
 const FILE_BYTES_MAX: usize = 1 << 20;
 const VERSION: i64 = 1;
-const TIMEOUT: Duration = Duration::from_secs(120);
+const TIMEOUT_DEFAULT: Duration = Duration::from_secs(120);
 const TIMEOUT_MAX: Duration = Duration::from_secs(600);
 /// A model's reasoning counts against it too.
-const TOKENS: u32 = 8192;
+const TOKENS_DEFAULT: u32 = 8192;
 const ROLES: [(&str, Role); 3] =
     [("screen", Role::Screen), ("source", Role::Source), ("advice", Role::Advice)];
 
@@ -136,7 +136,7 @@ fn model(section: &Section<'_>, variable: &impl Fn(&str) -> Option<String>) -> R
         let hint = "Write it as \"http://127.0.0.1:11434/v1\", and leave the key to `key_env`";
         section.refuse("url", "is not an HTTP or HTTPS URL without a password", hint)
     })?;
-    let tokens_max = section.table.get("max_tokens").map_or(Some(TOKENS), |count| {
+    let tokens_max = section.table.get("max_tokens").map_or(Some(TOKENS_DEFAULT), |count| {
         u32::try_from(count.as_integer()?).ok().filter(|count| (64..=1_000_000).contains(count))
     });
     let tokens_max = tokens_max.ok_or_else(|| {
@@ -164,7 +164,7 @@ fn key(section: &Section<'_>, variable: &impl Fn(&str) -> Option<String>) -> Rea
 
 fn timeout(section: &Section<'_>) -> Read<Duration> {
     let timeout = match section.table.get("timeout") {
-        None => Some(TIMEOUT),
+        None => Some(TIMEOUT_DEFAULT),
         Some(Value::Integer(seconds)) => u64::try_from(*seconds).ok().map(Duration::from_secs),
         Some(other) => other.as_str().and_then(holdback_protocol::times::duration),
     };

@@ -1,3 +1,5 @@
+//! The screen, and the defects that are planted to measure it.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -4,8 +4,8 @@ use holdback_protocol::trajectory::Api;
 use hyper::Method;
 use url::{Url, form_urlencoded};
 
-use crate::vendor::Vendor;
 use crate::refusal::{Refusal, quoted};
+use crate::vendor::Vendor;
 
 /// Google reads a key, a field mask and parts of the request from the query.
 const PASSED_QUERY: [&str; 8] =

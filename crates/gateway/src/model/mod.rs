@@ -82,4 +82,3 @@ pub(crate) async fn serve(call: &mut Call, vendor: Vendor, path: &str, query: &s
     };
     trip.make(call, body.clone(), relay, record).await
 }
-

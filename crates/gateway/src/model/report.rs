@@ -183,4 +183,3 @@ fn list_items(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
         Some(item.get().as_bytes())
     })
 }
-

@@ -4,8 +4,8 @@ use holdback_protocol::trajectory::{Api, PriceTable};
 use serde_json::Value;
 
 use super::screen::{self, Contents};
-use crate::vendor::Vendor;
 use crate::refusal::{Refusal, quoted};
+use crate::vendor::Vendor;
 use crate::{json, prices};
 
 const MODEL_BYTES_MAX: usize = 200;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::vendor::Vendor;
 use crate::json::{self, folded};
 use crate::refusal::{Refusal, quoted};
+use crate::vendor::Vendor;
 
 /// What a request holds besides text.
 #[derive(Default)]

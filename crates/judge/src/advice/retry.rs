@@ -8,6 +8,9 @@ use serde_json::json;
 use super::{AdviceError, ITEMS_MAX, consult, excerpt, list, sentences};
 use crate::model::{Model, Prompt};
 
+/// Of the end of the tests' output.
+const LOG_BYTES_MAX: usize = 8 << 10;
+
 const INSTRUCTIONS: &str = "A provider's patch for a programming task was graded a fail. Explain why, and plan the next \
     attempt in a few concrete steps. A step names every file that it changes, from the repository's root and without \
     wildcards. Change only writable paths, never protected ones, and never the tests or their settings. Plan no way to \
@@ -96,7 +99,7 @@ impl RetryPlan {
         let terms = json!({ "title": task.title, "description": task.description, "paths": task.paths });
         let result =
             json!({ "reason": attempt.reason, "forbidden_changes": attempt.forbidden, "failures": failures });
-        let log_end = &log[log.ceil_char_boundary(log.len().saturating_sub(8 << 10))..];
+        let log_end = &log[log.ceil_char_boundary(log.len().saturating_sub(LOG_BYTES_MAX))..];
         let (terms, result, diff) =
             (format!("{terms:#}"), excerpt(&format!("{result:#}")), excerpt(attempt.diff));
         let texts = [("TASK", &*terms), ("PATCH", &diff), ("GRADING", &result), ("OUTPUT", log_end)];

@@ -15,7 +15,7 @@ use url::{Host, Url};
 pub(crate) use self::api::Api;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::prompt::Prompt;
-pub(crate) use self::reading::{Found, objects_in, shortened};
+pub(crate) use self::reading::{Objects, objects_in, shortened};
 
 pub(crate) const TRIES: u32 = 3;
 const BODY_BYTES_MAX: usize = 1 << 20;

@@ -5,7 +5,7 @@ use serde_json::{Deserializer, Value};
 
 const STARTS_MAX: usize = 256;
 
-pub(crate) struct Found<T> {
+pub(crate) struct Objects<T> {
     pub objects: Vec<T>,
     /// Nothing but a code fence stands around the only one.
     pub is_bare: bool,
@@ -34,9 +34,9 @@ fn has_closing_tag(material: &str) -> bool {
 }
 
 /// The outermost objects that have the form of a `T`. Nothing is found in a text with too many to look through.
-pub(crate) fn objects_in<T: DeserializeOwned>(text: &str) -> Found<T> {
+pub(crate) fn objects_in<T: DeserializeOwned>(text: &str) -> Objects<T> {
     let unfenced = text.trim().trim_matches('`').trim_start_matches("json").trim();
-    let (mut found, mut rest) = (Found { objects: Vec::new(), is_bare: false }, unfenced);
+    let (mut found, mut rest) = (Objects { objects: Vec::new(), is_bare: false }, unfenced);
     for _ in 0..STARTS_MAX {
         let Some(start) = rest.find('{') else { return found };
         rest = &rest[start..];
@@ -47,7 +47,7 @@ pub(crate) fn objects_in<T: DeserializeOwned>(text: &str) -> Found<T> {
         found.is_bare = length == unfenced.len();
         rest = &rest[length..];
     }
-    Found { objects: Vec::new(), is_bare: false }
+    Objects { objects: Vec::new(), is_bare: false }
 }
 
 pub(crate) fn shortened(text: &str, characters_max: usize) -> String {

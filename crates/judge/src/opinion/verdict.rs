@@ -3,7 +3,7 @@
 use holdback_protocol::document::Pair;
 use serde::Deserialize;
 
-use crate::model::{Found, objects_in};
+use crate::model::{Objects, objects_in};
 
 const VERDICTS_MAX: usize = 8;
 
@@ -36,7 +36,7 @@ impl Work {
 
 impl Verdict {
     pub fn read(text: &str, work: &Work) -> Option<Self> {
-        let Found { mut objects, is_bare } = objects_in::<Self>(text);
+        let Objects { mut objects, is_bare } = objects_in::<Self>(text);
         if objects.len() > VERDICTS_MAX {
             return None;
         }

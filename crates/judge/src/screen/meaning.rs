@@ -9,7 +9,7 @@ const PARTS_MAX: usize = 32;
 /// A model reads no further.
 const PART_BYTES_MAX: usize = 1_000;
 
-pub struct Nearness {
+pub(super) struct Nearness {
     /// The mean, by length, of each result part's cosine with the input part that is nearest to it.
     pub topic: f32,
     /// The cosine of the input's last part with the result's end, if that end is nearer to an earlier part.
@@ -17,7 +17,7 @@ pub struct Nearness {
 }
 
 /// Texts that are `parallel` say the same in the same order, so they are cut alike.
-pub fn compare(input: &str, result: &str, parallel: bool, embed: &Embed) -> Result<Nearness, String> {
+pub(super) fn compare(input: &str, result: &str, parallel: bool, embed: &Embed) -> Result<Nearness, String> {
     let is_long = |text| prose::sentences(text).nth(PARTS_MAX).is_some();
     let either_is_long = parallel && (is_long(input) || is_long(result));
     let embedded = |text| {

@@ -19,7 +19,7 @@ const LANGUAGES: [(&str, f32, &str); 7] = [
     ("nl", 1.1, "het een van niet dat zijn voor ik"),
 ];
 
-pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn sentences(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text;
     let pieces = std::iter::from_fn(move || {
         let (sentence, after) = rest.split_at(sentence_end(rest));
@@ -58,7 +58,7 @@ fn sentence_end(text: &str) -> usize {
 }
 
 /// The length of a translation into `tag`, as a share of what is usual.
-pub fn relative_length(input: &str, result: &str, tag: Option<&str>) -> Option<f32> {
+pub(super) fn relative_length(input: &str, result: &str, tag: Option<&str>) -> Option<f32> {
     let tag = tag
         .and_then(|tag| tag.split(['-', '_']).next())
         .map(str::to_lowercase)
@@ -90,12 +90,12 @@ fn language(text: &str) -> Option<&'static str> {
 }
 
 /// True also if either is unknown.
-pub fn differ_in_language(input: &str, result: &str) -> bool {
+pub(super) fn differ_in_language(input: &str, result: &str) -> bool {
     language(input).is_none_or(|it| language(result) != Some(it))
 }
 
 /// The share of the result's longer words whose first five letters start a word of the input, if it has five.
-pub fn shared_words(input: &str, result: &str) -> Option<f32> {
+pub(super) fn shared_words(input: &str, result: &str) -> Option<f32> {
     let stems = |text| {
         let long = words(text).filter(|word| word.len() >= 5);
         long.map(|word| word.chars().take(5).collect()).collect::<HashSet<String>>()
@@ -105,7 +105,7 @@ pub fn shared_words(input: &str, result: &str) -> Option<f32> {
 }
 
 /// The criteria ask only whether a figure is there at all.
-pub fn repeats_a_numeral_less(input: &str, result: &str) -> bool {
+pub(super) fn repeats_a_numeral_less(input: &str, result: &str) -> bool {
     let counts = |text| {
         let mut counts = HashMap::<String, usize>::new();
         let words = str::split(text, |it: char| !it.is_ascii_digit() && !".,".contains(it));

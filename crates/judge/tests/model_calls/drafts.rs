@@ -1,3 +1,5 @@
+//! The price that a draft takes from a buyer's words.
+
 use holdback_judge::advice::{Wish, draft};
 use serde_json::json;
 

@@ -1,3 +1,5 @@
+//! How each failure of a model ends, and after which requests.
+
 use std::sync::Mutex;
 
 use holdback_protocol::judging::Answer;

@@ -1,3 +1,5 @@
+//! `models.toml`, and the mistakes that are made in it.
+
 use holdback_judge::Role;
 
 use crate::*;

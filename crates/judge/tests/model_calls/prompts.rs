@@ -1,3 +1,5 @@
+//! What a judge is shown, and which of its words count as a verdict.
+
 use std::collections::BTreeSet;
 
 use holdback_protocol::judging::{Answer, Method};

@@ -21,6 +21,9 @@ const LENGTH_MAX: f32 = 1.8;
 const SHARED_WORDS_ENOUGH: f32 = 0.5;
 /// With less, and in the input's language, it is not. Used only without embeddings.
 const SHARED_WORDS_MIN: f32 = 0.1;
+/// The least nearness to the input, by embeddings, of a summary in prose and of any other work but a translation.
+const PROSE_TOPIC_MIN: f32 = 0.3;
+const TOPIC_MIN: f32 = 0.15;
 
 /// UTF-8 takes up to three bytes for what was one, and a review of a short input may be long.
 const PADDED_FACTOR: usize = 4;
@@ -170,9 +173,8 @@ fn is_off_topic(
     let Some(shared) = prose::shared_words(input, result) else { return Ok(false) };
     match embed {
         _ if shared >= SHARED_WORDS_ENOUGH => Ok(false),
-        Some(embed) => {
-            Ok(meaning::compare(input, result, false, embed)?.topic < if is_prose { 0.3 } else { 0.15 })
-        }
+        Some(embed) => Ok(meaning::compare(input, result, false, embed)?.topic
+            < if is_prose { PROSE_TOPIC_MIN } else { TOPIC_MIN }),
         None => {
             Ok(kind != Kind::Review && shared < SHARED_WORDS_MIN && !prose::differ_in_language(input, result))
         }
