@@ -73,7 +73,12 @@ impl Evidence {
 
     /// The digest that it had when it left the grader, which is the one that a trajectory names.
     pub fn digest_as_graded(&self) -> Digest {
-        Self { issuer: None, salt: None, trajectory: None, judgement: None, ..self.clone() }.digest()
+        self.as_graded().digest()
+    }
+
+    /// Without what a verifier adds.
+    pub(crate) fn as_graded(&self) -> Self {
+        Self { issuer: None, salt: None, trajectory: None, judgement: None, ..self.clone() }
     }
 }
 

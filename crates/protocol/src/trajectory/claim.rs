@@ -33,7 +33,7 @@ pub fn check_claim(
     is_allowed(extract, spec)?;
     if evidence.version != EVIDENCE_VERSION {
         return Err(format!("The evidence has format version {}", evidence.version));
-    } else if evidence.issuer.is_some() || evidence.salt.is_some() || evidence.trajectory.is_some() {
+    } else if *evidence != evidence.as_graded() {
         return Err("The evidence is not as it left the grader".into());
     } else if (evidence.spec, evidence.submission) != (extract.seal.summary.task, content) {
         return Err("The evidence is of another task or of other work".into());

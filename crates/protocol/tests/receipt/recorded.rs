@@ -5,6 +5,7 @@ use holdback_protocol::digest::Digest;
 use holdback_protocol::draw::{Beacon, LOT_VERSION, LocalBeacon, Lot, MILLION};
 use holdback_protocol::escrow::{Terms, Vouching};
 use holdback_protocol::evidence::{Ending, Evidence, Outcome, Recorded, Vouched};
+use holdback_protocol::judging::Findings;
 use holdback_protocol::receipt::{Inclusion, IssuerKey, Receipt, Role, Signature, SigningKey};
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::*;
@@ -306,7 +307,11 @@ fn a_claim_is_checked_as_it_left_the_grader() {
     let mut huge = run.evidence.clone();
     huge.runs[0].confinement.disk.as_mut().unwrap().limit = u64::MAX;
     let long = Extract { shown: vec![extract.shown[0].clone(); 19], ..extract.clone() };
+    let (spec, submission) = (run.evidence.spec, run.evidence.submission);
+    let findings = Findings { spec, submission, salt: spec, screened_by: vec![], flags: vec![], source: None };
+    let judged = Evidence { judgement: Some(findings.signed(&run.recorder).into()), ..run.evidence.clone() };
     for (refused, naming) in [
+        (claim(&judged, &extract), "left the grader"),
         (
             claim(&Evidence { salt: Some(Digest::of(b"")), ..run.evidence.clone() }, &extract),
             "left the grader",
