@@ -112,6 +112,25 @@ fn the_shared_run_counts_only_for_tests_that_were_pinned_as_unsplit() {
 }
 
 #[test]
+fn strict_refuses_the_codes_word_except_in_a_test_that_may_end_either_way() {
+    for (strict, id, expected) in [
+        (true, "a::other", "provider_decided"),
+        (false, "a::other", "tests_passed"),
+        (true, "a::maybe", "tests_passed"),
+        (true, "spare::any", "tests_passed"),
+    ] {
+        let verdict = verdict(|spec, evidence| {
+            spec["tests"]["split"] = json!({ "python": ["a"], "commands": {}, "strict": strict });
+            spec["pins"]["optional"] = json!(["a::maybe", "spare"]);
+            let run = &mut evidence["runs"][0];
+            (run["isolation"], run["tests"][2]) = (json!("split"), test(id, "passed"));
+            run["tests"][2]["provider_decided"] = json!(true);
+        });
+        assert_eq!(code(&verdict), expected, "{id}");
+    }
+}
+
+#[test]
 fn the_result_digest_follows_the_outcome_and_not_the_machine_or_the_clock() {
     let digest = |changes: &[(&str, Value)]| {
         let apply =

@@ -18,6 +18,8 @@ pub struct Tally<'a> {
     pub missing: BTreeSet<&'a str>,
     /// Test files that did not load, or yielded nothing.
     pub silent_files: BTreeSet<&'a str>,
+    /// Tests that count, and took the word of the provider's side.
+    provider_decided: BTreeSet<&'a str>,
 }
 
 impl<'a> Tally<'a> {
@@ -51,6 +53,7 @@ impl<'a> Tally<'a> {
             _ => false,
         });
         let mut missing = ids(&|test| test.outcome == Outcome::NotRun);
+        let provider_decided = ids(&|test| test.provider_decided);
         let mut silent_files = BTreeSet::new();
         if let Some(run) = runs.first() {
             missing.extend(pins.required.iter().map(String::as_str).filter(|id| !results.contains_key(id)));
@@ -60,7 +63,7 @@ impl<'a> Tally<'a> {
             let broken = run.broken_files.iter().filter(|file| !pins.optional.contains(*file));
             silent_files.extend(barren.chain(broken).map(String::as_str));
         }
-        Self { results, failed, dodged, missing, silent_files }
+        Self { results, failed, dodged, missing, silent_files, provider_decided }
     }
 
     pub(super) fn counts(&self) -> Counts {
@@ -80,9 +83,7 @@ impl<'a> Tally<'a> {
                 _ => because(code, format!("{count} {deed}, first {first}")),
             })
         };
-        let strict = spec.tests.split.as_ref().is_some_and(|split| split.strict);
-        let trusting = self.results.values().filter(|test| strict && test.provider_decided);
-        let trusting = trusting.map(|test| test.id.as_str()).filter(|id| !spec.pins.optional.contains(*id));
+        let is_strict = spec.tests.split.as_ref().is_some_and(|split| split.strict);
         let passed = self.counts().passed;
         let noun = if spec.documents.is_some() { "check" } else { "test" };
         listed(ReasonCode::TestsFailed, &self.failed, noun, "failed")
@@ -92,12 +93,8 @@ impl<'a> Tally<'a> {
             })
             .or_else(|| listed(ReasonCode::TestsMissing, &self.missing, "pinned test", "never reported"))
             .or_else(|| {
-                listed(
-                    ReasonCode::ProviderDecided,
-                    &trusting.collect(),
-                    "test",
-                    "left the decision to the code",
-                )
+                listed(ReasonCode::ProviderDecided, &self.provider_decided, "test", "left the decision to the code")
+                    .filter(|_| is_strict)
             })
             .unwrap_or_else(|| {
                 if passed == 0 || runs.iter().any(|run| !run.complete) {
