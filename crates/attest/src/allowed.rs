@@ -1,6 +1,6 @@
 //! An operator's list of the machines that it believes.
 
-use holdback_protocol::text;
+use holdback_protocol::text::{decode_lines, line_at};
 use holdback_protocol::trajectory::Level;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -44,9 +44,8 @@ impl Allowed {
                 "Check that this is the list of measurements",
             ));
         }
-        let source = text::decode(toml)
+        let source = decode_lines(toml)
             .map_err(|line| at(line, "this line is neither UTF-8 nor UTF-16", "Save the file as UTF-8"))?;
-        let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let begin = format!("Begin the file with `version = {LIST_VERSION}`");
         let version =
             read::<Head>(&source)?.version.ok_or_else(|| at(1, "the list has no version", &begin))?;
@@ -90,21 +89,21 @@ impl Allowed {
 }
 
 fn read<T: DeserializeOwned>(source: &str) -> Result<T, Problem> {
+    const HINT: &str = "Write `version = 1`, then each entry under `[[tpm]]`, `[[tdx]]`, `[[sev_snp]]` or \
+                        `[[nitro]]`, as `holdback attest` prints it";
     toml::from_str(source).map_err(|error| {
         let line = line_at(source, error.span().map_or(0, |span| span.start));
-        let hint = "Write `version = 1`, then each entry under `[[tpm]]`, `[[tdx]]`, `[[sev_snp]]` or `[[nitro]]`, \
-                    as `holdback attest` prints it";
-        let problem = error.message().replace("expected u32", "expected a number").replace("expected u8", "expected a number up to 255");
-        // Escaped, a no-break space or a curly quote from a web page can be seen.
-        let written = source.lines().nth(line - 1).unwrap_or_default().chars().take(SHOWN_CHARACTERS_MAX);
-        let shown: String =
-            written.map(|it| if it.is_ascii() { it.to_string() } else { it.escape_unicode().to_string() }).collect();
-        at(line, &format!("{}, in `{shown}`", problem), hint)
+        let problem = error.message().replace("expected u32", "expected a number");
+        let problem = problem.replace("expected u8", "expected a number up to 255");
+        let written = source.lines().nth(line - 1).unwrap_or_default();
+        at(line, &format!("{problem}, in `{}`", in_ascii(written)), HINT)
     })
 }
 
-fn line_at(source: &str, offset: usize) -> usize {
-    1 + source.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+/// Escaped, a no-break space or a curly quote from a web page can be seen.
+fn in_ascii(line: &str) -> String {
+    let escaped = |it: char| if it.is_ascii() { it.to_string() } else { it.escape_unicode().to_string() };
+    line.chars().take(SHOWN_CHARACTERS_MAX).map(escaped).collect()
 }
 
 fn at(line: usize, problem: &str, hint: &str) -> Problem {

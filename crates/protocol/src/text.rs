@@ -22,10 +22,18 @@ pub fn to_utf8_bytes(bytes: &[u8]) -> Cow<'_, [u8]> {
 
 /// Reads a text file saved as UTF-8 or UTF-16. The error is the first line that is neither.
 pub fn decode(bytes: &[u8]) -> Result<String, usize> {
-    String::from_utf8(to_utf8_bytes(bytes).into_owned()).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        1 + valid.iter().filter(|byte| **byte == b'\n').count()
-    })
+    String::from_utf8(to_utf8_bytes(bytes).into_owned())
+        .map_err(|error| line_at(error.as_bytes(), error.utf8_error().valid_up_to()))
+}
+
+/// [`decode`], with a line feed for every kind of line end.
+pub fn decode_lines(bytes: &[u8]) -> Result<String, usize> {
+    Ok(decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The line, counted from 1, that holds the byte at `offset`.
+pub fn line_at(text: impl AsRef<[u8]>, offset: usize) -> usize {
+    1 + text.as_ref().iter().take(offset).filter(|byte| **byte == b'\n').count()
 }
 
 /// Escapes whatever could steer a terminal, start a new line, reorder the text around it, or hide words from a person.

@@ -13,12 +13,12 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 pub use self::documents::{Documents, Input};
-use self::reader::{Field, Read, line_at};
+use self::reader::{Field, Read};
 use crate::digest::Digest;
 use crate::money::Amount;
 use crate::paths::PathTerms;
 use crate::spec::{Guard, Limits, RunnerKind, Split, TestTerms};
-use crate::text;
+use crate::text::{decode_lines, line_at};
 use crate::trajectory::RunTerms;
 
 pub const TASK_BYTES_MAX: usize = 1 << 20;
@@ -171,10 +171,9 @@ impl Task {
         if bytes.len() > TASK_BYTES_MAX {
             return Err(refuse(1, "the task is larger than 1 MiB", "Check that this is the task file"));
         }
-        let source = text::decode(bytes).map_err(|line| {
+        let source = decode_lines(bytes).map_err(|line| {
             refuse(line, "this line is neither UTF-8 nor UTF-16", "Save the file as UTF-8")
         })?;
-        let source = source.replace("\r\n", "\n").replace('\r', "\n");
         let table = DeTable::parse(&source).map_err(|error| {
             let line = line_at(&source, error.span().map_or(0, |span| span.start));
             refuse(

@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 use super::{KEYS, TaskError};
 use crate::money::Amount;
 use crate::paths::{Globs, PATH_PATTERNS_MAX};
-use crate::text::nearest;
+use crate::text::{line_at, nearest};
 
 /// So that `writable` and `protected` together still fit a receipt.
 const GLOBS_MAX: usize = PATH_PATTERNS_MAX / 2;
@@ -23,10 +23,6 @@ pub(super) struct Field<'a> {
     /// Dotted, from the top: `tests.split.python`.
     name: String,
     value: &'a Spanned<DeValue<'a>>,
-}
-
-pub(super) fn line_at(source: &str, offset: usize) -> usize {
-    1 + source.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }
 
 impl<'a> Field<'a> {
