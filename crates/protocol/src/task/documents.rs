@@ -3,27 +3,12 @@
 use std::time::Duration;
 
 use super::reader::{Field, Read};
-use super::{HOUR, named_values};
+use super::test_terms::{timeout_seconds, variables};
 use crate::document::{Criterion, DocumentTerms, Format};
 use crate::judging::{JudgeTerms, Kind};
 use crate::paths::PathTerms;
 use crate::spec::TestTerms;
 
-pub(super) const CHECKS: &[&str] = &[
-    "schema",
-    "contains",
-    "matches",
-    "figures_kept",
-    "no_invented_figures",
-    "cited_lines_exist",
-    "no_echo",
-    "not_cut_off",
-    "command",
-    "bundle",
-    "env",
-    "timeout",
-    "reference",
-];
 const FORMATS: &[(&str, Format)] = &[("text", Format::Text), ("json", Format::Json)];
 const KINDS: &[(&str, Kind)] = &[
     ("summary", Kind::Summary),
@@ -109,8 +94,8 @@ pub(super) fn program(root: &Field<'_>) -> Read<TestTerms> {
     };
     Ok(TestTerms {
         command,
-        env: root.or_default("checks.env", |env| named_values(env, "=", Field::scalar))?,
-        timeout_seconds: root.optional("checks.timeout", |time| time.seconds(6 * HOUR))?.unwrap_or(600),
+        env: root.or_default("checks.env", variables)?,
+        timeout_seconds: timeout_seconds(root, "checks.timeout")?,
         ..TestTerms::none()
     })
 }

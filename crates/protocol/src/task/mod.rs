@@ -1,8 +1,10 @@
 //! The task file, `holdback.toml`, as a buyer writes it.
 
 mod documents;
+mod keys;
 mod reader;
 mod run;
+mod test_terms;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +19,7 @@ use self::reader::{Field, Read};
 use crate::digest::Digest;
 use crate::money::Amount;
 use crate::paths::PathTerms;
-use crate::spec::{Guard, Limits, RunnerKind, Split, TestTerms};
+use crate::spec::{Limits, TestTerms};
 use crate::text::{decode_lines, line_at};
 use crate::trajectory::RunTerms;
 
@@ -25,90 +27,7 @@ pub const TASK_BYTES_MAX: usize = 1 << 20;
 /// An agent may be given it as one argument, which Linux holds to 128 KiB.
 const DESCRIPTION_BYTES_MAX: usize = 96 << 10;
 const TASK_VERSION: u32 = 1;
-const HOUR: Duration = Duration::from_secs(3600);
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-
-/// Each table with fixed keys, and those keys.
-const KEYS: &[(&str, &[&str])] = &[
-    (
-        "",
-        &[
-            "version",
-            "title",
-            "description",
-            "category",
-            "source",
-            "paths",
-            "tests",
-            "run",
-            "input",
-            "result",
-            "checks",
-            "judge",
-            "environment",
-            "limits",
-            "pay",
-        ],
-    ),
-    ("source", &["repo", "base"]),
-    ("paths", &["writable", "protected"]),
-    (
-        "tests",
-        &[
-            "bundle",
-            "command",
-            "env",
-            "timeout",
-            "runner",
-            "report",
-            "reference",
-            "require",
-            "optional",
-            "files",
-            "allow",
-            "hidden",
-            "split",
-        ],
-    ),
-    ("tests.split", &["python", "commands", "strict"]),
-    ("run", &["attested", "hosts", "calls"]),
-    (
-        "run.calls",
-        &[
-            "method",
-            "url",
-            "request_contains",
-            "request_json",
-            "status",
-            "response_contains",
-            "response_json",
-        ],
-    ),
-    ("input", &["file", "text", "format"]),
-    ("result", &["format"]),
-    ("checks", documents::CHECKS),
-    ("judge", &["kind", "language", "review"]),
-    ("environment", &["setup", "image"]),
-    ("limits", &["memory", "disk", "output", "processes"]),
-    ("pay", &["price", "deadline", "fee", "attempts"]),
-];
-
-const RUNNERS: &[(&str, RunnerKind)] = &[
-    ("pytest", RunnerKind::Pytest),
-    ("node", RunnerKind::Node),
-    ("cargo", RunnerKind::Cargo),
-    ("junit", RunnerKind::Junit),
-    ("exit-code", RunnerKind::ExitCode),
-];
-
-const GUARDS: &[(&str, Guard)] = &[
-    ("canary", Guard::Canary),
-    ("runner", Guard::Runner),
-    ("equality", Guard::Equality),
-    ("introspection", Guard::Introspection),
-    ("test-source", Guard::TestSource),
-    ("test-files", Guard::TestFiles),
-];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Task {
@@ -203,7 +122,7 @@ impl Task {
             return Err(version.refuse("this task is for a later Holdback", "Upgrade Holdback"));
         }
         let mut lines = BTreeMap::new();
-        root.check_keys(Some(&mut lines))?;
+        keys::check(root, Some(&mut lines))?;
         let run = run::run_terms(root)?;
         let documents = documents::read(root)?;
         // Calls alone can be the work.
@@ -213,7 +132,7 @@ impl Task {
             None => {
                 let nothing = PathTerms { writable: Vec::new(), protected: Vec::new() };
                 let paths = if lacks("paths") { nothing } else { path_terms(root)? };
-                (paths, if lacks("tests") { TestTerms::none() } else { test_terms(root)? })
+                (paths, if lacks("tests") { TestTerms::none() } else { test_terms::read(root)? })
             }
         };
         let base = match documents.as_ref().and_then(|documents| documents.input.as_ref()) {
@@ -227,7 +146,6 @@ impl Task {
             )
         };
         let (bundle, reference) = (of_tests("bundle")?, of_tests("reference")?);
-        let usual = Limits::default();
         Ok(Self {
             title: root.optional("title", Field::text)?.unwrap_or_else(|| "Untitled task".into()),
             description: root.optional("description", description)?,
@@ -244,14 +162,7 @@ impl Task {
             optional: root.or_default("tests.optional", |list| list.each(Field::scalar))?,
             setup: root.optional("environment.setup", Field::command)?,
             image: root.optional("environment.image", image)?,
-            limits: Limits {
-                memory_bytes: root.optional("limits.memory", Field::bytes)?.unwrap_or(usual.memory_bytes),
-                disk_bytes: root.optional("limits.disk", Field::bytes)?.unwrap_or(usual.disk_bytes),
-                output_bytes: root.optional("limits.output", Field::bytes)?.unwrap_or(usual.output_bytes),
-                processes: root
-                    .optional("limits.processes", |n| n.number(8, 65_536))?
-                    .unwrap_or(usual.processes),
-            },
+            limits: limits(root)?,
             pay: root.optional("pay", |_| pay(root))?,
             lines,
         })
@@ -307,95 +218,14 @@ fn path_terms(root: &Field<'_>) -> Read<PathTerms> {
     Ok(paths)
 }
 
-fn test_terms(root: &Field<'_>) -> Read<TestTerms> {
-    let command_field = root.required("tests.command", "[\"python3\", \"-m\", \"pytest\"]")?;
-    let command = command_field.command()?;
-    let report: Vec<String> = root.or_default("tests.report", Field::globs)?;
-    let named = root.optional("tests.runner", |runner| runner.choice(RUNNERS))?;
-    let implied = if report.is_empty() { runner_of(&command) } else { Some(RunnerKind::Junit) };
-    let runner = named.or(implied).ok_or_else(|| {
-        command_field.refuse(
-            "Holdback cannot tell which test runner this command starts",
-            "Add runner = \"pytest\", \"node\" or \"cargo\"; or report = \"junit.xml\" if it writes JUnit XML; \
-             or runner = \"exit-code\" to trust its exit code alone",
-        )
-    })?;
-    if (runner == RunnerKind::Junit) == report.is_empty() {
-        return Err(root.at("tests.runner").unwrap_or(command_field).refuse(
-            "`report` and runner = \"junit\" go together",
-            "Name the XML that the command writes, as in report = \"junit.xml\", and drop `runner`",
-        ));
-    }
-    let hidden = root.or_default("tests.hidden", Field::flag)?;
-    if hidden {
-        root.required("tests.bundle", "\"grader\", a folder with the hidden tests")?;
-    }
-    Ok(TestTerms {
-        command,
-        env: root.or_default("tests.env", |env| named_values(env, "=", Field::scalar))?,
-        timeout_seconds: root.optional("tests.timeout", |time| time.seconds(6 * HOUR))?.unwrap_or(600),
-        runner,
-        report,
-        files: root.or_default("tests.files", Field::globs)?,
-        allow: root.or_default("tests.allow", |list| list.each(|guard| guard.choice(GUARDS)))?,
-        hidden,
-        split: root.optional("tests.split", |table| split(table, runner))?,
+fn limits(root: &Field<'_>) -> Read<Limits> {
+    let usual = Limits::default();
+    Ok(Limits {
+        memory_bytes: root.optional("limits.memory", Field::bytes)?.unwrap_or(usual.memory_bytes),
+        disk_bytes: root.optional("limits.disk", Field::bytes)?.unwrap_or(usual.disk_bytes),
+        output_bytes: root.optional("limits.output", Field::bytes)?.unwrap_or(usual.output_bytes),
+        processes: root.optional("limits.processes", |n| n.number(8, 65_536))?.unwrap_or(usual.processes),
     })
-}
-
-/// The runner that a command starts, also behind `sh -c`, `env` or `uv run`.
-fn runner_of(command: &[String]) -> Option<RunnerKind> {
-    let words: Vec<&str> = command
-        .iter()
-        .flat_map(|word| word.split_whitespace())
-        .map(|word| word.rsplit('/').next().unwrap_or(word))
-        .collect();
-    let has = |word: &str| words.contains(&word);
-    if has("pytest") || has("py.test") || has("-mpytest") {
-        Some(RunnerKind::Pytest)
-    } else if has("node") && has("--test") {
-        Some(RunnerKind::Node)
-    } else {
-        (has("cargo") && has("test")).then_some(RunnerKind::Cargo)
-    }
-}
-
-fn named_values<'a, T>(
-    table: &Field<'a>,
-    forbidden: &str,
-    read: impl Fn(&Field<'a>) -> Read<T>,
-) -> Read<BTreeMap<String, T>> {
-    let entry = |(name, value): (&str, Field<'a>)| {
-        if matches!(name, "" | "." | "..") || name.contains(forbidden) || name.contains(char::is_control) {
-            return Err(value.refuse(format!("`{name}` is not a usable name"), "Use letters, digits and `_`"));
-        }
-        Ok((name.to_owned(), read(&value)?))
-    };
-    table.entries()?.into_iter().map(entry).collect()
-}
-
-fn split(table: &Field<'_>, runner: RunnerKind) -> Read<Split> {
-    let module = |field: &Field<'_>| {
-        let name = field.text()?;
-        if !name.chars().all(|character| character.is_alphanumeric() || character == '_') {
-            let hint = "Name top-level modules as `import` does, as in python = [\"bill\"]";
-            return Err(field.refuse(format!("`{name}` is not a top-level Python module"), hint));
-        } else if runner != RunnerKind::Pytest {
-            return Err(field.refuse("`python` proxies need pytest", "Use `commands` with other runners"));
-        }
-        Ok(name)
-    };
-    let split = Split {
-        python: table.or_default("python", |list| list.each(module))?,
-        commands: table.or_default("commands", |commands| named_values(commands, "/", Field::command))?,
-        strict: table.or_default("strict", Field::flag)?,
-    };
-    if split.python.is_empty() && split.commands.is_empty() {
-        return Err(
-            table.refuse("[tests.split] names nothing to split off", "Add `python` or `commands` to it")
-        );
-    }
-    Ok(split)
 }
 
 fn image(field: &Field<'_>) -> Read<Image> {
@@ -421,6 +251,10 @@ fn pay(root: &Field<'_>) -> Read<Pay> {
         price,
         deadline_seconds: root.optional("pay.deadline", |time| time.seconds(YEAR))?.unwrap_or(24 * 3600),
         fee: root.optional("pay.fee", Field::amount)?,
-        attempts: root.optional("pay.attempts", |count| count.number(1, 100))?.unwrap_or(1) as u8,
+        attempts: attempts(root)?,
     })
+}
+
+fn attempts(root: &Field<'_>) -> Read<u8> {
+    Ok(root.optional("pay.attempts", |count| count.number(1, 100))?.unwrap_or(1) as u8)
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{KEYS, TaskError};
+use super::TaskError;
 use crate::money::Amount;
 use crate::paths::{Globs, PATH_PATTERNS_MAX};
-use crate::text::{line_at, nearest};
+use crate::text::line_at;
 
 /// So that `writable` and `protected` together still fit a receipt.
 const GLOBS_MAX: usize = PATH_PATTERNS_MAX / 2;
@@ -21,7 +21,7 @@ pub(super) type Read<T> = Result<T, TaskError>;
 pub(super) struct Field<'a> {
     source: &'a str,
     /// Dotted, from the top: `tests.split.python`.
-    name: String,
+    pub name: String,
     value: &'a Spanned<DeValue<'a>>,
 }
 
@@ -61,30 +61,19 @@ impl<'a> Field<'a> {
             .collect())
     }
 
-    /// Refuses unknown keys here and below, and notes the line of each known one. Finding a line takes a pass over the
-    /// file, so it is not done for each entry of a list.
-    pub fn check_keys(&self, mut lines: Option<&mut BTreeMap<String, usize>>) -> Read<()> {
-        let Some((_, known)) = KEYS.iter().find(|(table, _)| *table == self.name) else { return Ok(()) };
-        if self.name == "run.calls" && self.value.get_ref().is_array() {
-            return self.each(|call| call.check_keys(None));
-        }
-        for (key, field) in self.entries()? {
-            if !known.contains(&key) {
-                let home = KEYS.iter().find(|(_, keys)| keys.contains(&key)).map(|(table, _)| *table);
-                let hint = match (home, nearest(key, known.iter().copied())) {
-                    (Some(""), _) => format!("Move `{key}` to the top of the file, above every [table]"),
-                    (Some(table), _) => format!("Move `{key}` under [{table}]"),
-                    (None, Some(near)) => format!("Did you mean `{near}`?"),
-                    (None, None) => format!("The keys here are `{}`", known.join("`, `")),
-                };
-                return Err(field.refuse(format!("unknown key `{}`", field.name), hint));
+    /// A table whose keys the buyer chooses. None of them may hold `forbidden`.
+    pub fn named<T>(&self, forbidden: char, read: impl Fn(&Field<'a>) -> Read<T>) -> Read<BTreeMap<String, T>> {
+        let entry = |(name, value): (&str, Field<'a>)| {
+            if matches!(name, "" | "." | "..") || name.contains(forbidden) || name.contains(char::is_control) {
+                return Err(value.refuse(format!("`{name}` is not a usable name"), "Use letters, digits and `_`"));
             }
-            if let Some(lines) = &mut lines {
-                lines.insert(field.name.clone(), field.line());
-            }
-            field.check_keys(lines.as_deref_mut())?;
-        }
-        Ok(())
+            Ok((name.to_owned(), read(&value)?))
+        };
+        self.entries()?.into_iter().map(entry).collect()
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.value.get_ref().is_array()
     }
 
     /// The value at a dotted path below this table.

@@ -35,8 +35,7 @@ pub(super) fn run_terms(root: &Field<'_>) -> Read<RunTerms> {
         if root.or_default("tests.hidden", Field::flag)? {
             let problem = "a provider cannot grade its own work with tests that are hidden from it";
             return Err(attested.refuse(problem, "Remove `attested`, or `tests.hidden`"));
-        } else if root.optional("pay.attempts", |count| count.number(1, 100))?.is_some_and(|count| count > 1)
-        {
+        } else if super::attempts(root)? > 1 {
             let problem = "an attested job has one attempt, so that a forged result cannot be tried again";
             return Err(
                 attested.refuse(problem, "Remove `pay.attempts`: the provider checks before it submits")

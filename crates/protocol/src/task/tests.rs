@@ -1,4 +1,7 @@
+//! Tasks as people write and save them.
+
 use super::*;
+use crate::spec::RunnerKind;
 
 const TASK: &str = r#"title = "Split a bill"
 
