@@ -7,10 +7,10 @@ use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use alloy_sol_types::{SolStruct, SolValue, sol};
 use serde::{Deserialize, Serialize};
 
-use crate::escrow::{Deployment, ReceiveWithAuthorization, Submission, units};
+use crate::escrow::{Deployment, ReceiveWithAuthorization, Separator, Submission, units};
 use crate::money::Amount;
 use crate::pricing::Mode;
-use crate::receipt::Signature;
+use crate::receipt::is_by_key;
 
 /// How long after its deadline a ticket's payment can be taken.
 pub const PAYABLE_SECONDS: u64 = 24 * 3600;
@@ -172,18 +172,17 @@ impl SignedBill {
 pub struct Counter<'a> {
     deployment: &'a Deployment,
     pub address: Address,
-    /// Hashing it for each of many tickets would double the work.
-    separator: B256,
+    separator: Separator,
 }
 
 impl<'a> Counter<'a> {
     pub fn new(deployment: &'a Deployment, address: Address) -> Self {
-        Self { deployment, address, separator: deployment.domain().separator() }
+        Self { deployment, address, separator: Separator::of(deployment) }
     }
 
     /// For a ticket or a channel, its id.
     pub fn hash(&self, message: &impl SolStruct) -> B256 {
-        keccak256([&[0x19, 0x01], &self.separator[..], &message.eip712_hash_struct()[..]].concat())
+        self.separator.hash(message)
     }
 
     pub fn payment_hash(&self, id: B256, ticket: &Ticket, source: Source) -> B256 {
@@ -193,7 +192,7 @@ impl<'a> Counter<'a> {
             Source::Prepaid => {
                 self.hash(&Drawing { owner: ticket.buyer, to: self.address, purpose: id, amount })
             }
-            Source::Wallet => self.receipt_of(
+            Source::Wallet => self.authorization_hash(
                 ticket.buyer,
                 ticket.total(),
                 ticket.deadline.saturating_add(PAYABLE_SECONDS),
@@ -205,12 +204,12 @@ impl<'a> Counter<'a> {
     /// What the buyer signs to open a channel.
     pub fn opening_hash(&self, channel: &Channel) -> B256 {
         let amount = channel.deposit.saturating_add(channel.fee);
-        self.receipt_of(channel.buyer, amount, channel.expiry, self.hash(channel))
+        self.authorization_hash(channel.buyer, amount, channel.expiry, self.hash(channel))
     }
 
     pub fn top_up_hash(&self, channel: &Channel, top_up: &TopUp) -> B256 {
         let nonce = keccak256((self.hash(channel), top_up.salt).abi_encode());
-        self.receipt_of(channel.buyer, top_up.amount.units(), top_up.expiry, nonce)
+        self.authorization_hash(channel.buyer, top_up.amount.units(), top_up.expiry, nonce)
     }
 
     pub fn voucher_hash(&self, channel: B256, amount: Amount) -> B256 {
@@ -234,7 +233,8 @@ impl<'a> Counter<'a> {
             && is_by_key(channel.verifier, self.bill_hash(self.hash(channel), bill), &bill.signature)
     }
 
-    fn receipt_of(&self, from: Address, amount: u128, end: u64, nonce: B256) -> B256 {
+    /// What `from` signs to pay this contract from its wallet.
+    fn authorization_hash(&self, from: Address, amount: u128, end: u64, nonce: B256) -> B256 {
         let (value, end) = (U256::from(amount), U256::from(end));
         ReceiveWithAuthorization {
             from,
@@ -246,8 +246,4 @@ impl<'a> Counter<'a> {
         }
         .eip712_signing_hash(&self.deployment.token_domain())
     }
-}
-
-fn is_by_key(signer: Address, hash: B256, signature: &Bytes) -> bool {
-    matches!(Signature::by(signer, hash, signature.clone()), Signature::Key(_))
 }

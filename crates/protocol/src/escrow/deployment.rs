@@ -83,6 +83,21 @@ impl Deployment {
     }
 }
 
+/// An escrow's domain, hashed once. Hashing it for each of many messages would double the work.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Separator(B256);
+
+impl Separator {
+    pub fn of(deployment: &Deployment) -> Self {
+        Self(deployment.domain().separator())
+    }
+
+    /// As [`Deployment::signing_hash`].
+    pub fn hash(self, message: &impl SolStruct) -> B256 {
+        keccak256([&[0x19, 0x01][..], &self.0[..], &message.eip712_hash_struct()[..]].concat())
+    }
+}
+
 /// The address that `CREATE` gives at a contract's `nonce`, from 1 to 127, by the RLP list of the two.
 pub(super) fn creation_of(creator: Address, nonce: u8) -> Address {
     Address::from_word(keccak256([&[0xd6, 0x94], creator.as_slice(), &[nonce]].concat()))

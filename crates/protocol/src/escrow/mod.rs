@@ -16,6 +16,7 @@ mod state;
 mod vouching;
 
 pub use deployment::Deployment;
+pub(crate) use deployment::Separator;
 pub use deposit::Transfer;
 pub use dispute::{Awards, Bond, Challenge, Hold, Party, Ruling, Stage, Subject};
 pub use listing::{Listing, Rating};

@@ -1,12 +1,12 @@
 //! What the judges found, as signed evidence, and where that leaves the work.
 
 use alloy_primitives::{Address, B256, Bytes, eip191_hash_message};
-use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signer, SigningKey};
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Flag, Opinion};
 use crate::digest::Digest;
-use crate::receipt::{IssuerKey, Signature};
+use crate::receipt::{IssuerKey, is_by_key};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -93,11 +93,7 @@ impl Findings {
 
 impl Review {
     pub fn is_signed(&self, findings: &Findings) -> bool {
-        let hash = findings.review_hash(self.pays);
-        matches!(
-            Signature::by(self.witness.unwrap_or(self.reviewer), hash, self.signature.clone()),
-            Signature::Key(_)
-        )
+        is_by_key(self.witness.unwrap_or(self.reviewer), findings.review_hash(self.pays), &self.signature)
     }
 }
 
@@ -123,9 +119,6 @@ impl Judgement {
     }
 
     fn is_signed(&self) -> bool {
-        let signature = ed25519_dalek::Signature::from_slice(&self.signature).ok();
-        let statement = self.findings.statement("findings");
-        let signed = VerifyingKey::from_bytes(&self.judge.0).ok().zip(signature);
-        signed.is_some_and(|(key, signature)| key.verify_strict(statement.as_bytes(), &signature).is_ok())
+        self.judge.signed(self.findings.statement("findings").as_bytes(), &self.signature)
     }
 }

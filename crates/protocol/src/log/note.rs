@@ -4,7 +4,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signer, SigningKey};
 
 use super::LogError;
 use crate::digest::Digest;
@@ -41,13 +41,10 @@ impl<'a> Note<'a> {
 
     /// Signatures of other keys, such as witnesses', are passed over. Each that claims to be this key's must be.
     pub fn is_signed_by(&self, name: &str, key: IssuerKey) -> bool {
-        let (id, Ok(key)) = (key_id(name, key), VerifyingKey::from_bytes(&key.0)) else { return false };
+        let id = key_id(name, key);
         let own = self.signatures.iter().filter(|(signer, _)| *signer == name);
         let mut own = own.filter_map(|(_, bytes)| bytes.strip_prefix(&id)).peekable();
-        let holds = |bytes: &[u8]| {
-            Signature::from_slice(bytes).is_ok_and(|it| key.verify_strict(self.text.as_bytes(), &it).is_ok())
-        };
-        own.peek().is_some() && own.all(holds)
+        own.peek().is_some() && own.all(|signature| key.signed(self.text.as_bytes(), signature))
     }
 }
 

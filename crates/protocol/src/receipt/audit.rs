@@ -3,17 +3,16 @@
 use std::fmt::Display;
 use std::time::{Duration, UNIX_EPOCH};
 
-use alloy_primitives::{Address, B256, keccak256};
+use alloy_primitives::{Address, B256};
 use alloy_sol_types::SolStruct;
 
-use super::signature::recover;
 use super::statement::Statement;
 use super::{
     Accepted, AccountSignature, Consent, Fault, FaultCode, Inclusion, IssuerKey, Receipt, Refusal, Role,
-    SentMessage, Signature, Verified,
+    SentMessage, Signature, Verified, is_by_key,
 };
 use crate::digest::Digest;
-use crate::escrow::{Ruling, Spending};
+use crate::escrow::{Ruling, Separator, Spending};
 use crate::paths::PATH_PATTERNS_MAX;
 
 pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified, Refusal> {
@@ -46,7 +45,7 @@ pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified,
 
 pub(super) struct Audit<'a> {
     pub(super) receipt: &'a Receipt,
-    domain_separator: B256,
+    separator: Separator,
     faults: Vec<Fault>,
     account_signatures: Vec<AccountSignature>,
     sent_messages: Vec<SentMessage>,
@@ -54,10 +53,9 @@ pub(super) struct Audit<'a> {
 
 impl<'a> Audit<'a> {
     fn new(receipt: &'a Receipt) -> Self {
-        let domain_separator = receipt.deployment.domain().separator();
         Self {
             receipt,
-            domain_separator,
+            separator: Separator::of(&receipt.deployment),
             faults: Vec::new(),
             account_signatures: Vec::new(),
             sent_messages: Vec::new(),
@@ -66,7 +64,7 @@ impl<'a> Audit<'a> {
 
     fn job_id(&self) -> Result<(), Fault> {
         let Receipt { deployment, terms, job_id, .. } = self.receipt;
-        if self.hash(terms) == *job_id {
+        if self.separator.hash(terms) == *job_id {
             return Ok(());
         }
         let message = format!(
@@ -112,7 +110,7 @@ impl<'a> Audit<'a> {
         let spending = Spending { jobId: *job_id };
         if delegate == owner {
             self.logged(Role::Buyer, subject, &spending, by, self.first_inclusion());
-        } else if recover(self.hash(&spending), by.bytes()) != Some(delegate) {
+        } else if !is_by_key(delegate, self.separator.hash(&spending), by.bytes()) {
             self.fault(FaultCode::Signature, format!("The delegate {delegate} did not sign {subject}"));
         }
     }
@@ -171,7 +169,7 @@ impl<'a> Audit<'a> {
         message: &impl SolStruct,
         by: &Signature,
     ) {
-        self.signed_hash(role, subject, self.hash(message), by, self.receipt.settlement.included.block);
+        self.signed_hash(role, subject, self.separator.hash(message), by, self.receipt.settlement.included.block);
     }
 
     /// As [`Self::signed`], for a message that the escrow took, and so logged, in `included`.
@@ -186,20 +184,20 @@ impl<'a> Audit<'a> {
         if *by == Signature::Sent {
             self.sent_messages.push(SentMessage { role, account: self.address_of(role), subject });
         } else {
-            self.signed_hash(role, subject, self.hash(message), by, included.block);
+            self.signed_hash(role, subject, self.separator.hash(message), by, included.block);
         }
     }
 
     fn signed_hash(&mut self, role: Role, subject: &'static str, hash: B256, by: &Signature, block: u64) {
         let agents = if role == Role::Buyer { self.receipt.consent.agents() } else { Vec::new() };
-        if !agents.iter().any(|agent| recover(hash, by.bytes()) == Some(*agent)) {
+        if !agents.iter().any(|agent| is_by_key(*agent, hash, by.bytes())) {
             self.signed_by((role, self.address_of(role)), subject, hash, by, block);
         }
     }
 
     pub(super) fn signed_by_member(&mut self, member: Address, ruling: &Ruling, by: &Signature) {
         let block = self.receipt.settlement.included.block;
-        self.signed_by((Role::Arbiter, member), "the ruling", self.hash(ruling), by, block);
+        self.signed_by((Role::Arbiter, member), "the ruling", self.separator.hash(ruling), by, block);
     }
 
     fn signed_by(
@@ -211,7 +209,7 @@ impl<'a> Audit<'a> {
         block: u64,
     ) {
         match by {
-            Signature::Key(bytes) if recover(hash, bytes) == Some(account) => {}
+            Signature::Key(bytes) if is_by_key(account, hash, bytes) => {}
             Signature::Key(_) => self.unsigned_by(role, account, subject),
             // No log vouches for this message, but a smart account may accept a signature of no bytes.
             Signature::SmartAccount(_) | Signature::Sent => {
@@ -248,11 +246,6 @@ impl<'a> Audit<'a> {
 
     fn first_inclusion(&self) -> Inclusion {
         self.receipt.acceptance.as_ref().map_or(self.receipt.settlement.included, |held| held.included)
-    }
-
-    /// As `Deployment::signing_hash`, without hashing the domain again for every message.
-    fn hash(&self, message: &impl SolStruct) -> B256 {
-        keccak256([&[0x19, 0x01][..], &self.domain_separator[..], &message.eip712_hash_struct()[..]].concat())
     }
 }
 

@@ -3,8 +3,7 @@
 use alloy_primitives::{Address, B256};
 use serde::{Deserialize, Serialize};
 
-use super::signature::recover;
-use super::{IssuerKey, Signature};
+use super::{IssuerKey, Signature, is_by_key};
 use crate::digest::Digest;
 use crate::escrow::{
     self, Acceptance, Deployment, Panel, Payouts, Ruling, State, Subject, Submission, Terms, Transfer,
@@ -73,7 +72,7 @@ impl Consent {
         let Self::Deposit { payment } = self else { return self.clone() };
         let address = deployment.deposit_address(deployment.job_id(terms));
         let is_signed =
-            |it: &Transfer| recover(deployment.transfer_hash(it, address), &it.signature) == Some(it.from);
+            |it: &Transfer| is_by_key(it.from, deployment.transfer_hash(it, address), &it.signature);
         Self::Deposit { payment: payment.clone().filter(|it| it.value >= terms.deposit() && is_signed(it)) }
     }
 

@@ -28,6 +28,7 @@ pub use format::{
 };
 pub use json::parse as strict_json;
 pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, SentMessage, Signature};
+pub(crate) use signature::is_by_key;
 pub use summary::Assumption;
 
 use crate::digest::canonical_json;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use alloy_primitives::{Address, B256, Bytes, hex};
 use alloy_sol_types::sol;
-use ed25519_dalek::SigningKey;
+use ed25519_dalek::{SigningKey, VerifyingKey};
 use secp256k1::Message;
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -33,10 +33,12 @@ pub enum Signature {
 impl Signature {
     /// Tells the kinds apart as the escrow does: by trying the key first.
     pub fn by(signer: Address, hash: B256, bytes: Bytes) -> Self {
-        match recover(hash, &bytes) {
-            Some(recovered) if recovered == signer => Self::Key(bytes),
-            _ if bytes.is_empty() => Self::Sent,
-            _ => Self::SmartAccount(bytes),
+        if is_by_key(signer, hash, &bytes) {
+            Self::Key(bytes)
+        } else if bytes.is_empty() {
+            Self::Sent
+        } else {
+            Self::SmartAccount(bytes)
         }
     }
 
@@ -59,8 +61,13 @@ pub struct SentMessage {
     pub subject: &'static str,
 }
 
+/// Whether the address's own key signed, which needs no chain to tell.
+pub(crate) fn is_by_key(signer: Address, hash: B256, signature: &[u8]) -> bool {
+    recover(hash, signature) == Some(signer)
+}
+
 /// The address that signed `hash`, under the escrow's rules: 65 bytes, `v` of 27 or 28, and the low `s`.
-pub(super) fn recover(hash: B256, signature: &[u8]) -> Option<Address> {
+fn recover(hash: B256, signature: &[u8]) -> Option<Address> {
     let (compact, id) = match signature.split_first_chunk::<64>()? {
         (compact, [27]) => (compact, RecoveryId::Zero),
         (compact, [28]) => (compact, RecoveryId::One),
@@ -117,6 +124,11 @@ pub struct IssuerKey(pub [u8; 32]);
 impl IssuerKey {
     pub fn of(key: &SigningKey) -> Self {
         Self(key.verifying_key().to_bytes())
+    }
+
+    pub(crate) fn signed(self, message: &[u8], signature: &[u8]) -> bool {
+        let signature = ed25519_dalek::Signature::from_slice(signature);
+        signature.and_then(|it| VerifyingKey::from_bytes(&self.0)?.verify_strict(message, &it)).is_ok()
     }
 
     /// What a verifier signs to let this key issue its receipts.

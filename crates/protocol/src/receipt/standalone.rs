@@ -5,9 +5,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::signature::recover;
 use super::statement::STATEMENT_TYPE;
-use super::{Fault, FaultCode, Issuer, IssuerKey, RECEIPT_BYTES_MAX, Refusal, envelope, json, malformed};
+use super::{Fault, FaultCode, Issuer, IssuerKey, RECEIPT_BYTES_MAX, Refusal, envelope, is_by_key, json, malformed};
 use crate::digest::{Digest, canonical_json};
 use crate::escrow::Deployment;
 use crate::evidence::EVIDENCE_VERSION;
@@ -83,8 +82,8 @@ pub(super) fn endorsement(
     verifier: Address,
 ) -> Check {
     let hash = deployment.signing_hash(&signer.endorsement());
-    let endorser = issuer.endorsement.as_ref().and_then(|it| recover(hash, it.bytes()));
-    let holds = issuer.key == signer && endorser == Some(verifier);
+    let is_endorsed = issuer.endorsement.as_ref().is_some_and(|it| is_by_key(verifier, hash, it.bytes()));
+    let holds = issuer.key == signer && is_endorsed;
     (holds, FaultCode::Signature, "The verifier did not endorse the key that signed this")
 }
 

@@ -4,7 +4,7 @@ use alloy_primitives::{Address, B256, Bytes};
 use serde::{Deserialize, Serialize};
 
 use super::standalone::{Check, Standalone, endorsement, require_all};
-use super::{FaultCode, Issuer, IssuerKey, Refusal, Role, Signature, SigningKey, envelope};
+use super::{FaultCode, Issuer, IssuerKey, Refusal, Role, SigningKey, envelope, is_by_key};
 use crate::digest::Digest;
 use crate::escrow::{Deployment, Terms};
 use crate::evidence::Evidence;
@@ -100,9 +100,7 @@ impl TicketReceipt {
             }
             Maker::Origin { terms, .. } => self.deployment.job_id(terms) == ticket.origin && !ticket.trusted,
         };
-        unchecked.retain(|it| {
-            !matches!(Signature::by(it.account, it.hash, it.signature.clone()), Signature::Key(_))
-        });
+        unchecked.retain(|it| !is_by_key(it.account, it.hash, &it.signature));
         let is_of_this = |it: &Evidence| (it.spec, it.submission) == (self.spec.digest(), self.content);
         let decision = if self.passed { Decision::Pass } else { Decision::Fail };
         let follows = verdict.as_ref().map_or(self.passed == ticket.trusted, |it| it.verdict == decision);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use alloy_primitives::{Address, B256, B512, Bytes};
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signer, SigningKey};
 use serde::{Deserialize, Serialize};
 
 use super::{Flaw, Stop, TRAJECTORY_VERSION, Totals};
@@ -72,10 +72,7 @@ impl Seal {
         if *version != TRAJECTORY_VERSION {
             return Err(Flaw::Version(*version));
         }
-        let signature = Signature::from_bytes(&self.signature.0);
-        VerifyingKey::from_bytes(&recorder.0)
-            .and_then(|key| key.verify_strict(&self.summary.binding().0, &signature))
-            .map_err(|_| Flaw::Unsigned)
+        recorder.signed(&self.summary.binding().0, &self.signature.0).then_some(()).ok_or(Flaw::Unsigned)
     }
 }
 
