@@ -14,8 +14,9 @@ use hpke::kem::X25519HkdfSha256 as X25519;
 use hpke::{Deserializable, Kem, OpModeR, OpModeS, Serializable};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::SeedableRng;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
+
+use crate::text::serde_as_text;
 
 pub const WORK_BYTES_MAX: usize = 32 << 20;
 pub const RECIPIENTS_MAX: usize = 16;
@@ -122,17 +123,7 @@ impl FromStr for SealingKey {
     }
 }
 
-impl Serialize for SealingKey {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for SealingKey {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
+serde_as_text!(SealingKey);
 
 /// The key that encrypts one submission.
 #[derive(Clone)]

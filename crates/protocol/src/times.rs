@@ -14,11 +14,15 @@ pub fn duration(typed: &str) -> Option<Duration> {
 
 /// `2027-01-31 14:00:00 UTC`.
 pub fn utc(seconds: u64) -> String {
+    rfc3339(seconds).replace('T', " ").replace('Z', " UTC")
+}
+
+/// `2027-01-31T14:00:00Z`.
+pub(crate) fn rfc3339(seconds: u64) -> String {
     if seconds >= YEAR_10000 {
         return format!("Unix time {seconds}");
     }
-    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds));
-    time.to_string().replace('T', " ").replace('Z', " UTC")
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }
 
 /// `90d` or `1d 2h`, as options take it. humantime alone would count in months of 30.44 days.

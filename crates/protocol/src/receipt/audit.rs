@@ -1,7 +1,6 @@
 //! Holds a receipt's parts against each other: terms, issuer and acceptance, and each party's signature.
 
 use std::fmt::Display;
-use std::time::{Duration, UNIX_EPOCH};
 
 use alloy_primitives::{Address, B256};
 use alloy_sol_types::SolStruct;
@@ -9,17 +8,15 @@ use alloy_sol_types::SolStruct;
 use super::statement::Statement;
 use super::{
     Accepted, AccountSignature, Consent, Fault, FaultCode, Inclusion, IssuerKey, Receipt, Refusal, Role,
-    SentMessage, Signature, Verified, is_by_key,
+    SentMessage, Signature, Verified, is_by_key, require_few_patterns,
 };
 use crate::digest::Digest;
 use crate::escrow::{Ruling, Separator, Spending};
-use crate::paths::PATH_PATTERNS_MAX;
+use crate::times::rfc3339;
 
 pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified, Refusal> {
     let receipt = &statement.predicate;
-    if receipt.spec.paths.writable.len() + receipt.spec.paths.protected.len() > PATH_PATTERNS_MAX {
-        return Err(Refusal::Unsupported(format!("The terms have over {PATH_PATTERNS_MAX} path patterns")));
-    }
+    require_few_patterns(&receipt.spec.paths)?;
     let mut audit = Audit::new(receipt);
     let work = receipt.spec.digest();
     // With another job id every signature is wrong too, and listing them all would bury the cause.
@@ -139,7 +136,7 @@ impl<'a> Audit<'a> {
         let time = accepted.included.time;
         if time > acceptance.expiry || time >= terms.deadline {
             let message =
-                format!("The job was accepted at {}, past the deadline or the offer's expiry", utc(time));
+                format!("The job was accepted at {}, past the deadline or the offer's expiry", rfc3339(time));
             self.fault(FaultCode::Timing, message);
         }
         let subject = "the acceptance with this payee";
@@ -247,13 +244,4 @@ impl<'a> Audit<'a> {
     fn first_inclusion(&self) -> Inclusion {
         self.receipt.acceptance.as_ref().map_or(self.receipt.settlement.included, |held| held.included)
     }
-}
-
-/// A Unix time for people.
-pub(super) fn utc(seconds: u64) -> String {
-    const YEAR_10000: u64 = 253_402_300_800;
-    if seconds >= YEAR_10000 {
-        return format!("Unix time {seconds}");
-    }
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }

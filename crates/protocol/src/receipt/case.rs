@@ -2,8 +2,9 @@
 
 use alloy_primitives::Bytes;
 
-use super::audit::{Audit, utc};
+use super::audit::Audit;
 use super::{Cause, FaultCode, Signature};
+use crate::times::rfc3339;
 use crate::escrow::{Deployment, Member, Panel, Party, Ruling, State, Subject, Terms};
 
 impl Cause {
@@ -40,7 +41,7 @@ impl Audit<'_> {
         }
         let (time, end) = (self.time(), opening_end.saturating_add(panel.ruling_time.into()));
         if time > end {
-            let (time, end) = (utc(time), utc(end));
+            let (time, end) = (rfc3339(time), rfc3339(end));
             self.fault(FaultCode::Timing, format!("The ruling came at {time}, but no case ran past {end}"));
         }
         let (found, named) = (panel.address(), self.receipt.terms.arbiter);
@@ -58,7 +59,7 @@ impl Audit<'_> {
     pub(super) fn case_expired(&mut self, subject: Subject) -> Option<State> {
         let (opening_start, _) = self.opening(self.subject().filter(|found| *found == subject)?)?;
         if self.time() <= opening_start.saturating_add(Panel::RULING_TIME_MIN.into()) {
-            let message = format!("The arbiter still had time to rule at {}", utc(self.time()));
+            let message = format!("The arbiter still had time to rule at {}", rfc3339(self.time()));
             self.fault(FaultCode::Timing, message);
         }
         Some(if subject == Subject::Pass { State::Paid } else { State::Refunded })

@@ -6,8 +6,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use serde_json::{Value, json};
 
-use super::{Fault, FaultCode, IssuerKey, Refusal, json, malformed};
-use crate::text;
+use super::{Fault, FaultCode, IssuerKey, Refusal, malformed, read_json};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
@@ -21,10 +20,9 @@ pub(super) fn seal(payload: &[u8], key: &SigningKey) -> String {
     format!("{envelope:#}\n")
 }
 
-/// The payload and the key that signed it. How the envelope itself is spaced or encoded does not matter.
+/// The payload and the key that signed it.
 pub(super) fn open(file: &[u8]) -> Result<(Vec<u8>, IssuerKey), Refusal> {
-    let envelope = json::parse(&text::to_utf8_bytes(file))
-        .map_err(|error| malformed(format!("The file is not a receipt's JSON: {error}")))?;
+    let envelope = read_json(file)?;
     let [payload, payload_type, signatures] =
         fields(&envelope, "The envelope", ["payload", "payloadType", "signatures"])?;
     if payload_type != PAYLOAD_TYPE {

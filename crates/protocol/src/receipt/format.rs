@@ -12,8 +12,6 @@ use crate::evidence::{Evidence, Recorded};
 use crate::spec::Spec;
 use crate::verdict::{Counts, Decision, ReasonCode, Verdict, decide, pinned_counts};
 
-pub const RECEIPT_VERSION: u32 = 1;
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Receipt {

@@ -20,10 +20,11 @@ mod summary;
 pub mod ticket;
 
 use serde::Serialize;
+use serde_json::Value;
 
 pub use ed25519_dalek::SigningKey;
 pub use format::{
-    Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, RECEIPT_VERSION, Receipt,
+    Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, Receipt,
     Settlement, Signed,
 };
 pub use json::parse as strict_json;
@@ -32,11 +33,14 @@ pub(crate) use signature::is_by_key;
 pub use summary::Assumption;
 
 use crate::digest::canonical_json;
+use crate::paths::{PATH_PATTERNS_MAX, PathTerms};
+use crate::text::to_utf8_bytes;
 use crate::verdict::Verdict;
 use statement::Statement;
 
 /// Room for about 150,000 tests.
 pub const RECEIPT_BYTES_MAX: usize = 64 << 20;
+const RECEIPT_VERSION: u32 = 1;
 
 /// Writes a receipt as a signed envelope. It signs whatever it is given; only [`verify`] judges.
 pub fn seal(receipt: Receipt, key: &SigningKey) -> String {
@@ -45,9 +49,6 @@ pub fn seal(receipt: Receipt, key: &SigningKey) -> String {
 
 /// Checks all that can be checked with no chain and no sandbox.
 pub fn verify(file: &[u8]) -> Result<Verified, Refusal> {
-    if file.len() > RECEIPT_BYTES_MAX {
-        return Err(Refusal::Unsupported(format!("The file is over {} MiB", RECEIPT_BYTES_MAX >> 20)));
-    }
     let (payload, signer) = envelope::open(file)?;
     audit::audit(Statement::read(&payload)?, signer)
 }
@@ -117,6 +118,22 @@ impl From<Fault> for Refusal {
     fn from(fault: Fault) -> Self {
         Self::Failed(vec![fault])
     }
+}
+
+/// The JSON of an envelope or a composite, however it is spaced or encoded.
+fn read_json(file: &[u8]) -> Result<Value, Refusal> {
+    if file.len() > RECEIPT_BYTES_MAX {
+        return Err(Refusal::Unsupported(format!("The file is over {} MiB", RECEIPT_BYTES_MAX >> 20)));
+    }
+    json::parse(&to_utf8_bytes(file)).map_err(|error| malformed(format!("The file is not a receipt's JSON: {error}")))
+}
+
+/// It comes before any verdict is derived, which compiles the patterns.
+fn require_few_patterns(paths: &PathTerms) -> Result<(), Refusal> {
+    if paths.writable.len() + paths.protected.len() > PATH_PATTERNS_MAX {
+        return Err(Refusal::Unsupported(format!("The terms have over {PATH_PATTERNS_MAX} path patterns")));
+    }
+    Ok(())
 }
 
 fn malformed(message: impl Into<String>) -> Refusal {

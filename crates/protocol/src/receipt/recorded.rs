@@ -1,8 +1,9 @@
 //! Holds an attempt's trajectory against the job, and its draw against the receipt's other times.
 
-use super::audit::{Audit, utc};
+use super::audit::Audit;
 use super::settlement::CLOCK_SKEW_SECONDS_MAX;
 use super::{Attempt, FaultCode, Inclusion, Role};
+use crate::times::rfc3339;
 use crate::escrow::Vouching;
 use crate::evidence::{Evidence, Recorded, Vouched};
 use crate::trajectory::JobBinding;
@@ -55,7 +56,7 @@ impl Audit<'_> {
         };
         self.fault(
             FaultCode::Timing,
-            format!("The draw was committed at {}, {problem}", utc(committed.time)),
+            format!("The draw was committed at {}, {problem}", rfc3339(committed.time)),
         );
     }
 }

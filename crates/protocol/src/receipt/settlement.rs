@@ -1,7 +1,8 @@
 //! Derives where a job had to stand and who had to get what, and holds the receipt's settlement against that.
 
-use super::audit::{Audit, utc};
+use super::audit::Audit;
 use super::{Cause, FaultCode, Inclusion, Receipt, Role};
+use crate::times::rfc3339;
 use crate::escrow::{Abandonment, Approval, Cancellation, Outcome, Payouts, State, Verdict};
 use crate::money::Amount;
 
@@ -56,7 +57,7 @@ impl Audit<'_> {
                 match self.receipt.verdict_included() {
                     None => self.fault(FaultCode::Timing, "The receipt does not say when the window began"),
                     Some(began) if time <= began.time.saturating_add(terms.window.into()) => {
-                        self.fault(FaultCode::Timing, format!("The window was still open at {}", utc(time)));
+                        self.fault(FaultCode::Timing, format!("The window was still open at {}", rfc3339(time)));
                     }
                     Some(_) => {}
                 }
@@ -104,7 +105,7 @@ impl Audit<'_> {
     fn ran_out(&mut self, end: u64) {
         let time = self.receipt.settlement.included.time;
         if time <= end {
-            let (time, end) = (utc(time), utc(end));
+            let (time, end) = (rfc3339(time), rfc3339(end));
             self.fault(FaultCode::Timing, format!("The job expired at {time}, but it ran until {end}"));
         }
         let verdict = self.receipt.attempt.as_ref().map(|attempt| &attempt.verdict.message);
@@ -117,7 +118,7 @@ impl Audit<'_> {
     fn timely(&mut self, verdict: &Verdict, included: Inclusion) {
         let settlement = &self.receipt.settlement;
         if included.time > self.grading_end() {
-            let (time, end) = (utc(included.time), utc(self.grading_end()));
+            let (time, end) = (rfc3339(included.time), rfc3339(self.grading_end()));
             let message = format!("The verdict was settled at {time}, but the grading time ended at {end}");
             self.fault(FaultCode::Timing, message);
         }
@@ -133,7 +134,7 @@ impl Audit<'_> {
         if submitted.saturating_add(CLOCK_SKEW_SECONDS_MAX) < accepted {
             self.fault(FaultCode::Timing, "The work is dated before the job was accepted");
         } else if submitted > due {
-            let (submitted, due) = (utc(submitted), utc(due));
+            let (submitted, due) = (rfc3339(submitted), rfc3339(due));
             let message = format!("Late work was settled: it was submitted at {submitted}, and due at {due}");
             self.fault(FaultCode::Timing, message);
         } else if submitted > included.time.saturating_add(CLOCK_SKEW_SECONDS_MAX) {

@@ -8,7 +8,9 @@ use alloy_sol_types::sol;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use secp256k1::Message;
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Serialize};
+
+use crate::text::serde_as_text;
 
 sol! {
     /// Signed by a verifier in the escrow's domain, to let an Ed25519 key issue its receipts. Without it, anyone
@@ -154,14 +156,4 @@ impl FromStr for IssuerKey {
     }
 }
 
-impl Serialize for IssuerKey {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for IssuerKey {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
+serde_as_text!(IssuerKey);

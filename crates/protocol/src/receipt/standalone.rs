@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::statement::STATEMENT_TYPE;
-use super::{Fault, FaultCode, Issuer, IssuerKey, RECEIPT_BYTES_MAX, Refusal, envelope, is_by_key, json, malformed};
+use super::{Fault, FaultCode, Issuer, IssuerKey, Refusal, envelope, is_by_key, json, malformed, require_few_patterns};
 use crate::digest::{Digest, canonical_json};
 use crate::escrow::Deployment;
 use crate::evidence::EVIDENCE_VERSION;
@@ -29,7 +29,7 @@ pub(super) trait Standalone: Serialize + DeserializeOwned {
     /// With the key that signed it. None if the file is no intact envelope around this kind of statement.
     fn open(file: &[u8]) -> Option<Result<(Self, IssuerKey), Refusal>> {
         let (payload, signer) =
-            envelope::open(Some(file).filter(|it| it.len() <= RECEIPT_BYTES_MAX)?).ok()?;
+            envelope::open(file).ok()?;
         let statement = json::parse(&payload).ok()?;
         let version =
             statement["predicateType"].as_str()?.strip_prefix(&format!("urn:holdback:{}:v", Self::KIND))?;
@@ -50,14 +50,11 @@ pub(super) trait Standalone: Serialize + DeserializeOwned {
         }
         let read = Self::deserialize(predicate)
             .map_err(|error| malformed(format!("The payload is not shaped as a signed {kind}: {error}")))?;
-        let paths = &read.spec().paths;
         if crate::canonical::to_vec(&read.statement()).is_none_or(|ours| ours != payload) {
-            Err(malformed(format!("The payload is not in the one form that a {kind} allows")))
-        } else if paths.writable.len() + paths.protected.len() > crate::paths::PATH_PATTERNS_MAX {
-            Err(Refusal::Unsupported("The task has too many path patterns".into()))
-        } else {
-            Ok(read)
+            return Err(malformed(format!("The payload is not in the one form that a {kind} allows")));
         }
+        require_few_patterns(&read.spec().paths)?;
+        Ok(read)
     }
 
     fn statement(&self) -> Value {

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::audit::utc;
 use super::settlement::shares;
 use super::{Cause, Consent, Verified};
+use crate::times::rfc3339;
 use crate::draw::Beacon;
 use crate::evidence::{Recorded, Vouched};
 use crate::money::Amount;
@@ -54,7 +54,7 @@ impl Verified {
                 None => &["The verdict is on the submission that the provider signed"],
             };
             checked.extend(findings.iter().map(|finding| (*finding).to_owned()));
-            let (submitted, due) = (utc(submitted), utc(receipt.due()));
+            let (submitted, due) = (rfc3339(submitted), rfc3339(receipt.due()));
             checked.push(format!("The work came {timing}: submitted {submitted}, due {due}"));
         }
         if let Some(Recorded { vouched, .. }) = receipt.recorded() {

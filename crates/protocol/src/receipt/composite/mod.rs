@@ -12,11 +12,10 @@ use serde_json::{Value, json};
 
 pub use self::link::{Composed, Link, Proven};
 use self::walk::Walk;
-use super::{RECEIPT_BYTES_MAX, Refusal, Signature, json, malformed};
+use super::{Refusal, Signature, malformed, read_json};
 use crate::digest::{Digest, canonical_json};
 use crate::escrow::Deployment;
 use crate::log::Subtrees;
-use crate::text::to_utf8_bytes;
 
 /// Of a composition in RFC 8785 form, with all that is below it.
 pub const COMPOSITION_BYTES_MAX: usize = 16 << 20;
@@ -68,7 +67,7 @@ impl Composition {
             return Err(walk::too_many_parts());
         }
         let parts = files.iter().enumerate().map(|(index, file)| {
-            parse(file.as_ref()).map_err(|refusal| walk::at(&(index + 1).to_string(), refusal))
+            read_json(file.as_ref()).map_err(|refusal| walk::at(&(index + 1).to_string(), refusal))
         });
         let parts: Vec<_> = parts.collect::<Result<_, _>>()?;
         let root = root_of(parts.iter().map(canonical_json));
@@ -77,7 +76,7 @@ impl Composition {
 
     /// Reads one that travels alone.
     pub fn read(file: &[u8]) -> Result<Self, Refusal> {
-        Self::from_value(parse(file)?)
+        Self::from_value(read_json(file)?)
     }
 
     fn from_value(value: Value) -> Result<Self, Refusal> {
@@ -104,14 +103,14 @@ impl Composition {
 
     /// The composite: one file that holds the work's own receipt too.
     pub fn joined_to(&self, receipt: &[u8]) -> Result<Vec<u8>, Refusal> {
-        let file = json!({"_type": format!("{TYPE_PREFIX}{VERSION}"), "receipt": parse(receipt)?, "composition": self});
+        let file = json!({"_type": format!("{TYPE_PREFIX}{VERSION}"), "receipt": read_json(receipt)?, "composition": self});
         Ok(format!("{file:#}\n").into_bytes())
     }
 }
 
 /// Checks a whole tree, as far as that goes with no chain. None if the file is no composite.
 pub fn verify(file: &[u8]) -> Option<Result<Link, Refusal>> {
-    let value = parse(file).ok().filter(is_composite)?;
+    let value = read_json(file).ok().filter(is_composite)?;
     Some(Walk::default().link(&value, "", 0))
 }
 
@@ -133,14 +132,6 @@ fn divide(composite: &Value) -> Result<(&Value, Composition), Refusal> {
         }
         _ => Err(malformed("A composite has exactly the fields `_type`, `receipt` and `composition`")),
     }
-}
-
-fn parse(file: &[u8]) -> Result<Value, Refusal> {
-    if file.len() > RECEIPT_BYTES_MAX {
-        return Err(Refusal::Unsupported(format!("The file is over {} MiB", RECEIPT_BYTES_MAX >> 20)));
-    }
-    json::parse(&to_utf8_bytes(file))
-        .map_err(|error| malformed(format!("The file is not a receipt's JSON: {error}")))
 }
 
 fn root_of(leaves: impl IntoIterator<Item = impl AsRef<[u8]>>) -> B256 {
