@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::settlement::shares;
-use super::{Cause, Consent, Verified};
+use super::{Attempt, Cause, Consent, Receipt, Verified};
 use crate::times::rfc3339;
 use crate::draw::Beacon;
 use crate::evidence::{Recorded, Vouched};
@@ -17,6 +17,12 @@ pub struct Assumption {
     pub signer: String,
     /// The option of `holdback verify` that checks it, if any can.
     pub checked_by: Option<&'static str>,
+}
+
+impl Assumption {
+    fn new(claim: &'static str, signer: impl ToString, checked_by: Option<&'static str>) -> Self {
+        Self { claim, signer: signer.to_string(), checked_by }
+    }
 }
 
 impl Verified {
@@ -33,29 +39,7 @@ impl Verified {
             );
         }
         if let Some(attempt) = &receipt.attempt {
-            let submitted = attempt.verdict.message.submittedAt;
-            let timing = if submitted <= receipt.due() { "in time" } else { "late" };
-            let findings: &[&str] = match attempt.evidence {
-                Some(_) if attempt.source.is_some() && receipt.recorded().is_some() => &[
-                    "The evidence is for this task, and the provider signed for the agent that made the work",
-                    "The verdict follows from the evidence",
-                ],
-                Some(_) if attempt.source.is_some() => &[
-                    "The evidence is for this task, and the provider signed for the branch that the work is from",
-                    "The verdict follows from the evidence",
-                ],
-                None if attempt.source.is_some() => {
-                    &["The provider signed for the branch that the work is from"]
-                }
-                Some(_) => &[
-                    "The evidence is for this task and the submission that the provider signed",
-                    "The verdict follows from the evidence",
-                ],
-                None => &["The verdict is on the submission that the provider signed"],
-            };
-            checked.extend(findings.iter().map(|finding| (*finding).to_owned()));
-            let (submitted, due) = (rfc3339(submitted), rfc3339(receipt.due()));
-            checked.push(format!("The work came {timing}: submitted {submitted}, due {due}"));
+            checked.extend(checked_of(attempt, receipt));
         }
         if let Some(Recorded { vouched, .. }) = receipt.recorded() {
             checked.push("The trajectory is of this job, provider, attempt, task and work".into());
@@ -72,7 +56,9 @@ impl Verified {
         }
         if let Cause::Ruling { panel, .. } = &receipt.settlement.cause {
             let (needed, all) = (panel.threshold, panel.members.len());
-            checked.push(format!("The panel is the terms' arbiter, and the ruling has the {needed} of {all} signatures that it needs"));
+            checked.push(format!(
+                "The panel is the terms' arbiter, and the ruling has the {needed} of {all} signatures that it needs"
+            ));
         }
         checked.push(match receipt.settlement.payouts {
             Some(_) => "Every payout follows from the terms".into(),
@@ -83,55 +69,10 @@ impl Verified {
 
     pub fn assumptions(&self) -> Vec<Assumption> {
         let receipt = &self.receipt;
-        let by_verifier =
-            |claim, checked_by| Assumption { claim, signer: receipt.terms.verifier.to_string(), checked_by };
-        let by_issuer =
-            |claim, checked_by| Assumption { claim, signer: receipt.issuer.key.to_string(), checked_by };
+        let by_issuer = |claim, checked_by| Assumption::new(claim, receipt.issuer.key, checked_by);
         let mut assumptions = vec![by_issuer("The chain holds this settlement", Some("--rpc-url"))];
         if let Some(attempt) = &receipt.attempt {
-            let replay = Some("--replay");
-            let provider = attempt.submission.message.provider;
-            let by_provider =
-                |claim, checked_by| Assumption { claim, signer: provider.to_string(), checked_by };
-            let vouched = receipt.recorded().map(|recorded| recorded.vouched.as_ref());
-            if attempt.evidence.is_some() {
-                let claim = "The evidence is what grading the submission gives";
-                assumptions.push(match vouched {
-                    Some(Some(Vouched { audited: false, .. })) => by_provider(claim, replay),
-                    _ => by_verifier(claim, replay),
-                });
-            } else {
-                assumptions
-                    .push(by_verifier("The work failed: this copy holds no evidence for that", replay));
-                assumptions.push(by_issuer("The reason and the counts are the evidence's", replay));
-            }
-            if receipt.spec.judge().is_some() {
-                let claim = "Models were to decide this job. They said what is recorded, and any reviewer was the operator's";
-                assumptions.push(by_verifier(claim, None));
-            }
-            if let Some(vouched) = vouched {
-                let claim = "The run went as recorded, and cost what was metered";
-                assumptions.push(if vouched.is_some() {
-                    by_provider(claim, None)
-                } else {
-                    by_issuer(claim, None)
-                });
-            }
-            if let Some(Some(Vouched { lot, round: Some(_), .. })) = vouched {
-                assumptions
-                    .push(by_verifier("The escrow logged the draw's lot at that time", Some("--rpc-url")));
-                if lot.beacon != Beacon::QUICKNET {
-                    assumptions
-                        .push(by_verifier("The provider did not know the beacon's round in advance", None));
-                }
-            }
-            if attempt.source.is_some() && vouched.is_none() {
-                assumptions.push(by_verifier("The work is what the provider pushed to its branch", None));
-            }
-            if !attempt.verdict.message.wrappedKey.is_empty() {
-                assumptions.push(by_verifier("The key in the verdict opens the work for the buyer", None));
-            }
-            assumptions.push(by_verifier("The work was submitted when the verdict says", None));
+            assumptions.extend(assumed_of(attempt, receipt));
         }
         if matches!(receipt.settlement.cause, Cause::Expiry | Cause::Lapse) {
             assumptions.push(by_issuer("No other work was submitted in time", None));
@@ -151,4 +92,62 @@ impl Verified {
         let all = self.receipt.settlement.payouts.into_iter().flat_map(shares);
         all.filter(|(_, amount)| *amount != Amount::ZERO).collect()
     }
+}
+
+fn checked_of(attempt: &Attempt, receipt: &Receipt) -> Vec<String> {
+    let has_evidence = attempt.evidence.is_some();
+    let origin = match (has_evidence, attempt.source.is_some()) {
+        (true, true) if receipt.recorded().is_some() => {
+            "The evidence is for this task, and the provider signed for the agent that made the work"
+        }
+        (true, true) => "The evidence is for this task, and the provider signed for the branch that the work is from",
+        (true, false) => "The evidence is for this task and the submission that the provider signed",
+        (false, true) => "The provider signed for the branch that the work is from",
+        (false, false) => "The verdict is on the submission that the provider signed",
+    };
+    let (submitted, due) = (attempt.verdict.message.submittedAt, receipt.due());
+    let timing = if submitted <= due { "in time" } else { "late" };
+    let mut checked = vec![origin.to_owned()];
+    checked.extend(has_evidence.then(|| "The verdict follows from the evidence".to_owned()));
+    checked.push(format!("The work came {timing}: submitted {}, due {}", rfc3339(submitted), rfc3339(due)));
+    checked
+}
+
+fn assumed_of(attempt: &Attempt, receipt: &Receipt) -> Vec<Assumption> {
+    let by_verifier = |claim, checked_by| Assumption::new(claim, receipt.terms.verifier, checked_by);
+    let by_issuer = |claim, checked_by| Assumption::new(claim, receipt.issuer.key, checked_by);
+    let by_provider = |claim, checked_by| Assumption::new(claim, attempt.submission.message.provider, checked_by);
+    let (recorded, replay) = (receipt.recorded(), Some("--replay"));
+    let vouched = recorded.and_then(|recorded| recorded.vouched.as_ref());
+    let graded = "The evidence is what grading the submission gives";
+    let mut assumed = match (&attempt.evidence, vouched) {
+        (Some(_), Some(Vouched { audited: false, .. })) => vec![by_provider(graded, replay)],
+        (Some(_), _) => vec![by_verifier(graded, replay)],
+        (None, _) => vec![
+            by_verifier("The work failed: this copy holds no evidence for that", replay),
+            by_issuer("The reason and the counts are the evidence's", replay),
+        ],
+    };
+    if receipt.spec.judge().is_some() {
+        let claim = "Models were to decide this job. They said what is recorded, and any reviewer was the operator's";
+        assumed.push(by_verifier(claim, None));
+    }
+    if recorded.is_some() {
+        let claim = "The run went as recorded, and cost what was metered";
+        assumed.push(if vouched.is_some() { by_provider(claim, None) } else { by_issuer(claim, None) });
+    }
+    if let Some(Vouched { lot, round: Some(_), .. }) = vouched {
+        assumed.push(by_verifier("The escrow logged the draw's lot at that time", Some("--rpc-url")));
+        if lot.beacon != Beacon::QUICKNET {
+            assumed.push(by_verifier("The provider did not know the beacon's round in advance", None));
+        }
+    }
+    if attempt.source.is_some() && recorded.is_none() {
+        assumed.push(by_verifier("The work is what the provider pushed to its branch", None));
+    }
+    if !attempt.verdict.message.wrappedKey.is_empty() {
+        assumed.push(by_verifier("The key in the verdict opens the work for the buyer", None));
+    }
+    assumed.push(by_verifier("The work was submitted when the verdict says", None));
+    assumed
 }
