@@ -1,3 +1,5 @@
+//! Which figures count as kept, and which as invented.
+
 use holdback_checks::check;
 use holdback_protocol::document::{Criterion, Format, Pair};
 

@@ -1,3 +1,5 @@
+//! Schemas, phrases, citations, echoes and endings.
+
 use holdback_checks::{check, validate, well_formed};
 use holdback_protocol::document::Criterion::{CitedLinesExist, Contains, Matches, NoEcho, NotCutOff, Schema};
 use holdback_protocol::document::{Criterion, Format, Pair};

@@ -19,7 +19,7 @@ use sha2::{Digest as _, Sha256};
 use crate::text::serde_as_text;
 
 pub const WORK_BYTES_MAX: usize = 32 << 20;
-pub const RECIPIENTS_MAX: usize = 16;
+const RECIPIENTS_MAX: usize = 16;
 pub const ENVELOPE_BYTES_MAX: usize = header_bytes(RECIPIENTS_MAX) + WORK_BYTES_MAX + TAG_BYTES;
 /// HPKE's encapsulated key, then the encrypted content key.
 pub const WRAPPED_KEY_BYTES: usize = KEY_BYTES + KEY_BYTES + TAG_BYTES;

@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use crate::references::References;
-use crate::shape::{ABSENT, Id, NEVER, Own, Shape, Shapes, WHOLE};
+use crate::shape::{ABSENT, Id, Kind, NEVER, Own, Shape, Shapes, WHOLE};
 use crate::{StencilError, quoted};
 
 const PATTERNS_MAX: usize = 256;
@@ -103,14 +103,14 @@ impl<'a> Compiler<'a> {
         all.extend(choices.into_iter().map(|branches| self.shapes.add(Shape::Any(branches.into()))));
         // Beside other schemas, these may not apply to a member or item that one of those declares.
         let applies_alone = all.is_empty();
-        for (keyword, others, declares) in [
-            ("unevaluatedProperties", &mut own.other_members, 0),
-            ("unevaluatedItems", &mut own.other_items, 1),
+        for (keyword, others, kind) in [
+            ("unevaluatedProperties", &mut own.other_members, Kind::Object),
+            ("unevaluatedItems", &mut own.other_items, Kind::Array),
         ] {
             if let Some(id) = self.one(schema, keyword)?.filter(|_| others.is_none()) {
                 let perhaps = Shape::Any([id, ABSENT].into());
                 *others = Some(if applies_alone { id } else { self.shapes.add(perhaps) });
-                own.declares[declares] |= applies_alone && id != WHOLE;
+                own.declares[kind as usize] |= applies_alone && id != WHOLE;
             }
         }
         all.push(self.shapes.add(Shape::Own(own.into())));

@@ -36,9 +36,9 @@ pub(crate) enum Shape<'a> {
 /// One schema's keywords, less those that refer to others or combine them.
 #[derive(Default)]
 pub(crate) struct Own<'a> {
-    /// Its `type` leaves out objects, or arrays.
+    /// For each [`Kind`], whether its `type` leaves that out.
     pub refuses: [bool; 2],
-    /// It says which members, or items, there are.
+    /// For each [`Kind`], whether it says which members or items there are.
     pub declares: [bool; 2],
     /// A `const` or an `enum` spells out the whole value.
     pub is_pinned: bool,

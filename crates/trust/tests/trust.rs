@@ -1,3 +1,5 @@
+//! Audit rates and stakes, and the record that they rest on.
+
 use holdback_trust::{Chance, Exposure, Record};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};

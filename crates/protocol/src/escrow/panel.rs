@@ -48,7 +48,7 @@ pub enum PanelError {
 
 impl Panel {
     pub const MEMBERS_MAX: usize = 15;
-    pub const RULING_TIME_MIN: u32 = 3600;
+    pub(crate) const RULING_TIME_MIN: u32 = 3600;
     pub const RULING_TIME_MAX: u32 = 30 * 24 * 3600;
 
     /// What terms name as their arbiter.

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Assurance, Deed, Part, Shown};
 
-pub const CONDITIONS_MAX: usize = 16;
-pub const HOSTS_MAX: usize = 64;
+pub(crate) const CONDITIONS_MAX: usize = 16;
+pub(crate) const HOSTS_MAX: usize = 64;
 /// A part that a condition reads goes into the receipt, so a larger one meets none.
 pub const WITNESS_BYTES_MAX: usize = 256 << 10;
 

@@ -1,2 +1,4 @@
+//! What a schema keeps of a document.
+
 mod generated;
 mod keywords;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use cell::{Cell, MEMORY};
 pub use niche::Niche;
-use weight::{Custom, Weight};
+use weight::{Counterparties, Weight};
 
 /// A provider has proved itself in the dearest band at or above which its passes have this much weight, which
 /// no single job has.
@@ -49,7 +49,7 @@ pub struct Hire {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reputation {
     cells: BTreeMap<Niche, Cell>,
-    custom: Custom,
+    counterparties: Counterparties,
     /// Weighted, like `rated`.
     stars: f64,
     rated: f64,
@@ -65,7 +65,7 @@ pub struct Rating {
 impl Reputation {
     pub fn observe(&mut self, outcome: &Outcome) {
         let Weight { added: weight, displacing } =
-            outcome.hire.map_or(Weight::FULL, |hire| self.custom.weigh(&hire, outcome.passed));
+            outcome.hire.map_or(Weight::FULL, |hire| self.counterparties.weigh(&hire, outcome.passed));
         self.cells.entry(outcome.niche.clone()).or_default();
         // News of any part of a category displaces what was known of all of it.
         for (niche, cell) in

@@ -24,7 +24,7 @@ impl Weight {
 /// The weight that each counterparty has been given. It decays as evidence does, or a provider with one steady buyer
 /// would have a record that nothing changes.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Custom {
+pub(super) struct Counterparties {
     /// Each with the `elapsed` at which it was so.
     each: BTreeMap<[u8; 20], (f64, f64)>,
     total: f64,
@@ -32,7 +32,7 @@ pub(super) struct Custom {
     elapsed: f64,
 }
 
-impl Custom {
+impl Counterparties {
     /// 1 for a job of $1, and in proportion to the price below that, so that what dust can buy is bounded by its fees.
     pub fn weigh(&mut self, hire: &Hire, passed: Option<bool>) -> Weight {
         let price = hire.price_usd.max(0.0);

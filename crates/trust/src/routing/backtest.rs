@@ -1,9 +1,12 @@
 //! Plays routing policies over known outcomes: each task once, in a seeded order, from a cold start, and seeing only
 //! the chosen agent's result.
 
+use std::collections::BTreeMap;
+
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
+use super::cost::NOTHING_USD;
 use super::{Aim, Candidate, Exploration, Request, best, choose, uniform};
 use crate::reputation::{Niche, Outcome, Reputation};
 
@@ -91,10 +94,10 @@ pub fn play(tasks: &[Task], policy: Policy, seed: u64) -> Vec<Try> {
 }
 
 fn in_hindsight(order: &[(u64, &Task)], agents: usize) -> Vec<Try> {
-    let mut totals = std::collections::BTreeMap::<&str, Vec<(f64, f64)>>::new();
+    let mut totals = BTreeMap::<&str, Vec<(f64, f64)>>::new();
     for (_, task) in order {
         let totals =
-            totals.entry(&task.category).or_insert_with(|| vec![(0.0, super::cost::NOTHING_USD); agents]);
+            totals.entry(&task.category).or_insert_with(|| vec![(0.0, NOTHING_USD); agents]);
         for it in &task.tries {
             totals[it.agent] = (totals[it.agent].0 + f64::from(it.passed), totals[it.agent].1 + it.cost_usd);
         }

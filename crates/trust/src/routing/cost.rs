@@ -63,7 +63,6 @@ struct Model<'a> {
 
 pub(super) fn posteriors(field: &Field) -> Vec<Cost> {
     let model = Model::fit(field);
-    let has_paid = |row: &[(usize, Cell)]| row.iter().any(|(_, cell)| cell.cost.weight > 0.0);
     let is_any_free =
         field.rows.iter().any(|row| !has_paid(row) && row.iter().any(|(_, cell)| cell.free > 0.0));
     let posterior = |row: &Vec<(usize, Cell)>| match model.posterior(row) {
@@ -74,6 +73,11 @@ pub(super) fn posteriors(field: &Field) -> Vec<Cost> {
     field.rows.iter().map(posterior).collect()
 }
 
+fn has_paid(row: &[(usize, Cell)]) -> bool {
+    row.iter().any(|(_, cell)| cell.cost.weight > 0.0)
+}
+
+/// The degrees of freedom in the scatter of its costs.
 fn freedom(cell: &Cell) -> f64 {
     (cell.cost.weight - 1.0).max(0.0)
 }
@@ -84,8 +88,7 @@ impl<'a> Model<'a> {
         let guess = (BETWEEN_JOBS * GUESS_WEIGHT, GUESS_WEIGHT);
         let noise = field.column_means(guess, |_, _, cell| (cell.cost.scatter, freedom(cell)));
         let mut model = Self { field, noise, levels: Vec::new() };
-        let is_seen = |row: &&Vec<(usize, Cell)>| row.iter().any(|(_, cell)| cell.cost.weight > 0.0);
-        let seen = field.rows.iter().filter(is_seen).count().max(1) as f64;
+        let seen = field.rows.iter().filter(|row| has_paid(row)).count().max(1) as f64;
         let mut factors = vec![0.0; field.rows.len()];
         for _ in 0..FITTING_ROUNDS {
             model.levels = field.column_means((0.0, 0.0), |agent, column, cell| {

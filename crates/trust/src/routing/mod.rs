@@ -156,8 +156,8 @@ pub fn choose(
             !is_barren(agent) || (explores && uniform(&mut random) * beliefs[*agent].success.tried < 1.0)
         });
     }
-    let is_fallow = open.iter().all(is_barren);
-    let leading = open.iter().filter(|agent| is_fallow || !is_barren(agent));
+    let are_all_barren = open.iter().all(is_barren);
+    let leading = open.iter().filter(|agent| are_all_barren || !is_barren(agent));
     let leader = best(leading.map(|agent| (*agent, beliefs[*agent].score(request.aim, 0.0))))?;
     let is_late = beliefs.iter().map(|belief| belief.success.tried).sum::<f64>() > SECOND_CHANCE_AFTER;
     let drawn = |agent: usize| {

@@ -13,8 +13,8 @@ pub use strategy::Strategy;
 use crate::Chance;
 
 const USDC: u128 = 1_000_000;
-pub const PRICE: u128 = 2 * USDC;
-pub const COST: u128 = USDC;
+const PRICE: u128 = 2 * USDC;
+const COST: u128 = USDC;
 const STAKES: [u128; 3] = [5 * USDC, 30 * USDC, 300 * USDC];
 const SLASHED: [f64; 2] = [0.5, 1.0];
 const CHALLENGED: [f64; 3] = [0.0, 0.034, 0.1];
