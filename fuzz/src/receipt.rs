@@ -3,22 +3,18 @@
 use std::sync::LazyLock;
 
 use alloy_primitives::{Address, B256};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use ed25519_dalek::Signer;
 use holdback_protocol::escrow::{
-    Abandonment, Approval, Cancellation, Member, Outcome, Panel, Ruling, State, Subject, Terms,
+    Abandonment, Approval, Cancellation, Member, Panel, Ruling, State, Subject, Terms,
 };
 use holdback_protocol::evidence;
 use holdback_protocol::log::Entry;
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::certificate::Certificate;
-use holdback_protocol::receipt::{self, Cause, Consent, IssuerKey, Receipt, Signature, Verified, composite};
+use holdback_protocol::receipt::{self, Cause, Consent, Receipt, Signature, Verified, composite};
 use holdback_protocol::sealed::SealingKey;
 use holdback_protocol::verdict::decide;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::parties::{self, ACCEPTED_AT, BUYER, DEADLINE, PROVIDER, Party, VERIFIER, issuer_key};
+use crate::parties::{self, ACCEPTED_AT, BUYER, DEADLINE, PROVIDER, Party, VERIFIER, envelope_around, issuer_key, payload_of};
 use crate::{Target, samples};
 
 pub const TARGET: Target = Target {
@@ -31,7 +27,6 @@ pub const TARGET: Target = Target {
         0x0000000000000000000000000000000000000000",
 };
 
-const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const ARBITER: Party = Party(10);
 
 /// All that the parties have signed, unless [`signed_anew`] is called.
@@ -58,55 +53,31 @@ static HONEST: LazyLock<Vec<Receipt>> = LazyLock::new(|| {
     let (soon, late) = (ACCEPTED_AT + 700, DEADLINE + 86_400);
     let cancellation = Cause::Cancellation { round: 0, signature: Signature::Sent };
     let mut all = vec![
-        ended(&waiting, Cause::WindowEnded, State::Paid, late),
-        ended(&waiting, Cause::CaseExpired { subject: Subject::Pass }, State::Paid, late),
+        ended(&waiting, Cause::WindowEnded, true, late),
+        ended(&waiting, Cause::CaseExpired { subject: Subject::Pass }, true, late),
         ended(
             &waiting,
             Cause::Ruling { ruling, panel, signatures: vec![Some(Signature::Sent)] },
-            State::Paid,
+            true,
             soon,
         ),
-        ended(&idle, Cause::Expiry, State::Refunded, late),
-        ended(&idle, Cause::Approval(Signature::Sent), State::Paid, soon),
-        ended(&idle, Cause::Abandonment(Signature::Sent), State::Refunded, soon),
-        ended(&Receipt { acceptance: None, ..idle }, cancellation, State::Refunded, soon),
+        ended(&idle, Cause::Expiry, false, late),
+        ended(&idle, Cause::Approval(Signature::Sent), true, soon),
+        ended(&idle, Cause::Abandonment(Signature::Sent), false, soon),
+        ended(&Receipt { acceptance: None, ..idle }, cancellation, false, soon),
     ];
     all.extend([paid, failed.clone(), failed.withholding_evidence(), waiting]);
     all.extend(samples::below("fuzz/seeds/receipt", ".json").iter().map(|it| receipt_in(it).unwrap()));
     all
 });
 
-fn ended(receipt: &Receipt, cause: Cause, state: State, time: u64) -> Receipt {
-    let (mut receipt, attempts_used) = (receipt.clone(), u8::from(receipt.attempt.is_some()));
-    let settlement = &mut receipt.settlement;
-    receipt.attempt.iter_mut().for_each(|attempt| attempt.included = Some(settlement.included));
-    let outcome = if state == State::Paid {
-        Outcome::Paid { attempts_used }
-    } else {
-        Outcome::Refunded { attempts_used }
-    };
-    (settlement.cause, settlement.state, settlement.included.time) = (cause, state, time);
-    (settlement.attempts_used, settlement.payouts) = (attempts_used, receipt.terms.payouts(outcome));
-    signed_anew(receipt)
+fn ended(receipt: &Receipt, cause: Cause, pays: bool, time: u64) -> Receipt {
+    signed_anew(parties::concluded(receipt.clone(), cause, pays, time))
 }
 
 fn seeds() -> Vec<Vec<u8>> {
     let mut files: Vec<String> = HONEST.iter().map(|it| receipt::seal(it.clone(), &issuer_key())).collect();
-    let Receipt { issuer, deployment, terms, spec, attempt, .. } = HONEST[0].clone();
-    let (evidence, conclusion) = attempt.and_then(|it| Some((it.evidence?, it.conclusion))).unwrap();
-    let (verifier, package, graded_at) = (terms.verifier, spec.digest(), ACCEPTED_AT);
-    let certificate = Certificate {
-        issuer,
-        deployment,
-        verifier,
-        package,
-        spec,
-        evidence,
-        conclusion,
-        graded_at,
-        decides: None,
-    };
-    files.push(certificate.seal(&issuer_key()));
+    files.push(parties::certificate(HONEST[0].clone(), ACCEPTED_AT));
     for file in &files {
         composite::Proven::verify(file.as_bytes()).unwrap();
     }
@@ -120,7 +91,7 @@ fn run(input: &[u8]) {
     if let Ok(verified) = receipt::verify(input) {
         assert!(HONEST.contains(&verified.receipt), "a changed file verifies");
     }
-    match composite::Proven::verify(sealed(input).as_bytes()) {
+    match composite::Proven::verify(envelope_around(input).as_bytes()) {
         Ok(composite::Proven::Job(verified)) => {
             assert!(
                 payload_of(&receipt::seal(verified.receipt.clone(), &issuer_key())) == input,
@@ -144,19 +115,6 @@ fn verify(receipt: Receipt) -> Result<Verified, receipt::Refusal> {
 
 fn receipt_in(payload: &[u8]) -> Option<Receipt> {
     serde_json::from_value(serde_json::from_slice::<Value>(payload).ok()?.get_mut("predicate")?.take()).ok()
-}
-
-fn payload_of(file: &str) -> Vec<u8> {
-    BASE64_STANDARD.decode(serde_json::from_str::<Value>(file).unwrap()["payload"].as_str().unwrap()).unwrap()
-}
-
-fn sealed(payload: &[u8]) -> String {
-    let (key, start) =
-        (issuer_key(), format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()));
-    let signature = BASE64_STANDARD.encode(key.sign(&[start.as_bytes(), payload].concat()).to_bytes());
-    let signatures = [json!({"keyid": IssuerKey::of(&key), "sig": signature})];
-    json!({"payload": BASE64_STANDARD.encode(payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures})
-        .to_string()
 }
 
 /// The receipt key alone cannot change the terms, the task, the evidence or the verdict.

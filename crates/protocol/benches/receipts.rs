@@ -3,6 +3,7 @@
 //! `cargo bench -p holdback-protocol --bench receipts`
 
 #[path = "../tests/receipt/parties.rs"]
+#[expect(dead_code, reason = "only a paid job's receipt is needed here")]
 mod parties;
 
 use std::hint::black_box;

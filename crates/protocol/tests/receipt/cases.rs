@@ -1,12 +1,12 @@
 //! Receipts of jobs with an arbiter: a pass that is paid at once, rulings, and cases that expire.
 
 use alloy_primitives::{Address, B256, Bytes};
-use holdback_protocol::escrow::{self, Member, Outcome, Panel, Ruling, State, Subject, Terms};
+use holdback_protocol::escrow::{self, Member, Panel, Ruling, State, Subject, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Cause, Receipt, Role, Signature};
 use holdback_protocol::sealed::SealingKey;
 
-use crate::endings::{ended, graded};
+use crate::endings::graded;
 use crate::parties::*;
 use crate::{assert_fails, check};
 
@@ -38,15 +38,6 @@ fn stopped(subject: Subject) -> Receipt {
     if subject == Subject::Hold { Receipt { attempt: None, ..receipt } } else { receipt }
 }
 
-fn end(mut receipt: Receipt, cause: Cause, pays: bool, time: u64) -> Receipt {
-    let attempts_used = u8::from(receipt.attempt.is_some());
-    if let Some(attempt) = &mut receipt.attempt {
-        attempt.included = Some(receipt.settlement.included);
-    }
-    let outcome = if pays { Outcome::Paid { attempts_used } } else { Outcome::Refunded { attempts_used } };
-    ended(receipt, cause, outcome, time)
-}
-
 fn ruling(receipt: &Receipt, pays: bool) -> Ruling {
     Ruling { jobId: receipt.job_id, pays, fault: 0, findings: B256::repeat_byte(1), wrappedKey: Bytes::new() }
 }
@@ -55,7 +46,7 @@ fn ruled_by(receipt: Receipt, ruling: Ruling, signers: &[Party]) -> Receipt {
     let (panel, pays) = (panel(), ruling.pays);
     let by = |member: &Member| signers.iter().find(|signer| signer.address() == member.address);
     let signatures = panel.members.iter().map(|it| Some(by(it)?.sign(ruling.clone()).signature)).collect();
-    end(receipt, Cause::Ruling { ruling, panel, signatures }, pays, GRADED_AT + 60)
+    concluded(receipt, Cause::Ruling { ruling, panel, signatures }, pays, GRADED_AT + 60)
 }
 
 fn ruled(receipt: Receipt, pays: bool) -> Receipt {
@@ -82,8 +73,8 @@ fn a_pass_is_paid_at_once_only_if_the_stake_covers_the_price() {
         staked(terms);
         terms.stake -= 1;
     });
-    assert_fails(check(end(short, Cause::Verdict, true, GRADED_AT)), "leaves it passed");
-    assert_fails(check(end(paid.receipt.clone(), Cause::WindowEnded, true, DEADLINE)), "do not fit");
+    assert_fails(check(concluded(short, Cause::Verdict, true, GRADED_AT)), "leaves it passed");
+    assert_fails(check(concluded(paid.receipt.clone(), Cause::WindowEnded, true, DEADLINE)), "do not fit");
     assert_fails(check(ruled(paid.receipt, false)), "do not fit");
     assert_fails(check(graded(true, 1, |terms| terms.stake = 1)), "needs an arbiter");
 }
@@ -96,7 +87,7 @@ fn a_ruling_sends_the_price_either_way() {
             let verified = check(receipt.clone()).unwrap();
             assert_eq!((verified.receipt.challengeable_until(), verified.account_signatures), (None, vec![]));
             let (cause, time) = (receipt.settlement.cause, receipt.settlement.included.time);
-            assert_fails(check(end(stopped(subject), cause, !pays, time)), "the ruling leaves it");
+            assert_fails(check(concluded(stopped(subject), cause, !pays, time)), "the ruling leaves it");
         }
     }
     let with_attempts_left = |terms: &mut Terms| {
@@ -158,11 +149,11 @@ fn an_expired_case_leaves_the_verdict_and_refunds_a_hold() {
     let subjects = [Subject::Pass, Subject::Fail, Subject::Hold];
     for subject in subjects {
         let (pays, cause) = (subject == Subject::Pass, Cause::CaseExpired { subject });
-        check(end(stopped(subject), cause.clone(), pays, DEADLINE)).unwrap();
-        assert_fails(check(end(stopped(subject), cause.clone(), !pays, DEADLINE)), "leaves it");
-        assert_fails(check(end(stopped(subject), cause.clone(), pays, GRADED_AT + 60)), "still had time");
+        check(concluded(stopped(subject), cause.clone(), pays, DEADLINE)).unwrap();
+        assert_fails(check(concluded(stopped(subject), cause.clone(), !pays, DEADLINE)), "leaves it");
+        assert_fails(check(concluded(stopped(subject), cause.clone(), pays, GRADED_AT + 60)), "still had time");
         for other in subjects.into_iter().filter(|other| *other != subject) {
-            assert_fails(check(end(stopped(other), cause.clone(), pays, DEADLINE)), "do not fit");
+            assert_fails(check(concluded(stopped(other), cause.clone(), pays, DEADLINE)), "do not fit");
         }
     }
 }

@@ -5,7 +5,6 @@ use holdback_protocol::digest::{Digest, canonical_json};
 use holdback_protocol::escrow::Terms;
 use holdback_protocol::evidence::Evidence;
 use holdback_protocol::log::leaf_hash;
-use holdback_protocol::receipt::certificate::Certificate;
 use holdback_protocol::receipt::composite::{self, Composition, LEVELS_MAX, Link, PARTS_MAX};
 use holdback_protocol::receipt::{self, Consent, Receipt, Refusal, Signature};
 use serde_json::{Value, json};
@@ -34,21 +33,7 @@ fn part(salt: u8) -> Vec<u8> {
 }
 
 fn verdict(graded_at: u64) -> Vec<u8> {
-    let Receipt { issuer, deployment, spec, attempt, .. } = job(BUYER, 0);
-    let (attempt, verifier, package) = (attempt.unwrap(), VERIFIER.address(), Digest::of(b"package"));
-    let (evidence, conclusion) = (attempt.evidence.unwrap(), attempt.conclusion);
-    let certificate = Certificate {
-        issuer,
-        deployment,
-        verifier,
-        package,
-        spec,
-        evidence,
-        conclusion,
-        graded_at,
-        decides: None,
-    };
-    certificate.seal(&issuer_key()).into()
+    parties::certificate(job(BUYER, 0), graded_at).into()
 }
 
 fn composed_by(signer: Party, top: Receipt, parts: &[Vec<u8>], change: fn(&mut Composition)) -> Vec<u8> {

@@ -2,13 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use ed25519_dalek::Signer;
 use holdback_protocol::digest::canonical_json;
 use holdback_protocol::receipt::{self, IssuerKey, Refusal, SigningKey, Verified, verify};
 use serde_json::{Value, json};
 
-use crate::assert_fails;
-use crate::parties::{issuer_key, paid};
+use crate::parties::{envelope_around, issuer_key, paid, payload_of};
+use crate::{assert_fails, changes};
 
 fn sealed() -> String {
     receipt::seal(paid(3), &issuer_key())
@@ -19,7 +18,7 @@ fn envelope() -> Value {
 }
 
 fn payload() -> String {
-    String::from_utf8(STANDARD.decode(envelope()["payload"].as_str().unwrap()).unwrap()).unwrap()
+    String::from_utf8(payload_of(&sealed())).unwrap()
 }
 
 fn with_envelope(change: impl FnOnce(&mut Value)) -> Result<Verified, Refusal> {
@@ -28,15 +27,8 @@ fn with_envelope(change: impl FnOnce(&mut Value)) -> Result<Verified, Refusal> {
     verify(envelope.to_string().as_bytes())
 }
 
-/// Signs any bytes with the real key.
 fn resigned(payload: impl AsRef<[u8]>) -> Result<Verified, Refusal> {
-    let payload = payload.as_ref();
-    let header = format!("DSSEv1 28 application/vnd.in-toto+json {} ", payload.len());
-    let signature = issuer_key().sign(&[header.as_bytes(), payload].concat());
-    with_envelope(|envelope| {
-        envelope["payload"] = STANDARD.encode(payload).into();
-        envelope["signatures"][0]["sig"] = STANDARD.encode(signature.to_bytes()).into();
-    })
+    verify(envelope_around(payload.as_ref()).as_bytes())
 }
 
 fn replacing(old: &str, new: &str) -> Result<Verified, Refusal> {
@@ -175,27 +167,7 @@ fn a_damaged_file_fails() {
 /// The fields that no party's signature covers are those that `--rpc-url` checks.
 #[test]
 fn the_issuer_can_change_no_value_but_where_the_chain_recorded_things() {
-    fn leaves(value: &Value, pointer: String, found: &mut Vec<(String, Value)>) {
-        match value {
-            Value::Object(fields) => {
-                fields.iter().for_each(|(key, each)| leaves(each, format!("{pointer}/{key}"), found))
-            }
-            Value::Array(items) => {
-                (0..).zip(items).for_each(|(at, each)| leaves(each, format!("{pointer}/{at}"), found))
-            }
-            Value::Null => found.push((pointer, json!("x"))),
-            Value::Bool(flag) => found.push((pointer, json!(!flag))),
-            Value::Number(number) => found.push((pointer, json!(number.as_u64().unwrap() + 1))),
-            Value::String(text) => {
-                let mut other = text.clone();
-                let last = other.pop();
-                other.push(if last == Some('1') { '2' } else { '1' });
-                found.push((pointer, json!(other)));
-            }
-        }
-    }
-    let mut changes = Vec::new();
-    leaves(&serde_json::from_str(&payload()).unwrap(), String::new(), &mut changes);
+    let changes = changes(&serde_json::from_str(&payload()).unwrap(), String::new());
     assert!(changes.len() > 100);
     for (pointer, value) in changes {
         assert_eq!(with_value(&pointer, value).is_ok(), pointer.contains("/included/"), "{pointer}");

@@ -20,20 +20,6 @@ pub fn graded(passes: bool, attempt: u8, change: impl FnOnce(&mut Terms)) -> Rec
     receipt(spec, terms, evidence, attempt)
 }
 
-pub fn ended(mut receipt: Receipt, cause: Cause, outcome: Outcome, time: u64) -> Receipt {
-    if let (Some(attempt), Cause::WindowEnded) = (&mut receipt.attempt, &cause) {
-        attempt.included = Some(receipt.settlement.included);
-    }
-    let settlement = &mut receipt.settlement;
-    (settlement.state, settlement.attempts_used) = match outcome {
-        Outcome::Paid { attempts_used } => (State::Paid, attempts_used),
-        Outcome::Refunded { attempts_used } => (State::Refunded, attempts_used),
-    };
-    (settlement.cause, settlement.payouts) = (cause, receipt.terms.payouts(outcome));
-    settlement.included.time = time;
-    receipt
-}
-
 fn ungraded() -> Receipt {
     Receipt { attempt: None, ..paid(3) }
 }

@@ -4,10 +4,10 @@ use alloy_primitives::Address;
 use holdback_protocol::escrow::Outcome;
 use holdback_protocol::log::{Checkpoint, Entry, LogError, LogKey, Proof};
 use holdback_protocol::receipt::{Cause, Consent, Receipt, Signature, SigningKey};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::check;
-use crate::endings::{ended, graded};
+use crate::{changes, check};
+use crate::endings::graded;
 use crate::parties::*;
 use crate::trees::Tree;
 
@@ -40,30 +40,6 @@ fn every_copy_of_a_receipt_gives_one_entry() {
         Entry::of(&approved(Signature::Sent)),
         Entry::of(&approved(Signature::SmartAccount([1].into())))
     );
-}
-
-/// The JSON pointer of each number, text and truth value, with another value for it.
-fn changes(value: &Value, pointer: String) -> Vec<(String, Value)> {
-    let below = |key: &dyn std::fmt::Display, inner| changes(inner, format!("{pointer}/{key}"));
-    match value {
-        Value::Object(fields) => fields.iter().flat_map(|(name, inner)| below(name, inner)).collect(),
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(index, inner)| below(&index, inner)).collect()
-        }
-        Value::Number(number) => vec![(pointer, json!(number.as_u64().unwrap() ^ 1))],
-        Value::Bool(truth) => vec![(pointer, json!(!truth))],
-        Value::String(text) => {
-            let other = match text.as_str() {
-                "refunded" => "paid".into(),
-                "tests_failed" => "tampering".into(),
-                "verdict" => "expiry".into(),
-                "fail" => "pass".into(),
-                _ => format!("{}{}", &text[..text.len().saturating_sub(1)], u8::from(!text.ends_with('1'))),
-            };
-            vec![(pointer, json!(other))]
-        }
-        Value::Null => Vec::new(),
-    }
 }
 
 #[test]

@@ -1,10 +1,16 @@
 //! A buyer, a provider and a verifier with fixed keys, and the receipt of a job between them.
+//!
+//! The benchmark and the fuzz targets include this file too.
 
 use alloy_primitives::{Address, B256};
 use alloy_sol_types::SolStruct;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use ed25519_dalek::Signer;
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{self, Acceptance, Deployment, Outcome, State, Submission, Terms};
 use holdback_protocol::evidence::Evidence;
+use holdback_protocol::receipt::certificate::Certificate;
 use holdback_protocol::receipt::{
     Accepted, Algorithm, Attempt, Cause, Consent, Inclusion, Issuer, IssuerKey, Receipt, Settlement,
     Signature, Signed, SigningKey,
@@ -13,7 +19,7 @@ use holdback_protocol::spec::Spec;
 use holdback_protocol::verdict::{Decision, decide};
 use secp256k1::ecdsa::RecoverableSignature;
 use secp256k1::{Message, SecretKey};
-use serde_json::{from_value, json};
+use serde_json::{Value, from_value, json};
 
 pub const ACCEPTED_AT: u64 = 1_800_000_000;
 pub const DEADLINE: u64 = ACCEPTED_AT + 86_400;
@@ -191,4 +197,50 @@ pub fn receipt(spec: Spec, terms: Terms, evidence: Evidence, attempt: u8) -> Rec
 pub fn paid(tests: usize) -> Receipt {
     let spec = spec(tests);
     receipt(spec.clone(), terms(&spec), evidence(&spec), 1)
+}
+
+pub fn ended(mut receipt: Receipt, cause: Cause, outcome: Outcome, time: u64) -> Receipt {
+    if let (Some(attempt), Cause::WindowEnded) = (&mut receipt.attempt, &cause) {
+        attempt.included = Some(receipt.settlement.included);
+    }
+    let settlement = &mut receipt.settlement;
+    (settlement.state, settlement.attempts_used) = match outcome {
+        Outcome::Paid { attempts_used } => (State::Paid, attempts_used),
+        Outcome::Refunded { attempts_used } => (State::Refunded, attempts_used),
+    };
+    (settlement.cause, settlement.payouts) = (cause, receipt.terms.payouts(outcome));
+    settlement.included.time = time;
+    receipt
+}
+
+/// [`ended`], with a fee for the attempt if there is one, whose verdict was settled first.
+pub fn concluded(mut receipt: Receipt, cause: Cause, pays: bool, time: u64) -> Receipt {
+    let attempts_used = u8::from(receipt.attempt.is_some());
+    if let Some(attempt) = &mut receipt.attempt {
+        attempt.included = Some(receipt.settlement.included);
+    }
+    let outcome = if pays { Outcome::Paid { attempts_used } } else { Outcome::Refunded { attempts_used } };
+    ended(receipt, cause, outcome, time)
+}
+
+/// The signed verdict on a receipt's attempt, as if it had no job.
+pub fn certificate(receipt: Receipt, graded_at: u64) -> String {
+    let Receipt { issuer, deployment, spec, attempt, .. } = receipt;
+    let (attempt, verifier, package) = (attempt.unwrap(), VERIFIER.address(), Digest::of(b"package"));
+    let (evidence, conclusion) = (attempt.evidence.unwrap(), attempt.conclusion);
+    Certificate { issuer, deployment, verifier, package, spec, evidence, conclusion, graded_at, decides: None }
+        .seal(&issuer_key())
+}
+
+/// Signs any bytes with the receipt key.
+pub fn envelope_around(payload: &[u8]) -> String {
+    const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+    let (key, start) = (issuer_key(), format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()));
+    let signature = STANDARD.encode(key.sign(&[start.as_bytes(), payload].concat()).to_bytes());
+    let signatures = [json!({ "keyid": IssuerKey::of(&key), "sig": signature })];
+    json!({ "payload": STANDARD.encode(payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures }).to_string()
+}
+
+pub fn payload_of(envelope: &str) -> Vec<u8> {
+    STANDARD.decode(serde_json::from_str::<Value>(envelope).unwrap()["payload"].as_str().unwrap()).unwrap()
 }

@@ -3,8 +3,8 @@
 use holdback_protocol::escrow::{Approval, Outcome};
 use holdback_protocol::receipt::{Cause, Consent, Receipt, Signature};
 
-use crate::endings::{ended, graded};
-use crate::parties::{BUYER as OWNER, DEADLINE, PROVIDER, Party, deployment};
+use crate::endings::graded;
+use crate::parties::{BUYER as OWNER, DEADLINE, PROVIDER, Party, deployment, ended};
 use crate::{assert_fails, check};
 
 const DELEGATE: Party = Party(5);

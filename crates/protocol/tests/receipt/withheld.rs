@@ -5,7 +5,7 @@ use holdback_protocol::evidence::{Outcome, TestResult};
 use holdback_protocol::receipt::{Cause, Conclusion, Receipt};
 use holdback_protocol::verdict::{Counts, Decision, ReasonCode};
 
-use crate::endings::{ended, graded};
+use crate::endings::graded;
 use crate::parties::*;
 use crate::{assert_fails, check, with_attempt};
 
