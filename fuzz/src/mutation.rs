@@ -1,18 +1,16 @@
 //! Changes to whole lines and to values in lines of JSON. libFuzzer's changes to bytes seldom leave JSON readable.
 
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
 const NUMBERS: [u64; 9] = [0, 1, 2, 101, 255, 3600, (1 << 32) - 1, (1 << 53) - 1, u64::MAX];
 
-/// A xorshift generator.
-struct Dice(u64);
+struct Dice(ChaCha8Rng);
 
 impl Dice {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 >> 16) as usize % bound
+        self.0.next_u32() as usize % bound
     }
 
     fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
@@ -22,7 +20,7 @@ impl Dice {
 
 /// None leaves the turn to libFuzzer.
 pub fn mutate(input: &[u8], words: &str, seed: u32) -> Option<Vec<u8>> {
-    let mut dice = Dice((u64::from(seed) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mut dice = Dice(ChaCha8Rng::seed_from_u64(seed.into()));
     let mut lines: Vec<&[u8]> = input.split(|byte| *byte == b'\n').collect();
     let at = dice.below(lines.len());
     let changed;

@@ -2,6 +2,8 @@
 
 use holdback_checks::check;
 use holdback_protocol::document::{Criterion, Format, Pair};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
 
 /// Whether every figure is kept, and whether none is invented.
 fn outcome(input: &str, result: &str) -> (bool, bool) {
@@ -197,13 +199,12 @@ fn any_text_keeps_its_own_figures() {
         trillion|billion|and|a|half|point|万|٣|é|line |\n|'|about|zweitausend|$|quatre|vingt|years"
         .split('|')
         .collect();
-    let mut state = 9_u64;
+    let mut random = ChaCha8Rng::seed_from_u64(9);
     for _ in 0..3_000 {
         let mut text = String::from("x ");
         for _ in 0..12 {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            text += bits[(state >> 33) as usize % bits.len()];
-            text += if state >> 63 == 0 { " " } else { "" };
+            text += bits[random.next_u32() as usize % bits.len()];
+            text += ["", " "][random.next_u32() as usize % 2];
         }
         assert_eq!(outcome(&text, &text), (true, true), "{text:?}");
     }

@@ -124,10 +124,12 @@ fn unwritable() -> io::Error {
 
 #[cfg(test)]
 mod tests {
+    use rand_chacha::ChaCha8Rng;
+    use rand_chacha::rand_core::{Rng, SeedableRng};
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::digest::{Digest, canonical_json};
+    use crate::digest::canonical_json;
 
     const AWKWARD: [&str; 14] =
         ["", "a", "A", " ", "!", "\"", "\\", "/", "\n", "\u{1}", "\u{7f}", "é", "\u{fb33}", "\u{1f602}"];
@@ -147,11 +149,8 @@ mod tests {
 
     #[test]
     fn agrees_with_the_general_library() {
-        let mut state = Digest::of(b"seed");
-        let mut random = || {
-            state = Digest::of(&state.0);
-            usize::from(state.0[0])
-        };
+        let mut generator = ChaCha8Rng::seed_from_u64(1);
+        let mut random = || generator.next_u32() as usize % 256;
         for _ in 0..500 {
             let value = arbitrary(&mut random, 3);
             assert_eq!(to_vec(&value), Some(canonical_json(&value)), "{value}");
