@@ -14,7 +14,9 @@ use holdback_protocol::sealed::SealingKey;
 use holdback_protocol::verdict::decide;
 use serde_json::Value;
 
-use crate::parties::{self, ACCEPTED_AT, BUYER, DEADLINE, PROVIDER, Party, VERIFIER, envelope_around, issuer_key, payload_of};
+use crate::parties::{
+    self, ACCEPTED_AT, BUYER, DEADLINE, PROVIDER, Party, VERIFIER, envelope_around, issuer_key, payload_of,
+};
 use crate::{Target, samples};
 
 pub const TARGET: Target = Target {
@@ -55,12 +57,7 @@ static HONEST: LazyLock<Vec<Receipt>> = LazyLock::new(|| {
     let mut all = vec![
         ended(&waiting, Cause::WindowEnded, true, late),
         ended(&waiting, Cause::CaseExpired { subject: Subject::Pass }, true, late),
-        ended(
-            &waiting,
-            Cause::Ruling { ruling, panel, signatures: vec![Some(Signature::Sent)] },
-            true,
-            soon,
-        ),
+        ended(&waiting, Cause::Ruling { ruling, panel, signatures: vec![Some(Signature::Sent)] }, true, soon),
         ended(&idle, Cause::Expiry, false, late),
         ended(&idle, Cause::Approval(Signature::Sent), true, soon),
         ended(&idle, Cause::Abandonment(Signature::Sent), false, soon),

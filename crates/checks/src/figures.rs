@@ -5,9 +5,11 @@
 
 mod clock;
 mod context;
+mod digits;
 mod idioms;
 mod labels;
 mod lexicon;
+mod modifiers;
 mod neighbours;
 mod numerals;
 mod scan;

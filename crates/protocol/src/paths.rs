@@ -93,7 +93,11 @@ fn matcher(pattern: &str, any_case: bool) -> Result<Matcher, String> {
         return Err("folders are separated by `/`, not `\\`".into());
     } else if relative.split('/').any(|part| part == "..") {
         return Err("`..` leaves the repository".into());
-    } else if relative.starts_with("./") || relative.contains("//") || relative.contains("/./") || relative.ends_with("/.") {
+    } else if relative.starts_with("./")
+        || relative.contains("//")
+        || relative.contains("/./")
+        || relative.ends_with("/.")
+    {
         return Err("it has an empty or `.` part, which no path has".into());
     } else if relative.split(['/', '{', '}', ',']).any(|part| part.contains("**") && part != "**") {
         return Err("`**` must be a whole part of the path, as in `src/**/*.py`".into());
@@ -196,9 +200,20 @@ mod tests {
 
     #[test]
     fn patterns_that_would_silently_match_nothing_are_refused() {
-        for pattern in
-            ["src/[", "src\\**", "!tests", "../x", "src/**.py", "", "src/ ", "{a", "a//b", "a/./b", "a/.", "/./a"]
-        {
+        for pattern in [
+            "src/[",
+            "src\\**",
+            "!tests",
+            "../x",
+            "src/**.py",
+            "",
+            "src/ ",
+            "{a",
+            "a//b",
+            "a/./b",
+            "a/.",
+            "/./a",
+        ] {
             assert!(Globs::new(&[pattern.to_owned()]).is_err(), "{pattern}");
         }
     }

@@ -55,7 +55,7 @@ pub fn time(line: &Line<'_>, at: usize, hour: Option<i128>) -> Option<(Figure, u
         readings.extend(times.iter().map(|time| Reading::exact(Sense::Measured, time / 60 * ONE)));
     }
     if half.is_none() && (has_colon || is_duration) {
-        let unit = |name| units::named(&Line::of(name), 0).into_iter().flat_map(|it| it.units);
+        let unit = |name| units::called(name).into_iter();
         let lengths = unit("minutes").chain(unit("seconds").filter(|_| has_colon));
         readings.extend(lengths.map(|unit| Reading::exact(Sense::In(unit), written * ONE)));
         readings.extend(unit("hours").map(|unit| Reading::exact(Sense::In(unit), written * ONE / 60)));

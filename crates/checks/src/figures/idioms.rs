@@ -16,7 +16,7 @@ const ALWAYS: &str =
 pub fn readings(line: &Line<'_>, at: usize) -> Vec<Reading> {
     let mut readings = Vec::new();
     for (_, number, unit) in IDIOMS.into_iter().filter(|it| line.phrase(at, it.0).is_some()) {
-        let units = units::named(&Line::of(unit), 0).into_iter().flat_map(|it| it.units).map(Sense::In);
+        let units = units::called(unit).into_iter().map(Sense::In);
         readings.extend(units.chain([Sense::Measured]).map(|sense| Reading::exact(sense, number * ONE)));
     }
     readings

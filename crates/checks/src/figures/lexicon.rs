@@ -87,6 +87,7 @@ const FRACTIONS: [(i128, &str); 5] = [
 pub const HOMONYMS: &str = "once elf sept neuf seize dos tres acht quince null vingts ciento";
 pub const CURRENCIES: &str =
     "$ € £ ¥ ₹ usd eur gbp chf jpy cny inr rs cad aud us dollar dollars dólares euro euros";
+pub const HALVES: &str = "and_a_half et_demi et_demie y_medio y_media ½";
 pub const HEDGES: &str = "about around roughly approximately approx nearly almost some over under than ~ ≈ etwa rund ca circa \
     ungefähr fast knapp über gut environ presque près quelque casi unos unas aproximadamente alrededor cerca";
 

@@ -67,29 +67,13 @@ pub fn join(line: &Line<'_>, first: &mut Found, second: &mut Found) {
         _ => None,
     };
     let mut shared: Vec<_> = whole.into_iter().collect();
-    if let Some(unit) = &second.unit {
-        shared.extend(
-            whole
-                .into_iter()
-                .flat_map(|it| unit.units.iter().map(move |unit| Reading { sense: Sense::In(*unit), ..it })),
-        );
+    if let (Some(whole), Some(named)) = (whole, &second.unit) {
+        shared.extend(named.units.iter().map(|unit| Reading { sense: Sense::In(*unit), ..whole }));
     }
-    // `5 ft 10 in`, `1 hour and 30 minutes`
-    if let (Some(large), Some(small), true) =
-        (&first.unit, &second.unit, between.is_empty() || is_among(between, ", and und et y"))
+    if let (Some(large), Some(small)) = (&first.unit, &second.unit)
+        && (between.is_empty() || is_among(between, ", and und et y"))
     {
-        for (large, small) in
-            large.units.iter().flat_map(|large| small.units.iter().map(move |small| (*large, *small)))
-        {
-            let total = UNITS[large]
-                .count_of(&UNITS[small])
-                .and_then(|count| left.amount.checked_mul(count)?.checked_add(right.amount));
-            shared.extend(total.map(|amount| Reading {
-                sense: Sense::In(small),
-                amount,
-                slack: numerals::half_place(amount).min(ONE / 2),
-            }));
-        }
+        shared.extend(totals((left.amount, large), (right.amount, small)));
     }
     // `2019-20`
     if is_among(between, "- – /")
@@ -101,6 +85,19 @@ pub fn join(line: &Line<'_>, first: &mut Found, second: &mut Found) {
     }
     first.figure.readings.extend(&shared);
     second.figure.readings.extend(shared);
+}
+
+/// `5 ft 10 in` and `1 hour and 30 minutes`, in the smaller unit.
+fn totals((left, large): (i128, &Named), (right, small): (i128, &Named)) -> Vec<Reading> {
+    let total = |large: usize, small: usize| {
+        let amount = left.checked_mul(UNITS[large].count_of(&UNITS[small])?)?.checked_add(right)?;
+        Some(Reading { sense: Sense::In(small), amount, slack: numerals::half_place(amount).min(ONE / 2) })
+    };
+    large
+        .units
+        .iter()
+        .flat_map(|large| small.units.iter().filter_map(move |small| total(*large, *small)))
+        .collect()
 }
 
 /// By the token of each group, what groups of digits such as `(415) 555-0132` are when they are written as one.

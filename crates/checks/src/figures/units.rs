@@ -285,6 +285,11 @@ pub fn named(line: &Line<'_>, at: usize) -> Option<Named> {
     Some(Named { units, is_doubtful: is_speed || is_other || is_among(word, DOUBTFUL), end })
 }
 
+/// The units that one of our own words names.
+pub fn called(name: &str) -> Vec<usize> {
+    named(&Line::of(name), 0).map(|it| it.units).unwrap_or_default()
+}
+
 impl Unit {
     pub fn in_base(&self, amount: i128) -> Option<i128> {
         Some(amount.checked_add(self.zero * (ONE / 100))?.checked_mul(self.size.0)? / self.size.1)

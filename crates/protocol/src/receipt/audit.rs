@@ -166,7 +166,13 @@ impl<'a> Audit<'a> {
         message: &impl SolStruct,
         by: &Signature,
     ) {
-        self.signed_hash(role, subject, self.separator.hash(message), by, self.receipt.settlement.included.block);
+        self.signed_hash(
+            role,
+            subject,
+            self.separator.hash(message),
+            by,
+            self.receipt.settlement.included.block,
+        );
     }
 
     /// As [`Self::signed`], for a message that the escrow took, and so logged, in `included`.

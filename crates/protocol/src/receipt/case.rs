@@ -4,8 +4,8 @@ use alloy_primitives::Bytes;
 
 use super::audit::Audit;
 use super::{Cause, FaultCode, Signature};
-use crate::times::rfc3339;
 use crate::escrow::{Deployment, Member, Panel, Party, Ruling, State, Subject, Terms};
+use crate::times::rfc3339;
 
 impl Cause {
     /// The cause for a ruling that the court took with `signatures`. It keeps those that the court counted.

@@ -24,12 +24,11 @@ use serde_json::Value;
 
 pub use ed25519_dalek::SigningKey;
 pub use format::{
-    Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, Receipt,
-    Settlement, Signed,
+    Accepted, Algorithm, Attempt, Cause, Conclusion, Consent, Inclusion, Issuer, Receipt, Settlement, Signed,
 };
 pub use json::parse as strict_json;
-pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, SentMessage, Signature};
 pub(crate) use signature::is_by_key;
+pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, SentMessage, Signature};
 pub use summary::Assumption;
 
 use crate::digest::canonical_json;
@@ -125,7 +124,8 @@ fn read_json(file: &[u8]) -> Result<Value, Refusal> {
     if file.len() > RECEIPT_BYTES_MAX {
         return Err(Refusal::Unsupported(format!("The file is over {} MiB", RECEIPT_BYTES_MAX >> 20)));
     }
-    json::parse(&to_utf8_bytes(file)).map_err(|error| malformed(format!("The file is not a receipt's JSON: {error}")))
+    json::parse(&to_utf8_bytes(file))
+        .map_err(|error| malformed(format!("The file is not a receipt's JSON: {error}")))
 }
 
 /// It comes before any verdict is derived, which compiles the patterns.

@@ -3,9 +3,9 @@
 use super::audit::Audit;
 use super::settlement::CLOCK_SKEW_SECONDS_MAX;
 use super::{Attempt, FaultCode, Inclusion, Role};
-use crate::times::rfc3339;
 use crate::escrow::Vouching;
 use crate::evidence::{Evidence, Recorded, Vouched};
+use crate::times::rfc3339;
 use crate::trajectory::JobBinding;
 
 impl Audit<'_> {

@@ -2,9 +2,9 @@
 
 use super::audit::Audit;
 use super::{Cause, FaultCode, Inclusion, Receipt, Role};
-use crate::times::rfc3339;
 use crate::escrow::{Abandonment, Approval, Cancellation, Outcome, Payouts, State, Verdict};
 use crate::money::Amount;
+use crate::times::rfc3339;
 
 /// A submission is timed by the verifier's clock, and a block by the chain's.
 pub(super) const CLOCK_SKEW_SECONDS_MAX: u64 = 3600;
@@ -57,7 +57,10 @@ impl Audit<'_> {
                 match self.receipt.verdict_included() {
                     None => self.fault(FaultCode::Timing, "The receipt does not say when the window began"),
                     Some(began) if time <= began.time.saturating_add(terms.window.into()) => {
-                        self.fault(FaultCode::Timing, format!("The window was still open at {}", rfc3339(time)));
+                        self.fault(
+                            FaultCode::Timing,
+                            format!("The window was still open at {}", rfc3339(time)),
+                        );
                     }
                     Some(_) => {}
                 }

@@ -6,7 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::statement::STATEMENT_TYPE;
-use super::{Fault, FaultCode, Issuer, IssuerKey, Refusal, envelope, is_by_key, json, malformed, require_few_patterns};
+use super::{
+    Fault, FaultCode, Issuer, IssuerKey, Refusal, envelope, is_by_key, json, malformed, require_few_patterns,
+};
 use crate::digest::{Digest, canonical_json};
 use crate::escrow::Deployment;
 use crate::evidence::EVIDENCE_VERSION;
@@ -28,8 +30,7 @@ pub(super) trait Standalone: Serialize + DeserializeOwned {
 
     /// With the key that signed it. None if the file is no intact envelope around this kind of statement.
     fn open(file: &[u8]) -> Option<Result<(Self, IssuerKey), Refusal>> {
-        let (payload, signer) =
-            envelope::open(file).ok()?;
+        let (payload, signer) = envelope::open(file).ok()?;
         let statement = json::parse(&payload).ok()?;
         let version =
             statement["predicateType"].as_str()?.strip_prefix(&format!("urn:holdback:{}:v", Self::KIND))?;

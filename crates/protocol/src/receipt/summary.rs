@@ -4,10 +4,10 @@ use serde::Serialize;
 
 use super::settlement::shares;
 use super::{Attempt, Cause, Consent, Receipt, Verified};
-use crate::times::rfc3339;
 use crate::draw::Beacon;
 use crate::evidence::{Recorded, Vouched};
 use crate::money::Amount;
+use crate::times::rfc3339;
 
 /// A claim that only a signature stands behind.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -100,7 +100,9 @@ fn checked_of(attempt: &Attempt, receipt: &Receipt) -> Vec<String> {
         (true, true) if receipt.recorded().is_some() => {
             "The evidence is for this task, and the provider signed for the agent that made the work"
         }
-        (true, true) => "The evidence is for this task, and the provider signed for the branch that the work is from",
+        (true, true) => {
+            "The evidence is for this task, and the provider signed for the branch that the work is from"
+        }
         (true, false) => "The evidence is for this task and the submission that the provider signed",
         (false, true) => "The provider signed for the branch that the work is from",
         (false, false) => "The verdict is on the submission that the provider signed",
@@ -116,7 +118,8 @@ fn checked_of(attempt: &Attempt, receipt: &Receipt) -> Vec<String> {
 fn assumed_of(attempt: &Attempt, receipt: &Receipt) -> Vec<Assumption> {
     let by_verifier = |claim, checked_by| Assumption::new(claim, receipt.terms.verifier, checked_by);
     let by_issuer = |claim, checked_by| Assumption::new(claim, receipt.issuer.key, checked_by);
-    let by_provider = |claim, checked_by| Assumption::new(claim, attempt.submission.message.provider, checked_by);
+    let by_provider =
+        |claim, checked_by| Assumption::new(claim, attempt.submission.message.provider, checked_by);
     let (recorded, replay) = (receipt.recorded(), Some("--replay"));
     let vouched = recorded.and_then(|recorded| recorded.vouched.as_ref());
     let graded = "The evidence is what grading the submission gives";
@@ -129,7 +132,8 @@ fn assumed_of(attempt: &Attempt, receipt: &Receipt) -> Vec<Assumption> {
         ],
     };
     if receipt.spec.judge().is_some() {
-        let claim = "Models were to decide this job. They said what is recorded, and any reviewer was the operator's";
+        let claim =
+            "Models were to decide this job. They said what is recorded, and any reviewer was the operator's";
         assumed.push(by_verifier(claim, None));
     }
     if recorded.is_some() {

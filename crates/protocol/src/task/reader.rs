@@ -62,10 +62,17 @@ impl<'a> Field<'a> {
     }
 
     /// A table whose keys the buyer chooses. None of them may hold `forbidden`.
-    pub fn named<T>(&self, forbidden: char, read: impl Fn(&Field<'a>) -> Read<T>) -> Read<BTreeMap<String, T>> {
+    pub fn named<T>(
+        &self,
+        forbidden: char,
+        read: impl Fn(&Field<'a>) -> Read<T>,
+    ) -> Read<BTreeMap<String, T>> {
         let entry = |(name, value): (&str, Field<'a>)| {
-            if matches!(name, "" | "." | "..") || name.contains(forbidden) || name.contains(char::is_control) {
-                return Err(value.refuse(format!("`{name}` is not a usable name"), "Use letters, digits and `_`"));
+            if matches!(name, "" | "." | "..") || name.contains(forbidden) || name.contains(char::is_control)
+            {
+                return Err(
+                    value.refuse(format!("`{name}` is not a usable name"), "Use letters, digits and `_`")
+                );
             }
             Ok((name.to_owned(), read(&value)?))
         };

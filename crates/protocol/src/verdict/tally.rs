@@ -93,8 +93,13 @@ impl<'a> Tally<'a> {
             })
             .or_else(|| listed(ReasonCode::TestsMissing, &self.missing, "pinned test", "never reported"))
             .or_else(|| {
-                listed(ReasonCode::ProviderDecided, &self.provider_decided, "test", "left the decision to the code")
-                    .filter(|_| is_strict)
+                listed(
+                    ReasonCode::ProviderDecided,
+                    &self.provider_decided,
+                    "test",
+                    "left the decision to the code",
+                )
+                .filter(|_| is_strict)
             })
             .unwrap_or_else(|| {
                 if passed == 0 || runs.iter().any(|run| !run.complete) {

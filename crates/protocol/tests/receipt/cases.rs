@@ -151,7 +151,10 @@ fn an_expired_case_leaves_the_verdict_and_refunds_a_hold() {
         let (pays, cause) = (subject == Subject::Pass, Cause::CaseExpired { subject });
         check(concluded(stopped(subject), cause.clone(), pays, DEADLINE)).unwrap();
         assert_fails(check(concluded(stopped(subject), cause.clone(), !pays, DEADLINE)), "leaves it");
-        assert_fails(check(concluded(stopped(subject), cause.clone(), pays, GRADED_AT + 60)), "still had time");
+        assert_fails(
+            check(concluded(stopped(subject), cause.clone(), pays, GRADED_AT + 60)),
+            "still had time",
+        );
         for other in subjects.into_iter().filter(|other| *other != subject) {
             assert_fails(check(concluded(stopped(other), cause.clone(), pays, DEADLINE)), "do not fit");
         }

@@ -6,10 +6,10 @@ use holdback_protocol::log::{Checkpoint, Entry, LogError, LogKey, Proof};
 use holdback_protocol::receipt::{Cause, Consent, Receipt, Signature, SigningKey};
 use serde_json::json;
 
-use crate::{changes, check};
 use crate::endings::graded;
 use crate::parties::*;
 use crate::trees::Tree;
+use crate::{changes, check};
 
 const ANCHORS: Address = Address::repeat_byte(0xa7);
 

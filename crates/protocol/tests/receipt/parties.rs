@@ -228,17 +228,29 @@ pub fn certificate(receipt: Receipt, graded_at: u64) -> String {
     let Receipt { issuer, deployment, spec, attempt, .. } = receipt;
     let (attempt, verifier, package) = (attempt.unwrap(), VERIFIER.address(), Digest::of(b"package"));
     let (evidence, conclusion) = (attempt.evidence.unwrap(), attempt.conclusion);
-    Certificate { issuer, deployment, verifier, package, spec, evidence, conclusion, graded_at, decides: None }
-        .seal(&issuer_key())
+    Certificate {
+        issuer,
+        deployment,
+        verifier,
+        package,
+        spec,
+        evidence,
+        conclusion,
+        graded_at,
+        decides: None,
+    }
+    .seal(&issuer_key())
 }
 
 /// Signs any bytes with the receipt key.
 pub fn envelope_around(payload: &[u8]) -> String {
     const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
-    let (key, start) = (issuer_key(), format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()));
+    let (key, start) =
+        (issuer_key(), format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()));
     let signature = STANDARD.encode(key.sign(&[start.as_bytes(), payload].concat()).to_bytes());
     let signatures = [json!({ "keyid": IssuerKey::of(&key), "sig": signature })];
-    json!({ "payload": STANDARD.encode(payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures }).to_string()
+    json!({ "payload": STANDARD.encode(payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures })
+        .to_string()
 }
 
 pub fn payload_of(envelope: &str) -> Vec<u8> {

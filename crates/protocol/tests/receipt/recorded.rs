@@ -308,7 +308,8 @@ fn a_claim_is_checked_as_it_left_the_grader() {
     huge.runs[0].confinement.disk.as_mut().unwrap().limit = u64::MAX;
     let long = Extract { shown: vec![extract.shown[0].clone(); 19], ..extract.clone() };
     let (spec, submission) = (run.evidence.spec, run.evidence.submission);
-    let findings = Findings { spec, submission, salt: spec, screened_by: vec![], flags: vec![], source: None };
+    let findings =
+        Findings { spec, submission, salt: spec, screened_by: vec![], flags: vec![], source: None };
     let judged = Evidence { judgement: Some(findings.signed(&run.recorder).into()), ..run.evidence.clone() };
     for (refused, naming) in [
         (claim(&judged, &extract), "left the grader"),

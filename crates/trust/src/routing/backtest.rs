@@ -96,8 +96,7 @@ pub fn play(tasks: &[Task], policy: Policy, seed: u64) -> Vec<Try> {
 fn in_hindsight(order: &[(u64, &Task)], agents: usize) -> Vec<Try> {
     let mut totals = BTreeMap::<&str, Vec<(f64, f64)>>::new();
     for (_, task) in order {
-        let totals =
-            totals.entry(&task.category).or_insert_with(|| vec![(0.0, NOTHING_USD); agents]);
+        let totals = totals.entry(&task.category).or_insert_with(|| vec![(0.0, NOTHING_USD); agents]);
         for it in &task.tries {
             totals[it.agent] = (totals[it.agent].0 + f64::from(it.passed), totals[it.agent].1 + it.cost_usd);
         }
