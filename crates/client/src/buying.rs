@@ -4,16 +4,17 @@ use std::path::Path;
 use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
-use holdback_api::{Authority, Job, Posting, Quote, Task, TaskState};
+use holdback_api::{Job, Posting, Task, TaskState};
 use holdback_protocol::escrow::{Approval, Cancellation, State, Terms, Verdict};
 use holdback_protocol::evidence::Isolation;
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::{Consent, Signature};
+use holdback_protocol::receipt::Consent;
 use holdback_protocol::sealed::{Envelope, SealingKey, SealingSecret, WorkKey};
+use reqwest::Method;
 
 use crate::client::unix_seconds;
 use crate::error::trust;
-use crate::request::sha256;
+use crate::request::{Request, sha256};
 use crate::{Client, Error, Signer, TEST_CHAIN_ID, random_bytes};
 
 const POLL_FIRST: Duration = Duration::from_millis(50);
@@ -174,22 +175,6 @@ impl Client {
         })
     }
 
-    /// The posting that takes a quote. `posted` are the tender's terms as you made them, not as the node repeats them.
-    pub async fn award(
-        &self,
-        task: B256,
-        tender: B256,
-        posted: &Terms,
-        quote: &Quote,
-    ) -> Result<Posting, Error> {
-        let accepted = &quote.acceptance.message;
-        let terms = Quote::terms(posted, accepted.provider, quote.price);
-        trust(terms.price <= posted.price, "the quote is over the budget")?;
-        trust(accepted.jobId == self.deployment().job_id(&terms), "the quote is for other terms")?;
-        terms.validate()?;
-        let acceptance = Some(quote.acceptance.clone());
-        Ok(Posting { acceptance, tender: Some(tender), ..self.posting(task, terms).await? })
-    }
 
     /// Sends a posting, and waits until the chain holds its deposit.
     pub async fn post(&self, posting: &Posting) -> Result<Job, Error> {
@@ -198,17 +183,16 @@ impl Client {
 
     /// Ends a job that nobody holds. All that is left of the deposit comes back.
     pub async fn cancel(&self, job: &Job) -> Result<Job, Error> {
-        let authority = self.authority(job, &Cancellation { jobId: job.id, round: job.round }).await?;
-        self.until(self.post_cancellation(job.id, &authority).await?, |job| job.state == State::Refunded)
-            .await
+        let sent = self.decide(job, "cancellation", &Cancellation { jobId: job.id, round: job.round }).await?;
+        self.until(sent, |job| job.state == State::Refunded).await
     }
 
     /// Pays the job's provider without a verdict.
     pub async fn approve(&self, job: &Job) -> Result<Job, Error> {
         let nobody = Error::WrongState { state: job.state, consequence: "there is no provider to pay" };
         let provider = job.provider.ok_or(nobody)?;
-        let authority = self.authority(job, &Approval { jobId: job.id, provider, round: job.round }).await?;
-        self.until(self.post_approval(job.id, &authority).await?, |job| job.state == State::Paid).await
+        let sent = self.decide(job, "approval", &Approval { jobId: job.id, provider, round: job.round }).await?;
+        self.until(sent, |job| job.state == State::Paid).await
     }
 
     /// Takes the exit that the clock allows: a refund, the end of a window or of a case, or an open job's reopening.
@@ -217,7 +201,8 @@ impl Client {
             (job.payouts.is_some() && !job.has_open_case())
                 || (job.state == State::Funded && job.pending.is_none())
         };
-        self.until(self.post_refund(id).await?, is_over).await
+        let request = Request::new(Method::POST, format!("/v1/jobs/{id}/refund"));
+        self.until(self.call_for_job(id, request).await?, is_over).await
     }
 
     /// The very bytes that a pass was given for. The verdict is in the job's receipt.
@@ -226,16 +211,6 @@ impl Client {
         trust(sha256(&work) == pass.submission, "the sealed work is not the work that passed").map(|()| work)
     }
 
-    pub(crate) async fn authority(
-        &self,
-        job: &Job,
-        message: &(impl alloy::sol_types::SolStruct + Sync),
-    ) -> Result<Authority, Error> {
-        self.check_terms(job)?;
-        self.sign(message)
-            .await
-            .map(|signature| Authority { signature: Signature::bytes(&signature).clone() })
-    }
 }
 
 pub(crate) fn delivery_secret(signer: &dyn Signer, job_id: B256) -> SealingSecret {

@@ -180,7 +180,7 @@ impl Chain {
     }
 
     async fn sign(&self, signer: &dyn Signer, message: impl SolStruct) -> Result<Bytes, Error> {
-        signer.sign(self.deployment().signing_hash(&message)).await.map_err(Error::Signer)
+        signer.signature(self.deployment().signing_hash(&message)).await
     }
 
     /// Looks through a job's transactions, newest first, in ranges as wide as the endpoint allows.

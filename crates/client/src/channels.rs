@@ -44,7 +44,7 @@ impl Client {
     /// Waits until it is open. Keep the terms first: with them, the money comes back without the node.
     pub async fn open_channel(&self, terms: &signed::Channel) -> Result<Channel, Error> {
         let counter = self.counter()?;
-        let authorization = self.signer.sign(counter.opening_hash(terms)).await.map_err(Error::Signer)?;
+        let authorization = self.signer.signature(counter.opening_hash(terms)).await?;
         let request = Request::json("/v1/channels", &NewChannel { terms: terms.clone(), authorization });
         let channel = self.follow_channel(counter.hash(terms), request).await?;
         match channel.refusal.clone().filter(|_| channel.deposit == Amount::ZERO) {
@@ -58,9 +58,7 @@ impl Client {
         let top_up = TopUp { amount, expiry, salt, signature: Default::default() };
         let signature = self
             .signer
-            .sign(self.counter()?.top_up_hash(&channel.terms, &top_up))
-            .await
-            .map_err(Error::Signer)?;
+            .signature(self.counter()?.top_up_hash(&channel.terms, &top_up)).await?;
         let request =
             Request::json(format!("/v1/channels/{}/top-ups", channel.id), &TopUp { signature, ..top_up });
         let after = self.follow_channel(channel.id, request).await?;
@@ -88,7 +86,7 @@ impl Client {
 
     /// Newest first.
     pub fn channels(&self) -> impl Stream<Item = Result<Channel, Error>> + Send {
-        self.paged("/v1/channels?limit=200".into())
+        self.paged("/v1/channels".into())
             .and_then(|channel| std::future::ready(self.checked_channel(channel)))
     }
 
@@ -108,7 +106,7 @@ impl Client {
             .fold(last.min(channel.committed).units(), |sum, it| sum.saturating_add(it.terms.total()));
         let cumulative_amount = Amount::from_units(units);
         let signature =
-            self.signer.sign(counter.voucher_hash(id, cumulative_amount)).await.map_err(Error::Signer)?;
+            self.signer.signature(counter.voucher_hash(id, cumulative_amount)).await?;
         Ok(Some(SignedVoucher { cumulative_amount, signature }))
     }
 
@@ -173,7 +171,7 @@ impl Chain {
                     contract,
                     terms,
                     party.address(),
-                    party.sign(hash).await.map_err(Error::Signer)?,
+                    party.signature(hash).await?,
                 )
             }
         };

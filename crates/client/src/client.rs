@@ -13,19 +13,20 @@ use crate::{Error, Signer, http};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Clones share their connections.
+/// One account's connection to one node. Clones share their connections.
 ///
-/// It has one method for each of the node's routes, and above them the steps of a job's life. A route's method
-/// returns as soon as the node has the request; a step waits for the chain.
+/// Steps such as [`post`](Self::post) and [`accept`](Self::accept) sign, check the answer and wait for the chain. While
+/// the node keeps answering, such a wait has no end of its own: put `tokio::time::timeout` around it. Every job that
+/// comes back has terms that hash to its id.
 #[derive(Clone)]
 pub struct Client {
-    pub(crate) link: Arc<Link>,
+    pub(crate) connection: Arc<Connection>,
     pub(crate) signer: Arc<dyn Signer>,
     pub(crate) owner: Option<Address>,
     pub(crate) patience: Duration,
 }
 
-pub(crate) struct Link {
+pub(crate) struct Connection {
     pub http: reqwest::Client,
     url: String,
     is_loopback: bool,
@@ -50,8 +51,8 @@ impl Client {
                 Err(setback) => patience.bear(setback).await?,
             }
         };
-        let link = Link { http, url, is_loopback: http::is_loopback(&parsed), node, told_at: unix_seconds() };
-        Ok(Self { link: Arc::new(link), signer: Arc::new(signer), owner: None, patience: PATIENCE })
+        let connection = Connection { http, url, is_loopback: http::is_loopback(&parsed), node, told_at: unix_seconds() };
+        Ok(Self { connection: Arc::new(connection), signer: Arc::new(signer), owner: None, patience: PATIENCE })
     }
 
     /// One spelling for each node's URL, with no slash at its end.
@@ -75,26 +76,26 @@ impl Client {
     }
 
     pub fn url(&self) -> &str {
-        &self.link.url
+        &self.connection.url
     }
 
     /// Whether the node is on this machine.
     pub fn is_local(&self) -> bool {
-        self.link.is_loopback
+        self.connection.is_loopback
     }
 
     /// What the node said of itself when the client connected.
     pub fn node(&self) -> &Node {
-        &self.link.node
+        &self.connection.node
     }
 
     /// The node's deployment, as `holdback deploy` writes it.
     pub fn deployed(&self) -> holdback_chain::Deployed {
-        self.link.node.deployed()
+        self.connection.node.deployed()
     }
 
     pub fn deployment(&self) -> &Deployment {
-        &self.link.node.deployment
+        &self.connection.node.deployment
     }
 
     pub fn address(&self) -> Address {
@@ -103,7 +104,7 @@ impl Client {
 
     /// The clock that the node holds deadlines against, in Unix seconds.
     pub fn now(&self) -> u64 {
-        unix_seconds().saturating_add(self.link.node.time).saturating_sub(self.link.told_at)
+        unix_seconds().saturating_add(self.connection.node.time).saturating_sub(self.connection.told_at)
     }
 
     /// Signs any EIP-712 message in the escrow's domain.
@@ -112,7 +113,7 @@ impl Client {
     }
 
     pub(crate) async fn sign_hash(&self, hash: B256) -> Result<Signature, Error> {
-        Ok(Signature::by(self.address(), hash, self.signer.sign(hash).await.map_err(Error::Signer)?))
+        Ok(Signature::by(self.address(), hash, self.signer.signature(hash).await?))
     }
 }
 

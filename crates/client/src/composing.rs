@@ -7,7 +7,7 @@ use holdback_protocol::receipt::RECEIPT_BYTES_MAX;
 use holdback_protocol::receipt::composite::{self, Composition, Link};
 
 use crate::request::Request;
-use crate::{Client, Error, ProblemKind};
+use crate::{Client, Error};
 
 /// A job or a ticket, by its id.
 #[derive(Clone, Copy, Debug)]
@@ -36,18 +36,13 @@ impl Client {
     pub async fn name_parts(&self, of: Commission, work: &[u8], parts: &[Vec<u8>]) -> Result<(), Error> {
         let mut composition = Composition::new(of.id(), Digest::of(work), parts).map_err(Error::Parts)?;
         composition.signature = self.sign_hash(composition.signing_hash(self.deployment())).await?;
-        self.exchange(Request::json(of.route(), &composition).put(), |answer| answer.bytes(0)).await.map(drop)
+        self.send(Request::json(of.route(), &composition).put()).await
     }
 
     /// The composite of `receipt`: the file for `holdback verify`, and its tree. None until the work is paid for, and
     /// if its provider named no parts.
     pub async fn composite(&self, of: Commission, receipt: &[u8]) -> Result<Option<(Vec<u8>, Link)>, Error> {
-        let answer = self.exchange(Request::get(of.route()), |answer| answer.bytes(RECEIPT_BYTES_MAX)).await;
-        let answer = match answer {
-            // An older node has no such route.
-            Err(error) if error.kind() == Some(ProblemKind::NotFound) => return Ok(None),
-            answer => answer?,
-        };
+        let answer = self.fetch(Request::get(of.route()), RECEIPT_BYTES_MAX).await?;
         let untrusted =
             |why: &dyn std::fmt::Display| Error::Untrusted(format!("the parts do not verify: {why}"));
         let Parts { composition } = serde_json::from_slice(&answer).map_err(|error| untrusted(&error))?;

@@ -22,7 +22,7 @@ impl Client {
     }
 
     pub async fn withdraw_listing(&self) -> Result<(), Error> {
-        self.exchange(Request::new(Method::DELETE, "/v1/listing"), |answer| answer.bytes(0)).await.map(drop)
+        self.send(Request::new(Method::DELETE, "/v1/listing")).await
     }
 
     /// Do this at least every hour to be chosen by the router, and every day to be found.
@@ -54,13 +54,13 @@ impl Client {
 
     /// The jobs that this account's reputation rests on, or for the node's own wallet everybody's.
     pub fn scored(&self) -> impl Stream<Item = Result<Scored, Error>> + Send {
-        self.paged("/v1/scored?limit=200".into())
+        self.paged("/v1/scored".into())
     }
 
     /// Not verified.
     pub async fn testimony(&self, job: B256) -> Result<Testimony, Error> {
         let request = Request::get(format!("/v1/jobs/{job}/testimony"));
-        let json = self.exchange(request, |answer| answer.bytes(4 * RECEIPT_BYTES_MAX)).await?;
+        let json = self.fetch(request, 4 * RECEIPT_BYTES_MAX).await?;
         serde_json::from_slice(&json)
             .map_err(|error| Error::Untrusted(format!("its testimony cannot be read: {error}")))
     }

@@ -10,7 +10,6 @@ use holdback_protocol::escrow::{Deployment, Panel, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::Envelope;
 use holdback_protocol::spec::Spec;
-use serde::de::IgnoredAny;
 
 use crate::error::trust;
 use crate::funds::VALID_SECONDS;
@@ -42,7 +41,7 @@ impl Plea {
             Self::Hold { round, content } => Motion::Hold { round, submission: content, expiry, signature },
         };
         Ok(match motion.signing_hash(deployment, terms, from, panel.bond_for(terms)) {
-            Some(hash) => motion.signed(payer.sign(hash).await.map_err(Error::Signer)?),
+            Some(hash) => motion.signed(payer.signature(hash).await?),
             None => motion,
         })
     }
@@ -109,7 +108,7 @@ impl Client {
     /// As the provider or a member: gives the node held work, which the buyer gets if a ruling pays for it.
     pub async fn hand_over(&self, job_id: B256, envelope: &Envelope) -> Result<(), Error> {
         let request = Request::octets(format!("/v1/jobs/{job_id}/held-work"), envelope.to_bytes());
-        self.call::<IgnoredAny>(request.put()).await.map(drop)
+        self.send(request.put()).await
     }
 
     /// The spec whose digest is the `work` of the job's terms.

@@ -1,7 +1,9 @@
-//! The caller's events, each once and in order, across lost connections.
+//! The caller's events: as a stream that outlives lost connections, or posted to a webhook.
 
 use alloy::primitives::B256;
-use holdback_api::Event;
+use futures_util::Stream;
+use holdback_api::{Event, NewWebhook, Webhook};
+use reqwest::Method;
 
 use crate::http::{self, Answer, Setback};
 use crate::request::{Patience, Request};
@@ -32,6 +34,18 @@ impl Client {
     pub fn events(&self, filter: EventFilter) -> Events {
         let patience = Patience::new(self.patience);
         Events { client: self.clone(), filter, answer: None, decoder: Decoder::default(), patience }
+    }
+
+    pub async fn post_webhook(&self, url: &str) -> Result<Webhook, Error> {
+        self.call(Request::json("/v1/webhooks", &NewWebhook { url: url.into() })).await
+    }
+
+    pub fn webhooks(&self) -> impl Stream<Item = Result<Webhook, Error>> + Send {
+        self.paged("/v1/webhooks".into())
+    }
+
+    pub async fn delete_webhook(&self, id: B256) -> Result<(), Error> {
+        self.send(Request::new(Method::DELETE, format!("/v1/webhooks/{id}"))).await
     }
 }
 

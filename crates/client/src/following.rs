@@ -1,6 +1,4 @@
 //! Waiting for the node and the chain, and checking what they say has happened.
-//!
-//! No wait has an end of its own while the node keeps answering: put `tokio::time::timeout` around it.
 
 use std::time::Duration;
 
@@ -10,6 +8,7 @@ use holdback_protocol::receipt::{self, Verified};
 use tokio::time::sleep;
 
 use crate::error::trust;
+use crate::request::Request;
 use crate::{Client, Error};
 
 pub(crate) const LONG_POLL_SECONDS: u8 = 20;
@@ -90,7 +89,7 @@ impl Client {
             if let Some(pause) = pause.replace(PAUSE) {
                 sleep(pause).await;
             }
-            errand = self.errand_within(errand.id, LONG_POLL_SECONDS).await?;
+            errand = self.call(Request::get(format!("/v1/errands/{}?wait={LONG_POLL_SECONDS}", errand.id))).await?;
         }
         match errand.state {
             ErrandState::Done => Ok(errand),

@@ -3,10 +3,13 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use alloy::primitives::{Address, Bytes};
+use holdback_api::{Account, Allowance};
 use holdback_chain::{Deployed, Errand, Source};
 use holdback_protocol::money::Amount;
+use reqwest::Method;
 
 use crate::client::since_epoch;
+use crate::request::Request;
 use crate::{Client, Error, Signer};
 
 pub(crate) const VALID_SECONDS: u64 = 3600;
@@ -95,7 +98,7 @@ impl Instruction {
         let nonce = next_nonce().max(last_nonce.saturating_add(1));
         let errand = self.unsigned(owner.address(), nonce, now.saturating_add(VALID_SECONDS));
         Ok(match errand.signing_hash(deployed) {
-            Some(hash) => errand.signed(owner.sign(hash).await.map_err(Error::Signer)?),
+            Some(hash) => errand.signed(owner.signature(hash).await?),
             None => errand,
         })
     }
@@ -143,6 +146,14 @@ fn next_nonce() -> u64 {
 }
 
 impl Client {
+    pub async fn account(&self, address: Address) -> Result<Account, Error> {
+        self.call(Request::get(format!("/v1/accounts/{address}"))).await
+    }
+
+    pub async fn allowance(&self, owner: Address, delegate: Address) -> Result<Allowance, Error> {
+        self.call(Request::get(format!("/v1/accounts/{owner}/delegates/{delegate}"))).await
+    }
+
     /// Has the node send the transaction, and waits for it. The account needs no gas.
     pub async fn instruct(&self, instruction: Instruction) -> Result<holdback_api::Errand, Error> {
         let last_nonce = match instruction.delegate() {
@@ -160,11 +171,11 @@ impl Client {
 
     /// As [`Client::instruct`], for an errand that is signed already or needs no signature.
     pub async fn run_errand(&self, errand: &Errand) -> Result<holdback_api::Errand, Error> {
-        self.finish(self.post_errand(errand).await?).await
+        self.finish(self.call(Request::json("/v1/errands", errand)).await?).await
     }
 
     /// Test money, from a node that has a faucet. On an embedded chain, gas too.
     pub async fn faucet(&self) -> Result<holdback_api::Errand, Error> {
-        self.finish(self.post_faucet().await?).await
+        self.finish(self.call(Request::new(Method::POST, "/v1/faucet")).await?).await
     }
 }

@@ -17,7 +17,7 @@ use crate::{Chain, Client, Error, Signer, random_bytes};
 impl Client {
     /// For one of the node's reviewers. Newest first.
     pub fn held_works(&self) -> impl Stream<Item = Result<HeldWork, Error>> + Send {
-        self.paged("/v1/reviews?limit=200".into())
+        self.paged("/v1/reviews".into())
     }
 
     /// With its input and result.
@@ -28,9 +28,9 @@ impl Client {
 
     /// `work` is as [`Client::held_work`] gave it.
     pub async fn review(&self, work: &HeldWork, pays: bool) -> Result<(), Error> {
-        let signature = self.signer.sign(work.findings.review_hash(pays)).await.map_err(Error::Signer)?;
+        let signature = self.signer.signature(work.findings.review_hash(pays)).await?;
         let request = Request::json(format!("/v1/jobs/{}/review", work.job), &NewReview { pays, signature });
-        self.call::<NewReview>(request).await.map(drop)
+        self.send(request).await
     }
 
     /// For a judge that has been drawn. It streams a dossier into `file`.
@@ -76,9 +76,7 @@ impl Chain {
             signature: Default::default(),
         };
         let signature = payer
-            .sign(unsigned.signing_hash(self.deployment(), payer.address()))
-            .await
-            .map_err(Error::Signer)?;
+            .signature(unsigned.signing_hash(self.deployment(), payer.address())).await?;
         Ok(Payment { signature, ..unsigned })
     }
 }

@@ -44,9 +44,6 @@ impl Client {
         }
     }
 
-    async fn log_text(&self, target: String) -> Result<Vec<u8>, Error> {
-        self.exchange(Request::get(target), |answer| answer.bytes(PROOF_BYTES_MAX)).await
-    }
 }
 
 impl LogReader {
@@ -56,7 +53,7 @@ impl LogReader {
 
     /// The node's newest checkpoint.
     pub async fn checkpoint(&mut self) -> Result<Checkpoint, Error> {
-        let file = self.client.log_text("/v1/log/checkpoint".into()).await?;
+        let file = self.client.fetch(Request::get("/v1/log/checkpoint"), PROOF_BYTES_MAX).await?;
         let checkpoint = Checkpoint::read(&file).map_err(untrusted)?;
         self.admit(&checkpoint).await?;
         Ok(checkpoint)
@@ -64,8 +61,8 @@ impl LogReader {
 
     /// The checked proof of a verified receipt. None until it is in the log, which takes a few seconds.
     pub async fn proof(&mut self, receipt: &Receipt) -> Result<Option<Proof>, Error> {
-        let file =
-            match self.client.log_text(format!("/v1/log/proofs/{}", Entry::of(receipt).leaf_hash())).await {
+        let request = Request::get(format!("/v1/log/proofs/{}", Entry::of(receipt).leaf_hash()));
+        let file = match self.client.fetch(request, PROOF_BYTES_MAX).await {
                 Err(error) if error.code() == "not_logged" => return Ok(None),
                 file => file?,
             };

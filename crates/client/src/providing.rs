@@ -1,14 +1,13 @@
-//! A provider's steps: quote, accept, submit, and give up.
+//! A provider's steps: accept, submit, and give up.
 
 use alloy::primitives::{Address, B256};
-use holdback_api::{Job, Link, LinkRequest, Quote, Submitted, SubmittedState, Tender};
+use holdback_api::{Job, Link, LinkRequest, Submitted, SubmittedState};
 use holdback_protocol::escrow::{Abandonment, Acceptance, Mandate, State, Submission, Terms};
-use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{Signature, Signed};
 use holdback_protocol::sealed::{self, Envelope, SealingKey, WorkKey};
 
 use crate::error::trust;
-use crate::request::sha256;
+use crate::request::{Request, sha256};
 use crate::{Client, Error, random_bytes};
 
 /// Work that is signed and encrypted, ready to send.
@@ -52,24 +51,10 @@ impl Client {
         if job.state == State::Funded && job.pending.is_none() {
             self.make_room(&job.terms, payee).await?;
         }
-        self.until(self.post_acceptance(&acceptance).await?, is_ours).await
+        let request = Request::json(format!("/v1/jobs/{}/acceptance", job.id), &acceptance);
+        self.until(self.call_for_job(job.id, request).await?, is_ours).await
     }
 
-    /// Offers to do a tender's job. The buyer can fund it at this price for so many `seconds`.
-    pub async fn quote(
-        &self,
-        tender: &Tender,
-        price: Amount,
-        payee: Option<Address>,
-        seconds: u32,
-    ) -> Result<Tender, Error> {
-        let terms = Quote::terms(&tender.terms, self.address(), price);
-        terms.validate()?;
-        let expiry = terms.deadline.min(self.now().saturating_add(seconds.into()));
-        let acceptance = self.acceptance(&terms, 0, Some(payee.unwrap_or(self.address())), expiry).await?;
-        self.make_room(&terms, acceptance.message.payee).await?;
-        self.post_quote(tender.id, &Quote { price, acceptance }).await
-    }
 
     /// Signs `work` for the job's next attempt, and encrypts it to the verifier and any arbiter. It sends no work.
     pub async fn seal(&self, job: &Job, work: &[u8]) -> Result<SealedWork, Error> {
@@ -104,10 +89,11 @@ impl Client {
         SealedWork { submission, envelope }: &SealedWork,
     ) -> Result<Submitted, Error> {
         let sent = &submission.message;
-        let submitted =
-            self.post_submission(sent.jobId, sent.attempt, submission.signature.bytes(), envelope).await?;
+        let (id, attempt, signature) = (sent.jobId, sent.attempt, submission.signature.bytes());
+        let target = format!("/v1/jobs/{id}/submissions?attempt={attempt}&signature={signature}");
+        let submitted: Submitted = self.call(Request::octets(target, envelope.to_bytes())).await?;
         trust(
-            self.acknowledges(&submitted, sent.jobId, sent.round, sent.content),
+            self.acknowledges(&submitted, id, sent.round, sent.content),
             "it took the work, and the verifier did not sign an acknowledgement of it",
         )?;
         Ok(submitted)
@@ -136,18 +122,15 @@ impl Client {
             (self.address(), self.payee_of(job)?, format!("{repository}#{branch}"));
         let mandate = Mandate { jobId: job.id, provider, payee, round: job.round, source };
         let signature = self.authority(job, &mandate).await?.signature;
-        self.post_link(
-            job.id,
-            &LinkRequest { repository: repository.into(), branch: branch.into(), signature },
-        )
-        .await
+        let request = LinkRequest { repository: repository.into(), branch: branch.into(), signature };
+        self.call(Request::json(format!("/v1/jobs/{}/link", job.id), &request)).await
     }
 
     /// Gives a job up. An open job reopens; any other is refunded.
     pub async fn abandon(&self, job: &Job) -> Result<(), Error> {
-        let authority = self.authority(job, &Abandonment { jobId: job.id, round: job.round }).await?;
+        let sent = self.decide(job, "abandonment", &Abandonment { jobId: job.id, round: job.round }).await?;
         let is_left = |now: &Job| now.round > job.round || now.state == State::Refunded;
-        match self.until(self.post_abandonment(job.id, &authority).await?, is_left).await {
+        match self.until(sent, is_left).await {
             // Another provider may have taken it at once.
             Err(error) if error.kind() == Some(crate::ProblemKind::NotFound) => Ok(()),
             result => result.map(drop),

@@ -5,22 +5,28 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use alloy::primitives::{B256, hex};
-use holdback_api::{Credentials, SIGNATURE_SECONDS_MAX};
+use futures_util::stream::{self, Stream, TryStreamExt};
+use holdback_api::{Credentials, Page, SIGNATURE_SECONDS_MAX};
 use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use reqwest::{Body, Method};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use sha2::{Digest, Sha256};
+use tokio::io::AsyncWriteExt;
 use tokio::time::{Instant, sleep};
 use tokio_util::io::ReaderStream;
+use url::form_urlencoded::byte_serialize;
 
 use crate::client::unix_seconds;
+use crate::error::trust;
 use crate::http::{self, Answer, Setback};
 use crate::{Client, Error, random_bytes};
 
 const PAUSE_FIRST: Duration = Duration::from_millis(25);
 const PAUSE_MAX: Duration = Duration::from_secs(2);
 const FILE_CHUNK_BYTES: usize = 64 << 10;
+const FILE_BYTES_MAX: u64 = 4 << 30;
+const PAGE_ITEMS: usize = 200;
 const OCTETS: &str = "application/octet-stream";
 
 pub(crate) struct Request {
@@ -122,8 +128,51 @@ impl Client {
         self.exchange(request, Answer::json).await
     }
 
+    /// For an answer that says nothing more than its status.
+    pub(crate) async fn send(&self, request: Request) -> Result<(), Error> {
+        self.call::<IgnoredAny>(request).await.map(drop)
+    }
+
+    pub(crate) async fn fetch(&self, request: Request, bytes_max: usize) -> Result<Vec<u8>, Error> {
+        self.exchange(request, |answer| answer.bytes(bytes_max)).await
+    }
+
+    pub(crate) async fn download(&self, target: String, file: &Path) -> Result<(), Error> {
+        let save = async |mut answer: Answer| {
+            let (mut file, mut length) = (tokio::fs::File::create(file).await?, 0);
+            while let Some(chunk) = answer.chunk().await? {
+                length += chunk.len() as u64;
+                if length > FILE_BYTES_MAX {
+                    return Err(http::too_long(FILE_BYTES_MAX));
+                }
+                file.write_all(&chunk).await?;
+            }
+            Ok(file.flush().await?)
+        };
+        self.exchange(Request::get(target), save).await
+    }
+
+    /// The items of a list. Each page is fetched when the stream reaches it.
+    pub(crate) fn paged<T: DeserializeOwned + Send>(
+        &self,
+        list: String,
+    ) -> impl Stream<Item = Result<T, Error>> + Send {
+        let first = format!("{list}{}limit={PAGE_ITEMS}", if list.contains('?') { '&' } else { '?' });
+        let pages = stream::try_unfold(Some(first.clone()), move |target| {
+            let after = format!("{first}&after=");
+            async move {
+                let Some(target) = target else { return Ok::<_, Error>(None) };
+                let Page::<T> { items, next } = self.call(Request::get(&target)).await?;
+                let next = next.map(|next| after + &byte_serialize(next.as_bytes()).collect::<String>());
+                trust(next.as_ref() != Some(&target), "its list goes round in a circle")?;
+                Ok(Some((stream::iter(items.into_iter().map(Ok)), next)))
+            }
+        });
+        pages.try_flatten()
+    }
+
     /// Tries until `read` has the whole answer.
-    pub(crate) async fn exchange<T, Reading: Future<Output = Result<T, Error>>>(
+    async fn exchange<T, Reading: Future<Output = Result<T, Error>>>(
         &self,
         request: Request,
         read: impl Fn(Answer) -> Reading,
@@ -153,9 +202,9 @@ impl Client {
         };
         let message = credentials.request(self.node().verifier, method.as_str(), target, idempotency_key);
         let hash = self.deployment().signing_hash(&message);
-        credentials.signature = self.signer.sign(hash).await.map_err(Error::Signer)?;
+        credentials.signature = self.signer.signature(hash).await?;
 
-        let mut builder = self.link.http.request(method.clone(), format!("{}{target}", self.url()));
+        let mut builder = self.connection.http.request(method.clone(), format!("{}{target}", self.url()));
         builder = builder.header(AUTHORIZATION, credentials.to_string());
         if !idempotency_key.is_empty() {
             builder = builder.header("Idempotency-Key", idempotency_key);

@@ -11,10 +11,8 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::{self, WorkKey};
 use holdback_protocol::trajectory::{Extract, JobBinding, KeyBox, Summary, TrajectoryKey};
 use serde::Serialize;
-use serde::de::IgnoredAny;
 
 use crate::buying::delivery_secret;
-use crate::error::trust;
 use crate::request::Request;
 use crate::{Client, Error, SealedWork, random_bytes};
 
@@ -89,11 +87,11 @@ impl Client {
 
     pub async fn put_trajectory(&self, id: B256, body: &Path) -> Result<(), Error> {
         let request = Request::file(format!("/v1/jobs/{id}/trajectory"), body).await?;
-        self.call::<IgnoredAny>(request.put()).await.map(drop)
+        self.send(request.put()).await
     }
 
     pub async fn put_claim(&self, id: B256, claim: &Claim) -> Result<(), Error> {
-        self.call::<IgnoredAny>(Request::json(format!("/v1/jobs/{id}/claim"), claim).put()).await.map(drop)
+        self.send(Request::json(format!("/v1/jobs/{id}/claim"), claim).put()).await
     }
 
     /// Streams the encrypted body into `file`. Nothing is checked: `holdback_harness::read_body` does that.
@@ -153,14 +151,11 @@ impl Client {
             signature: Default::default(),
         };
         let (provider, round, source) = (self.address(), job.round, request.source());
-        let signature =
-            self.authority(job, &Mandate { jobId: job.id, provider, payee, round, source }).await?;
-        self.post_run(job.id, &RunRequest { signature: signature.signature, ..request }).await
+        let mandate = Mandate { jobId: job.id, provider, payee, round, source };
+        let request = RunRequest { signature: self.authority(job, &mandate).await?.signature, ..request };
+        self.call(Request::json(format!("/v1/jobs/{}/runs", job.id), &request)).await
     }
 
-    pub async fn post_run(&self, id: B256, request: &RunRequest) -> Result<AgentRun, Error> {
-        self.call(Request::json(format!("/v1/jobs/{id}/runs"), request)).await
-    }
 
     /// The job and one of its runs, once that is over.
     pub async fn run_end(&self, id: B256, number: u32) -> Result<(Job, AgentRun), Error> {
@@ -168,8 +163,8 @@ impl Client {
         loop {
             let job = self.job(id).await?;
             let run = job.agent_runs.iter().find(|run| run.number == number).cloned();
-            trust(run.is_some(), "it has no such run")?;
-            if let Some(run) = run.filter(|run| run.state != AgentRunState::Running) {
+            let run = run.ok_or_else(|| Error::Untrusted("it has no such run".into()))?;
+            if run.state != AgentRunState::Running {
                 return Ok((job, run));
             }
             tokio::time::sleep(pause).await;

@@ -4,6 +4,8 @@ use std::pin::Pin;
 
 use alloy::primitives::{Address, B256, Bytes};
 
+use crate::Error;
+
 /// A signature on its way, or why there is none.
 pub type Signing<'a> =
     Pin<Box<dyn Future<Output = Result<Bytes, Box<dyn std::error::Error + Send + Sync>>> + Send + 'a>>;
@@ -18,4 +20,10 @@ pub trait Signer: Send + Sync + 'static {
 
     /// The seed of the key that opens this job's paid work. It must be secret, and the same whenever it is asked for.
     fn delivery_seed(&self, job_id: B256) -> [u8; 32];
+}
+
+impl dyn Signer {
+    pub(crate) async fn signature(&self, hash: B256) -> Result<Bytes, Error> {
+        self.sign(hash).await.map_err(Error::Signer)
+    }
 }

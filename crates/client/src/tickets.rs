@@ -103,7 +103,7 @@ impl Client {
             trusted: offer.is_trusted,
         };
         let hash = counter.payment_hash(counter.hash(&terms), &terms, offer.source);
-        let signature = self.signer.sign(hash).await.map_err(Error::Signer)?;
+        let signature = self.signer.signature(hash).await?;
         Ok(NewTicket {
             task: task.id,
             terms,
@@ -137,7 +137,7 @@ impl Client {
 
     /// The caller's own, newest first.
     pub fn tickets(&self) -> impl Stream<Item = Result<Ticket, Error>> + Send {
-        self.paged("/v1/tickets?limit=200".into())
+        self.paged("/v1/tickets".into())
     }
 
     /// Up to 100 that wait for this provider, oldest first. It waits up to 30 `seconds` for there to be one.
@@ -149,7 +149,7 @@ impl Client {
     /// Up to 5,000, oldest first.
     pub async fn all_waiting_tickets(&self) -> Result<Vec<Ticket>, Error> {
         self.checked_tickets(
-            self.paged("/v1/tickets?waiting=true&limit=200".into()).take(5000).try_collect().await?,
+            self.paged("/v1/tickets?waiting=true".into()).take(5000).try_collect().await?,
         )
     }
 
@@ -161,7 +161,7 @@ impl Client {
             let mut answer = Answer { ticket: ticket.id, work: None };
             if let Some(work) = work {
                 let hash = counter.hash(&ticket.terms.submission(ticket.id, sha256(work)));
-                let signature = self.signer.sign(hash).await.map_err(Error::Signer)?;
+                let signature = self.signer.signature(hash).await?;
                 let envelope = sealed::seal(work, ticket.id, &[self.node().sealing_key], random_bytes())?;
                 answer.work = Some(SignedWork { envelope: envelope.to_bytes().into(), signature });
                 bytes += work.len();
@@ -222,7 +222,7 @@ impl Client {
     /// The file for `holdback verify`, and what it was found to say.
     pub async fn ticket_receipt(&self, id: B256) -> Result<(Vec<u8>, VerifiedTicket), Error> {
         let request = Request::get(format!("/v1/tickets/{id}/receipt"));
-        let file = self.exchange(request, |answer| answer.bytes(RECEIPT_BYTES_MAX)).await?;
+        let file = self.fetch(request, RECEIPT_BYTES_MAX).await?;
         let verified = TicketReceipt::verify(&file)
             .ok_or_else(|| Error::Untrusted("that is no ticket's receipt".into()))?;
         let verified = verified

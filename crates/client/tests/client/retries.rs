@@ -62,7 +62,7 @@ async fn a_refusal_a_redirect_or_a_wait_beyond_patience_is_not_repeated() {
         (Some(ProblemKind::Unavailable), "busy"),
         (None, "node_unreachable"),
     ] {
-        let error = client.post_refund(B256::ZERO).await.unwrap_err();
+        let error = client.refund(B256::ZERO).await.unwrap_err();
         assert_eq!(((error.kind(), error.code()), node.heard().len()), (expected, 1));
     }
 }
