@@ -31,6 +31,7 @@ impl Client {
         Ok(choice.pick)
     }
 
+    /// Has the node keep a run's outline, for this account's dashboard alone.
     pub async fn show_outline(&self, outline: &Outline) -> Result<KeptOutline, Error> {
         self.call(Request::json("/v1/outlines", outline).unkeyed()).await
     }

@@ -69,9 +69,9 @@ impl Offer {
 }
 
 impl Client {
-    /// Uploads a package, and waits until the node has found it fit or unfit.
+    /// Uploads the file that `holdback pack` writes, and waits until the node has found it fit or unfit.
     ///
-    /// Hold the task's spec against your own files with `Project::differs_from` before you make terms of it.
+    /// The spec is the node's word: hold it against your own files before you make terms of it.
     pub async fn pin(&self, package: &Path) -> Result<Task, Error> {
         let (mut task, mut pause) = (self.post_task(package).await?, POLL_FIRST);
         while task.state == TaskState::Pinning {

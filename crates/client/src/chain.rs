@@ -51,14 +51,17 @@ impl Chain {
         }
     }
 
+    /// What fixes the domain of every signature.
     pub fn deployment(&self) -> &Deployment {
         self.escrow.deployment()
     }
 
+    /// The deployment, with its other contracts and its first block.
     pub fn deployed(&self) -> &Deployed {
         &self.deployed
     }
 
+    /// The endpoint itself, for calls of your own.
     pub fn provider(&self) -> &DynProvider {
         &self.provider
     }
@@ -68,14 +71,17 @@ impl Chain {
         Ok(self.escrow.block_time().await?.max(crate::client::unix_seconds()))
     }
 
+    /// The escrow's record. For an id that it does not know, the state is `Unfunded`.
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
         Ok(self.escrow.job(id).await?)
     }
 
+    /// What an account has, and what each contract owes it.
     pub async fn balances(&self, account: Address) -> Result<Balances, Error> {
         Ok(holdback_chain::balances(&self.provider, &self.deployed, account).await?)
     }
 
+    /// What a delegate may spend of its owner's prepaid balance.
     pub async fn allowance(&self, owner: Address, delegate: Address) -> Result<Allowance, Error> {
         Ok(holdback_chain::allowance(&self.provider, self.deployment(), owner, delegate).await?)
     }
@@ -158,6 +164,7 @@ impl Chain {
         Ok(ended)
     }
 
+    /// As [`Client::instruct`](crate::Client::instruct).
     pub async fn instruct(&self, instruction: Instruction, owner: &dyn Signer) -> Result<Mined, Error> {
         let now = self.now().await?;
         let last_nonce = match instruction.delegate() {
@@ -170,6 +177,7 @@ impl Chain {
         self.run_errand(&instruction.signed(owner, &self.deployed, now, last_nonce).await?).await
     }
 
+    /// As [`Client::run_errand`](crate::Client::run_errand).
     pub async fn run_errand(&self, errand: &Errand) -> Result<Mined, Error> {
         Ok(holdback_chain::send(&self.provider, &errand.message(&self.deployed)).await?)
     }

@@ -53,6 +53,7 @@ impl Client {
         }
     }
 
+    /// Adds to a channel's deposit from this wallet, and waits for the chain.
     pub async fn top_up(&self, channel: &Channel, amount: Amount) -> Result<Channel, Error> {
         let (expiry, salt) = (self.now().saturating_add(VALID_SECONDS), random_bytes().into());
         let top_up = TopUp { amount, expiry, salt, signature: Default::default() };
@@ -75,6 +76,7 @@ impl Client {
         trust(channel.state == ChannelState::Closed, "it has not closed the channel").map(|()| channel)
     }
 
+    /// Its terms hash to its id, and the chain would pay its bill.
     pub async fn channel(&self, id: B256) -> Result<Channel, Error> {
         self.call_for_channel(id, Request::get(format!("/v1/channels/{id}"))).await
     }
@@ -143,6 +145,7 @@ pub enum Closed {
 }
 
 impl Chain {
+    /// The contract's record of a channel.
     pub async fn channel(&self, terms: &signed::Channel) -> Result<tickets::Account, Error> {
         let contract = self.deployed().tickets;
         Ok(tickets::account(self.provider(), contract, self.deployment().signing_hash(terms), 1).await?)

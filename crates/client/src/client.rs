@@ -75,6 +75,7 @@ impl Client {
         Self { patience, ..self.clone() }
     }
 
+    /// The node's, as [`Client::normal_url`] spells it.
     pub fn url(&self) -> &str {
         &self.connection.url
     }
@@ -94,10 +95,12 @@ impl Client {
         self.connection.node.deployed()
     }
 
+    /// What fixes the domain of every signature.
     pub fn deployment(&self) -> &Deployment {
         &self.connection.node.deployment
     }
 
+    /// The account that this client signs for.
     pub fn address(&self) -> Address {
         self.signer.address()
     }

@@ -11,6 +11,7 @@ use crate::{Client, Error};
 
 /// A job or a ticket, by its id.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Commission {
     Job(B256),
     Ticket(B256),

@@ -33,6 +33,7 @@ impl Chain {
         found.ok_or(holdback_chain::Error::from(holdback_chain::Refusal::UnknownArbiter(arbiter)).into())
     }
 
+    /// The job's challenge or hold, open or ended.
     pub async fn case(&self, terms: &Terms) -> Result<Option<Case>, Error> {
         let Some(found) = holdback_chain::case(self.provider(), self.deployment(), terms).await? else {
             return Ok(None);
@@ -54,6 +55,7 @@ impl Chain {
         Ok(Some(Case { stage, pays, fault, awards, ..opened }))
     }
 
+    /// What the panel decided in the job's case, if it has.
     pub async fn ruling(&self, terms: &Terms) -> Result<Option<Ruling>, Error> {
         Ok(holdback_chain::ruling(self.provider(), self.deployment(), terms).await?)
     }
@@ -79,6 +81,7 @@ impl Chain {
         Ok(holdback_chain::buyers_bond(self.provider(), self.deployment(), terms).await?)
     }
 
+    /// Sends a motion that is signed already, or needs no signature, to the job's court.
     pub async fn motion(&self, terms: &Terms, motion: &Motion) -> Result<Mined, Error> {
         self.check_court(terms).await?;
         Ok(holdback_chain::send(self.provider(), &motion.message(terms)).await?)

@@ -21,6 +21,7 @@ impl Client {
         self.call(Request::json("/v1/listing", &SignedManifest { manifest, signature }).put()).await
     }
 
+    /// Takes this account out of the directory. Its reputation stays.
     pub async fn withdraw_listing(&self) -> Result<(), Error> {
         self.send(Request::new(Method::DELETE, "/v1/listing")).await
     }
@@ -48,6 +49,7 @@ impl Client {
         trust(is_its_own, "the provider did not sign that manifest").map(|()| provider)
     }
 
+    /// The node's word. [`Client::testimony`] gives what it rests on.
     pub async fn reputation(&self, account: Address) -> Result<Reputation, Error> {
         self.call(Request::get(format!("/v1/accounts/{account}/reputation"))).await
     }
@@ -65,6 +67,7 @@ impl Client {
             .map_err(|error| Error::Untrusted(format!("its testimony cannot be read: {error}")))
     }
 
+    /// Gives the other party of a job from 1 to 5 stars. The first rating stays.
     pub async fn rate(&self, job: B256, subject: Address, stars: u8) -> Result<Signed<Rating>, Error> {
         let message = Rating { jobId: job, rater: self.address(), subject, stars };
         let signed = Signed { signature: self.sign(&message).await?, message };
@@ -76,10 +79,12 @@ impl Client {
         self.finish(self.call(Request::new(Method::POST, format!("/v1/jobs/{job}/validation"))).await?).await
     }
 
+    /// What this provider's agent must request on the chain before [`Client::validate`].
     pub async fn validation_request(&self, job: B256) -> Result<ValidationRequest, Error> {
         self.call(Request::new(Method::GET, format!("/v1/jobs/{job}/validation"))).await
     }
 
+    /// The active providers that fit, the best first.
     pub async fn search(&self, search: &Search) -> Result<Ranking, Error> {
         self.call(Request::json("/v1/search", search)).await
     }
@@ -101,6 +106,7 @@ impl Client {
         trust(asked == Some(chosen.price), "its choice has another price in its manifest").map(|()| route)
     }
 
+    /// A choice that [`Client::route`] made for this account.
     pub async fn recorded_route(&self, id: B256) -> Result<Route, Error> {
         self.call(Request::get(format!("/v1/routes/{id}"))).await
     }

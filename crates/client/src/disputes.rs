@@ -133,6 +133,7 @@ impl Client {
         self.paged(format!("/v1/jobs/{job_id}/disclosures")).try_collect().await
     }
 
+    /// As a member: streams one of the [`Client::disclosures`] into `file`.
     pub async fn disclosure(&self, job_id: B256, number: u32, file: &Path) -> Result<(), Error> {
         self.download(format!("/v1/jobs/{job_id}/disclosures/{number}"), file).await
     }

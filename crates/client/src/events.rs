@@ -22,6 +22,7 @@ pub struct EventFilter {
     pub follow: bool,
 }
 
+/// Gives each event once and in order, and connects again when it must.
 pub struct Events {
     client: Client,
     filter: EventFilter,
@@ -31,19 +32,23 @@ pub struct Events {
 }
 
 impl Client {
+    /// It connects at the first [`Events::next`].
     pub fn events(&self, filter: EventFilter) -> Events {
         let patience = Patience::new(self.patience);
         Events { client: self.clone(), filter, answer: None, decoder: Decoder::default(), patience }
     }
 
+    /// Has this account's events posted to `url` from now on.
     pub async fn post_webhook(&self, url: &str) -> Result<Webhook, Error> {
         self.call(Request::json("/v1/webhooks", &NewWebhook { url: url.into() })).await
     }
 
+    /// This account's, with their secrets.
     pub fn webhooks(&self) -> impl Stream<Item = Result<Webhook, Error>> + Send {
         self.paged("/v1/webhooks".into())
     }
 
+    /// Stops the deliveries to one of this account's webhooks.
     pub async fn delete_webhook(&self, id: B256) -> Result<(), Error> {
         self.send(Request::new(Method::DELETE, format!("/v1/webhooks/{id}"))).await
     }

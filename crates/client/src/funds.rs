@@ -18,6 +18,7 @@ const NONCE_LEAD_MILLISECONDS_MAX: u64 = 600_000;
 
 /// What an account can have done with its money, through a node or [straight on the chain](crate::Chain).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Instruction {
     /// Pays an account the payouts that the token once refused.
     Withdraw {
@@ -146,10 +147,12 @@ fn next_nonce() -> u64 {
 }
 
 impl Client {
+    /// What an account has and is owed, on the node's word.
     pub async fn account(&self, address: Address) -> Result<Account, Error> {
         self.call(Request::get(format!("/v1/accounts/{address}"))).await
     }
 
+    /// What a delegate may spend of its owner's prepaid balance.
     pub async fn allowance(&self, owner: Address, delegate: Address) -> Result<Allowance, Error> {
         self.call(Request::get(format!("/v1/accounts/{owner}/delegates/{delegate}"))).await
     }

@@ -15,26 +15,29 @@ use crate::request::Request;
 use crate::{Client, Error};
 
 impl Client {
-    /// Streams a package that `holdback_grader::package::pack` made.
+    /// As [`Client::pin`], with no wait: the task may still be `pinning`.
     pub async fn post_task(&self, package: &Path) -> Result<Task, Error> {
         self.call(Request::file("/v1/tasks", package).await?).await
     }
 
+    /// A task that this account has uploaded.
     pub async fn task(&self, id: B256) -> Result<Task, Error> {
         self.call(Request::get(format!("/v1/tasks/{id}"))).await
     }
 
+    /// As [`Client::post`], with no wait for the chain.
     pub async fn post_job(&self, posting: &Posting) -> Result<Job, Error> {
         self.call_for_job(self.deployment().job_id(&posting.terms), Request::json("/v1/jobs", posting)).await
     }
 
-    /// Newest first. Each page is fetched when the stream reaches it.
+    /// Newest first.
     pub fn jobs(&self, view: JobView, state: Option<State>) -> impl Stream<Item = Result<Job, Error>> + Send {
         let state = state.map(|state| format!("&state={state}")).unwrap_or_default();
         let listed = self.paged(format!("/v1/jobs?view={view:?}{state}").to_lowercase());
         listed.and_then(move |job: Job| std::future::ready(self.check_terms(&job).map(|()| job)))
     }
 
+    /// A job as this account may see it.
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
         self.call_for_job(id, Request::get(format!("/v1/jobs/{id}"))).await
     }
@@ -45,13 +48,14 @@ impl Client {
     }
 
 
-    /// Streams the provider's package into `file`, for `holdback_grader::package::check_out`.
+    /// Streams the provider's package into `file`.
     pub async fn base(&self, id: B256, file: &Path) -> Result<(), Error> {
         self.download(format!("/v1/jobs/{id}/base"), file).await
     }
 
 
 
+    /// A submission's ciphertext. Keep it: with the key that a pass carries, it opens without the node.
     pub async fn envelope(&self, id: B256, number: u32) -> Result<Envelope, Error> {
         let request = Request::get(format!("/v1/jobs/{id}/submissions/{number}/envelope"));
         Ok(Envelope::from_bytes(&self.fetch(request, ENVELOPE_BYTES_MAX).await?)?)
@@ -63,6 +67,7 @@ impl Client {
         self.fetch(request, ENVELOPE_BYTES_MAX).await
     }
 
+    /// Why a submission passed or failed, as far as this account may know.
     pub async fn feedback(&self, id: B256, number: u32) -> Result<Feedback, Error> {
         self.call(Request::get(format!("/v1/jobs/{id}/submissions/{number}/feedback"))).await
     }

@@ -41,10 +41,12 @@ impl Client {
 
 /// The wallet that pays for gas is the one that acts.
 impl Chain {
+    /// How a job's case stands before the tribunal.
     pub async fn trial(&self, terms: &Terms) -> Result<Trial, Error> {
         Ok(tribunal::trial(self.provider(), self.deployment(), terms).await?)
     }
 
+    /// The tribunal's fixed rules.
     pub async fn charter(&self) -> Result<Charter, Error> {
         Ok(Charter::read(self.provider(), self.deployment()).await?)
     }
@@ -54,6 +56,7 @@ impl Chain {
         Ok(holdback_chain::send(self.provider(), &act.message(self.deployment())).await?.tx_hash)
     }
 
+    /// Stakes, so as to be drawn for panels. Returns the transaction.
     pub async fn stake_as_judge(&self, amount: Amount, judge: &dyn Signer) -> Result<B256, Error> {
         self.act(Act::Stake(self.payment(amount, random_bytes().into(), judge).await?)).await
     }

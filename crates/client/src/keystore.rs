@@ -18,6 +18,7 @@ const PBKDF2_ROUNDS_MAX: u64 = 10_000_000;
 /// The library wants an id, and does not use it.
 const NO_ID: &str = "00000000-0000-0000-0000-000000000000";
 
+/// Why a keystore could not be opened or saved.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WalletError {

@@ -4,9 +4,12 @@
 //! answer is lost. It makes terms itself, and checks jobs, acknowledgements and receipts. [`Chain`] holds the ways
 //! out that need no node.
 //!
+//! The types that its functions name are in [`api`], [`protocol`] and [`contracts`], or come from [`alloy`],
+//! [`futures_util`] and [`url`]. Depend on no other Holdback crate: only this one keeps its interface.
+//!
 //! ```no_run
+//! use holdback_client::protocol::Amount;
 //! use holdback_client::{Client, Offer, Wallet};
-//! use holdback_protocol::money::Amount;
 //!
 //! # async fn hire(package: &std::path::Path, patch: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
 //! let buyer = Client::connect("http://127.0.0.1:8402", Wallet::open("buyer.json", "password")?).await?;
@@ -52,6 +55,7 @@ mod signer;
 mod staking;
 mod tenders;
 mod tickets;
+mod types;
 mod wallet;
 
 pub use buying::{Offer, delivery_key, open_with_key};
@@ -74,7 +78,9 @@ pub use shadows::Sampler;
 pub use signer::{Signer, Signing};
 pub use tenders::TenderView;
 pub use tickets::{Bought, TicketOffer};
+pub use types::{api, contracts, protocol};
 pub use wallet::Wallet;
+pub use {alloy, futures_util, url};
 
 /// The id of the embedded chain and of anvil, where money is worth nothing.
 pub const TEST_CHAIN_ID: u64 = 31337;

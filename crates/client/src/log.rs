@@ -22,10 +22,12 @@ impl Client {
         LogReader { client: self.clone(), key: self.log_key(), newest: seen }
     }
 
+    /// What checks the signatures on this node's checkpoints.
     pub fn log_key(&self) -> LogKey {
         LogKey::new(self.deployment(), self.node().verifier, self.node().receipt_key)
     }
 
+    /// The receipt log's size, on the node's word. A [`LogReader`] checks it.
     pub async fn log(&self) -> Result<Log, Error> {
         self.call(Request::get("/v1/log")).await
     }
@@ -47,6 +49,7 @@ impl Client {
 }
 
 impl LogReader {
+    /// The largest checkpoint that it has believed. Keep it for [`Client::log_reader`].
     pub fn newest(&self) -> Option<&Checkpoint> {
         self.newest.as_ref()
     }

@@ -85,16 +85,18 @@ impl Client {
         self.deliver_attested(&sealed, &claim, run.body).await
     }
 
+    /// The first part of [`Client::deliver_attested`]. Another body replaces it, and voids its claim.
     pub async fn put_trajectory(&self, id: B256, body: &Path) -> Result<(), Error> {
         let request = Request::file(format!("/v1/jobs/{id}/trajectory"), body).await?;
         self.send(request.put()).await
     }
 
+    /// The second part of [`Client::deliver_attested`]. It spends no attempt.
     pub async fn put_claim(&self, id: B256, claim: &Claim) -> Result<(), Error> {
         self.send(Request::json(format!("/v1/jobs/{id}/claim"), claim).put()).await
     }
 
-    /// Streams the encrypted body into `file`. Nothing is checked: `holdback_harness::read_body` does that.
+    /// Streams the encrypted body into `file`. Nothing is checked.
     pub async fn trajectory(&self, id: B256, file: &Path) -> Result<(), Error> {
         self.download(format!("/v1/jobs/{id}/trajectory"), file).await
     }

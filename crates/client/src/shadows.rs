@@ -19,6 +19,7 @@ pub struct Sampler {
 }
 
 impl Sampler {
+    /// With a new secret. Keep that, so that a ticket gets the same answer next time.
     pub fn random() -> Self {
         Self { secret: random_bytes().into() }
     }

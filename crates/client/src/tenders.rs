@@ -13,25 +13,30 @@ use crate::{Client, Error};
 
 /// Which tenders to list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TenderView {
     Mine,
     Open,
 }
 
 impl Client {
+    /// Asks for quotes. No money moves until one is [awarded](Client::award).
     pub async fn post_tender(&self, tender: &NewTender) -> Result<Tender, Error> {
         let posted: Tender = self.call(Request::json("/v1/tenders", tender)).await?;
         trust(posted.terms == tender.terms, "the tender has other terms than those posted").map(|()| posted)
     }
 
+    /// Newest first.
     pub fn tenders(&self, view: TenderView) -> impl Stream<Item = Result<Tender, Error>> + Send {
         self.paged(format!("/v1/tenders?view={view:?}").to_lowercase())
     }
 
+    /// With all quotes for its buyer, and for a provider its own.
     pub async fn tender(&self, id: B256) -> Result<Tender, Error> {
         self.call(Request::get(format!("/v1/tenders/{id}"))).await
     }
 
+    /// As its buyer: closes it to further quotes.
     pub async fn delete_tender(&self, id: B256) -> Result<(), Error> {
         self.send(Request::new(Method::DELETE, format!("/v1/tenders/{id}"))).await
     }

@@ -54,6 +54,7 @@ impl TicketOffer {
         Self { is_trusted: false, ..self }
     }
 
+    /// Graded, and paid through this channel to its provider.
     pub fn in_channel(channel: &holdback_api::tickets::Channel, price: Amount) -> Self {
         let paying = Some((channel.id, channel.terms.buyer));
         Self { source: Source::Channel, channel: paying, ..Self::in_batch(channel.terms.provider, price) }
@@ -71,6 +72,7 @@ impl TicketOffer {
 
 /// A ticket that has ended.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Bought {
     pub ticket: Ticket,
     /// As it was submitted, for a buyer who has paid. The receipt shows that it is what passed.
@@ -214,6 +216,7 @@ impl Client {
         self.download(format!("/v1/tickets/{id}/base"), file).await
     }
 
+    /// The spec whose digest is the ticket's `work`.
     pub async fn ticket_spec(&self, ticket: &Ticket) -> Result<Spec, Error> {
         let spec: Spec = self.call(Request::get(format!("/v1/tickets/{}/spec", ticket.id))).await?;
         trust(spec.digest().0 == ticket.terms.work, "the spec is not that of the ticket").map(|()| spec)

@@ -42,6 +42,7 @@ impl Wallet {
         Ok(key.into())
     }
 
+    /// Decrypts a keystore, also one that another program wrote.
     pub fn open(path: impl AsRef<Path>, password: impl AsRef<[u8]>) -> Result<Self, WalletError> {
         keystore::read(path.as_ref(), password.as_ref()).map(Self::from)
     }

@@ -4,8 +4,8 @@ mod distrust;
 mod retries;
 mod scripted;
 
-use alloy::primitives::B256;
-use futures_util::TryStreamExt;
+use holdback_client::alloy::primitives::B256;
+use holdback_client::futures_util::TryStreamExt;
 use holdback_client::{Client, EventFilter, JobView, Offer};
 
 /// Compiles only if a job's whole life can run in a task of its own.
