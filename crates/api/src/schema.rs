@@ -1,4 +1,4 @@
-//! OpenAPI descriptions of the protocol's types. They hold no data.
+//! OpenAPI descriptions of other crates' types. They hold no data, and `tests/mirrors.rs` holds each to its type.
 
 mod disputes;
 mod tickets;

@@ -1,4 +1,4 @@
-//! The protocol's types for tickets and channels.
+//! OpenAPI descriptions of tickets and channels.
 
 use utoipa::ToSchema;
 
