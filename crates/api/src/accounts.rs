@@ -174,6 +174,13 @@ pub struct Allowance {
     pub nonce: u64,
 }
 
+impl From<holdback_chain::Allowance> for Allowance {
+    fn from(allowance: holdback_chain::Allowance) -> Self {
+        let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } = allowance;
+        Self { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }
+    }
+}
+
 /// A transaction that the node sends for the caller.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Errand {

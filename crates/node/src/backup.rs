@@ -107,7 +107,7 @@ impl Storage {
         let scratch = tempfile::tempdir_in(fresh_scratch(&self.data)?)?;
         write_whole(&scratch.path().join(ROWS), File::open(folder.join(ROWS))?)?;
         let source = Store::sqlite(&scratch.path().join(ROWS)).await?;
-        // One may have been dismissed since.
+        // A grader that the backup admits may have been dismissed since.
         Roster::change(&source, |roster| roster.workers.clear()).await?;
         let rows = source.copy_into(&store).await?;
         self.note_servers()?;
@@ -184,9 +184,8 @@ async fn checked_manifest(folder: &Path) -> Result<Manifest, StartError> {
     }
     let manifest: Manifest = serde_json::from_slice(&text).map_err(|_| damaged("backup.json is"))?;
     for name in [ROWS, DEPLOYMENT, JOURNAL] {
-        if digest_of(&folder.join(name)).ok().as_ref() != manifest.files.get(name)
-            || manifest.files.is_empty()
-        {
+        let written = manifest.files.get(name);
+        if digest_of(&folder.join(name)).ok().as_ref() != written || (name == ROWS && written.is_none()) {
             return Err(damaged(&format!("{name} is")));
         }
     }

@@ -5,10 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use holdback_jobs::DeskError;
+use holdback_jobs::{Desk, DeskError};
 use holdback_jobs::examiner::Pool;
 use holdback_store::Stage;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
@@ -54,7 +53,17 @@ impl Metrics {
         }
         registry.register("jobs", "Jobs by state", jobs);
 
-        let (counters, store) = (&desk.counters, &desk.parts().store);
+        register_counters(&mut registry, desk);
+        register_gauges(&mut registry, desk, blobs_answer.load(Relaxed)).await?;
+        pool.iter().for_each(|pool| register_pool(&mut registry, pool));
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &registry).map_err(std::io::Error::other)?;
+        Ok(text)
+    }
+}
+
+fn register_counters(registry: &mut Registry, desk: &Desk) {
+    let counters = &desk.counters;
         for (name, help, counter) in [
             ("passes", "Verdicts of pass that this process signed", &counters.passes),
             ("fails", "Verdicts of fail that this process signed", &counters.fails),
@@ -74,6 +83,10 @@ impl Metrics {
         ] {
             registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
         }
+}
+
+async fn register_gauges(registry: &mut Registry, desk: &Desk, blobs_answer: bool) -> Result<(), DeskError> {
+    let (counters, store) = (&desk.counters, &desk.parts().store);
         for (name, help, value) in [
             (
                 "grading_backlog",
@@ -95,7 +108,7 @@ impl Metrics {
                 "How long the oldest submission has waited for its verdict",
                 desk.longest_wait().await? as i64,
             ),
-            ("blobs_readable", "1 while the blobs can be read", blobs_answer.load(Relaxed).into()),
+            ("blobs_readable", "1 while the blobs can be read", blobs_answer.into()),
             (
                 "parked_jobs",
                 "Jobs that keep killing workers, and wait for an operator",
@@ -121,11 +134,7 @@ impl Metrics {
         ] {
             registry.register(name, help, ConstGauge::new(value));
         }
-        pool.iter().for_each(|pool| register_pool(&mut registry, pool));
-        let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &registry).map_err(std::io::Error::other)?;
-        Ok(text)
-    }
+    Ok(())
 }
 
 fn register_pool(registry: &mut Registry, Pool { dispatcher, state, .. }: &Pool) {
@@ -160,7 +169,7 @@ pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) 
         .find(|known| *known == request.method())
         .unwrap_or("other");
     let start = Instant::now();
-    let mut response = next.run(request).await;
+    let response = next.run(request).await;
     let (status, elapsed) = (response.status().as_u16(), start.elapsed());
     tracing::debug!(method, route, status, milliseconds = elapsed.as_millis() as u64, "request");
 
@@ -168,8 +177,5 @@ pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) 
     app.metrics.seconds.get_or_create(&labels).observe(elapsed.as_secs_f64());
     labels.push(("status", status.to_string()));
     app.metrics.requests.get_or_create(&labels).inc();
-    // Answers hold parties' text, which no browser may run and no shared cache may keep.
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }

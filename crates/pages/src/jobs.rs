@@ -8,7 +8,7 @@ use holdback_protocol::verdict::Decision;
 use maud::{Markup, html};
 
 use crate::Frame;
-use crate::parts::{Tone, badge, command, empty, notice, sentence, state, theirs, title_of, typed_id};
+use crate::parts::{Tone, badge, command, empty, notice, provider_of, sentence, state, theirs, title_of, typed_id};
 
 /// The last two need no sign-in.
 const VIEWS: [(&str, &str); 6] = [
@@ -103,7 +103,6 @@ fn list(frame: &Frame, filter: Filter<'_>, table: Option<Markup>, next: Option<&
 
 fn row(frame: &Frame, job: &Job) -> Markup {
     let outcome = job.submissions.iter().rev().find_map(|it| it.outcome.as_ref());
-    let provider = job.provider.or(Some(job.terms.provider).filter(|it| !it.is_zero()));
     html! {
         tr {
             td.lead {
@@ -117,7 +116,7 @@ fn row(frame: &Frame, job: &Job) -> Markup {
             td { @if let Some(it) = outcome {
                 @if it.verdict == Decision::Pass { (it.tests.passed) " of " (it.tests.passed + it.tests.failed) " passed" } @else { (sentence(it.reason)) }
             } }
-            td { @if let Some(provider) = provider { (frame.provider(provider)) } @else { span.muted { "Anyone" } } }
+            td { @if let Some(provider) = provider_of(job) { (frame.provider(provider)) } @else { span.muted { "Anyone" } } }
             td.number { (Amount::from_units(job.terms.price)) }
             td.number.muted { @if let Some(step) = job.steps.last() { (frame.time(step.time)) } }
         }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use alloy_primitives::{Address, B256};
 use holdback_api::Job;
 use holdback_protocol::escrow::State;
 use holdback_protocol::text::printable;
@@ -73,7 +74,7 @@ pub fn short(hex: impl Display) -> String {
 }
 
 /// As commands take it.
-pub fn typed_id(id: alloy_primitives::B256) -> String {
+pub fn typed_id(id: B256) -> String {
     id.to_string()[2..12].to_owned()
 }
 
@@ -119,6 +120,11 @@ pub fn notice(id: &str, text: &str) -> Markup {
 
 pub fn title_of(job: &Job) -> &str {
     job.task.as_ref().map_or("A job that was not posted here", |task| &task.title)
+}
+
+/// Who holds the job, or else whom its terms name.
+pub fn provider_of(job: &Job) -> Option<Address> {
+    job.provider.or(Some(job.terms.provider).filter(|it| !it.is_zero()))
 }
 
 pub fn percent(share: f64) -> String {

@@ -1,3 +1,5 @@
+//! Ledgers, rankings and routes, from made-up providers and merits.
+
 mod made;
 
 use std::collections::{BTreeMap, BTreeSet};

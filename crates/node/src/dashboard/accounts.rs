@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use alloy::primitives::Address;
 use axum::response::Response;
-use holdback_api::{Account, Allowance, Job, JobView};
+use holdback_api::{Account, Job, JobView};
 use holdback_chain::{allowance, balances};
 use holdback_jobs::Paging;
 use holdback_pages::{Holdings, Stakes};
@@ -24,9 +24,7 @@ pub async fn wallet(visit: Visit) -> Response {
             (&desk.parts().chain, visit.optional("delegate", |it| it.parse::<Address>().ok())?);
         let known = desk.delegates(owner).await?.into_iter().filter(|it| Some(*it) != asked);
         for key in asked.into_iter().chain(known).filter(|_| desk.require_companions().is_ok()) {
-            let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } =
-                allowance(chain, desk.deployment(), owner, key).await?;
-            delegates.push((key, Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }));
+            delegates.push((key, allowance(chain, desk.deployment(), owner, key).await?.into()));
         }
         let account = Account::new(owner, balances(chain, &desk.parts().deployed, owner).await?);
         let channels =

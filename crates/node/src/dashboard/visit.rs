@@ -14,7 +14,7 @@ use holdback_jobs::{Desk, DeskError};
 use holdback_pages::{Frame, Viewer};
 
 use crate::App;
-use crate::gate::collect;
+use crate::gate::{collect, forwarded};
 use crate::problem::{Answer, Refusal};
 
 const FORM_BYTES_MAX: u64 = 4096;
@@ -60,7 +60,7 @@ impl FromRequestParts<Arc<App>> for Visit {
             path: parts.uri.path().into(),
             names: BTreeMap::new(),
         };
-        let is_https = parts.headers.get("x-forwarded-proto").is_some_and(|it| it == "https");
+        let is_https = forwarded(&parts.headers, "x-forwarded-proto") == Some("https");
         Ok(Self { app: app.clone(), frame, fields, session, is_https })
     }
 }

@@ -1,20 +1,23 @@
 //! Reads a body within its limits of size and time, and holds it against the digest that was signed.
 
 use std::fs::File;
-use std::io::Seek;
+use std::io::{Read, Seek};
 use std::time::Duration;
 
 use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
+use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 use super::Caller;
+use crate::App;
 use crate::problem::{Answer, Refusal};
 
 /// Far above any JSON but a claim; a smart account's signature is the largest part.
@@ -22,6 +25,9 @@ const JSON_BYTES_MAX: u64 = 64 << 10;
 /// A body has this long, and a second more for every [`BYTES_PER_SECOND_MIN`] that have come.
 const GRACE: Duration = Duration::from_secs(30);
 const BYTES_PER_SECOND_MIN: u64 = 32 << 10;
+
+/// What [`receive`] may hold in memory for all requests together: the largest submission.
+pub const MEMORY_KIBIBYTES: usize = (ENVELOPE_BYTES_MAX >> 10) + 1;
 
 /// The JSON of a signed request.
 pub struct Body<T>(pub T);
@@ -68,20 +74,36 @@ fn make_whole(value: &mut Value) -> bool {
 
 pub async fn collect(request: Request, bytes_max: u64) -> Answer<Bytes> {
     let mut bytes = Vec::new();
-    receive(request, bytes_max, &mut bytes).await?;
+    copy(request, bytes_max, &mut bytes).await?;
     Ok(bytes.into())
 }
 
-/// Into a file with no name in `folder`, which is returned at its start, with its length.
-pub async fn spool(request: Request, bytes_max: u64, folder: &std::path::Path) -> Answer<(File, u64)> {
-    let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(folder)?);
-    let length = receive(request, bytes_max, &mut file).await?;
+/// Reads a body that may be large. It waits on disk until there is room for it in memory.
+pub async fn receive(app: &App, request: Request, bytes_max: u64) -> Answer<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
+    let (mut file, length) = spool(app, request, bytes_max).await?;
+    // A wait for more than there is would never end, and all later requests would stand behind it.
+    let kibibytes = (length >> 10).min(MEMORY_KIBIBYTES as u64) as u32;
+    let (room, mut bytes) = (app.memory.acquire_many(kibibytes).await.ok(), Vec::new());
+    file.read_to_end(&mut bytes)?;
+    Ok((bytes, room))
+}
+
+/// Reads a body that stays on disk, if one of `turns` is free.
+pub async fn upload<'a>(app: &App, turns: &'a Semaphore, request: Request, bytes_max: u64) -> Answer<(File, SemaphorePermit<'a>)> {
+    let turn = turns.try_acquire().map_err(|_| Refusal::unavailable("Too many uploads are on their way"))?;
+    Ok((spool(app, request, bytes_max).await?.0, turn))
+}
+
+/// Into a file with no name, which is returned at its start, with its length.
+async fn spool(app: &App, request: Request, bytes_max: u64) -> Answer<(File, u64)> {
+    let mut file = tokio::fs::File::from_std(tempfile::tempfile_in(&app.desk.parts().scratch)?);
+    let length = copy(request, bytes_max, &mut file).await?;
     let mut file = file.into_std().await;
     file.rewind()?;
     Ok((file, length))
 }
 
-async fn receive(request: Request, bytes_max: u64, sink: &mut (impl AsyncWrite + Unpin)) -> Answer<u64> {
+async fn copy(request: Request, bytes_max: u64, sink: &mut (impl AsyncWrite + Unpin)) -> Answer<u64> {
     let too_large = || {
         let detail = format!("This route takes a body of at most {bytes_max} bytes");
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail, "Send less")

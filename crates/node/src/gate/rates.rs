@@ -11,6 +11,7 @@ use axum::response::Response;
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
+use super::forwarded;
 use crate::App;
 use crate::problem::{Answer, Refusal};
 
@@ -69,11 +70,9 @@ impl Limits {
 
 pub async fn throttle(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Answer<Response> {
     let Limits { requests, costly, rates } = &app.limits;
-    let header =
-        request.headers().get_all("x-forwarded-for").iter().next_back().filter(|_| rates.behind_proxy);
-    let forwarded =
-        header.and_then(|list| list.to_str().ok()?.rsplit(',').next()?.trim().parse::<IpAddr>().ok());
-    if let Some(peer) = forwarded.map(Peer::from).or(request.extensions().get().copied()) {
+    let named = forwarded(request.headers(), "x-forwarded-for").filter(|_| rates.behind_proxy);
+    let named = named.and_then(|address| address.parse::<IpAddr>().ok());
+    if let Some(peer) = named.map(Peer::from).or(request.extensions().get().copied()) {
         take(requests, peer, || format!("{} requests a second", rates.requests_per_second))?;
         if is_costly(&request) {
             take(costly, peer, || format!("{} such requests a minute", rates.costly_per_minute))?;

@@ -55,9 +55,8 @@ struct Grant {
 )]
 async fn get_allowance(State(app): Shared, Path(grant): Path<Grant>) -> Answer<Json<Allowance>> {
     app.desk.require_companions()?;
-    let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } =
-        allowance(&app.desk.parts().chain, app.desk.deployment(), grant.address, grant.delegate).await?;
-    Ok(Json(Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }))
+    let caps = allowance(&app.desk.parts().chain, app.desk.deployment(), grant.address, grant.delegate).await?;
+    Ok(Json(caps.into()))
 }
 
 /// Move money without gas

@@ -10,9 +10,8 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::parameters::{Binary, Id, download};
-use super::work::receive;
 use super::{Routes, Signer};
-use crate::gate::{Path, json_object, spool};
+use crate::gate::{Path, json_object, receive, upload};
 use crate::problem::{Answer, Refusal};
 use crate::{App, Shared};
 
@@ -39,10 +38,8 @@ async fn put_trajectory(
     request: Request,
 ) -> Answer<StatusCode> {
     let is_new = app.desk.expects_trajectory(caller.account, id, caller.body).await?;
-    let _turn =
-        app.transfers.try_acquire().map_err(|_| Refusal::unavailable("Too many uploads are on their way"))?;
     // A repeat is read too, since its sender hears no answer until it has sent it all.
-    let (body, _) = spool(request, TRAJECTORY_BYTES_MAX, &app.desk.parts().scratch).await?;
+    let (body, _turn) = upload(&app, &app.transfers, request, TRAJECTORY_BYTES_MAX).await?;
     if is_new {
         app.desk.upload_trajectory(caller.account, id, caller.body, body).await?;
     }

@@ -15,11 +15,10 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::parameters::{Binary, Id, download};
-use super::work::receive;
 use super::{Routes, Signer};
 use crate::Shared;
-use crate::gate::{Body, Path, Query, spool};
-use crate::problem::{Answer, Refusal};
+use crate::gate::{Body, Path, Query, receive, upload};
+use crate::problem::Answer;
 
 pub fn all() -> Routes {
     let routes = Routes::new().routes(routes!(get_stake)).routes(routes!(get_panel)).routes(routes!(motion));
@@ -136,9 +135,7 @@ async fn disclose(
     request: Request,
 ) -> Answer<Json<Disclosure>> {
     app.desk.expects_disclosure(caller.account, id, caller.body).await?;
-    let _turn =
-        app.transfers.try_acquire().map_err(|_| Refusal::unavailable("Too many uploads are on their way"))?;
-    let (sealed, _) = spool(request, DOSSIER_BYTES_MAX, &app.desk.parts().scratch).await?;
+    let (sealed, _turn) = upload(&app, &app.transfers, request, DOSSIER_BYTES_MAX).await?;
     Ok(Json(app.desk.disclose(caller.account, id, caller.body, sealed).await?))
 }
 

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::http::{StatusCode, header};
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use utoipa_axum::router::OpenApiRouter;
@@ -91,5 +91,6 @@ pub fn router(app: Arc<App>) -> Router {
         .fallback(async || Refusal::not_found("There is no such route"))
         .layer(from_fn_with_state(app.clone(), gate::throttle))
         .layer(from_fn_with_state(app.clone(), metrics::observe))
+        .layer(map_response(gate::keep_private))
         .with_state(app)
 }

@@ -8,10 +8,9 @@ use holdback_protocol::receipt::composite::COMPOSITION_BYTES_MAX;
 use utoipa_axum::routes;
 
 use super::parameters::Id;
-use super::work::receive;
 use super::{Routes, Signer};
 use crate::Shared;
-use crate::gate::Path;
+use crate::gate::{Path, receive};
 use crate::problem::Answer;
 
 pub fn all() -> Routes {

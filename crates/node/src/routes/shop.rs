@@ -6,21 +6,17 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use holdback_api::{JobOrder, NewJobOrder, NewSale, OrderState, Problem, Sale, SaleState, Work};
 use holdback_jobs::OrderDraft;
-use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
 use serde_json::{Value, json};
 use utoipa_axum::routes;
 
 use super::Routes;
 use super::parameters::{Id, Wait};
-use super::work::receive;
-use crate::gate::{Path, Query, json_of};
+use crate::gate::{Path, Query, json_of, receive};
 use crate::problem::{Answer, Refusal};
 use crate::till::{Till, from_base64};
 use crate::{App, Shared};
 
 pub(super) const BODY_BYTES_MAX: u64 = 32 << 20;
-const _: () =
-    assert!(BODY_BYTES_MAX <= ENVELOPE_BYTES_MAX as u64, "a body must fit the node's room in memory");
 
 pub fn all() -> Routes {
     let routes =

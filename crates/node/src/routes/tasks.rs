@@ -10,8 +10,8 @@ use utoipa_axum::routes;
 use super::parameters::{Binary, Id};
 use super::{Routes, Signer};
 use crate::Shared;
-use crate::gate::{Path, spool};
-use crate::problem::{Answer, Refusal};
+use crate::gate::{Path, upload};
+use crate::problem::Answer;
 
 pub fn all() -> Routes {
     Routes::new().routes(routes!(upload_task)).routes(routes!(get_task))
@@ -29,11 +29,7 @@ async fn upload_task(
     caller: Signer,
     request: Request,
 ) -> Answer<(StatusCode, Json<Task>)> {
-    let _turn = app
-        .transfers
-        .try_acquire()
-        .map_err(|_| Refusal::unavailable("Too many packages are on their way"))?;
-    let (package, _) = spool(request, PACKAGE_BYTES_MAX, &app.desk.parts().scratch).await?;
+    let (package, _turn) = upload(&app, &app.transfers, request, PACKAGE_BYTES_MAX).await?;
     Ok((StatusCode::ACCEPTED, Json(app.desk.upload(caller.account, caller.body, package).await?)))
 }
 

@@ -14,10 +14,9 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::parameters::{Binary, Id, Part, Wait, download};
-use super::work::receive;
 use super::{Routes, Signer};
 use crate::Shared;
-use crate::gate::{Body, Path, Query, collect, json_of};
+use crate::gate::{Body, Path, Query, collect, json_of, receive};
 use crate::problem::Answer;
 
 /// Room for a smart account's signature on each ticket.

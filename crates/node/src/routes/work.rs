@@ -1,7 +1,5 @@
 //! What passes between the parties: the base, submissions, feedback, the work and its receipt.
 
-use std::io::Read;
-
 use alloy::primitives::{B256, Bytes};
 use axum::Json;
 use axum::extract::{Request, State};
@@ -12,15 +10,14 @@ use holdback_jobs::Pushed;
 use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
 use holdback_protocol::spec::Spec;
 use serde::{Deserialize, Serialize};
-use tokio::sync::SemaphorePermit;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::parameters::{Binary, Id, download};
 use super::{Routes, Signer};
-use crate::gate::{Body, Path, Query, spool};
+use crate::gate::{Body, Path, Query, receive};
 use crate::problem::Answer;
-use crate::{App, Shared};
+use crate::Shared;
 
 /// GitHub sends nothing larger.
 const PUSH_BYTES_MAX: u64 = 25 << 20;
@@ -30,18 +27,6 @@ pub fn all() -> Routes {
         Routes::new().routes(routes!(get_base)).routes(routes!(submit)).routes(routes!(get_envelope));
     let routes = routes.routes(routes!(get_patch)).routes(routes!(get_feedback)).routes(routes!(get_work));
     routes.routes(routes!(get_receipt)).routes(routes!(link)).routes(routes!(get_spec))
-}
-
-/// Reads a body that may be large. It waits on disk until there is room for it in memory.
-pub(super) async fn receive(
-    app: &App,
-    request: Request,
-    bytes_max: u64,
-) -> Answer<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
-    let (mut file, length) = spool(request, bytes_max, &app.desk.parts().scratch).await?;
-    let (room, mut bytes) = (app.memory.acquire_many((length >> 10) as u32).await.ok(), Vec::new());
-    file.read_to_end(&mut bytes)?;
-    Ok((bytes, room))
 }
 
 /// Get the base

@@ -9,7 +9,7 @@ mod x402;
 use alloy::primitives::{Address, B256, Bytes};
 use axum::Json;
 use axum::extract::Request;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::App;
+use crate::gate::forwarded;
 use crate::problem::{Answer, Refusal};
 
 const HOST_BYTES_MAX: usize = 260;
@@ -68,14 +69,14 @@ impl<'a> Till<'a> {
     }
 
     fn of(seller: &'a dyn Seller, behind_proxy: bool, request: &Request, description: &'static str) -> Self {
-        let text = |name: &str| request.headers().get(name).and_then(|value| value.to_str().ok());
+        let host = request.headers().get("host").and_then(|value| value.to_str().ok());
         // It is quoted in a header.
         let is_plain = |host: &&str| {
             (1..=HOST_BYTES_MAX).contains(&host.len())
                 && host.bytes().all(|c| c.is_ascii_alphanumeric() || b".-_:[]".contains(&c))
         };
-        let host = text("host").filter(is_plain).unwrap_or("holdback").to_owned();
-        let is_secure = behind_proxy && text("x-forwarded-proto") == Some("https");
+        let host = host.filter(is_plain).unwrap_or("holdback").to_owned();
+        let is_secure = behind_proxy && forwarded(request.headers(), "x-forwarded-proto") == Some("https");
         let url = format!("http{}://{host}{}", if is_secure { "s" } else { "" }, request.uri().path());
         Self { seller, headers: request.headers().clone(), host, url, description }
     }
@@ -160,7 +161,6 @@ fn with_headers(
             response.headers_mut().insert(HeaderName::from_static(name), value);
         }
     }
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 

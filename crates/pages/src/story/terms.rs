@@ -8,11 +8,10 @@ use holdback_protocol::times::{span, utc};
 use maud::{Markup, html};
 
 use crate::Frame;
-use crate::parts::{fact, sentence, theirs};
+use crate::parts::{fact, provider_of, sentence, theirs};
 
 pub fn section(frame: &Frame, job: &Job) -> Markup {
     let terms = &job.terms;
-    let provider = job.provider.or(Some(terms.provider).filter(|it| !it.is_zero()));
     html! {
         section.card {
             h2 { "Terms" }
@@ -20,7 +19,7 @@ pub fn section(frame: &Frame, job: &Job) -> Markup {
                 (fact("Price", html! { (Amount::from_units(terms.price)) }))
                 (fact("Attempts", html! { (job.attempts_used) " of " (terms.attempts) " used, at " (Amount::from_units(terms.verifierFee)) }))
                 (fact("Buyer", frame.address(terms.buyer)))
-                (fact("Provider", provider.map_or(html! { "Anyone" }, |it| frame.provider(it))))
+                (fact("Provider", provider_of(job).map_or(html! { "Anyone" }, |it| frame.provider(it))))
                 (fact("Deadline", html! { (utc(terms.deadline)) }))
                 @if terms.workTime != 0 { (fact("Time to work", html! { (span(terms.workTime)) " from accepting" })) }
                 @if terms.is_disputable() {

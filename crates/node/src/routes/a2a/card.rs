@@ -8,8 +8,8 @@ use serde_json::json;
 use url::Url;
 
 use super::{PATH, VERSION};
-use crate::Shared;
 use crate::problem::{Answer, Refusal};
+use crate::{Shared, gate};
 
 const ORDERING: &str = "Send a data part with `secret` (16 to 200 random characters), `buyer` (the address for refunds), `price` \
 (millionths of the token, as text) and, if the job is not open to all, `provider`; and a file part with the package that \
@@ -47,17 +47,12 @@ pub async fn card(State(app): Shared, headers: HeaderMap) -> Answer<impl IntoRes
             { "id": "follow-job", "name": "Follow a job", "description": FOLLOWING, "tags": ["escrow", "receipts"] },
         ],
     });
-    // A shared cache would hand one caller's headers to the next.
-    Ok(([(header::CACHE_CONTROL, "private, max-age=300")], Json(card)))
+    Ok(Json(card))
 }
 
 /// With no slash at its end.
 fn base_url(headers: &HeaderMap, is_behind_proxy: bool) -> Option<String> {
-    // Only the last entry is our own proxy's.
-    let forwarded = |name| {
-        let list = headers.get_all(name).iter().next_back().filter(|_| is_behind_proxy)?;
-        list.to_str().ok()?.rsplit(',').next().map(str::trim)
-    };
+    let forwarded = |name| gate::forwarded(headers, name).filter(|_| is_behind_proxy);
     let scheme = forwarded("x-forwarded-proto").unwrap_or(if is_behind_proxy { "https" } else { "http" });
     let host = forwarded("x-forwarded-host").or_else(|| headers.get(header::HOST)?.to_str().ok())?;
     if !matches!(scheme, "http" | "https") || host.contains(['/', '\\', '@', '?', '#']) {

@@ -13,7 +13,6 @@ mod task;
 
 use std::sync::Arc;
 
-use alloy::primitives::Address;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::header;
@@ -26,8 +25,7 @@ use self::following::Until;
 use self::rpc::{Call, Failure, Kind, Outcome, Replier};
 use self::task::Reader;
 use super::shop::BODY_BYTES_MAX;
-use super::work::receive;
-use crate::gate::{self, Caller};
+use crate::gate::{self, Caller, receive};
 use crate::problem::Answer;
 use crate::{App, Shared};
 
@@ -51,11 +49,8 @@ async fn authenticate_if_signed(app: Shared, request: Request, next: Next) -> An
 
 async fn answer(State(app): Shared, request: Request) -> Answer<Response> {
     let (version, signer) = (version_of(&request), request.extensions().get::<Caller>().map(|it| it.account));
-    // Whoever does not sign sees what a new key would.
-    let mut stranger = Address::ZERO;
-    aws_lc_rs::rand::fill(stranger.as_mut_slice()).map_err(|_| std::io::Error::other("no randomness"))?;
-    let reader =
-        Reader { app: app.clone(), account: signer.unwrap_or(stranger), is_signed: signer.is_some() };
+    let account = signer.unwrap_or_else(|| app.desk.visitor());
+    let reader = Reader { app: app.clone(), account, is_signed: signer.is_some() };
 
     let (body, room) = receive(&app, request, BODY_BYTES_MAX).await?;
     let (replier, call) = Call::read(body);
