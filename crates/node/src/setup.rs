@@ -2,28 +2,27 @@
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use alloy::signers::local::PrivateKeySigner;
 use holdback_jobs::examiner::{Examiner, Pool, Subprocess};
-use holdback_jobs::{Clock, Desk, Keys, Parts, Policy, causes, system_time};
+use holdback_jobs::{Desk, Keys, Parts, Policy, causes, system_time};
+use holdback_judge::Bench;
 use holdback_protocol::receipt::SigningKey;
-use holdback_protocol::sealed::ENVELOPE_BYTES_MAX;
 use holdback_protocol::tier::Tier;
 use holdback_queue::{Dispatcher, Link};
-use holdback_store::{Blobs, Tap};
-use holdback_trust::Chance;
+use holdback_store::{Blobs, Store};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use url::Url;
 
 use crate::chain::{Reached, remember_deployment};
-use crate::gate::{Limits, Rates};
+use crate::gate::{Limits, MEMORY_KIBIBYTES};
+use crate::judge::SigningBench;
+use crate::marks::Marks;
 use crate::metrics::Metrics;
-use crate::{App, Chain, StartError, Storage, fresh_scratch, server, take_folder, webhooks};
+use crate::{App, Queue, Settings, StartError, faucet, fresh_scratch, server, take_folder, webhooks};
 
 const TRANSFERS_MAX: usize = 8;
 const DELIVERIES_MAX: usize = 4;
@@ -34,84 +33,15 @@ const SWEEP: Duration = Duration::from_secs(60);
 /// Another node's clock may be behind ours, and would still accept a nonce that we take for expired.
 const CLOCK_SKEW_SECONDS_MAX: u64 = 300;
 
-/// Workers grade in the node's place.
-pub struct Queue {
-    /// Of NATS.
-    pub url: String,
-    /// How many of their answers another of them checks.
-    pub regrade_rate: Chance,
-}
-
-pub struct Settings {
-    pub storage: Storage,
-    /// Every key of the node is drawn from it.
-    pub wallet: PrivateKeySigner,
-    /// Files outside the data folder that no sandbox may see, such as a keystore and its password.
-    pub private: Vec<PathBuf>,
-    pub chain: Chain,
-    pub queue: Option<Queue>,
-    pub policy: Policy,
-    /// For tasks with a `[judge]`.
-    pub bench: holdback_judge::Bench,
-    /// In place of the usual one for the chain.
-    pub explorer: Option<Url>,
-    pub rates: Rates,
-    /// Read the chain again from the escrow's first block.
-    pub reconcile: bool,
-    /// In place of the real grader.
-    pub examiner: Option<Arc<dyn Examiner>>,
-    /// In place of the token's own.
-    pub tier: Option<Tier>,
-    pub tap: Option<Tap>,
-    pub clock: Clock,
-}
-
-impl Settings {
-    pub fn new(data: PathBuf, wallet: PrivateKeySigner) -> Self {
-        Self {
-            storage: Storage { data, ..Storage::default() },
-            wallet,
-            private: Vec::new(),
-            chain: Chain::Embedded,
-            bench: Default::default(),
-            explorer: None,
-            queue: None,
-            policy: Policy::default(),
-            rates: Rates::default(),
-            reconcile: false,
-            examiner: None,
-            tier: None,
-            tap: None,
-            clock: Clock::default(),
-        }
-    }
-}
-
 pub struct Node {
     app: Arc<App>,
-    /// A blob that is always there.
-    mark: String,
+    marks: Marks,
     _lock: File,
 }
 
 impl Node {
     pub async fn open(settings: Settings) -> Result<Self, StartError> {
-        let Settings {
-            bench,
-            storage,
-            wallet,
-            mut private,
-            chain,
-            queue,
-            policy,
-            rates,
-            reconcile,
-            explorer,
-            examiner,
-            tier,
-            tap,
-            clock,
-        } = settings;
+        let Settings { storage, wallet, mut private, reconcile, clock, .. } = settings;
         let (lock, name) = take_folder(&storage.data)?;
         let data = storage.data.canonicalize()?;
         private.push(data.clone());
@@ -123,68 +53,31 @@ impl Node {
         let (scratch, mut store) = (fresh_scratch(&data)?, storage.open_rows().await?);
         let (keys, container) = (Keys::new(wallet.clone()), storage.open_blobs().await?);
         let mut blobs = Blobs::new(container.clone(), keys.secret("blobs"));
-        // One is written before the store is first used, and one after.
-        let [mark, started] = ["node", "started"].map(|kind| format!("{kind}/{}", keys.verifier()));
-        let has_started = blobs.get(started.clone()).await?.is_some();
-        let is_new = store.is_empty().await?;
-        if is_new && has_started && storage.uses_servers() && !reconcile {
-            let problem =
-                format!("{container} is in use with another database, and two would both send transactions");
-            let hint = "Give that --database. If it is lost for good, start once with --reconcile";
-            return Err(StartError::refused("other_database", problem, hint));
+        let (marks, is_new) = (Marks::new(blobs.clone(), container, keys.verifier()), store.is_empty().await?);
+        if is_new && storage.uses_servers() && !reconcile {
+            marks.require_never_started().await?;
         }
-        let Reached { provider: chain, deployed, embedded } = chain.reach(&data, &wallet, is_new).await?;
-
-        let mut policy = Policy { tier: tier.unwrap_or(Tier::of(&deployed.deployment)), ..policy };
-        let key = SigningKey::from_bytes(&Keys::new(wallet.clone()).secret("judge"));
-        policy.judge = Some(Arc::new(crate::judge::SigningBench { bench, key }));
-        if !deployed.deployment.takes_authorizations() {
-            policy.relay.gas_max *= TEMPO_GAS_FACTOR;
-        }
-        if policy.tier == Tier::Faucet {
-            policy.faucet.grant =
-                crate::faucet::grant(&chain, &deployed, wallet.address(), policy.faucet).await?;
-        }
+        let reached = settings.chain.reach(&data, &wallet, is_new).await?;
+        let tier = settings.tier.unwrap_or(Tier::of(&reached.deployed.deployment));
+        let policy = fitted(Policy { tier, ..settings.policy }, settings.bench, &reached, &wallet).await?;
         if is_new || reconcile {
-            blobs.put(mark.clone(), io::empty()).await?;
+            marks.claim().await?;
         }
-        let untapped = blobs.clone();
-        if let Some(tap) = tap {
+        if let Some(tap) = settings.tap {
             (store, blobs) = (store.with_tap(tap.clone()), blobs.with_tap(tap));
         }
         let local = Subprocess { cache: data.join("cache"), private };
-        let (own, pool): (Arc<dyn Examiner>, _) = match queue {
+        let (own, pool): (Arc<dyn Examiner>, _) = match settings.queue {
             None => (Arc::new(local), None),
-            Some(Queue { url, regrade_rate }) => {
-                let (verifier, store, blobs) = (keys.verifier(), store.clone(), blobs.clone());
-                let dispatcher = Dispatcher::open(Link::connect(&url, verifier).await?, wallet).await?;
-                let pool = Pool {
-                    dispatcher,
-                    local,
-                    store,
-                    blobs,
-                    verifier,
-                    regrade_rate,
-                    state: Default::default(),
-                };
-                pool.follow_roster().await?;
-                let pool = Arc::new(pool);
+            Some(queue) => {
+                let pool = open_pool(queue, wallet, local, store.clone(), blobs.clone()).await?;
                 (pool.clone(), Some(pool))
             }
         };
-        let examiner = examiner.unwrap_or(own);
+        let (Reached { provider: chain, deployed, embedded }, examiner) = (reached, settings.examiner.unwrap_or(own));
         let parts = Parts { store, blobs, chain, deployed, keys, examiner, policy, clock, scratch, name };
         let desk = Desk::open(parts).await?;
-        // Nodes with one database and blobs of their own would each lose half of the work.
-        if untapped.get(mark.clone()).await?.is_none() {
-            let hint = "Give the --blobs that it was used with. If they are lost for good, start once with --reconcile";
-            return Err(StartError::refused(
-                "other_blobs",
-                format!("{container} does not hold this database's blobs"),
-                hint,
-            ));
-        }
-        untapped.put(started, io::empty()).await?;
+        marks.start().await?;
         storage.note_servers()?;
         remember_deployment(&data, &desk.parts().deployed)?;
         desk.watch_clock().await?;
@@ -192,19 +85,19 @@ impl Node {
             desk.reconcile().await?;
         }
         let app = App {
-            explorer: crate::dashboard::explorer(explorer, desk.deployment().chain_id),
+            explorer: crate::dashboard::explorer(settings.explorer, desk.deployment().chain_id),
             desk,
             embedded,
             pool,
             blobs_answer: true.into(),
-            limits: Limits::new(rates),
+            limits: Limits::new(settings.rates),
             metrics: Metrics::new(),
             transfers: Semaphore::new(TRANSFERS_MAX),
             deliveries: Semaphore::new(DELIVERIES_MAX),
-            memory: Semaphore::new((ENVELOPE_BYTES_MAX >> 10) + 1),
+            memory: Semaphore::new(MEMORY_KIBIBYTES),
             stopping: Default::default(),
         };
-        Ok(Self { app: Arc::new(app), mark, _lock: lock })
+        Ok(Self { app: Arc::new(app), marks, _lock: lock })
     }
 
     pub fn desk(&self) -> &Arc<Desk> {
@@ -223,7 +116,7 @@ impl Node {
         };
         let ran = tokio::select! {
             _ = async { tokio::join!(server::serve(app.clone(), listener), stopping) } => Ok(()),
-            _ = async { tokio::join!(webhooks::deliver_all(app.clone()), sweep(app), watch_blobs(app, self.mark.clone())) } => Ok(()),
+            _ = async { tokio::join!(webhooks::deliver_all(app.clone()), sweep(app), watch_blobs(app, &self.marks)) } => Ok(()),
             Some(Err(error)) = async { Some(app.pool.as_ref()?.serve().await) } => Err(io::Error::other(error)),
             () = app.desk.clone().serve() => Err(io::Error::other("one of the node's duties has failed; start it again")),
         };
@@ -233,6 +126,27 @@ impl Node {
         app.desk.parts().store.close().await;
         ran
     }
+}
+
+/// The operator's policy, with what follows from the chain and the wallet.
+async fn fitted(mut policy: Policy, bench: Bench, Reached { provider, deployed, .. }: &Reached, wallet: &PrivateKeySigner) -> Result<Policy, StartError> {
+    let key = SigningKey::from_bytes(&Keys::new(wallet.clone()).secret("judge"));
+    policy.judge = Some(Arc::new(SigningBench { bench, key }));
+    if !deployed.deployment.takes_authorizations() {
+        policy.relay.gas_max *= TEMPO_GAS_FACTOR;
+    }
+    if policy.tier == Tier::Faucet {
+        policy.faucet.grant = faucet::grant(provider, deployed, wallet.address(), policy.faucet).await?;
+    }
+    Ok(policy)
+}
+
+async fn open_pool(Queue { url, regrade_rate }: Queue, wallet: PrivateKeySigner, local: Subprocess, store: Store, blobs: Blobs) -> Result<Arc<Pool>, StartError> {
+    let verifier = wallet.address();
+    let dispatcher = Dispatcher::open(Link::connect(&url, verifier).await?, wallet).await?;
+    let pool = Pool { dispatcher, local, store, blobs, verifier, regrade_rate, state: Default::default() };
+    pool.follow_roster().await?;
+    Ok(Arc::new(pool))
 }
 
 async fn sweep(app: &App) {
@@ -246,10 +160,9 @@ async fn sweep(app: &App) {
 }
 
 /// No caller of `/healthz` should cost a request to the bucket.
-async fn watch_blobs(app: &App, mark: String) {
+async fn watch_blobs(app: &App, marks: &Marks) {
     loop {
         tokio::time::sleep(BLOB_WATCH).await;
-        let answers = matches!(app.desk.parts().blobs.get(mark.clone()).await, Ok(Some(_)));
-        app.blobs_answer.store(answers, Relaxed);
+        app.blobs_answer.store(marks.is_claimed().await.unwrap_or(false), Relaxed);
     }
 }
