@@ -123,13 +123,8 @@ impl Aged {
             5 => drop(buyer.reputation(provider.address()).await.unwrap()),
             6 => drop(buyer.search(&Search::default()).await.unwrap()),
             7 => {
-                let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-                http.get(format!("{}/metrics", buyer.url()))
-                    .send()
-                    .await
-                    .unwrap()
-                    .error_for_status()
-                    .unwrap();
+                let asked = support::http().get(format!("{}/metrics", buyer.url())).send().await;
+                asked.unwrap().error_for_status().unwrap();
             }
             _ => drop(whole_job(&self.newcomer.0, &self.newcomer.1, &self.newcomer.2).await),
         }

@@ -16,7 +16,7 @@ use holdback_trust::{Chance, Exposure, Record};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::court::secret_of;
-use crate::support::proxy::{ANY, Fault, SEND};
+use crate::support::proxy::{Fault, SEND};
 use crate::support::{PRICE, attempt, audit, until};
 use crate::vouching::{FORTUNE, Manner, Told, Vouching, beacon, run};
 
@@ -73,7 +73,7 @@ async fn a_claim_that_is_not_drawn_is_paid_with_no_grading_and_no_round_is_told_
     assert_eq!(world.buyer.work(job.id).await.unwrap().patch.to_vec(), b"pass");
     use EventKind::{Committed, Paid, Submitted};
     assert!(audit::events(&world.buyer, job.id).await.ends_with(&[Submitted, Committed, Paid]));
-    assert_eq!([world.count("claims").await, world.count("audits").await], [1, 0]);
+    assert_eq!([world.metric("claims_total").await, world.metric("audits_total").await], [1, 0]);
 }
 
 #[tokio::test]
@@ -123,7 +123,7 @@ async fn a_forged_claim_is_failed_and_challenged_once_through_a_restart_at_each_
     };
     let failed = world.sees(&world.buyer, job.id, says("risks no bond")).await;
     assert_eq!((failed.state, run(&failed).forged, run(&failed).totals), (State::Failed, true, None));
-    assert_eq!([world.count("false_claims").await, world.count("unchallenged_claims").await], [1, 1]);
+    assert_eq!([world.metric("false_claims_total").await, world.metric("unchallenged_claims_total").await], [1, 1]);
     assert_eq!(world.buyer.disclosed(job.id).await.unwrap_err().code(), "wrong_party");
     let buyers_copy = world.buyer.receipt(job.id, None).await.unwrap().verified.receipt;
     assert!(buyers_copy.attempt.unwrap().evidence.is_none());
@@ -157,7 +157,7 @@ async fn the_node_challenges_neither_in_doubt_nor_without_the_money_and_says_so(
         assert_eq!((run(&job).forged, &job.case), (is_forged, &None));
         assert!(run(&job).note.as_ref().unwrap().contains(words), "{job:?}");
     }
-    assert_eq!([world.count("false_claims").await, world.count("unchallenged_claims").await], [1, 2]);
+    assert_eq!([world.metric("false_claims_total").await, world.metric("unchallenged_claims_total").await], [1, 2]);
 }
 
 #[tokio::test]
@@ -194,8 +194,8 @@ async fn a_beacon_that_lies_decides_nothing_and_one_that_stays_silent_leaves_an_
     for manner in [Manner::OtherKey, Manner::OtherRound] {
         *drand.lock().unwrap() = manner;
         // One question may have been under way.
-        let before = world.count("beacon_errors").await + 1;
-        until("a refused round", async || (world.count("beacon_errors").await > before).then_some(())).await;
+        let before = world.metric("beacon_errors_total").await + 1;
+        until("a refused round", async || (world.metric("beacon_errors_total").await > before).then_some(())).await;
         assert_eq!(world.provider.job(job.id).await.unwrap().pending, Some(Pending::Drawing));
     }
     *drand.lock().unwrap() = Manner::Honest;
@@ -222,10 +222,7 @@ async fn a_lot_that_the_chain_undoes_or_does_not_take_leaves_an_audit() {
     assert_eq!(run(&world.verdict(job.id).await).audited, Some(false));
     // Until the relayer has seen that verdict mined, it would send it again.
     world.let_the_node_look().await;
-    world.proxy.always(ANY, Fault::Down);
-    world.revert(before);
-    world.mine(10);
-    world.proxy.heal();
+    world.reorganise(before);
     world.sees(&world.provider, job.id, |job| run(job).audited == Some(true)).await;
     world.audit(job.id, State::Paid).await;
     assert_eq!(world.vouched(job.id).await.committed, None);
@@ -303,10 +300,7 @@ async fn the_rate_is_that_of_trust_for_checked_outcomes_each_counted_once() {
     let graded = world.job().await;
     let before = world.snapshot();
     let first_life = attempt(&world.provider, &graded, "pass").await.0;
-    world.proxy.always(ANY, Fault::Down);
-    world.revert(before);
-    world.mine(10);
-    world.proxy.heal();
+    world.reorganise(before);
     let is_new = |job: &Job| job.steps.get(1).is_some_and(|it| it.block != first_life.steps[1].block);
     world.sees(&world.provider, graded.id, is_new).await;
     record.observe(true);

@@ -18,8 +18,8 @@ const FEE: u128 = 500 + 2250;
 const DIRECT_FEE: u128 = 4800;
 const EACH: u128 = CENT.units() + FEE;
 
-async fn prepaid(confirmations: u64, wait_seconds: fn(&mut holdback_node::Settings)) -> (World, TicketOffer) {
-    let world = World::adjusted(confirmations, wait_seconds).await;
+async fn prepaid(adjust: fn(&mut holdback_node::Settings)) -> (World, TicketOffer) {
+    let world = World::adjusted(1, adjust).await;
     world.enrich(world.buyer.deployment().prepaid_buyer(world.buyer.address())).await;
     let offer = TicketOffer::in_batch(world.provider.address(), CENT);
     (world, offer)
@@ -48,7 +48,7 @@ async fn gas_of_one(world: &World, tickets: &[Ticket]) -> u128 {
 
 #[tokio::test]
 async fn fifty_tickets_share_a_transaction_at_under_75_000_gas_each() {
-    let (world, offer) = prepaid(1, |settings| settings.policy.batch_wait_seconds = 3600).await;
+    let (world, offer) = prepaid(|settings| settings.policy.batch_wait_seconds = 3600).await;
     let mut agents = Vec::new();
     for _ in 0..5 {
         let owner = world.buyer.with_signer(Wallet::random());
@@ -81,7 +81,7 @@ async fn fifty_tickets_share_a_transaction_at_under_75_000_gas_each() {
 
 #[tokio::test]
 async fn money_that_leaves_before_its_batch_buys_no_work_and_holds_up_no_other() {
-    let (world, offer) = prepaid(1, at_once).await;
+    let (world, offer) = prepaid(at_once).await;
     let agent = delegate_of(&world.buyer, 2 * EACH).await;
     let task = support::pin(&agent).await;
     let mut tickets = order(&agent, &task, &offer, 2).await;
@@ -105,7 +105,7 @@ async fn money_that_leaves_before_its_batch_buys_no_work_and_holds_up_no_other()
 
 #[tokio::test]
 async fn a_batch_whose_receipt_is_withheld_over_a_restart_is_paid_once_and_delivered_only_then() {
-    let (mut world, offer) = prepaid(1, at_once).await;
+    let (mut world, offer) = prepaid(at_once).await;
     let tickets = order(&world.buyer, &world.task, &offer, 3).await;
     world.proxy.always("eth_getTransactionReceipt", Fault::Withhold);
     answer(&world.provider, &tickets, "pass").await;
@@ -127,7 +127,7 @@ async fn a_batch_whose_receipt_is_withheld_over_a_restart_is_paid_once_and_deliv
 
 #[tokio::test]
 async fn a_provider_that_the_token_blocks_can_withdraw_its_pay_later() {
-    let (world, offer) = prepaid(1, at_once).await;
+    let (world, offer) = prepaid(at_once).await;
     let (tickets, account) = (order(&world.buyer, &world.task, &offer, 1).await, world.provider.address());
     world.token.set_blocked(account, true).await.unwrap();
     answer(&world.provider, &tickets, "pass").await;

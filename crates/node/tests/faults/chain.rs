@@ -10,12 +10,6 @@ use crate::support::proxy::{ANY, Fault, LOGS, SEND};
 use crate::support::{self, attempt, audit, until};
 use crate::world::World;
 
-async fn metric(world: &World, name: &str) -> u64 {
-    let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    let text = http.get(format!("{}/metrics", world.buyer.url())).send().await.unwrap().text().await.unwrap();
-    text.lines().find_map(|line| line.strip_prefix(&format!("holdback_{name} "))).unwrap().parse().unwrap()
-}
-
 #[tokio::test]
 async fn when_one_of_two_transactions_is_rejected_once_both_land_and_so_does_the_next() {
     let world = World::new(1).await;
@@ -46,7 +40,7 @@ async fn a_transaction_that_the_fees_have_left_behind_is_replaced() {
 async fn events_on_the_edges_of_capped_ranges_count_once_and_an_error_leaves_the_cursor() {
     let mut world = World::new(1).await;
     let cursor = world.direct.get_block_number().await.unwrap();
-    until("the node to catch up", async || (metric(&world, "indexed_block").await == cursor).then_some(()))
+    until("the node to catch up", async || (world.metric("indexed_block").await == cursor).then_some(()))
         .await;
     let mut postings = Vec::new();
     for edge in [1, 10_000, 10_001, 20_000, 20_001, 25_000] {
@@ -107,10 +101,7 @@ async fn a_whole_life_that_is_undone_below_the_set_depth_is_sent_again() {
     let job = attempt(&world.provider, &world.provider.accept(&job, None).await.unwrap(), "fail").await.0;
     let first_life = attempt(&world.provider, &job, "pass").await.0;
 
-    world.proxy.always(ANY, Fault::Down);
-    world.revert(before);
-    world.mine(10);
-    world.proxy.heal();
+    world.reorganise(before);
     let is_new =
         |job: &holdback_api::Job| job.state == State::Paid && job.steps[0].block != first_life.steps[0].block;
     let job = until("the second life", async || world.buyer.job(job.id).await.ok().filter(is_new)).await;
@@ -121,7 +112,7 @@ async fn a_whole_life_that_is_undone_below_the_set_depth_is_sent_again() {
         world.audit(job.id, State::Paid).await.provider.units()
     );
     assert_eq!(world.debited().await, support::PRICE.units() + 2 * support::FEE);
-    assert_eq!(metric(&world, "reorganisations_total").await, 1);
+    assert_eq!(world.metric("reorganisations_total").await, 1);
 }
 
 #[tokio::test]

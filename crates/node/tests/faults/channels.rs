@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::SeqCst;
 
 use holdback_api::tickets::{Channel, ChannelState, TicketState};
-use holdback_client::{Chain, Closed, Offer, TicketOffer, Wallet};
+use holdback_client::{Closed, Offer, TicketOffer, Wallet};
 use holdback_jobs::{confirm_ticket, system_time};
 use holdback_protocol::money::Amount;
 use holdback_protocol::pricing::CHANNEL_GAS;
@@ -26,13 +26,8 @@ impl World {
         (channel.clone(), TicketOffer::in_channel(&channel, CENT))
     }
 
-    async fn alone(&self) -> Chain {
-        Chain::connect(&self.proxy.url().parse().unwrap(), &self.deployed, Some(self.chain.funded_account()))
-            .await
-            .unwrap()
-    }
 
-    pub fn go_to(&self, time: u64) {
+    fn go_to(&self, time: u64) {
         self.travel_to(time);
         self.stage.frozen_at.store(time, SeqCst);
     }
@@ -137,7 +132,7 @@ async fn with_the_node_gone_the_provider_is_paid_and_either_side_closes_alone() 
         bills.push((channel.terms, collect(&world.provider, &tickets).await.remove(1).ticket.bill.unwrap()));
     }
     world.stage.stop();
-    let chain = world.alone().await;
+    let chain = world.past_the_node().await;
     for ((terms, bill), party) in bills.iter().zip([&world.buyer_wallet, &world.provider_wallet]) {
         let Closed::After(end) = chain.close_channel(terms, party).await.unwrap() else {
             panic!("no notice")
@@ -161,7 +156,7 @@ async fn a_buyer_who_closes_behind_the_nodes_back_pays_for_what_it_got_and_gets_
     answer(&world.provider, &tickets, "pass").await;
     collect(&world.buyer, &tickets).await;
 
-    world.alone().await.close_channel(&channel.terms, &world.buyer_wallet).await.unwrap();
+    world.past_the_node().await.close_channel(&channel.terms, &world.buyer_wallet).await.unwrap();
     world.proxy.once("eth_sendRawTransaction", Fault::DropAnswer);
     world.go_to(system_time() + DAY * 3 / 4);
     answer(&world.provider, &late, "pass").await;

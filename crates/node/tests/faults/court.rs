@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use alloy::primitives::{B256, Bytes};
 use holdback_api::{Job, Role};
 use holdback_chain::{Errand, Motion, send};
-use holdback_client::{Chain, Client, Instruction, Offer, Signer, Wallet};
+use holdback_client::{Client, Instruction, Offer, Signer, Wallet};
 use holdback_protocol::escrow::{Member, Panel, Party, Stage, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::SealingSecret;
@@ -84,11 +84,6 @@ impl Court {
         Offer { arbiter: Some(self.panel.address()), stake: Some(PRICE), attempts: 1, ..support::offer() }
     }
 
-    /// Past the node and the faulty proxy, with gas of its own.
-    pub async fn past_the_node(&self) -> Chain {
-        let (url, gas) = (self.proxy.url().parse().unwrap(), self.chain.funded_account());
-        Chain::connect(&url, &self.deployed, Some(gas)).await.unwrap()
-    }
 
     /// Signed by the first and the last member.
     pub async fn ruling(&self, terms: &Terms, pays: bool, fault: Party) -> Motion {
@@ -118,12 +113,4 @@ impl Court {
         job
     }
 
-    pub fn lose_the_database(&mut self) {
-        self.stage.stop();
-        std::fs::remove_file(self.stage.data.path().join("holdback.db")).unwrap();
-        for journal in ["holdback.db-wal", "holdback.db-shm"] {
-            let _ = std::fs::remove_file(self.stage.data.path().join(journal));
-        }
-        self.stage.start(false);
-    }
 }

@@ -12,7 +12,6 @@ use holdback_protocol::receipt::Cause;
 use serde_json::json;
 
 use crate::court::{Court, STAKE, panel_of};
-use crate::support::proxy::{ANY, Fault};
 use crate::support::{self, FEE, PRICE, attempt, audit, until};
 
 const BOND: Amount = Amount::from_units(300_000);
@@ -42,10 +41,7 @@ async fn a_clawback_is_made_once_through_a_reorganisation_and_a_lost_database() 
     assert!(heard.contains(&Bonded) && heard.ends_with(&[Paid, Challenged, Ruled]), "{heard:?}");
     assert_eq!(audit::events(&court.stranger, job.id).await, [Challenged, Ruled]);
 
-    court.proxy.always(ANY, Fault::Down);
-    court.revert(before);
-    court.mine(10);
-    court.proxy.heal();
+    court.reorganise(before);
     let is_new = |job: &Job| job.steps.get(1).is_some_and(|paid| paid.block != first_life.steps[1].block);
     until("the second life", async || court.buyer.job(job.id).await.ok().filter(is_new)).await;
     let ruled = court.case_is(job.id, Stage::Ruled).await;

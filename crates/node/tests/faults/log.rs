@@ -20,7 +20,6 @@ use crate::support::proxy::Fault;
 use crate::support::{self, attempt, until};
 use crate::world::World;
 
-const DATABASE: &str = "holdback.db";
 
 impl World {
     async fn anchoring_in_twos() -> Self {
@@ -51,9 +50,6 @@ impl World {
         until("the log to stop", async || self.buyer.log().await.err().filter(is_stopped)).await;
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.stage.data.path().join(name)
-    }
 
     fn batch(&self, number: u64) -> PathBuf {
         let hash =
@@ -61,22 +57,7 @@ impl World {
         self.path("blobs").join(&hash[..2]).join(&hash[2..])
     }
 
-    /// Stops the node, and puts `backup` or nothing in place of its database.
-    fn replace_database(&mut self, backup: Option<&[u8]>) {
-        self.stage.stop();
-        fs::remove_file(self.path(DATABASE)).unwrap();
-        for beside in ["-wal", "-shm"] {
-            let _ = fs::remove_file(self.path(&format!("{DATABASE}{beside}")));
-        }
-        backup.inspect(|backup| fs::write(self.path(DATABASE), backup).unwrap());
-    }
 
-    fn back_up(&mut self) -> Vec<u8> {
-        self.stage.stop();
-        let backup = fs::read(self.path(DATABASE)).unwrap();
-        self.stage.start(false);
-        backup
-    }
 }
 
 async fn size(reader: &mut LogReader) -> u64 {
@@ -146,7 +127,7 @@ async fn anchoring_a_thousand_receipts_costs_at_most_100_gas_each() {
 async fn the_log_goes_on_unforked_after_an_old_backup_and_a_lost_database() {
     let mut world = World::new(1).await;
     let mut jobs = vec![world.logged_job(1).await];
-    let backup = world.back_up();
+    let backup = world.copy_database();
     // They end in another order than they began, which a log made anew from the jobs would not know.
     let slow = world.hire(support::offer()).await;
     jobs.push(world.logged_job(2).await);
@@ -231,7 +212,7 @@ async fn a_reorganisation_adds_to_the_log_and_its_anchor_is_sent_again() {
 async fn a_client_refuses_a_log_that_has_shrunk_or_forked() {
     let mut world = World::new(1).await;
     world.logged_job(1).await;
-    let (backup, snapshot) = (world.back_up(), world.snapshot());
+    let (backup, snapshot) = (world.copy_database(), world.snapshot());
     world.logged_job(2).await;
     let mut reader = world.buyer.log_reader(None);
     let seen = reader.checkpoint().await.unwrap();

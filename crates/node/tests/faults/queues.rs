@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use holdback_client::Wallet;
-use holdback_node::Storage;
 use holdback_store::{Batch, Row};
 
 use crate::support::{self, attempt};
@@ -19,8 +18,7 @@ async fn a_buyer_with_a_full_queue_gets_no_new_task_or_job_and_its_running_job_i
             waiting.put(Row { kind, id: number.to_string(), lane, work_at, ..Row::default() });
         }
     }
-    let storage = Storage { data: world.stage.data.path().into(), ..Storage::default() };
-    storage.rows().await.unwrap().commit("test", waiting).await.unwrap();
+    world.storage().rows().await.unwrap().commit("test", waiting).await.unwrap();
 
     let (hasty, package) =
         (world.buyer.with_patience(Duration::ZERO), tempfile::NamedTempFile::new().unwrap());

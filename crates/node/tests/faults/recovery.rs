@@ -30,12 +30,7 @@ async fn a_lost_database_is_rebuilt_from_the_chain_and_the_blobs() {
         before.push((world.buyer.job(job.id).await.unwrap(), receipt));
     }
 
-    world.stage.stop();
-    for file in ["holdback.db", "holdback.db-wal", "holdback.db-shm"] {
-        let removed = fs::remove_file(world.stage.data.path().join(file));
-        assert!(removed.is_ok() || file != "holdback.db");
-    }
-    world.stage.start(false);
+    world.lose_the_database();
     for (job, receipt) in before {
         let (id, state) = (job.id, job.state);
         assert_eq!(without_the_passing(world.reaches(id, state).await), without_the_passing(job));
@@ -53,7 +48,7 @@ async fn an_old_backup_catches_up_and_sends_nothing_twice() {
     world.stage.grader.is_down.store(true, std::sync::atomic::Ordering::SeqCst);
     world.provider.submit(&job, b"pass").await.unwrap();
     world.stage.stop();
-    let database = world.stage.data.path().join("holdback.db");
+    let database = world.path("holdback.db");
     let backup = fs::read(&database).unwrap();
     world.stage.grader.is_down.store(false, std::sync::atomic::Ordering::SeqCst);
     world.stage.start(false);
@@ -76,7 +71,7 @@ async fn reconciling_rebuilds_one_lost_row_and_leaves_the_others() {
     let lost = attempt(&world.provider, &world.hire(support::offer()).await, "pass").await.0;
     let kept = attempt(&world.provider, &world.hire(support::offer()).await, "pass").await.0;
     let heard = support::audit::events(&world.buyer, kept.id).await;
-    let url = format!("sqlite://{}", world.stage.data.path().join("holdback.db").display());
+    let url = format!("sqlite://{}", world.path("holdback.db").display());
     let mut database = sqlx::AnyConnection::connect(&url).await.unwrap();
     sqlx::query("DELETE FROM records WHERE id = $1")
         .bind(lost.id.to_string())
@@ -99,7 +94,7 @@ async fn a_damaged_row_holds_up_no_other_job() {
     use sqlx::Connection;
     let world = World::new(1).await;
     let damaged = world.buyer.post(&world.open_posting().await).await.unwrap();
-    let url = format!("sqlite://{}", world.stage.data.path().join("holdback.db").display());
+    let url = format!("sqlite://{}", world.path("holdback.db").display());
     let mut database = sqlx::AnyConnection::connect(&url).await.unwrap();
     let damage = sqlx::query("UPDATE records SET body = '{' WHERE id = $1").bind(damaged.id.to_string());
     damage.execute(&mut database).await.unwrap();

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 
 use crate::support::ground::PURSE;
 use crate::support::proxy::{Fault, RECEIPT, SEND};
-use crate::support::{FEE, PRICE, attempt, until};
+use crate::support::{FEE, PRICE, attempt, http, until};
 use crate::world::World;
 
 const VERDICTS: &str = "/v1/verdicts";
@@ -41,16 +41,7 @@ impl Shop {
     async fn new(confirmations: u64) -> Self {
         let (world, key) = (World::new(confirmations).await, PrivateKeySigner::random());
         world.enrich(key.address()).await;
-        Self {
-            world,
-            key,
-            http: reqwest::Client::builder()
-                .no_proxy()
-                .pool_max_idle_per_host(0)
-                .tls_certs_only([])
-                .build()
-                .unwrap(),
-        }
+        Self { world, key, http: http() }
     }
 
     fn sign(&self, to: Address, value: u128) -> Signed {

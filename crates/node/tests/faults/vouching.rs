@@ -8,7 +8,7 @@ use alloy::primitives::B256;
 use axum::extract::Path;
 use axum::http::StatusCode;
 use holdback_api::{BeaconInfo, BeaconRound, Claim, Job, Pending, RunView, Tier};
-use holdback_client::{Attested, Client, Instruction, Offer, SealedWork};
+use holdback_client::{Attested, Instruction, Offer, SealedWork};
 use holdback_jobs::{Drand, random_bytes, system_time};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::draw::LocalBeacon;
@@ -25,7 +25,7 @@ use serde_json::{from_value, json};
 use tempfile::NamedTempFile;
 
 use crate::court::{Court, STAKE};
-use crate::support::{self, scripted, until};
+use crate::support::{self, scripted};
 
 /// With this floor, one claim in a million is drawn.
 pub const FORTUNE: Amount = Amount::from_units(100_000_000_000_000);
@@ -189,9 +189,6 @@ impl Vouching {
         self.sees(&self.provider, id, |job| job.pending == Some(pending)).await
     }
 
-    pub async fn sees(&self, caller: &Client, id: B256, has_come: impl Fn(&Job) -> bool) -> Job {
-        until("a job to move on", async || caller.job(id).await.ok().filter(&has_come)).await
-    }
 
     /// From the provider's receipt, which has been verified.
     pub async fn vouched(&self, id: B256) -> Vouched {
@@ -204,16 +201,7 @@ impl Vouching {
         self.stage.grader.gradings.load(SeqCst)
     }
 
-    pub async fn get(&self, path: &str) -> reqwest::Response {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        http.get(format!("{}{path}", self.stage.url())).send().await.unwrap()
-    }
 
-    pub async fn count(&self, name: &str) -> u64 {
-        let metrics = self.get("/metrics").await.text().await.unwrap();
-        let value = metrics.lines().find_map(|line| line.strip_prefix(&format!("holdback_{name}_total ")));
-        value.unwrap().parse().unwrap()
-    }
 
     /// Has the node follow a server that is silent at first.
     pub async fn follow_drand(&mut self) -> Arc<Mutex<Manner>> {

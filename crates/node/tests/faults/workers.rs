@@ -9,7 +9,6 @@ use futures_util::future::BoxFuture;
 use holdback_api::Finding;
 use holdback_jobs::examiner::{Answer, Examiner, Question, grade_for_nodes};
 use holdback_jobs::{Roster, parked_jobs};
-use holdback_node::Storage;
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::State;
 use holdback_protocol::evidence::{Ending, Outcome};
@@ -81,7 +80,7 @@ impl Yard {
         world.stage.queue = Some((nats.nats_url("node"), rate));
         world.stage.restart();
         let store =
-            Storage { data: world.stage.data.path().into(), ..Storage::default() }.rows().await.unwrap();
+            world.storage().rows().await.unwrap();
         until("the node", async || world.buyer.task(world.task.id).await.ok()).await;
         Self { world, store, nats }
     }
@@ -105,24 +104,12 @@ impl Yard {
 
     async fn hire(&self, manner: Manner) -> Arc<Hand> {
         let (before, hand) =
-            (self.metric("workers").await, self.start(manner, self.world.verifier.address()).await);
+            (self.world.metric("workers").await, self.start(manner, self.world.verifier.address()).await);
         Roster::change(&self.store, |roster| roster.admit(hand.key)).await.unwrap();
-        until("a worker", async || (self.metric("workers").await > before).then_some(())).await;
+        until("a worker", async || (self.world.metric("workers").await > before).then_some(())).await;
         hand
     }
 
-    async fn metric(&self, name: &str) -> u64 {
-        let http = reqwest::Client::builder().no_proxy().build().unwrap();
-        let text = http
-            .get(format!("{}/metrics", self.world.stage.url()))
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap();
-        text.lines().find_map(|line| line.strip_prefix(&format!("holdback_{name} "))?.parse().ok()).unwrap()
-    }
 
     async fn contradicted(&self) -> Vec<u32> {
         Roster::read(&self.store).await.unwrap().workers.iter().map(|worker| worker.contradicted).collect()
@@ -156,7 +143,7 @@ async fn a_lying_worker_is_outvoted_and_then_never_believed_alone_with_nats() {
 
     yard.world.stage.queue = Some((yard.nats.nats_url("node"), Chance::NEVER));
     yard.world.stage.restart();
-    until("the workers", async || (yard.metric("workers").await == 3).then_some(())).await;
+    until("the workers", async || (yard.world.metric("workers").await == 3).then_some(())).await;
     while yard.contradicted().await == [1, 0, 0] {
         assert_eq!(yard.end_of("wrong").await, State::Refunded);
     }
@@ -165,10 +152,10 @@ async fn a_lying_worker_is_outvoted_and_then_never_believed_alone_with_nats() {
     Roster::change(&yard.store, |roster| hands[1..].iter().all(|hand| roster.dismiss(hand.key)))
         .await
         .unwrap();
-    until("the liar to be alone", async || (yard.metric("workers").await == 1).then_some(())).await;
+    until("the liar to be alone", async || (yard.world.metric("workers").await == 1).then_some(())).await;
     let job = yard.world.hire(support::offer()).await;
     yard.world.provider.submit(&job, b"wrong").await.unwrap();
-    until("no verdict", async || (yard.metric("undecided_gradings_total").await > 0).then_some(())).await;
+    until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(())).await;
     assert_eq!(yard.world.buyer.job(job.id).await.unwrap().attempts_used, 0);
 }
 
@@ -179,7 +166,7 @@ async fn two_workers_that_disagree_decide_nothing_until_a_third_comes_with_nats(
     let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(Manner::Honest).await];
     let job = yard.world.hire(support::offer()).await;
     yard.world.provider.submit(&job, b"wrong").await.unwrap();
-    until("no verdict", async || (yard.metric("undecided_gradings_total").await > 0).then_some(())).await;
+    until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(())).await;
     assert!(yard.contradicted().await.iter().all(|count| *count > 0));
     assert_eq!(yard.world.buyer.job(job.id).await.unwrap().attempts_used, 0);
 
@@ -203,9 +190,9 @@ async fn only_an_admitted_and_sound_workers_answer_counts_and_nats_keeps_no_work
             jobs += 1;
         }
         Roster::change(&yard.store, |roster| roster.dismiss(faulty.key)).await.unwrap();
-        until("a dismissal", async || (yard.metric("workers").await == 1).then_some(())).await;
+        until("a dismissal", async || (yard.world.metric("workers").await == 1).then_some(())).await;
     }
-    assert_eq!((stranger.asked.load(SeqCst), yard.metric("undecided_gradings_total").await), (0, 0));
+    assert_eq!((stranger.asked.load(SeqCst), yard.world.metric("undecided_gradings_total").await), (0, 0));
     let books = yard.world.books().await;
     assert_eq!((books.faults, books.graded_by), (vec![], [(honest.key.to_string(), jobs)].into()));
     let mut search = std::process::Command::new("grep");
@@ -221,13 +208,13 @@ async fn a_parked_job_is_refunded_whole_when_its_time_is_over_with_nats() {
     let yard = Yard::new(Chance::NEVER).await;
     let (hand, job) = (yard.hire(Manner::Killed).await, yard.world.hire(support::offer()).await);
     yard.world.provider.submit(&job, b"pass").await.unwrap();
-    until("parking", async || (yard.metric("parked_jobs").await == 1).then_some(())).await;
-    assert_eq!((hand.asked.load(SeqCst), yard.metric("grading_backlog").await), (4, 0));
+    until("parking", async || (yard.world.metric("parked_jobs").await == 1).then_some(())).await;
+    assert_eq!((hand.asked.load(SeqCst), yard.world.metric("grading_backlog").await), (4, 0));
     assert_eq!(parked_jobs(&yard.store).await.unwrap(), [job.id]);
 
     yard.world.travel_to(job.terms.grading_end() + 1);
     yard.world.reaches(job.id, State::Refunded).await;
-    assert_eq!((yard.world.debited().await, yard.metric("parked_jobs").await), (0, 0));
+    assert_eq!((yard.world.debited().await, yard.world.metric("parked_jobs").await), (0, 0));
 }
 
 #[tokio::test]
@@ -238,8 +225,8 @@ async fn a_check_that_cannot_be_made_gives_no_verdict_and_parks_nothing_with_nat
         let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(manner).await];
         let job = yard.world.hire(support::offer()).await;
         yard.world.provider.submit(&job, b"wrong").await.unwrap();
-        until("no verdict", async || (yard.metric("undecided_gradings_total").await > 0).then_some(())).await;
-        assert_eq!((yard.metric("passes_total").await, yard.metric("parked_jobs").await), (0, 0));
+        until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(())).await;
+        assert_eq!((yard.world.metric("passes_total").await, yard.world.metric("parked_jobs").await), (0, 0));
     }
 }
 
@@ -252,6 +239,6 @@ async fn a_lie_about_the_tests_is_seen_where_the_task_also_asks_for_calls_with_n
     yard.world.task = support::pin_run(&yard.world.buyer, &calling(software())).await;
     let claim = yard.world.tell(&yard.world.job().await, "wrong", |story| story.calls.push(URL)).await;
     yard.world.send(&claim).await.unwrap();
-    until("a dispute", async || (yard.metric("worker_disagreements_total").await > 0).then_some(())).await;
-    assert_eq!(yard.metric("passes_total").await, 0);
+    until("a dispute", async || (yard.world.metric("worker_disagreements_total").await > 0).then_some(())).await;
+    assert_eq!(yard.world.metric("passes_total").await, 0);
 }

@@ -1,7 +1,9 @@
 //! A node in this process behind the faulty proxy, with a buyer who has money and a task, and a provider.
 
+use std::fs;
 use std::net::TcpListener;
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::JoinHandle;
@@ -19,6 +21,8 @@ use tokio::sync::oneshot;
 use crate::support::ground::{Ground, PURSE};
 use crate::support::scripted::Scripted;
 use crate::support::{self, audit, process, until};
+
+const DATABASE: &str = "holdback.db";
 
 pub struct World {
     pub stage: Stage,
@@ -148,6 +152,55 @@ impl World {
             .await
     }
 
+    pub async fn sees(&self, caller: &Client, id: B256, has_come: impl Fn(&Job) -> bool) -> Job {
+        until("a job to move on", async || caller.job(id).await.ok().filter(&has_come)).await
+    }
+
+    /// With gas of its own.
+    pub async fn past_the_node(&self) -> holdback_client::Chain {
+        let (url, gas) = (self.proxy.url().parse().unwrap(), self.chain.funded_account());
+        holdback_client::Chain::connect(&url, &self.deployed, Some(gas)).await.unwrap()
+    }
+
+    pub async fn get(&self, path: &str) -> reqwest::Response {
+        support::http().get(self.stage.url() + path).send().await.unwrap()
+    }
+
+    pub async fn metric(&self, name: &str) -> u64 {
+        let metrics = self.get("/metrics").await.text().await.unwrap();
+        metrics.lines().find_map(|line| line.strip_prefix(&format!("holdback_{name} "))?.parse().ok()).unwrap()
+    }
+
+    pub fn storage(&self) -> Storage {
+        Storage { data: self.stage.data.path().into(), ..Storage::default() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.stage.data.path().join(name)
+    }
+
+    /// Stops the node, and puts `backup` or nothing in place of its database.
+    pub fn replace_database(&mut self, backup: Option<&[u8]>) {
+        self.stage.stop();
+        fs::remove_file(self.path(DATABASE)).unwrap();
+        for beside in ["-wal", "-shm"] {
+            let _ = fs::remove_file(self.path(&format!("{DATABASE}{beside}")));
+        }
+        backup.inspect(|backup| fs::write(self.path(DATABASE), backup).unwrap());
+    }
+
+    pub fn copy_database(&mut self) -> Vec<u8> {
+        self.stage.stop();
+        let backup = fs::read(self.path(DATABASE)).unwrap();
+        self.stage.start(false);
+        backup
+    }
+
+    pub fn lose_the_database(&mut self) {
+        self.replace_database(None);
+        self.stage.start(false);
+    }
+
     /// What has left the buyer's wallet.
     pub async fn debited(&self) -> u128 {
         PURSE - self.balance(self.buyer.address()).await
@@ -163,8 +216,7 @@ impl World {
 
     /// The operator's own audit.
     pub async fn books(&self) -> Books {
-        let storage = Storage { data: self.stage.data.path().into(), ..Storage::default() };
-        storage.audit(self.verifier.clone(), self.stage.chain()).await.unwrap()
+        self.storage().audit(self.verifier.clone(), self.stage.chain()).await.unwrap()
     }
 
     /// Returns once the node has gone round its duties several times.

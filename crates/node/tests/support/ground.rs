@@ -8,7 +8,7 @@ use holdback_devchain::DevChain;
 use holdback_protocol::money::Amount;
 use serde_json::{Value, json};
 
-use super::proxy::Proxy;
+use super::proxy::{ANY, Fault, Proxy};
 
 pub const PURSE: u128 = 10_000_000_000;
 
@@ -73,5 +73,13 @@ impl Ground {
 
     pub fn revert(&self, snapshot: Value) {
         assert_eq!(self.proxy.direct("evm_revert", json!([snapshot])), true);
+    }
+
+    /// Replaces the blocks since a snapshot with empty ones, while the node cannot look.
+    pub fn reorganise(&self, snapshot: Value) {
+        self.proxy.always(ANY, Fault::Down);
+        self.revert(snapshot);
+        self.mine(10);
+        self.proxy.heal();
     }
 }

@@ -38,6 +38,11 @@ pub fn settings(data: &Path, wallet: PrivateKeySigner, grader: Arc<scripted::Scr
     settings
 }
 
+/// It keeps no connection, since nodes restart.
+pub fn http() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]).build().unwrap()
+}
+
 pub async fn pin(buyer: &Client) -> Task {
     pin_package(buyer, b"a task").await
 }
