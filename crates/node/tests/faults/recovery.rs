@@ -5,7 +5,11 @@ use std::fs;
 use holdback_api::{Job, SubmittedState};
 use holdback_chain::{Call, send};
 use holdback_client::Wallet;
+use holdback_jobs::Roster;
+use holdback_node::Storage;
 use holdback_protocol::escrow::{Cancellation, State};
+use holdback_protocol::receipt::SigningKey;
+use holdback_queue::WorkerKey;
 use serde_json::json;
 
 use crate::support::{self, attempt};
@@ -62,6 +66,19 @@ async fn an_old_backup_catches_up_and_sends_nothing_twice() {
     assert_eq!(job.submissions.iter().map(|it| it.state).collect::<Vec<_>>(), [SubmittedState::Settled]);
     assert_eq!(world.buyer.receipt_file(job.id, None).await.unwrap(), receipt);
     assert_eq!(world.debited().await, support::PRICE.units() + support::FEE);
+}
+
+#[tokio::test]
+async fn a_restore_does_not_admit_a_grader_that_was_dismissed_after_the_backup() {
+    let (world, folder) = (World::new(1).await, tempfile::tempdir().unwrap());
+    let (store, grader) = (world.storage().rows().await.unwrap(), WorkerKey::of(&SigningKey::from_bytes(&[7; 32])));
+    Roster::change(&store, |roster| roster.admit(grader)).await.unwrap();
+    world.storage().back_up(&folder.path().join("backup")).await.unwrap();
+    assert!(Roster::change(&store, |roster| roster.dismiss(grader)).await.unwrap());
+
+    let restored = Storage { data: folder.path().join("data"), ..Storage::default() };
+    restored.restore(&folder.path().join("backup")).await.unwrap();
+    assert!(Roster::read(&restored.rows().await.unwrap()).await.unwrap().workers.is_empty());
 }
 
 #[tokio::test]
