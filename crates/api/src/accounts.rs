@@ -176,7 +176,8 @@ pub struct Allowance {
 
 impl From<holdback_chain::Allowance> for Allowance {
     fn from(allowance: holdback_chain::Allowance) -> Self {
-        let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } = allowance;
+        let holdback_chain::Allowance { daily_cap, monthly_cap, spent_today, spent_this_month, nonce } =
+            allowance;
         Self { daily_cap, monthly_cap, spent_today, spent_this_month, nonce }
     }
 }

@@ -175,7 +175,6 @@ impl Client {
         })
     }
 
-
     /// Sends a posting, and waits until the chain holds its deposit.
     pub async fn post(&self, posting: &Posting) -> Result<Job, Error> {
         self.until(self.post_job(posting).await?, |job| job.state != State::Unfunded).await
@@ -183,7 +182,8 @@ impl Client {
 
     /// Ends a job that nobody holds. All that is left of the deposit comes back.
     pub async fn cancel(&self, job: &Job) -> Result<Job, Error> {
-        let sent = self.decide(job, "cancellation", &Cancellation { jobId: job.id, round: job.round }).await?;
+        let sent =
+            self.decide(job, "cancellation", &Cancellation { jobId: job.id, round: job.round }).await?;
         self.until(sent, |job| job.state == State::Refunded).await
     }
 
@@ -191,7 +191,8 @@ impl Client {
     pub async fn approve(&self, job: &Job) -> Result<Job, Error> {
         let nobody = Error::WrongState { state: job.state, consequence: "there is no provider to pay" };
         let provider = job.provider.ok_or(nobody)?;
-        let sent = self.decide(job, "approval", &Approval { jobId: job.id, provider, round: job.round }).await?;
+        let sent =
+            self.decide(job, "approval", &Approval { jobId: job.id, provider, round: job.round }).await?;
         self.until(sent, |job| job.state == State::Paid).await
     }
 
@@ -210,7 +211,6 @@ impl Client {
         let work = open_with_key(&*self.signer, pass.jobId, envelope, &pass.wrappedKey)?;
         trust(sha256(&work) == pass.submission, "the sealed work is not the work that passed").map(|()| work)
     }
-
 }
 
 pub(crate) fn delivery_secret(signer: &dyn Signer, job_id: B256) -> SealingSecret {

@@ -57,9 +57,7 @@ impl Client {
     pub async fn top_up(&self, channel: &Channel, amount: Amount) -> Result<Channel, Error> {
         let (expiry, salt) = (self.now().saturating_add(VALID_SECONDS), random_bytes().into());
         let top_up = TopUp { amount, expiry, salt, signature: Default::default() };
-        let signature = self
-            .signer
-            .signature(self.counter()?.top_up_hash(&channel.terms, &top_up)).await?;
+        let signature = self.signer.signature(self.counter()?.top_up_hash(&channel.terms, &top_up)).await?;
         let request =
             Request::json(format!("/v1/channels/{}/top-ups", channel.id), &TopUp { signature, ..top_up });
         let after = self.follow_channel(channel.id, request).await?;
@@ -107,8 +105,7 @@ impl Client {
             .iter()
             .fold(last.min(channel.committed).units(), |sum, it| sum.saturating_add(it.terms.total()));
         let cumulative_amount = Amount::from_units(units);
-        let signature =
-            self.signer.signature(counter.voucher_hash(id, cumulative_amount)).await?;
+        let signature = self.signer.signature(counter.voucher_hash(id, cumulative_amount)).await?;
         Ok(Some(SignedVoucher { cumulative_amount, signature }))
     }
 
@@ -170,12 +167,7 @@ impl Chain {
             None => {
                 let counter = Counter::new(self.deployment(), contract);
                 let hash = counter.hash(&Closing { channelId: counter.hash(terms) });
-                tickets::request_close(
-                    contract,
-                    terms,
-                    party.address(),
-                    party.signature(hash).await?,
-                )
+                tickets::request_close(contract, terms, party.address(), party.signature(hash).await?)
             }
         };
         send(self.provider(), &message).await?;

@@ -51,8 +51,14 @@ impl Client {
                 Err(setback) => patience.bear(setback).await?,
             }
         };
-        let connection = Connection { http, url, is_loopback: http::is_loopback(&parsed), node, told_at: unix_seconds() };
-        Ok(Self { connection: Arc::new(connection), signer: Arc::new(signer), owner: None, patience: PATIENCE })
+        let connection =
+            Connection { http, url, is_loopback: http::is_loopback(&parsed), node, told_at: unix_seconds() };
+        Ok(Self {
+            connection: Arc::new(connection),
+            signer: Arc::new(signer),
+            owner: None,
+            patience: PATIENCE,
+        })
     }
 
     /// One spelling for each node's URL, with no slash at its end.

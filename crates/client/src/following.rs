@@ -89,7 +89,9 @@ impl Client {
             if let Some(pause) = pause.replace(PAUSE) {
                 sleep(pause).await;
             }
-            errand = self.call(Request::get(format!("/v1/errands/{}?wait={LONG_POLL_SECONDS}", errand.id))).await?;
+            errand = self
+                .call(Request::get(format!("/v1/errands/{}?wait={LONG_POLL_SECONDS}", errand.id)))
+                .await?;
         }
         match errand.state {
             ErrandState::Done => Ok(errand),

@@ -47,13 +47,10 @@ impl Client {
         self.call_for_job(id, Request::get(format!("/v1/jobs/{id}?wait={seconds}"))).await
     }
 
-
     /// Streams the provider's package into `file`.
     pub async fn base(&self, id: B256, file: &Path) -> Result<(), Error> {
         self.download(format!("/v1/jobs/{id}/base"), file).await
     }
-
-
 
     /// A submission's ciphertext. Keep it: with the key that a pass carries, it opens without the node.
     pub async fn envelope(&self, id: B256, number: u32) -> Result<Envelope, Error> {
@@ -84,32 +81,23 @@ impl Client {
         self.fetch(request, RECEIPT_BYTES_MAX).await
     }
 
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
     /// Signs a message about a job whose terms hash to its id.
-    pub(crate) async fn authority(&self, job: &Job, message: &(impl SolStruct + Sync)) -> Result<Authority, Error> {
+    pub(crate) async fn authority(
+        &self,
+        job: &Job,
+        message: &(impl SolStruct + Sync),
+    ) -> Result<Authority, Error> {
         self.check_terms(job)?;
         Ok(Authority { signature: self.sign(message).await?.bytes().clone() })
     }
 
     /// Signs a party's decision, and sends it to the job's route of that name.
-    pub(crate) async fn decide(&self, job: &Job, route: &str, message: &(impl SolStruct + Sync)) -> Result<Job, Error> {
+    pub(crate) async fn decide(
+        &self,
+        job: &Job,
+        route: &str,
+        message: &(impl SolStruct + Sync),
+    ) -> Result<Job, Error> {
         let authority = self.authority(job, message).await?;
         self.call_for_job(job.id, Request::json(format!("/v1/jobs/{}/{route}", job.id), &authority)).await
     }
@@ -123,5 +111,4 @@ impl Client {
     pub(crate) fn check_terms(&self, job: &Job) -> Result<(), Error> {
         trust(self.deployment().job_id(&job.terms) == job.id, "the job's terms do not hash to its id")
     }
-
 }

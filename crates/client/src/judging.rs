@@ -78,8 +78,7 @@ impl Chain {
             nonce,
             signature: Default::default(),
         };
-        let signature = payer
-            .signature(unsigned.signing_hash(self.deployment(), payer.address())).await?;
+        let signature = payer.signature(unsigned.signing_hash(self.deployment(), payer.address())).await?;
         Ok(Payment { signature, ..unsigned })
     }
 }

@@ -45,7 +45,6 @@ impl Client {
             answer => answer.map(|Consistency { hashes, .. }| Some(hashes)),
         }
     }
-
 }
 
 impl LogReader {
@@ -66,9 +65,9 @@ impl LogReader {
     pub async fn proof(&mut self, receipt: &Receipt) -> Result<Option<Proof>, Error> {
         let request = Request::get(format!("/v1/log/proofs/{}", Entry::of(receipt).leaf_hash()));
         let file = match self.client.fetch(request, PROOF_BYTES_MAX).await {
-                Err(error) if error.code() == "not_logged" => return Ok(None),
-                file => file?,
-            };
+            Err(error) if error.code() == "not_logged" => return Ok(None),
+            file => file?,
+        };
         let proof = Proof::read(&file).map_err(untrusted)?;
         proof.check(receipt).map_err(untrusted)?;
         self.admit(&proof.checkpoint).await?;

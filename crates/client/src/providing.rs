@@ -55,7 +55,6 @@ impl Client {
         self.until(self.call_for_job(job.id, request).await?, is_ours).await
     }
 
-
     /// Signs `work` for the job's next attempt, and encrypts it to the verifier and any arbiter. It sends no work.
     pub async fn seal(&self, job: &Job, work: &[u8]) -> Result<SealedWork, Error> {
         self.seal_with_key(job, work).await.map(|(sealed, ..)| sealed)

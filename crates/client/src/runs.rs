@@ -158,7 +158,6 @@ impl Client {
         self.call(Request::json(format!("/v1/jobs/{}/runs", job.id), &request)).await
     }
 
-
     /// The job and one of its runs, once that is over.
     pub async fn run_end(&self, id: B256, number: u32) -> Result<(Job, AgentRun), Error> {
         let mut pause = POLL_FIRST;

@@ -54,7 +54,8 @@ impl Client {
         let expiry = terms.deadline.min(self.now().saturating_add(seconds.into()));
         let acceptance = self.acceptance(&terms, 0, Some(payee.unwrap_or(self.address())), expiry).await?;
         self.make_room(&terms, acceptance.message.payee).await?;
-        self.call(Request::json(format!("/v1/tenders/{}/quotes", tender.id), &Quote { price, acceptance })).await
+        self.call(Request::json(format!("/v1/tenders/{}/quotes", tender.id), &Quote { price, acceptance }))
+            .await
     }
 
     /// The posting that takes a quote. `posted` are the tender's terms as you made them, not as the node repeats them.

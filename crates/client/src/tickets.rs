@@ -150,9 +150,7 @@ impl Client {
 
     /// Up to 5,000, oldest first.
     pub async fn all_waiting_tickets(&self) -> Result<Vec<Ticket>, Error> {
-        self.checked_tickets(
-            self.paged("/v1/tickets?waiting=true".into()).take(5000).try_collect().await?,
-        )
+        self.checked_tickets(self.paged("/v1/tickets?waiting=true".into()).take(5000).try_collect().await?)
     }
 
     /// Submits each ticket's work, or declines it for None. The first answer to a ticket stays.

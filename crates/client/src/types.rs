@@ -5,12 +5,13 @@ pub mod api {
     pub use holdback_api::browser::{Choice, KeptOutline, NewChoice, Outline, OutlineStep, Pick};
     pub use holdback_api::tickets::{Channel, ChannelState, NewTicket, SharedResult, Ticket, TicketState};
     pub use holdback_api::{
-        Account, AgentRun, AgentRunState, Allowance, Capability, Case, Claim, Directory, Disclosed, Disclosure,
-        Endpoint, Errand, ErrandState, Event, EventKind, Failure, FaucetLimits, Feedback, Finding, Forecast,
-        HeldWork, Job, Link, Log, LogEntries, Manifest, Match, NewTender, Node, Order, Outcome, Pending, Posting,
-        Problem, Proof, Provider, Quote, Ranked, Ranking, Reputation, Role, Route, RouteRequest, RunView, Scored,
-        Search, SignedManifest, SignedRuling, Stake, Standing, Stars, Step, Submitted, SubmittedState, Summary,
-        Task, TaskState, Tender, Testimony, Tier, ValidationRequest, Webhook, Windows, Work,
+        Account, AgentRun, AgentRunState, Allowance, Capability, Case, Claim, Directory, Disclosed,
+        Disclosure, Endpoint, Errand, ErrandState, Event, EventKind, Failure, FaucetLimits, Feedback,
+        Finding, Forecast, HeldWork, Job, Link, Log, LogEntries, Manifest, Match, NewTender, Node, Order,
+        Outcome, Pending, Posting, Problem, Proof, Provider, Quote, Ranked, Ranking, Reputation, Role, Route,
+        RouteRequest, RunView, Scored, Search, SignedManifest, SignedRuling, Stake, Standing, Stars, Step,
+        Submitted, SubmittedState, Summary, Task, TaskState, Tender, Testimony, Tier, ValidationRequest,
+        Webhook, Windows, Work,
     };
 }
 
@@ -18,8 +19,8 @@ pub mod api {
 pub mod protocol {
     pub use holdback_protocol::digest::Digest;
     pub use holdback_protocol::escrow::{
-        Acceptance, Acknowledgement, Awards, Deployment, Member, Panel, Party, Payouts, Rating, Ruling, Stage,
-        State, Subject, Submission, Terms, TermsError, Verdict,
+        Acceptance, Acknowledgement, Awards, Deployment, Member, Panel, Party, Payouts, Rating, Ruling,
+        Stage, State, Subject, Submission, Terms, TermsError, Verdict,
     };
     pub use holdback_protocol::evidence::{Evidence, Isolation};
     pub use holdback_protocol::log::{Checkpoint, LogKey, Proof};
@@ -40,6 +41,7 @@ pub mod contracts {
     pub use holdback_chain::tickets::Account as ChannelAccount;
     pub use holdback_chain::tribunal::{Act, Charter, Trial};
     pub use holdback_chain::{
-        Allowance, Balances, Case, Deployed, Errand, Error, Job, Lock, Mined, Motion, Pot, Refusal, Rules, Source,
+        Allowance, Balances, Case, Deployed, Errand, Error, Job, Lock, Mined, Motion, Pot, Refusal, Rules,
+        Source,
     };
 }

@@ -50,11 +50,13 @@ struct App {
     explorer: Option<String>,
     limits: gate::Limits,
     metrics: metrics::Metrics,
-    /// Bounds the packages that are on their way in.
+    /// Bounds the uploads that anyone can start.
     transfers: Semaphore,
+    /// Bounds trajectories and disclosures. They are due by a time, so a stranger's slow upload must not hold them up.
+    evidence: Semaphore,
     /// Bounds the work that is being opened for a reader. Slow uploads must not keep a buyer from what it paid for.
     deliveries: Semaphore,
-    /// Bounds the kibibytes of submissions that are in memory.
+    /// Bounds the kibibytes of large bodies that are in memory.
     memory: Semaphore,
     stopping: CancellationToken,
 }

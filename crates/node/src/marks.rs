@@ -26,7 +26,10 @@ impl Marks {
         if self.blobs.get(self.started.clone()).await?.is_none() {
             return Ok(());
         }
-        let problem = format!("{} is in use with another database, and two would both send transactions", self.container);
+        let problem = format!(
+            "{} is in use with another database, and two would both send transactions",
+            self.container
+        );
         let hint = "Give that --database. If it is lost for good, start once with --reconcile";
         Err(StartError::refused("other_database", problem, hint))
     }

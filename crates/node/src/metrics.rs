@@ -7,8 +7,8 @@ use std::time::Instant;
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
-use holdback_jobs::{Desk, DeskError};
 use holdback_jobs::examiner::Pool;
+use holdback_jobs::{Desk, DeskError};
 use holdback_store::Stage;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -64,76 +64,68 @@ impl Metrics {
 
 fn register_counters(registry: &mut Registry, desk: &Desk) {
     let counters = &desk.counters;
-        for (name, help, counter) in [
-            ("passes", "Verdicts of pass that this process signed", &counters.passes),
-            ("fails", "Verdicts of fail that this process signed", &counters.fails),
-            ("undecided_gradings", "Gradings that the machine could not finish", &counters.undecided),
-            ("claims", "Claims that this process cast a lot for", &counters.claims),
-            ("audits", "Claims whose work this process graded", &counters.audits),
-            ("false_claims", "Claims that its replays proved false", &counters.false_claims),
-            (
-                "unchallenged_claims",
-                "Claims that failed, and that it could not challenge",
-                &counters.unchallenged,
-            ),
-            ("beacon_errors", "Times that drand did not give a round that was due", &counters.beacon_errors),
-            ("reorganisations", "Times that the chain undid confirmed blocks", &counters.rewinds),
-            ("relay_errors", "Rounds in which something could not be sent", &counters.relay_errors),
-            ("damaged_records", "Times that a damaged record was passed over", &counters.damaged),
-        ] {
-            registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
-        }
+    for (name, help, counter) in [
+        ("passes", "Verdicts of pass that this process signed", &counters.passes),
+        ("fails", "Verdicts of fail that this process signed", &counters.fails),
+        ("undecided_gradings", "Gradings that the machine could not finish", &counters.undecided),
+        ("claims", "Claims that this process cast a lot for", &counters.claims),
+        ("audits", "Claims whose work this process graded", &counters.audits),
+        ("false_claims", "Claims that its replays proved false", &counters.false_claims),
+        (
+            "unchallenged_claims",
+            "Claims that failed, and that it could not challenge",
+            &counters.unchallenged,
+        ),
+        ("beacon_errors", "Times that drand did not give a round that was due", &counters.beacon_errors),
+        ("reorganisations", "Times that the chain undid confirmed blocks", &counters.rewinds),
+        ("relay_errors", "Rounds in which something could not be sent", &counters.relay_errors),
+        ("damaged_records", "Times that a damaged record was passed over", &counters.damaged),
+    ] {
+        registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
+    }
 }
 
 async fn register_gauges(registry: &mut Registry, desk: &Desk, blobs_answer: bool) -> Result<(), DeskError> {
     let (counters, store) = (&desk.counters, &desk.parts().store);
-        for (name, help, value) in [
-            (
-                "grading_backlog",
-                "Submissions that wait for a verdict, or claims for a challenge",
-                desk.backlog().await?,
-            ),
-            (
-                "outbox_waiting",
-                "Calls that have no transaction yet",
-                store.outbox_length(Stage::Waiting).await?,
-            ),
-            (
-                "outbox_flying",
-                "Transactions that are not confirmed yet",
-                store.outbox_length(Stage::Flying).await?,
-            ),
-            (
-                "grading_wait_seconds",
-                "How long the oldest submission has waited for its verdict",
-                desk.longest_wait().await? as i64,
-            ),
-            ("blobs_readable", "1 while the blobs can be read", blobs_answer.into()),
-            (
-                "parked_jobs",
-                "Jobs that keep killing workers, and wait for an operator",
-                desk.parked_count().await?,
-            ),
-            ("log_backlog", "Steps that wait to enter the receipt log", store.log_backlog().await?),
-            (
-                "log_stopped",
-                "1 while the receipt log cannot go on without a fork",
-                desk.has_log_stopped().into(),
-            ),
-            ("head_block", "The chain's newest block", counters.head_block.load(Relaxed) as i64),
-            (
-                "indexed_block",
-                "The last block read, if this process leads",
-                counters.indexed_block.load(Relaxed) as i64,
-            ),
-            (
-                "chain_seen_timestamp_seconds",
-                "When the chain last answered",
-                counters.chain_seen_at.load(Relaxed) as i64,
-            ),
-        ] {
-            registry.register(name, help, ConstGauge::new(value));
-        }
+    for (name, help, value) in [
+        (
+            "grading_backlog",
+            "Submissions that wait for a verdict, or claims for a challenge",
+            desk.backlog().await?,
+        ),
+        ("outbox_waiting", "Calls that have no transaction yet", store.outbox_length(Stage::Waiting).await?),
+        (
+            "outbox_flying",
+            "Transactions that are not confirmed yet",
+            store.outbox_length(Stage::Flying).await?,
+        ),
+        (
+            "grading_wait_seconds",
+            "How long the oldest submission has waited for its verdict",
+            desk.longest_wait().await? as i64,
+        ),
+        ("blobs_readable", "1 while the blobs can be read", blobs_answer.into()),
+        (
+            "parked_jobs",
+            "Jobs that keep killing workers, and wait for an operator",
+            desk.parked_count().await?,
+        ),
+        ("log_backlog", "Steps that wait to enter the receipt log", store.log_backlog().await?),
+        ("log_stopped", "1 while the receipt log cannot go on without a fork", desk.has_log_stopped().into()),
+        ("head_block", "The chain's newest block", counters.head_block.load(Relaxed) as i64),
+        (
+            "indexed_block",
+            "The last block read, if this process leads",
+            counters.indexed_block.load(Relaxed) as i64,
+        ),
+        (
+            "chain_seen_timestamp_seconds",
+            "When the chain last answered",
+            counters.chain_seen_at.load(Relaxed) as i64,
+        ),
+    ] {
+        registry.register(name, help, ConstGauge::new(value));
+    }
     Ok(())
 }
 

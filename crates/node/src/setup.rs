@@ -53,7 +53,8 @@ impl Node {
         let (scratch, mut store) = (fresh_scratch(&data)?, storage.open_rows().await?);
         let (keys, container) = (Keys::new(wallet.clone()), storage.open_blobs().await?);
         let mut blobs = Blobs::new(container.clone(), keys.secret("blobs"));
-        let (marks, is_new) = (Marks::new(blobs.clone(), container, keys.verifier()), store.is_empty().await?);
+        let (marks, is_new) =
+            (Marks::new(blobs.clone(), container, keys.verifier()), store.is_empty().await?);
         if is_new && storage.uses_servers() && !reconcile {
             marks.require_never_started().await?;
         }
@@ -74,7 +75,8 @@ impl Node {
                 (pool.clone(), Some(pool))
             }
         };
-        let (Reached { provider: chain, deployed, embedded }, examiner) = (reached, settings.examiner.unwrap_or(own));
+        let (Reached { provider: chain, deployed, embedded }, examiner) =
+            (reached, settings.examiner.unwrap_or(own));
         let parts = Parts { store, blobs, chain, deployed, keys, examiner, policy, clock, scratch, name };
         let desk = Desk::open(parts).await?;
         marks.start().await?;
@@ -93,6 +95,7 @@ impl Node {
             limits: Limits::new(settings.rates),
             metrics: Metrics::new(),
             transfers: Semaphore::new(TRANSFERS_MAX),
+            evidence: Semaphore::new(TRANSFERS_MAX),
             deliveries: Semaphore::new(DELIVERIES_MAX),
             memory: Semaphore::new(MEMORY_KIBIBYTES),
             stopping: Default::default(),
@@ -129,7 +132,12 @@ impl Node {
 }
 
 /// The operator's policy, with what follows from the chain and the wallet.
-async fn fitted(mut policy: Policy, bench: Bench, Reached { provider, deployed, .. }: &Reached, wallet: &PrivateKeySigner) -> Result<Policy, StartError> {
+async fn fitted(
+    mut policy: Policy,
+    bench: Bench,
+    Reached { provider, deployed, .. }: &Reached,
+    wallet: &PrivateKeySigner,
+) -> Result<Policy, StartError> {
     let key = SigningKey::from_bytes(&Keys::new(wallet.clone()).secret("judge"));
     policy.judge = Some(Arc::new(SigningBench { bench, key }));
     if !deployed.deployment.takes_authorizations() {
@@ -141,7 +149,13 @@ async fn fitted(mut policy: Policy, bench: Bench, Reached { provider, deployed, 
     Ok(policy)
 }
 
-async fn open_pool(Queue { url, regrade_rate }: Queue, wallet: PrivateKeySigner, local: Subprocess, store: Store, blobs: Blobs) -> Result<Arc<Pool>, StartError> {
+async fn open_pool(
+    Queue { url, regrade_rate }: Queue,
+    wallet: PrivateKeySigner,
+    local: Subprocess,
+    store: Store,
+    blobs: Blobs,
+) -> Result<Arc<Pool>, StartError> {
     let verifier = wallet.address();
     let dispatcher = Dispatcher::open(Link::connect(&url, verifier).await?, wallet).await?;
     let pool = Pool { dispatcher, local, store, blobs, verifier, regrade_rate, state: Default::default() };

@@ -8,7 +8,9 @@ use holdback_protocol::verdict::Decision;
 use maud::{Markup, html};
 
 use crate::Frame;
-use crate::parts::{Tone, badge, command, empty, notice, provider_of, sentence, state, theirs, title_of, typed_id};
+use crate::parts::{
+    Tone, badge, command, empty, notice, provider_of, sentence, state, theirs, title_of, typed_id,
+};
 
 /// The last two need no sign-in.
 const VIEWS: [(&str, &str); 6] = [

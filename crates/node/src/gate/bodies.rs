@@ -79,7 +79,11 @@ pub async fn collect(request: Request, bytes_max: u64) -> Answer<Bytes> {
 }
 
 /// Reads a body that may be large. It waits on disk until there is room for it in memory.
-pub async fn receive(app: &App, request: Request, bytes_max: u64) -> Answer<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
+pub async fn receive(
+    app: &App,
+    request: Request,
+    bytes_max: u64,
+) -> Answer<(Vec<u8>, Option<SemaphorePermit<'_>>)> {
     let (mut file, length) = spool(app, request, bytes_max).await?;
     // A wait for more than there is would never end, and all later requests would stand behind it.
     let kibibytes = (length >> 10).min(MEMORY_KIBIBYTES as u64) as u32;
@@ -89,7 +93,12 @@ pub async fn receive(app: &App, request: Request, bytes_max: u64) -> Answer<(Vec
 }
 
 /// Reads a body that stays on disk, if one of `turns` is free.
-pub async fn upload<'a>(app: &App, turns: &'a Semaphore, request: Request, bytes_max: u64) -> Answer<(File, SemaphorePermit<'a>)> {
+pub async fn upload<'a>(
+    app: &App,
+    turns: &'a Semaphore,
+    request: Request,
+    bytes_max: u64,
+) -> Answer<(File, SemaphorePermit<'a>)> {
     let turn = turns.try_acquire().map_err(|_| Refusal::unavailable("Too many uploads are on their way"))?;
     Ok((spool(app, request, bytes_max).await?.0, turn))
 }

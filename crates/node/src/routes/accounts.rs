@@ -55,7 +55,8 @@ struct Grant {
 )]
 async fn get_allowance(State(app): Shared, Path(grant): Path<Grant>) -> Answer<Json<Allowance>> {
     app.desk.require_companions()?;
-    let caps = allowance(&app.desk.parts().chain, app.desk.deployment(), grant.address, grant.delegate).await?;
+    let caps =
+        allowance(&app.desk.parts().chain, app.desk.deployment(), grant.address, grant.delegate).await?;
     Ok(Json(caps.into()))
 }
 

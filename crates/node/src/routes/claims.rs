@@ -39,7 +39,7 @@ async fn put_trajectory(
 ) -> Answer<StatusCode> {
     let is_new = app.desk.expects_trajectory(caller.account, id, caller.body).await?;
     // A repeat is read too, since its sender hears no answer until it has sent it all.
-    let (body, _turn) = upload(&app, &app.transfers, request, TRAJECTORY_BYTES_MAX).await?;
+    let (body, _turn) = upload(&app, &app.evidence, request, TRAJECTORY_BYTES_MAX).await?;
     if is_new {
         app.desk.upload_trajectory(caller.account, id, caller.body, body).await?;
     }

@@ -135,7 +135,7 @@ async fn disclose(
     request: Request,
 ) -> Answer<Json<Disclosure>> {
     app.desk.expects_disclosure(caller.account, id, caller.body).await?;
-    let (sealed, _turn) = upload(&app, &app.transfers, request, DOSSIER_BYTES_MAX).await?;
+    let (sealed, _turn) = upload(&app, &app.evidence, request, DOSSIER_BYTES_MAX).await?;
     Ok(Json(app.desk.disclose(caller.account, id, caller.body, sealed).await?))
 }
 

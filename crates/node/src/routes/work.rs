@@ -15,9 +15,9 @@ use utoipa_axum::routes;
 
 use super::parameters::{Binary, Id, download};
 use super::{Routes, Signer};
+use crate::Shared;
 use crate::gate::{Body, Path, Query, receive};
 use crate::problem::Answer;
-use crate::Shared;
 
 /// GitHub sends nothing larger.
 const PUSH_BYTES_MAX: u64 = 25 << 20;

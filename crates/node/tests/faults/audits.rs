@@ -123,7 +123,10 @@ async fn a_forged_claim_is_failed_and_challenged_once_through_a_restart_at_each_
     };
     let failed = world.sees(&world.buyer, job.id, says("risks no bond")).await;
     assert_eq!((failed.state, run(&failed).forged, run(&failed).totals), (State::Failed, true, None));
-    assert_eq!([world.metric("false_claims_total").await, world.metric("unchallenged_claims_total").await], [1, 1]);
+    assert_eq!(
+        [world.metric("false_claims_total").await, world.metric("unchallenged_claims_total").await],
+        [1, 1]
+    );
     assert_eq!(world.buyer.disclosed(job.id).await.unwrap_err().code(), "wrong_party");
     let buyers_copy = world.buyer.receipt(job.id, None).await.unwrap().verified.receipt;
     assert!(buyers_copy.attempt.unwrap().evidence.is_none());
@@ -157,7 +160,10 @@ async fn the_node_challenges_neither_in_doubt_nor_without_the_money_and_says_so(
         assert_eq!((run(&job).forged, &job.case), (is_forged, &None));
         assert!(run(&job).note.as_ref().unwrap().contains(words), "{job:?}");
     }
-    assert_eq!([world.metric("false_claims_total").await, world.metric("unchallenged_claims_total").await], [1, 2]);
+    assert_eq!(
+        [world.metric("false_claims_total").await, world.metric("unchallenged_claims_total").await],
+        [1, 2]
+    );
 }
 
 #[tokio::test]
@@ -195,7 +201,8 @@ async fn a_beacon_that_lies_decides_nothing_and_one_that_stays_silent_leaves_an_
         *drand.lock().unwrap() = manner;
         // One question may have been under way.
         let before = world.metric("beacon_errors_total").await + 1;
-        until("a refused round", async || (world.metric("beacon_errors_total").await > before).then_some(())).await;
+        until("a refused round", async || (world.metric("beacon_errors_total").await > before).then_some(()))
+            .await;
         assert_eq!(world.provider.job(job.id).await.unwrap().pending, Some(Pending::Drawing));
     }
     *drand.lock().unwrap() = Manner::Honest;

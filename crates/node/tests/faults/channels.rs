@@ -26,7 +26,6 @@ impl World {
         (channel.clone(), TicketOffer::in_channel(&channel, CENT))
     }
 
-
     fn go_to(&self, time: u64) {
         self.travel_to(time);
         self.stage.frozen_at.store(time, SeqCst);

@@ -84,7 +84,6 @@ impl Court {
         Offer { arbiter: Some(self.panel.address()), stake: Some(PRICE), attempts: 1, ..support::offer() }
     }
 
-
     /// Signed by the first and the last member.
     pub async fn ruling(&self, terms: &Terms, pays: bool, fault: Party) -> Motion {
         let (findings, wrapped_key) = (B256::repeat_byte(7), Bytes::new());
@@ -112,5 +111,4 @@ impl Court {
         assert_eq!(job.roles, [Role::Buyer]);
         job
     }
-
 }

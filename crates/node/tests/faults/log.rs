@@ -20,7 +20,6 @@ use crate::support::proxy::Fault;
 use crate::support::{self, attempt, until};
 use crate::world::World;
 
-
 impl World {
     async fn anchoring_in_twos() -> Self {
         Self::adjusted(1, |settings| settings.policy.anchoring.entries = 2).await
@@ -50,14 +49,11 @@ impl World {
         until("the log to stop", async || self.buyer.log().await.err().filter(is_stopped)).await;
     }
 
-
     fn batch(&self, number: u64) -> PathBuf {
         let hash =
             hex::encode(Digest::of(format!("log/{}/{number}", self.buyer.log_key().name()).as_bytes()).0);
         self.path("blobs").join(&hash[..2]).join(&hash[2..])
     }
-
-
 }
 
 async fn size(reader: &mut LogReader) -> u64 {

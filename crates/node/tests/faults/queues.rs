@@ -1,11 +1,16 @@
-//! A full queue turns away the account that filled it, and nobody else.
+//! What one party fills up keeps no other from its running job.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::time::Duration;
 
+use alloy::primitives::B256;
 use holdback_client::Wallet;
+use holdback_protocol::escrow::Stage;
 use holdback_store::{Batch, Row};
 
-use crate::support::{self, attempt};
+use crate::support::{self, attempt, until};
+use crate::vouching::Vouching;
 use crate::world::World;
 
 #[tokio::test]
@@ -32,4 +37,27 @@ async fn a_buyer_with_a_full_queue_gets_no_new_task_or_job_and_its_running_job_i
     let posting =
         support::hiring(&other, &world.provider, &support::pin(&other).await, support::offer()).await;
     other.post(&posting).await.unwrap();
+}
+
+#[tokio::test]
+async fn slow_uploads_by_strangers_hold_up_no_trajectory_and_no_disclosure() {
+    let world = Vouching::new().await;
+    let (job, disputed) = (world.job().await, world.job().await);
+    let told = world.tell(&job, "pass", |_| ()).await;
+    world.provider.hold(&disputed.terms, 0, B256::repeat_byte(1)).await.unwrap();
+    world.case_is(disputed.id, Stage::Open).await;
+
+    let _slow = [(); 8].map(|()| {
+        let mut stream = TcpStream::connect(world.stage.url().trim_start_matches("http://")).unwrap();
+        stream.write_all(b"POST /verify HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9\r\n\r\n{").unwrap();
+        stream
+    });
+    let (provider, file) =
+        (world.provider.with_patience(Duration::ZERO), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(file.path(), "some bytes").unwrap();
+    let is_full =
+        async || provider.post_task(file.path()).await.err().filter(|it| it.code() == "unavailable");
+    until("every turn to be taken", is_full).await;
+    provider.put_trajectory(job.id, told.body.path()).await.unwrap();
+    provider.disclose(disputed.id, file.path()).await.unwrap();
 }

@@ -71,7 +71,8 @@ async fn an_old_backup_catches_up_and_sends_nothing_twice() {
 #[tokio::test]
 async fn a_restore_does_not_admit_a_grader_that_was_dismissed_after_the_backup() {
     let (world, folder) = (World::new(1).await, tempfile::tempdir().unwrap());
-    let (store, grader) = (world.storage().rows().await.unwrap(), WorkerKey::of(&SigningKey::from_bytes(&[7; 32])));
+    let (store, grader) =
+        (world.storage().rows().await.unwrap(), WorkerKey::of(&SigningKey::from_bytes(&[7; 32])));
     Roster::change(&store, |roster| roster.admit(grader)).await.unwrap();
     world.storage().back_up(&folder.path().join("backup")).await.unwrap();
     assert!(Roster::change(&store, |roster| roster.dismiss(grader)).await.unwrap());

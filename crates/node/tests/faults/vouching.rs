@@ -189,7 +189,6 @@ impl Vouching {
         self.sees(&self.provider, id, |job| job.pending == Some(pending)).await
     }
 
-
     /// From the provider's receipt, which has been verified.
     pub async fn vouched(&self, id: B256) -> Vouched {
         let receipt = self.provider.receipt(id, Some(2)).await.unwrap().verified;
@@ -200,8 +199,6 @@ impl Vouching {
     pub fn gradings(&self) -> usize {
         self.stage.grader.gradings.load(SeqCst)
     }
-
-
 
     /// Has the node follow a server that is silent at first.
     pub async fn follow_drand(&mut self) -> Arc<Mutex<Manner>> {

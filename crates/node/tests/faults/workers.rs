@@ -79,8 +79,7 @@ impl Yard {
         world.draw_every_claim();
         world.stage.queue = Some((nats.nats_url("node"), rate));
         world.stage.restart();
-        let store =
-            world.storage().rows().await.unwrap();
+        let store = world.storage().rows().await.unwrap();
         until("the node", async || world.buyer.task(world.task.id).await.ok()).await;
         Self { world, store, nats }
     }
@@ -109,7 +108,6 @@ impl Yard {
         until("a worker", async || (self.world.metric("workers").await > before).then_some(())).await;
         hand
     }
-
 
     async fn contradicted(&self) -> Vec<u32> {
         Roster::read(&self.store).await.unwrap().workers.iter().map(|worker| worker.contradicted).collect()
@@ -155,7 +153,8 @@ async fn a_lying_worker_is_outvoted_and_then_never_believed_alone_with_nats() {
     until("the liar to be alone", async || (yard.world.metric("workers").await == 1).then_some(())).await;
     let job = yard.world.hire(support::offer()).await;
     yard.world.provider.submit(&job, b"wrong").await.unwrap();
-    until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(())).await;
+    until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(()))
+        .await;
     assert_eq!(yard.world.buyer.job(job.id).await.unwrap().attempts_used, 0);
 }
 
@@ -166,7 +165,8 @@ async fn two_workers_that_disagree_decide_nothing_until_a_third_comes_with_nats(
     let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(Manner::Honest).await];
     let job = yard.world.hire(support::offer()).await;
     yard.world.provider.submit(&job, b"wrong").await.unwrap();
-    until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(())).await;
+    until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(()))
+        .await;
     assert!(yard.contradicted().await.iter().all(|count| *count > 0));
     assert_eq!(yard.world.buyer.job(job.id).await.unwrap().attempts_used, 0);
 
@@ -225,7 +225,8 @@ async fn a_check_that_cannot_be_made_gives_no_verdict_and_parks_nothing_with_nat
         let _hands = [yard.hire(Manner::PassesAll).await, yard.hire(manner).await];
         let job = yard.world.hire(support::offer()).await;
         yard.world.provider.submit(&job, b"wrong").await.unwrap();
-        until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(())).await;
+        until("no verdict", async || (yard.world.metric("undecided_gradings_total").await > 0).then_some(()))
+            .await;
         assert_eq!((yard.world.metric("passes_total").await, yard.world.metric("parked_jobs").await), (0, 0));
     }
 }
@@ -239,6 +240,7 @@ async fn a_lie_about_the_tests_is_seen_where_the_task_also_asks_for_calls_with_n
     yard.world.task = support::pin_run(&yard.world.buyer, &calling(software())).await;
     let claim = yard.world.tell(&yard.world.job().await, "wrong", |story| story.calls.push(URL)).await;
     yard.world.send(&claim).await.unwrap();
-    until("a dispute", async || (yard.world.metric("worker_disagreements_total").await > 0).then_some(())).await;
+    until("a dispute", async || (yard.world.metric("worker_disagreements_total").await > 0).then_some(()))
+        .await;
     assert_eq!(yard.world.metric("passes_total").await, 0);
 }

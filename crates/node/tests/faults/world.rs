@@ -168,7 +168,10 @@ impl World {
 
     pub async fn metric(&self, name: &str) -> u64 {
         let metrics = self.get("/metrics").await.text().await.unwrap();
-        metrics.lines().find_map(|line| line.strip_prefix(&format!("holdback_{name} "))?.parse().ok()).unwrap()
+        metrics
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("holdback_{name} "))?.parse().ok())
+            .unwrap()
     }
 
     pub fn storage(&self) -> Storage {
