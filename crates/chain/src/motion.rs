@@ -1,6 +1,7 @@
 //! A step in a job's dispute as data, which anyone may send to the court that the terms name.
 
 use alloy::primitives::{Address, B256, Bytes};
+use alloy::sol_types::abi::AbiDecoderConfig;
 use alloy::sol_types::{SolInterface, SolStruct, SolValue};
 use holdback_protocol::escrow::{
     Bond, Challenge, Deployment, Hold, Party, ReceiveWithAuthorization, Ruling, Terms,
@@ -66,7 +67,9 @@ impl Motion {
     }
 
     fn read(data: &[u8]) -> Option<Self> {
-        Some(match CourtCalls::abi_decode(data).ok()? {
+        // A decoy's thousands of signatures can all point at the same bytes, which would be copied for each.
+        let bounded = AbiDecoderConfig::new().memory_limit(CALL_BYTES_MAX);
+        Some(match CourtCalls::abi_decode_with_config(data, bounded).ok()? {
             CourtCalls::bond(abi::bondCall { message, authorization: signature, .. }) => {
                 let abi::Bond { from, amount, expiry } = message;
                 Self::Bond { from, amount: Amount::from_units(amount), expiry, signature }

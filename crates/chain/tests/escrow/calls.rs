@@ -1,9 +1,9 @@
 //! Calls as data: each does what its name says, and is found again in a transaction's input.
 
-use alloy::primitives::{Address, Bytes};
+use alloy::primitives::{Address, B256, Bytes, U256};
 use alloy::sol_types::SolValue;
-use holdback_chain::{Call, Errand, send, simulate};
-use holdback_protocol::escrow::{Abandonment, Acceptance, Approval, Cancellation, State, Terms, Verdict};
+use holdback_chain::{Call, Errand, Motion, send, simulate};
+use holdback_protocol::escrow::{Abandonment, Acceptance, Approval, Cancellation, Party, State, Terms, Verdict};
 use holdback_protocol::receipt::{Consent, Signature};
 use serde_json::json;
 
@@ -109,4 +109,21 @@ async fn damaged_and_endless_input_gives_nothing_false() {
     assert_eq!(world.find(&terms, &decoy.message(world.escrow.deployment(), &terms).data), []);
     let refunds = Call::Refund.message(world.escrow.deployment(), &terms).data.repeat(4000);
     assert_eq!(world.find(&terms, &refunds).len(), 512);
+}
+
+#[test]
+fn a_ruling_that_would_unpack_to_more_than_a_call_holds_is_passed_over() {
+    let (terms, mut signatures) = (Terms::default(), vec![Bytes::new(); 100]);
+    signatures[0] = vec![7; 20_000].into();
+    let (findings, wrapped_key) = (B256::ZERO, Bytes::new());
+    let ruling = Motion::Rule { pays: true, fault: Party::Nobody, findings, wrapped_key, signatures };
+    let mut input = ruling.message(&terms).data.to_vec();
+    assert_eq!(Motion::find(&terms, &input), [ruling]);
+
+    // The list's place follows the terms' 16 words, the ruling's 3 and the key's place. Its entries follow its length.
+    let first = 4 + U256::from_be_slice(&input[4 + 20 * 32..][..32]).to::<usize>() + 32;
+    for entry in 1..100 {
+        input.copy_within(first..first + 32, first + 32 * entry);
+    }
+    assert_eq!(Motion::find(&terms, &input).len(), 0);
 }
