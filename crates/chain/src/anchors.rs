@@ -1,6 +1,6 @@
 //! The contract that dates the checkpoints of receipt logs.
 
-use alloy::primitives::{Address, B256};
+use alloy::primitives::Address;
 use alloy::providers::Provider;
 use alloy::rpc::types::Filter;
 use alloy::sol_types::SolEvent;
@@ -8,11 +8,9 @@ use holdback_protocol::log::Head;
 use holdback_protocol::receipt::Inclusion;
 
 use crate::bindings::anchors as abi;
+use crate::logs::Search;
 use crate::send::Contract;
-use crate::{Error, Message};
-
-/// An endpoint that refuses to search this many blocks is not refusing their number.
-const SEARCH_BLOCKS_MIN: u64 = 8;
+use crate::{Error, Message, endpoint};
 
 /// A checkpoint, and where the chain recorded it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,33 +59,19 @@ pub async fn first_reaching(
     }
     let filter = Filter::new().address(anchors).event_signature(abi::Anchored::SIGNATURE_HASH);
     let filter = filter.topic1(verifier.into_word());
-    let (mut from, mut span) = (if newest.size == size { last } else { block.min(last) }, u64::MAX);
-    while from <= last {
-        let to = last.min(from.saturating_add(span - 1));
-        let logs = match provider.get_logs(&filter.clone().select(from..=to)).await {
-            Ok(logs) => logs,
-            Err(_) if to - from >= SEARCH_BLOCKS_MIN => {
-                span = (to - from) / 2;
-                continue;
-            }
-            Err(error) => return Err(error.into()),
-        };
+    let first = if newest.size == size { last } else { block.min(last) };
+    let mut search = Search::new(filter, first..=last);
+    while let Some(logs) = search.next_page(provider).await? {
         for log in logs {
-            let event = abi::Anchored::decode_log_data(log.data()).ok().filter(|event| event.size >= size);
-            if let Some((event, (transaction, block))) = event.zip(log.transaction_hash.zip(log.block_number))
+            if let Ok(abi::Anchored { size: reached, root, .. }) = abi::Anchored::decode_log_data(log.data())
+                && reached >= size
+                && let Some((transaction, block)) = log.transaction_hash.zip(log.block_number)
             {
-                return dated(provider, Head { size: event.size, root: event.root }, transaction, block)
-                    .await
-                    .map(Some);
+                let time = endpoint::header(provider, block).await?.time();
+                let included = Inclusion { transaction, block, time };
+                return Ok(Some(Anchor { head: Head { size: reached, root }, included }));
             }
         }
-        from = to.checked_add(1).ok_or_else(|| Error::Nonsense(format!("an anchor in block {to}")))?;
     }
     Err(Error::Nonsense(format!("block {last} lacks the event of the anchor that was made in it")))
-}
-
-async fn dated(provider: &impl Provider, head: Head, transaction: B256, block: u64) -> Result<Anchor, Error> {
-    let found = provider.get_block_by_number(block.into()).await?;
-    let time = found.ok_or_else(|| Error::Nonsense(format!("there is no block {block}")))?.header.timestamp;
-    Ok(Anchor { head, included: Inclusion { transaction, block, time } })
 }

@@ -10,7 +10,7 @@ use alloy::primitives::{Address, B256, Bloom, U64, U128};
 use alloy::providers::Provider;
 use alloy::rpc::json_rpc::{RpcRecv, RpcSend};
 use alloy::rpc::types::Log;
-use alloy::transports::{TransportErrorKind, TransportResult};
+use alloy::transports::{RpcError, TransportError, TransportErrorKind, TransportResult};
 use futures_util::future::join_all;
 use serde::Deserialize;
 
@@ -89,6 +89,23 @@ pub(crate) async fn nonce(
     block: impl Into<BlockNumberOrTag>,
 ) -> Result<u64, Error> {
     ask::<U64>(provider, "eth_getTransactionCount", (account, block.into())).await.map(|count| count.to())
+}
+
+/// Whether the endpoint is up and will not answer this.
+pub(crate) fn is_refusal(error: &TransportError) -> bool {
+    match error {
+        RpcError::Transport(TransportErrorKind::HttpError(http)) => http.status < 500,
+        RpcError::Transport(kind) => matches!(kind, TransportErrorKind::MissingBatchResponse(_)),
+        _ => true,
+    }
+}
+
+pub(crate) fn is_rate_limit(error: &TransportError) -> bool {
+    match error {
+        RpcError::Transport(TransportErrorKind::HttpError(http)) => http.status == 429,
+        RpcError::ErrorResp(response) => response.code == 429 || response.message.contains("rate limit"),
+        _ => false,
+    }
 }
 
 /// Whether the endpoint failed, and not the one call.

@@ -20,6 +20,7 @@ mod error;
 mod escrow;
 pub mod index;
 pub mod inspect;
+mod logs;
 mod message;
 mod mined;
 mod motion;

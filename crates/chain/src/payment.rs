@@ -8,10 +8,9 @@ use holdback_protocol::escrow::{Deployment, Terms, Transfer};
 use holdback_protocol::money::Amount;
 
 use crate::bindings::{escrow, token as abi};
+use crate::logs::Search;
 use crate::{Error, Message, endpoint, token};
 
-/// What nearly every endpoint allows in one query.
-pub(crate) const LOG_BLOCKS_MAX: u64 = 2000;
 const ERC_6492_MARK: [u8; 32] =
     alloy::hex!("6492649264926492649264926492649264926492649264926492649264926492");
 
@@ -65,12 +64,12 @@ pub async fn find(
     }
     let head = provider.get_block_number().await?;
     let used = Filter::new().address(token).event_signature(abi::AuthorizationUsed::SIGNATURE_HASH);
-    let used = used.topic1(from.into_word()).topic2(nonce);
-    for start in (first_block..=head).step_by(LOG_BLOCKS_MAX as usize) {
-        let blocks = start..=head.min(start + LOG_BLOCKS_MAX - 1);
-        let Some(log) = provider.get_logs(&used.clone().select(blocks)).await?.pop() else { continue };
+    let mut search = Search::new(used.topic1(from.into_word()).topic2(nonce), first_block..=head);
+    while let Some(mut logs) = search.next_page(provider).await? {
+        let Some(log) = logs.pop() else { continue };
         let Some((transaction, block)) = log.transaction_hash.zip(log.block_number) else { continue };
         let receipt = endpoint::receipt(provider, transaction).await?;
+        // The token logs the transfer right after the use of its nonce.
         let mut later = receipt.iter().flat_map(|it| &it.logs).filter(|it| it.log_index > log.log_index);
         let moved = later
             .find(|it| it.address() == token)

@@ -11,7 +11,7 @@ use holdback_protocol::ticket::{Channel, Payment, SignedBill, Source, Ticket, To
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::{escrow, tickets as abi};
-use crate::payment::LOG_BLOCKS_MAX;
+use crate::logs::Search;
 use crate::{Error, Message, endpoint};
 
 /// A channel as the chain has it. All is zero before it opens.
@@ -130,14 +130,11 @@ pub async fn cleared_since(
     let (head, mut found) = (provider.get_block_number().await?, BTreeMap::new());
     let kinds = vec![abi::Settled::SIGNATURE_HASH, abi::Skipped::SIGNATURE_HASH];
     let filter = Filter::new().address(contract).event_signature(kinds).topic1(ids.to_vec());
-    for start in (first_block..=head).step_by(LOG_BLOCKS_MAX as usize) {
-        let logs =
-            provider.get_logs(&filter.clone().select(start..=head.min(start + LOG_BLOCKS_MAX - 1))).await?;
-        // A ticket that is sent again is skipped, because it was paid.
-        for (id, cleared) in logs.iter().filter_map(read) {
-            if found.get(&id).is_none_or(|earlier| *earlier == Cleared::Skipped) {
-                found.insert(id, cleared);
-            }
+    let logs = Search::new(filter, first_block..=head).all(provider).await?;
+    // A ticket that is sent again is skipped, because it was paid.
+    for (id, cleared) in logs.iter().filter_map(read) {
+        if found.get(&id).is_none_or(|earlier| *earlier == Cleared::Skipped) {
+            found.insert(id, cleared);
         }
     }
     Ok(found)

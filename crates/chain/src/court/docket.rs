@@ -3,14 +3,14 @@
 use alloy::eips::BlockNumberOrTag;
 use alloy::primitives::{Address, B256};
 use alloy::providers::Provider;
-use alloy::rpc::types::{Filter, Log};
+use alloy::rpc::types::Filter;
 use alloy::sol_types::SolEvent;
 use holdback_protocol::escrow::{Stage, State, Terms};
 use holdback_protocol::receipt::Inclusion;
 
 use super::{Case, CourtEvent, case, panel};
 use crate::bindings::court::Opened;
-use crate::index::{LOGS_TRUSTED_MAX, Span, is_rate_limit, is_refusal};
+use crate::logs::Search;
 use crate::{Deployed, Error, Event, Mined, endpoint, inspect, rules};
 
 /// The cases that `arbiter` can still rule on, oldest first. It reads as far back as the panel's ruling time.
@@ -27,7 +27,7 @@ pub async fn open_cases(
     let filter = Filter::new().address(courts).event_signature(Opened::SIGNATURE_HASH).topic2(arbiter);
 
     let mut open = Vec::new();
-    for log in search(provider, &filter, first, head.number()).await? {
+    for log in Search::new(filter, first..=head.number()).all(provider).await? {
         if let Some((_, CourtEvent::Opened { terms, .. })) = CourtEvent::decode(&log)?
             && let Some(found @ Case { stage: Stage::Open, .. }) =
                 case(provider, &deployed.deployment, &terms).await?
@@ -38,7 +38,8 @@ pub async fn open_cases(
     Ok(open)
 }
 
-/// The transactions that moved or committed a job in the escrow since a Unix time, oldest first. They may have moved others too.
+/// The transactions that moved or committed a job in the escrow since a Unix time, oldest first. They may have
+/// moved others too.
 pub async fn history(
     provider: &impl Provider,
     deployed: &Deployed,
@@ -48,7 +49,8 @@ pub async fn history(
     let (escrow, head) =
         (deployed.deployment.escrow, endpoint::header(provider, BlockNumberOrTag::Latest).await?);
     let first = first_block_since(provider, since, deployed.block, head.number()).await?;
-    let logs = search(provider, &Filter::new().address(escrow).topic1(job_id), first, head.number()).await?;
+    let filter = Filter::new().address(escrow).topic1(job_id);
+    let logs = Search::new(filter, first..=head.number()).all(provider).await?;
     let mut hashes: Vec<B256> = logs.iter().filter_map(|log| log.transaction_hash).collect();
     hashes.dedup();
     let mut history = Vec::new();
@@ -100,31 +102,4 @@ async fn first_block_since(
         }
     }
     Ok(low)
-}
-
-/// Asks for as many blocks at once as the endpoint allows.
-async fn search(
-    provider: &impl Provider,
-    filter: &Filter,
-    mut first: u64,
-    last: u64,
-) -> Result<Vec<Log>, Error> {
-    let (mut span, mut found) = (Span::default(), Vec::new());
-    while first <= last {
-        let blocks = span.blocks().min(last - first + 1);
-        let range = filter.clone().select(first..=first + (blocks - 1));
-        match endpoint::ask::<Vec<Log>>(provider, "eth_getLogs", (range,)).await {
-            Ok(logs) if logs.len() < LOGS_TRUSTED_MAX || blocks == 1 => {
-                span.succeeded_with(blocks);
-                found.extend(logs);
-                first += blocks;
-            }
-            Ok(_) => span.shrink_to(blocks / 2),
-            Err(Error::Rpc(error)) if blocks > 1 && is_refusal(&error) && !is_rate_limit(&error) => {
-                span.shrink_to(blocks / 2);
-            }
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(found)
 }

@@ -4,7 +4,6 @@
 
 mod cursor;
 mod range;
-mod span;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -15,10 +14,9 @@ use serde::Deserialize;
 
 pub use cursor::Cursor;
 use cursor::Mark;
-pub(crate) use range::{LOGS_TRUSTED_MAX, is_rate_limit, is_refusal};
-pub(crate) use span::Span;
 
 use crate::endpoint::{self, Header};
+use crate::logs::Span;
 use crate::{Error, Event};
 
 /// An event and where it happened.

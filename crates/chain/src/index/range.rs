@@ -7,15 +7,14 @@ use alloy::primitives::{B256, BloomInput};
 use alloy::providers::Provider;
 use alloy::rpc::client::BatchRequest;
 use alloy::rpc::types::{Filter, Log};
-use alloy::transports::{RpcError, TransportError, TransportErrorKind, TransportResult};
+use alloy::transports::TransportResult;
 
 use super::{Indexer, Logged, Mark};
-use crate::endpoint::{self, Header, unsettled};
+use crate::endpoint::{self, Header, is_rate_limit, is_refusal, unsettled};
+use crate::logs::LOGS_TRUSTED_MAX;
 use crate::{Error, Event};
 
 const EVENTS_MAX: usize = 2_000;
-/// An answer with this many logs may have been cut short without a word.
-pub(crate) const LOGS_TRUSTED_MAX: usize = 1_000;
 /// Nodes behind one address differ near the head, so blocks this new are checked one by one.
 const RECENT_BLOCKS: u64 = 128;
 
@@ -188,22 +187,5 @@ impl<P: Provider> Indexer<P> {
         } else {
             Err(unsettled(&format!("it left out the logs of block {block}")))
         }
-    }
-}
-
-/// Whether the endpoint is up and will not answer this.
-pub(crate) fn is_refusal(error: &TransportError) -> bool {
-    match error {
-        RpcError::Transport(TransportErrorKind::HttpError(http)) => http.status < 500,
-        RpcError::Transport(kind) => matches!(kind, TransportErrorKind::MissingBatchResponse(_)),
-        _ => true,
-    }
-}
-
-pub(crate) fn is_rate_limit(error: &TransportError) -> bool {
-    match error {
-        RpcError::Transport(TransportErrorKind::HttpError(http)) => http.status == 429,
-        RpcError::ErrorResp(response) => response.code == 429 || response.message.contains("rate limit"),
-        _ => false,
     }
 }

@@ -3,6 +3,7 @@
 #[path = "../escrow/anvil.rs"]
 #[allow(dead_code, reason = "these tests reach anvil through the proxy")]
 mod anvil;
+mod asking;
 mod court;
 mod crashes;
 mod indexing;
