@@ -1,6 +1,6 @@
 //! Why a call to the chain failed, and whether it may have moved money all the same.
 
-use alloy::primitives::{Address, B256};
+use alloy::primitives::{Address, B256, Bytes};
 use alloy::transports::TransportError;
 use holdback_protocol::escrow::TermsError;
 
@@ -33,7 +33,11 @@ pub enum Error {
 
 impl From<TransportError> for Error {
     fn from(error: TransportError) -> Self {
-        match error.as_error_resp().and_then(|response| response.as_revert_data()) {
+        let reverted = error.as_error_resp().and_then(|response| {
+            // reth leaves the data out when a contract reverts with none.
+            response.as_revert_data().or_else(|| (response.message == "execution reverted").then(Bytes::new))
+        });
+        match reverted {
             Some(data) => Self::Refused(Refusal::decode(data)),
             None => Self::Rpc(error),
         }

@@ -4,7 +4,7 @@ use alloy::primitives::{Address, B256, Bytes, U256, hex, keccak256};
 use alloy::providers::RootProvider;
 use alloy::signers::SignerSync;
 use holdback_chain::tickets::{self, Cleared};
-use holdback_chain::{Message, payment, send};
+use holdback_chain::{Message, inspect, payment, send};
 use holdback_protocol::escrow::Transfer;
 use holdback_protocol::money::Amount;
 use serde_json::json;
@@ -45,4 +45,15 @@ async fn a_batch_is_found_under_a_cap() {
 
     let found = sendable(tickets::cleared_since(&capped(&world), contract, &[id], 0)).await.unwrap();
     assert_eq!(Vec::from_iter(found), [(id, Cleared::Skipped)]);
+}
+
+#[tokio::test]
+async fn a_revert_with_no_data_is_the_contracts_answer_and_no_fault_of_the_endpoint() {
+    let world = World::embedded().await;
+    let (endpoint, signature): (RootProvider, _) = (RootProvider::new(world.proxy.client()), Bytes::new());
+    let accepts = || inspect::account_accepts(&endpoint, world.token.address(), B256::ZERO, &signature, None);
+    world.proxy.once("eth_call", Fault::Error(json!({ "code": 3, "message": "execution reverted" })));
+    assert!(!accepts().await.unwrap());
+    world.proxy.once("eth_call", Fault::Reject);
+    assert!(accepts().await.is_err());
 }
