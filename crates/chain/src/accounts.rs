@@ -6,9 +6,9 @@ use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use crate::bindings::{escrow as escrow_abi, prepaid as abi, reserve, vault as vault_abi};
+use crate::bindings::{escrow as escrow_abi, prepaid as abi, reserve};
 use crate::send::{Contract, amount};
-use crate::{Deployed, Error, admin, balance_of, court, escrow, vault};
+use crate::{Deployed, Error, admin, balance_of, court, escrow, tickets, vault};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Balances {
@@ -19,7 +19,7 @@ pub struct Balances {
     pub prepaid: Amount,
     /// As `owed`, for stake that left and for what rulings awarded out of stake.
     pub vault_owed: Amount,
-    /// As `owed`, for bonds, at the court that is in force.
+    /// As `owed`, for bonds, at the deployment's court, where they are withdrawn also once other rules are in force.
     pub court_owed: Amount,
     /// As `owed`, for what tickets earned and channels returned.
     pub tickets_owed: Amount,
@@ -46,35 +46,36 @@ impl Allowance {
     }
 }
 
-pub async fn balances(
-    provider: &impl Provider,
-    Deployed { deployment, tickets, .. }: &Deployed,
-    account: Address,
-) -> Result<Balances, Error> {
-    let owed = |account| escrow::contract(deployment.escrow).read(provider, escrow_abi::owedCall { account });
+pub async fn balances(provider: &impl Provider, deployed: &Deployed, account: Address) -> Result<Balances, Error> {
+    let deployment = &deployed.deployment;
+    let escrow = escrow::contract(deployment.escrow);
+    let plain = Balances {
+        wallet: balance_of(provider, deployment.token, account).await?,
+        owed: owed(provider, escrow, account).await?,
+        ..Balances::default()
+    };
     if !deployment.takes_authorizations() {
-        let wallet = balance_of(provider, deployment.token, account).await?;
-        return Ok(Balances { wallet, owed: amount(owed(account).await?)?, ..Balances::default() });
+        return Ok(plain);
     }
     let purse = deployment.prepaid_buyer(account);
     // Spending and reclaiming first withdraw what the purse is owed.
-    let (held, credit) = (balance_of(provider, deployment.token, purse).await?, amount(owed(purse).await?)?);
-    let (vault, question) = (vault::contract(deployment), escrow_abi::owedCall { account });
-    let court_owed = match vault.read(provider, vault_abi::rulesCall).await? {
-        Address::ZERO => Amount::ZERO,
-        rules => amount(court::contract(rules).read(provider, question.clone()).await?)?,
-    };
+    let (held, credit) =
+        (balance_of(provider, deployment.token, purse).await?, owed(provider, escrow, purse).await?);
     let awarded =
         admin::reserve_contract(deployment).read(provider, reserve::awardedCall { account }).await?;
     Ok(Balances {
-        vault_owed: amount(vault.read(provider, question).await?)?,
-        court_owed,
-        tickets_owed: crate::tickets::owed(provider, *tickets, account).await?,
-        reserve_awarded: amount(awarded)?,
-        wallet: balance_of(provider, deployment.token, account).await?,
-        owed: amount(owed(account).await?)?,
         prepaid: Amount::from_units(held.units().saturating_add(credit.units())),
+        vault_owed: owed(provider, vault::contract(deployment), account).await?,
+        court_owed: owed(provider, court::contract(deployed.court), account).await?,
+        tickets_owed: owed(provider, tickets::contract(deployed.tickets), account).await?,
+        reserve_awarded: amount(awarded)?,
+        ..plain
     })
+}
+
+/// Every contract that pays keeps its credits as the escrow does.
+async fn owed(provider: &impl Provider, payer: Contract, account: Address) -> Result<Amount, Error> {
+    amount(payer.read(provider, escrow_abi::owedCall { account }).await?)
 }
 
 /// All zero for a key that `owner` has never named.

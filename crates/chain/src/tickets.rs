@@ -10,8 +10,9 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::ticket::{Channel, Payment, SignedBill, Source, Ticket, TopUp};
 use serde::{Deserialize, Serialize};
 
-use crate::bindings::{escrow, tickets as abi};
+use crate::bindings::tickets as abi;
 use crate::logs::Search;
+use crate::send::Contract;
 use crate::{Error, Message, endpoint};
 
 /// A channel as the chain has it. All is zero before it opens.
@@ -105,19 +106,11 @@ pub async fn account(
     if answer.is_empty() && depth > 1 {
         return Ok(Account::default());
     }
-    let found = abi::accountCall::abi_decode_returns(&answer).map_err(|_| Error::WrongContract {
-        address: contract,
-        expected: "Holdback's contract for tickets",
-    })?;
+    let found = abi::accountCall::abi_decode_returns(&answer).map_err(|_| self::contract(contract).is_wrong())?;
     let [deposit, earned, fees] =
         [found.deposit, found.earned, found.fees].map(|it| Amount::from_units(it.into()));
     let closes_at = Some(found.closesAt.to::<u64>()).filter(|time| *time > 0);
     Ok(Account { deposit, earned, fees, closes_at, closed: found.closed })
-}
-
-/// Payouts that the token refused.
-pub async fn owed(provider: &impl Provider, contract: Address, account: Address) -> Result<Amount, Error> {
-    crate::send::amount(crate::escrow::contract(contract).read(provider, escrow::owedCall { account }).await?)
 }
 
 /// What batches since `first_block` have made of these tickets.
@@ -154,6 +147,10 @@ pub async fn cleared_in(
 /// Whether `contract` is, byte for byte, this version's for that escrow.
 pub async fn is_ours(provider: &impl Provider, contract: Address, escrow: Address) -> Result<bool, Error> {
     crate::code::runs(provider, contract, creation_code(escrow), &[]).await
+}
+
+pub(crate) fn contract(address: Address) -> Contract {
+    Contract { address, expected: "Holdback's contract for tickets" }
 }
 
 pub(crate) fn creation_code(escrow: Address) -> Vec<u8> {

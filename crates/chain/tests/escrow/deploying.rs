@@ -4,7 +4,7 @@ use alloy::primitives::{Address, Bytes};
 use alloy::providers::Provider;
 use holdback_chain::inspect::Mismatch;
 use holdback_chain::{
-    AdminCall, Blueprint, Deployed, Errand, Error, Escrow, Event, Refusal, Rules, Source, administration,
+    AdminCall, Blueprint, Deployed, Errand, Error, Event, Refusal, Rules, Source, administration,
     deploy_all, inspect, reserve, rules, send,
 };
 use holdback_protocol::escrow::{Deployment, State};
@@ -25,10 +25,10 @@ async fn the_administrator_refuses_new_jobs_and_no_others(mut world: World) {
     let unowned = AdminCall::Pause.message(world.escrow.deployment());
     assert_eq!(refusal(send(&world.chain, &unowned).await), Refusal::NotAdmin(admin));
 
-    let deployed = deploy_all(&world.chain, world.token.address(), world.fees, admin).await.unwrap();
+    world.deploy_with_administrator().await;
+    let deployed = &world.deployed;
     // Six transactions follow the escrow's.
     assert_eq!(deployed.block + 6, world.chain.get_block_number().await.unwrap());
-    world.escrow = Escrow::connect(world.chain.clone(), deployed.deployment.escrow).await.unwrap();
     let run = async |call: AdminCall| {
         let mined = send(&world.chain, &call.message(&deployed.deployment)).await.unwrap();
         assert_eq!(mined.events, [Event::Administered]);

@@ -4,13 +4,13 @@ use alloy::primitives::{Address, Bytes, keccak256};
 use alloy::sol_types::SolStruct;
 use holdback_chain::index::{Cursor, Indexer, Reading};
 use holdback_chain::{
-    CourtEvent, Errand, Event, Motion, Refusal, Source, balances, buyers_bond, open_cases, revocable_until,
-    ruling,
+    AdminCall, CourtEvent, Errand, Event, Motion, Refusal, Source, balances, buyers_bond, open_cases, revocable_until,
+    ruling, send,
 };
 use holdback_protocol::escrow::{Awards, Hold, Party, Stage, State, Subject, Terms};
 
 use crate::stakes::{BOND, NEVER, USDC, WINDOW, arbiter, panel, units};
-use crate::world::{FEE, PRICE, World, key, refusal};
+use crate::world::{FEE, HOUR, PRICE, World, key, refusal};
 
 /// What a price of 2 USDC leaves the provider.
 const EARNED: i128 = 1_940_000;
@@ -243,7 +243,9 @@ async fn rigged_tests_cost_the_buyer_its_bond(world: World) {
     before.assert_changed_by(&world.holdings().await, &changes);
 }
 
-async fn awards_that_could_not_be_sent_wait_to_be_withdrawn(world: World) {
+async fn awards_that_could_not_be_sent_wait_to_be_withdrawn(mut world: World) {
+    let next_rules = world.deployed.court;
+    world.deploy_with_administrator().await;
     world.errand(Errand::RegisterPanel { by: Address::ZERO, panel: panel() }).await.unwrap();
     // With nothing to slash, the buyer's fee is left to the reserve.
     world.stake(&world.provider, PRICE).await;
@@ -255,6 +257,11 @@ async fn awards_that_could_not_be_sent_wait_to_be_withdrawn(world: World) {
     world.token.set_blocked(account, true).await.unwrap();
     world.rule(&terms, false, Party::Provider).await;
     world.token.set_blocked(account, false).await.unwrap();
+    // A credit stays with the court that gave it.
+    let administer = async |call: AdminCall| send(&world.chain, &call.message(&world.deployed.deployment)).await;
+    let proposed = administer(AdminCall::ProposeRules(next_rules)).await.unwrap();
+    world.move_time_to(proposed.block_time + u64::from(100 * 24 * HOUR)).await;
+    administer(AdminCall::AdoptRules).await.unwrap();
 
     let held = balances(&world.chain, &world.deployed, account).await.unwrap();
     assert_eq!([held.vault_owed, held.court_owed, held.reserve_awarded], [PRICE, BOND, 4_000].map(units));

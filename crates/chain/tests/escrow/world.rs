@@ -87,6 +87,13 @@ impl World {
         }
     }
 
+    /// Moves to new contracts, which the relayer administers.
+    pub async fn deploy_with_administrator(&mut self) {
+        let (token, admin) = (self.token.address(), self.relayer.address());
+        self.deployed = deploy_all(&self.chain, token, self.fees, admin).await.unwrap();
+        self.escrow = Escrow::connect(self.chain.clone(), self.deployed.deployment.escrow).await.unwrap();
+    }
+
     /// A new job for the named provider, with one attempt and no window.
     pub async fn terms(&self) -> Terms {
         let number = self.jobs_made.replace(self.jobs_made.get() + 1);
