@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, B256, Bytes};
 use alloy::providers::Provider;
 use alloy::sol_types::SolCall;
-use holdback_protocol::escrow::{Acceptance, Deployment, Payouts, State, Terms, Verdict};
+use holdback_protocol::escrow::{Deployment, Payouts, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
 
 use crate::bindings::{escrow as abi, token as token_abi};
@@ -87,43 +87,6 @@ impl<P: Provider> Escrow<P> {
         message::send(&self.provider, &call.message(&self.deployment, terms)).await
     }
 
-    /// Takes the deposit from the buyer. `authorization` signs [`Deployment::funding_hash`].
-    pub async fn fund(&self, terms: &Terms, authorization: &[u8]) -> Result<Mined, Error> {
-        terms.validate()?;
-        self.send(abi::fundCall { terms: terms.into(), authorization: bytes(authorization) }).await
-    }
-
-    /// [`Self::fund`] and [`Self::accept`] in one transaction.
-    pub async fn fund_and_accept(
-        &self,
-        terms: &Terms,
-        authorization: &[u8],
-        acceptance: &Acceptance,
-        signature: &[u8],
-    ) -> Result<Mined, Error> {
-        terms.validate()?;
-        self.check_job(terms, acceptance.jobId)?;
-        self.send(abi::fundAndAcceptCall {
-            terms: terms.into(),
-            authorization: bytes(authorization),
-            acceptance: acceptance.into(),
-            signature: bytes(signature),
-        })
-        .await
-    }
-
-    /// The provider takes a funded job.
-    pub async fn accept(
-        &self,
-        terms: &Terms,
-        acceptance: &Acceptance,
-        signature: &[u8],
-    ) -> Result<Mined, Error> {
-        self.check_job(terms, acceptance.jobId)?;
-        let acceptance = acceptance.into();
-        self.send(abi::acceptCall { terms: terms.into(), acceptance, signature: bytes(signature) }).await
-    }
-
     /// The buyer ends a job that nobody holds, by signing a `Cancellation`.
     pub async fn cancel(&self, terms: &Terms, signature: &[u8]) -> Result<Mined, Error> {
         self.send(abi::cancelCall { terms: terms.into(), signature: bytes(signature) }).await
@@ -166,27 +129,12 @@ impl<P: Provider> Escrow<P> {
         self.send(abi::refundCall { terms: terms.into() }).await
     }
 
-    /// Pays `verifier` its [fees](Self::fees), and treasury, judges and reserve their shares of its jobs.
+    /// Pays `verifier` its fees, and treasury, judges and reserve their shares of its jobs.
     pub async fn collect(&self, verifier: Address) -> Result<Mined, Error> {
         self.send(abi::collectCall { verifier }).await
     }
 
-    /// Sends `account` all that it is [owed](Self::owed).
-    pub async fn withdraw(&self, account: Address) -> Result<Mined, Error> {
-        self.send(abi::withdrawCall { account }).await
-    }
-
-    /// Payouts that the token refused, not yet withdrawn.
-    pub async fn owed(&self, account: Address) -> Result<Amount, Error> {
-        amount(self.read(abi::owedCall { account }).await?)
-    }
-
-    /// What [`Self::collect`] would pay.
-    pub async fn fees(&self, verifier: Address) -> Result<Fees, Error> {
-        Fees::decode(self.read(abi::feesCall { verifier }).await?)
-    }
-
-    /// The escrow's balance of the token, and [`Self::fees`], at the end of `block`.
+    /// The escrow's balance of the token, and what [`Self::collect`] would pay, at the end of `block`.
     pub async fn holdings(&self, verifier: Address, block: u64) -> Result<(Amount, Fees), Error> {
         let (Deployment { escrow, token, .. }, provider) = (&self.deployment, &self.provider);
         let balance = token_abi::balanceOfCall { account: *escrow };
@@ -201,7 +149,7 @@ impl<P: Provider> Escrow<P> {
     }
 
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
-        let job = self.read(abi::jobCall { id }).await?;
+        let job = contract(self.deployment.escrow).read(&self.provider, abi::jobCall { id }).await?;
         Ok(Job {
             state: mined::state(job.state)?,
             attempts_used: job.attemptsUsed,
@@ -221,10 +169,6 @@ impl<P: Provider> Escrow<P> {
     fn check_job(&self, terms: &Terms, given: B256) -> Result<(), Refusal> {
         let expected = self.deployment.job_id(terms);
         if given == expected { Ok(()) } else { Err(Refusal::WrongJob { expected, given }) }
-    }
-
-    async fn read<C: SolCall>(&self, call: C) -> Result<C::Return, Error> {
-        contract(self.deployment.escrow).read(&self.provider, call).await
     }
 
     async fn send(&self, call: impl SolCall) -> Result<Mined, Error> {

@@ -4,7 +4,7 @@ use alloy::primitives::{Address, B256, Bytes, U256};
 use alloy::sol_types::SolValue;
 use holdback_chain::{Call, Errand, Motion, send, simulate};
 use holdback_protocol::escrow::{Abandonment, Acceptance, Approval, Cancellation, Party, State, Terms, Verdict};
-use holdback_protocol::receipt::{Consent, Signature};
+use holdback_protocol::receipt::Consent;
 use serde_json::json;
 
 use crate::world::{FEE, HOUR, World};
@@ -12,14 +12,6 @@ use crate::world::{FEE, HOUR, World};
 on_both_chains!(every_call_moves_its_job_and_is_found_again);
 
 impl World {
-    fn funding(&self, terms: &Terms, accepted: bool) -> Call {
-        let consent = Consent::Payment(Signature::Key(self.authorization(terms).into()));
-        Call::Fund {
-            consent,
-            acceptance: accepted.then(|| self.signed(&self.provider, self.acceptance(terms))),
-        }
-    }
-
     fn find(&self, terms: &Terms, input: &[u8]) -> Vec<(Terms, Call)> {
         Call::find(self.escrow.deployment(), self.id(terms), self.provider.address(), input)
     }

@@ -51,8 +51,7 @@ async fn a_commitment_stands_until_its_attempt_is_over(world: World) {
     world.escrow.lapse(&terms).await.unwrap();
     assert_eq!(world.commitment(&terms).await, None);
 
-    let acceptance = world.signed(&world.provider, Acceptance { round: 1, ..world.acceptance(&terms) });
-    world.escrow.relay(&terms, &Call::Accept(acceptance)).await.unwrap();
+    world.accept(&terms, &world.provider, &Acceptance { round: 1, ..world.acceptance(&terms) }).await.unwrap();
     let committed = world.commit(&terms, 1, 2, later_lot).await.unwrap();
     (verdict.round, verdict.attempt, verdict.passed) = (1, 2, true);
     assert_eq!(world.settle(&terms, &verdict).await.unwrap().state(), Some(State::Paid));

@@ -4,7 +4,7 @@ use alloy::primitives::{Address, Bytes, keccak256};
 use alloy::sol_types::SolStruct;
 use holdback_chain::index::{Cursor, Indexer, Reading};
 use holdback_chain::{
-    AdminCall, CourtEvent, Errand, Event, Motion, Refusal, Source, balances, buyers_bond, open_cases, revocable_until,
+    AdminCall, CourtEvent, Errand, Event, Motion, Refusal, Source, buyers_bond, open_cases, revocable_until,
     ruling, send,
 };
 use holdback_protocol::escrow::{Awards, Hold, Party, Stage, State, Subject, Terms};
@@ -263,7 +263,7 @@ async fn awards_that_could_not_be_sent_wait_to_be_withdrawn(mut world: World) {
     world.move_time_to(proposed.block_time + u64::from(100 * 24 * HOUR)).await;
     administer(AdminCall::AdoptRules).await.unwrap();
 
-    let held = balances(&world.chain, &world.deployed, account).await.unwrap();
+    let held = world.balances(account).await;
     assert_eq!([held.vault_owed, held.court_owed, held.reserve_awarded], [PRICE, BOND, 4_000].map(units));
     let withdraw = async |from| world.errand(Errand::WithdrawAward { account, from }).await;
     assert_eq!(refusal(withdraw(Source::Reserve).await), Refusal::NothingToClaim(account));

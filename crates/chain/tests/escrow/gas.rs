@@ -62,9 +62,8 @@ async fn a_staked_job_stays_within_its_gas_budget(world: World) {
 
     let named = cost(&world, "staked, steady state", world.staked_terms().await, 0).await;
     let terms = Terms { provider: Address::ZERO, ..world.staked_terms().await };
-    let (fund, acceptance) = (world.fund(&terms).await.unwrap().gas_used, world.acceptance(&terms));
-    let signature = world.sign(&world.provider, &acceptance);
-    let accept = world.escrow.accept(&terms, &acceptance, &signature).await.unwrap().gas_used;
+    let fund = world.fund(&terms).await.unwrap().gas_used;
+    let accept = world.accept(&terms, &world.provider, &world.acceptance(&terms)).await.unwrap().gas_used;
     let settled = world.grade(&terms, 1, true).await;
     let open = fund + accept + settled.gas_used;
     println!("staked, open: fund {fund} + accept {accept} + settle {} = {open}", settled.gas_used);

@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, Bytes};
 use alloy::providers::Provider;
 use alloy::sol_types::SolStruct;
-use holdback_chain::{Escrow, Event, Fees, Job, Refusal};
+use holdback_chain::{Errand, Escrow, Event, Fees, Job, Refusal};
 use holdback_protocol::escrow::{
     Abandonment, Acceptance, Approval, Cancellation, Outcome, State, Terms, Verdict,
 };
@@ -44,7 +44,7 @@ async fn a_pass_pays_everyone_and_empties_the_escrow(world: World) {
     let [verifier, treasury, judges, reserve] = shares.map(|(_, share)| Amount::from_units(share));
     let fees = Fees { verifier, treasury, judges, reserve };
     assert_eq!(world.balance(terms.provider).await, 1_940_000);
-    assert_eq!(world.escrow.fees(terms.verifier).await.unwrap(), fees);
+    assert_eq!(world.escrow.holdings(terms.verifier, settled.block_number).await.unwrap(), (Amount::from_units(70_000), fees));
     let collected = world.escrow.collect(terms.verifier).await.unwrap();
     assert_eq!(collected.events, [Event::Collected { verifier: terms.verifier, fees }]);
     for (name, share) in shares {
@@ -153,14 +153,14 @@ async fn an_open_job_passes_to_a_second_provider(world: World) {
 
     let (second, payee) = (key("second"), key("payee").address());
     let acceptance = Acceptance { provider: second.address(), payee, round: 1, ..world.acceptance(&terms) };
-    world.escrow.accept(&terms, &acceptance, &world.sign(&second, &acceptance)).await.unwrap();
+    world.accept(&terms, &second, &acceptance).await.unwrap();
     let signature = world.sign(&second, &Abandonment { jobId: job_id, round: 1 });
     world.escrow.abandon(&terms, &signature).await.unwrap();
-    let replay = world.escrow.accept(&terms, &acceptance, &world.sign(&second, &acceptance)).await;
+    let replay = world.accept(&terms, &second, &acceptance).await;
     assert_eq!(refusal(replay), Refusal::WrongRound { expected: 2, given: 1 });
 
     let acceptance = Acceptance { round: 2, ..acceptance };
-    let accepted = world.escrow.accept(&terms, &acceptance, &world.sign(&second, &acceptance)).await.unwrap();
+    let accepted = world.accept(&terms, &second, &acceptance).await.unwrap();
     let verdict = world.verdict(&terms, 1, true);
     let verdict =
         Verdict { provider: second.address(), round: 2, submittedAt: accepted.block_time, ..verdict };
@@ -202,12 +202,12 @@ async fn a_blocked_provider_withdraws_later(world: World) {
     let settled = world.grade(&terms, 1, true).await;
     assert!(settled.events.contains(&Event::Credited { account, amount }));
     assert_eq!(world.balance(terms.buyer).await, BUYER_FUNDS - PRICE - FEE);
-    let blocked = refusal(world.escrow.withdraw(account).await);
+    let blocked = refusal(world.errand(Errand::Withdraw { account }).await);
     assert_eq!(blocked.to_string(), format!("the token refused: {account} is on its blocklist"));
 
     world.token.set_blocked(account, false).await.unwrap();
-    assert_eq!(world.escrow.owed(account).await.unwrap(), amount);
-    assert_eq!(world.escrow.withdraw(account).await.unwrap().events, [Event::Withdrawn { account, amount }]);
+    assert_eq!(world.balances(account).await.owed, amount);
+    assert_eq!(world.errand(Errand::Withdraw { account }).await.unwrap().events, [Event::Withdrawn { account, amount }]);
     assert_eq!(world.balance(account).await, amount.units());
 }
 

@@ -5,12 +5,11 @@ use alloy::providers::{Provider, ProviderBuilder};
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolValue;
 use holdback_chain::{
-    Balances, Call, Errand, Error, Mined, Refusal, allowance, balances, delegate_of, deploy_test_account,
+    Balances, Call, Errand, Error, Mined, Refusal, allowance, delegate_of, deploy_test_account,
     inspect, send, simulate,
 };
 use holdback_protocol::escrow::{Approval, Cancellation, State, Terms};
 use holdback_protocol::receipt::{Consent, Signature, Signed};
-use serde_json::json;
 
 use crate::stakes::{NEVER, signature, units};
 use crate::world::{BUYER_FUNDS, FEE, HOUR, PRICE, World, key, refusal};
@@ -47,11 +46,10 @@ fn reclaim_all(owner: Address) -> Errand {
 }
 
 impl World {
-    /// Signed with the buyer's key, and relayed as a node would: through JSON.
+    /// Signed with the buyer's key.
     async fn run(&self, errand: Errand) -> Result<Mined, Error> {
         let signed = signature(&self.buyer, errand.signing_hash(&self.deployed).unwrap());
-        let errand: Errand = serde_json::from_value(json!(errand.signed(signed))).unwrap();
-        send(&self.chain, &errand.message(&self.deployed)).await
+        self.errand(errand.signed(signed)).await
     }
 
     async fn prepay(&self, owner: Address) {
@@ -76,10 +74,6 @@ impl World {
     async fn cancel_as(&self, signer: &PrivateKeySigner, terms: &Terms) -> Mined {
         let cancellation = self.sign(signer, &Cancellation { jobId: self.id(terms), round: 0 });
         self.escrow.relay(terms, &Call::Cancel(cancellation.into())).await.unwrap()
-    }
-
-    async fn balances(&self, account: Address) -> Balances {
-        balances(&self.chain, &self.deployed, account).await.unwrap()
     }
 }
 
@@ -169,7 +163,7 @@ async fn an_owner_with_gas_leaves_without_signing_and_takes_a_refused_refund_alo
     world.token.set_paused(true).await.unwrap();
     world.cancel_as(&world.buyer, &terms).await;
     world.token.set_paused(false).await.unwrap();
-    assert_eq!(world.escrow.owed(terms.buyer).await.unwrap(), units(JOB));
+    assert_eq!(world.balances(terms.buyer).await.owed, units(JOB));
     assert_eq!(world.balances(owner).await.prepaid, units(10 * JOB));
 
     let message = reclaim_all(owner).message(&world.deployed);

@@ -1,11 +1,7 @@
 //! What the client says when a call cannot work.
 
-use alloy::network::TransactionBuilder;
-use alloy::primitives::{Address, Bytes, keccak256};
-use alloy::providers::Provider;
-use alloy::rpc::types::TransactionRequest;
-use alloy::sol_types::SolValue;
-use holdback_chain::{Error, Escrow, FeeRecipients, Refusal};
+use alloy::primitives::Address;
+use holdback_chain::{Errand, Error, Escrow, FeeRecipients, Refusal, simulate};
 use holdback_protocol::escrow::{State, Terms, TermsError};
 
 use crate::world::{BUYER_FUNDS, FEE, LARGEST, PRICE, World, key, refusal};
@@ -42,7 +38,7 @@ async fn refusals_name_their_cause_and_leave_the_wallet_usable(world: World) {
     );
 
     let dearer = Terms { price: PRICE + 1, ..terms.clone() };
-    let changed = refusal(world.escrow.fund(&dearer, &world.authorization(&terms)).await);
+    let changed = refusal(world.escrow.relay(&dearer, &world.funding(&terms, false)).await);
     assert_eq!(changed.to_string(), "the token refused: the payer did not sign this payment for these terms");
     world.token.set_paused(true).await.unwrap();
     assert_eq!(refusal(world.fund(&terms).await).to_string(), "the token refused: it is paused");
@@ -55,7 +51,8 @@ async fn refusals_name_their_cause_and_leave_the_wallet_usable(world: World) {
     assert_eq!(refusal(world.settle(&dearer, &pass).await), misplaced);
     let skipping = world.settle(&terms, &world.verdict(&terms, 2, true)).await;
     assert_eq!(refusal(skipping), Refusal::WrongAttempt { expected: 1, given: 2 });
-    assert_eq!(refusal(world.escrow.withdraw(terms.buyer).await), Refusal::NothingOwed(terms.buyer));
+    let withdrawal = world.errand(Errand::Withdraw { account: terms.buyer }).await;
+    assert_eq!(refusal(withdrawal), Refusal::NothingOwed(terms.buyer));
     assert!(world.settle(&terms, &pass).await.unwrap().ended().is_some());
 }
 
@@ -108,13 +105,9 @@ async fn the_protocol_and_the_contract_agree_on_the_edges_of_valid_terms(world: 
 }
 
 /// Asks the contract itself, past the client's own check.
-async fn simulate_funding(world: &World, terms: &Terms) -> Result<Bytes, Error> {
-    let signature = "fund((bytes32,bytes32,address,address,address,address,uint128,uint128,uint8,uint64,\
-        uint32,uint32,uint32,address,address,uint128),bytes)";
-    let arguments = (terms.clone(), Bytes::from(world.authorization(terms))).abi_encode_params();
-    let input = [&keccak256(signature)[..4], &arguments].concat();
-    let request = TransactionRequest::default().with_to(world.escrow.deployment().escrow).with_input(input);
-    Ok(world.chain.call(request).await?)
+async fn simulate_funding(world: &World, terms: &Terms) -> Result<u64, Error> {
+    let message = world.funding(terms, false).message(world.escrow.deployment(), terms);
+    simulate(&world.chain, world.relayer.address(), &message).await
 }
 
 async fn a_wrong_address_is_named(world: World) {

@@ -30,11 +30,7 @@ async fn stake_backs_jobs_within_its_pledge_and_then_leaves(world: World) {
         world.as_owner(&owner, errand).await
     };
     let job = async |stake| Terms { payee: account, stake, ..world.staked_terms().await };
-    let start = async |terms: &Terms| {
-        let acceptance = world.acceptance(terms);
-        let signature = world.sign(&world.provider, &acceptance);
-        world.escrow.fund_and_accept(terms, &world.authorization(terms), &acceptance, &signature).await
-    };
+    let start = async |terms: &Terms| world.escrow.relay(terms, &world.funding(terms, true)).await;
     assert_eq!(world.pot(&owner).await, Pot::default());
     world.stake(&owner, 10 * USDC).await;
     pledge(7 * USDC, 1).await.unwrap();

@@ -8,11 +8,11 @@ use alloy::rpc::client::RpcClient;
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolStruct;
-use holdback_chain::{Deployed, Error, Escrow, FeeRecipients, Mined, Refusal, TestToken, deploy_all};
+use holdback_chain::{Balances, Call, Deployed, Error, Escrow, FeeRecipients, Mined, Refusal, TestToken, balances, deploy_all};
 use holdback_devchain::DevChain;
 use holdback_protocol::escrow::{Acceptance, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::{Signature, Signed};
+use holdback_protocol::receipt::{Consent, Signature, Signed};
 use serde_json::{Value, json};
 
 use crate::anvil::Anvil;
@@ -149,15 +149,24 @@ impl World {
         }
     }
 
+    /// With the provider's acceptance, if it is `accepted`.
+    pub fn funding(&self, terms: &Terms, accepted: bool) -> Call {
+        let consent = Consent::Payment(Signature::Key(self.authorization(terms).into()));
+        let acceptance = accepted.then(|| self.signed(&self.provider, self.acceptance(terms)));
+        Call::Fund { consent, acceptance }
+    }
+
     pub async fn fund(&self, terms: &Terms) -> Result<Mined, Error> {
-        self.escrow.fund(terms, &self.authorization(terms)).await
+        self.escrow.relay(terms, &self.funding(terms, false)).await
     }
 
     /// Funds the job with the provider's acceptance.
     pub async fn start(&self, terms: &Terms) -> Mined {
-        let acceptance = self.acceptance(terms);
-        let signature = self.sign(&self.provider, &acceptance);
-        self.escrow.fund_and_accept(terms, &self.authorization(terms), &acceptance, &signature).await.unwrap()
+        self.escrow.relay(terms, &self.funding(terms, true)).await.unwrap()
+    }
+
+    pub async fn accept(&self, terms: &Terms, by: &PrivateKeySigner, acceptance: &Acceptance) -> Result<Mined, Error> {
+        self.escrow.relay(terms, &Call::Accept(self.signed(by, acceptance.clone()))).await
     }
 
     pub async fn settle(&self, terms: &Terms, verdict: &Verdict) -> Result<Mined, Error> {
@@ -174,6 +183,10 @@ impl World {
 
     pub async fn balance(&self, account: Address) -> u128 {
         self.token.balance_of(account).await.unwrap().units()
+    }
+
+    pub async fn balances(&self, account: Address) -> Balances {
+        balances(&self.chain, &self.deployed, account).await.unwrap()
     }
 
     pub async fn give_gas(&self, account: Address) {

@@ -5,10 +5,11 @@ use alloy::providers::{Provider, ProviderBuilder, RootProvider};
 use alloy::signers::SignerSync;
 use holdback_chain::inspect::{Mismatch, check_deployed};
 use holdback_chain::{
-    Deployed, Errand, Error, Escrow, FeeRecipients, Motion, Refusal, deploy_all, open_cases, send,
+    Call, Deployed, Errand, Error, Escrow, FeeRecipients, Motion, Refusal, deploy_all, open_cases, send,
 };
 use holdback_protocol::escrow::{Acceptance, Deployment, Member, Panel, Terms};
 use holdback_protocol::money::Amount;
+use holdback_protocol::receipt::{Consent, Signature, Signed};
 use holdback_protocol::sealed::SealingKey;
 use serde_json::json;
 
@@ -77,10 +78,9 @@ async fn open_cases_are_found_under_a_cap_without_reading_the_whole_chain() {
             round: 0,
             expiry: deadline,
         };
-        escrow
-            .fund_and_accept(&terms, &sign(deployment.funding_hash(&terms)), &acceptance, &[])
-            .await
-            .unwrap();
+        let consent = Consent::Payment(Signature::Key(sign(deployment.funding_hash(&terms))));
+        let acceptance = Some(Signed { message: acceptance, signature: Signature::Sent });
+        escrow.relay(&terms, &Call::Fund { consent, acceptance }).await.unwrap();
         let hold =
             Motion::Hold { round: 0, submission: B256::ZERO, expiry: deadline, signature: Bytes::new() };
         let signature = sign(hold.signing_hash(deployment, &terms, me, panel.bond_min).unwrap());

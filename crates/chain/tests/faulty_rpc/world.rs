@@ -11,10 +11,11 @@ use alloy::rpc::types::TransactionRequest;
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use holdback_chain::relay::{RelayError, RelayPolicy, Relayer};
-use holdback_chain::{Escrow, FeeRecipients, TestToken, mint_message};
+use holdback_chain::{Call, Escrow, FeeRecipients, TestToken, mint_message};
 use holdback_devchain::{CHAIN_ID, DevChain};
 use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
+use holdback_protocol::receipt::{Consent, Signature};
 use serde_json::{Value, json};
 
 use crate::anvil::Anvil;
@@ -154,7 +155,8 @@ impl World {
         };
         let authorization =
             self.buyer.sign_hash_sync(&self.escrow.deployment().funding_hash(&terms)).unwrap();
-        self.escrow.fund(&terms, &authorization.as_bytes()).await.unwrap();
+        let consent = Consent::Payment(Signature::Key(authorization.as_bytes().into()));
+        self.escrow.relay(&terms, &Call::Fund { consent, acceptance: None }).await.unwrap();
         self.escrow.deployment().job_id(&terms)
     }
 
