@@ -9,15 +9,6 @@ interface Vm {
         address emitter;
     }
 
-    struct Gas {
-        uint64 limit;
-        uint64 used;
-        uint64 memoryUsed;
-        int64 refunded;
-        uint64 remaining;
-    }
-
-    function lastCallGas() external view returns (Gas memory);
     function roll(uint256 blockNumber) external;
     function addr(uint256 key) external pure returns (address);
     function sign(uint256 key, bytes32 digest) external pure returns (uint8 v, bytes32 r, bytes32 s);

@@ -7,9 +7,10 @@ use alloy::providers::Provider;
 use alloy::sol_types::SolConstructor;
 use holdback_protocol::escrow::Deployment;
 
-use crate::bindings::{anchors, arbiters, court as court_abi, prepaid, purse, reserve, vault as vault_abi};
+use crate::bindings::{arbiters, court as court_abi, prepaid, purse, reserve, vault as vault_abi};
 use crate::deployed::{court_code, creation_code, reserve_code};
-use crate::{Deployed, Error, admin, court, send, vault};
+use crate::send::{self, unless_refused};
+use crate::{Deployed, Error, admin, anchors, court, tickets, token, tribunal, vault};
 
 const PUSH32: u8 = 0x7f;
 
@@ -44,10 +45,9 @@ pub async fn check_deployed(
         return Ok(Some(Mismatch::Chain { claimed, served }));
     } else if !runs_our_escrow(provider, deployment).await? {
         return wrong("escrow", deployment.escrow);
-    } else if !runs(provider, anchors, anchors::BYTECODE.to_vec(), &[]).await? {
+    } else if !anchors::is_genuine(provider, anchors).await? {
         return wrong("anchors", anchors);
-    } else if crate::token::is_tip_20(provider, deployment.token).await? && !deployment.takes_authorizations()
-    {
+    } else if stands_alone(provider, deployment).await? {
         return if court.is_zero() && tickets.is_zero() {
             Ok(None)
         } else {
@@ -59,14 +59,19 @@ pub async fn check_deployed(
         return wrong("register of arbiters", arbiters);
     } else if !runs(provider, court, court_code(deployment.escrow, arbiters), &[]).await? {
         return wrong("court for this escrow", court);
-    } else if !crate::tickets::is_ours(provider, tickets, deployment.escrow).await? {
+    } else if !tickets::is_ours(provider, tickets, deployment.escrow).await? {
         return wrong("contract for this escrow's tickets", tickets);
     }
     if let Some(arbiter) = deployed.tribunal
-        && !crate::tribunal::is_ours(provider, deployed, arbiter).await?
+        && !tribunal::is_ours(provider, deployed, arbiter).await?
     {
         return wrong("tribunal for this court", deployment.judges);
     }
+    check_obedience(provider, deployment, court).await
+}
+
+/// The reserve must obey the vault, and the vault the court.
+async fn check_obedience(provider: &impl Provider, deployment: &Deployment, court: Address) -> Result<Option<Mismatch>, Error> {
     let vault = vault::contract(deployment);
     let obeyed = admin::reserve_contract(deployment).read(provider, reserve::vaultCall).await?;
     let in_force = vault.read(provider, vault_abi::rulesCall).await?;
@@ -111,8 +116,8 @@ pub async fn runs_our_escrow(provider: &impl Provider, deployment: &Deployment) 
         (deployment.purse_code(), purse::BYTECODE.to_vec(), vec![creator(prepaid)]),
         (vault, [&vault_abi::BYTECODE[..], &vault_arguments].concat(), vec![creator(escrow)]),
     ];
-    let is_alone = !deployment.takes_authorizations() && crate::token::is_tip_20(provider, token).await?;
-    for (address, code, replaced) in contracts.into_iter().take(if is_alone { 1 } else { usize::MAX }) {
+    let count = if stands_alone(provider, deployment).await? { 1 } else { contracts.len() };
+    for (address, code, replaced) in contracts.into_iter().take(count) {
         if !runs(provider, address, code, &replaced).await? {
             return Ok(false);
         }
@@ -127,14 +132,19 @@ pub async fn runs_our_court(
     address: Address,
 ) -> Result<bool, Error> {
     let register = court::contract(address).read(provider, court_abi::ARBITERSCall).await;
-    let Some(register) = unless_foreign(register)? else { return Ok(false) };
+    let Some(register) = unless_refused(register)? else { return Ok(false) };
     Ok(runs(provider, address, court_code(deployment.escrow, register), &[]).await?
         && runs(provider, register, arbiters::BYTECODE.to_vec(), &[]).await?)
 }
 
+/// Whether the escrow rightly has no other contract beside it. The file's word is not enough: it could skip their checks.
+async fn stands_alone(provider: &impl Provider, deployment: &Deployment) -> Result<bool, Error> {
+    Ok(!deployment.takes_authorizations() && token::is_tip_20(provider, deployment.token).await?)
+}
+
 async fn runs_our_reserve(provider: &impl Provider, deployment: &Deployment) -> Result<bool, Error> {
     let cap = admin::reserve_contract(deployment).read(provider, reserve::DAILY_CAPCall).await;
-    match unless_foreign(cap)?.map(send::amount) {
+    match unless_refused(cap)?.map(send::amount) {
         Some(Ok(cap)) => runs(provider, deployment.reserve, reserve_code(deployment.token, cap), &[]).await,
         _ => Ok(false),
     }
@@ -147,7 +157,7 @@ pub(crate) async fn runs(
     creation: Vec<u8>,
     replaced: &[(B256, B256)],
 ) -> Result<bool, Error> {
-    let made = unless_foreign(send::rehearse_creation(provider, deployer(), creation).await)?;
+    let made = unless_refused(send::rehearse_creation(provider, deployer(), creation).await)?;
     let mut expected = made.unwrap_or_default().to_vec();
     // Every node runs this at its start, so only the places where the compiler puts such a word are tried.
     for at in 0..expected.len().saturating_sub(32) {
@@ -159,14 +169,6 @@ pub(crate) async fn runs(
         }
     }
     Ok(!expected.is_empty() && provider.get_code_at(address).await? == expected)
-}
-
-/// None where the chain answered as our contracts would not.
-pub(crate) fn unless_foreign<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
-    match answer {
-        Err(Error::Refused(_) | Error::WrongContract { .. }) => Ok(None),
-        answer => answer.map(Some),
-    }
 }
 
 /// Nobody has this address's key, so its nonce is zero and the simulated contracts' addresses are known.

@@ -8,7 +8,7 @@ use holdback_protocol::money::Amount;
 
 use crate::bindings::{escrow as abi, token as token_abi};
 use crate::send::{Contract, amount};
-use crate::{Blueprint, Call, Error, Fees, Message, Mined, Refusal, message, mined, token};
+use crate::{Blueprint, Call, Error, Fees, Message, Mined, Refusal, message, token};
 
 /// Who gets the 2.5% and the 0.3% of each price paid. They cannot be changed after deployment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +151,7 @@ impl<P: Provider> Escrow<P> {
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
         let job = contract(self.deployment.escrow).read(&self.provider, abi::jobCall { id }).await?;
         Ok(Job {
-            state: mined::state(job.state)?,
+            state: State::from_code(job.state).ok_or_else(|| Error::Nonsense(format!("job state {}", job.state)))?,
             attempts_used: job.attemptsUsed,
             round: job.round,
             provider: Some(job.provider).filter(|provider| !provider.is_zero()),

@@ -156,7 +156,3 @@ impl Event {
         })
     }
 }
-
-pub(crate) fn state(code: u8) -> Result<State, Error> {
-    State::from_code(code).ok_or_else(|| Error::Nonsense(format!("job state {code}")))
-}

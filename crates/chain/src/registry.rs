@@ -6,7 +6,7 @@ use alloy::sol_types::SolConstructor;
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::{identity, reputation, validation};
-use crate::send::{self, Contract};
+use crate::send::{self, Contract, unless_refused};
 use crate::{Error, Message};
 
 /// What both feedback and a validation say of a pass. A fail is 0.
@@ -64,7 +64,7 @@ impl Registries {
         };
         let serves = async |address| {
             let contract = Contract { address, expected: "an ERC-8004 registry" };
-            let named = unless_absent(contract.read(provider, reputation::getIdentityRegistryCall).await)?;
+            let named = unless_refused(contract.read(provider, reputation::getIdentityRegistryCall).await)?;
             Ok::<_, Error>(named == Some(identity))
         };
         let validation = serves(validation).await?.then_some(validation);
@@ -88,9 +88,9 @@ impl Registries {
     /// The agent's owner and its wallet, or nobody if there is no such agent.
     pub async fn holders(&self, provider: &impl Provider, agent: u64) -> Result<Vec<Address>, Error> {
         let (agents, id) = (self.agents(), U256::from(agent));
-        let owner = unless_absent(agents.read(provider, identity::ownerOfCall { tokenId: id }).await)?;
+        let owner = unless_refused(agents.read(provider, identity::ownerOfCall { tokenId: id }).await)?;
         let wallet =
-            unless_absent(agents.read(provider, identity::getAgentWalletCall { agentId: id }).await)?;
+            unless_refused(agents.read(provider, identity::getAgentWalletCall { agentId: id }).await)?;
         Ok([owner, wallet].into_iter().flatten().filter(|holder| !holder.is_zero()).collect())
     }
 
@@ -133,7 +133,7 @@ impl Validation {
         request: B256,
     ) -> Result<Option<Self>, Error> {
         let call = validation::getValidationStatusCall { requestHash: request };
-        let status = unless_absent(Self::contract(registry).read(provider, call).await)?;
+        let status = unless_refused(Self::contract(registry).read(provider, call).await)?;
         Ok(status.map(|status| Self {
             validator: status.validatorAddress,
             agent: status.agentId,
@@ -174,13 +174,5 @@ impl Validation {
 
     fn contract(address: Address) -> Contract {
         Contract { address, expected: "an ERC-8004 validation registry" }
-    }
-}
-
-/// The registries revert when they are asked about what does not exist.
-fn unless_absent<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
-    match answer {
-        Err(Error::Refused(_) | Error::WrongContract { .. }) => Ok(None),
-        answer => answer.map(Some),
     }
 }

@@ -59,6 +59,14 @@ impl Contract {
     }
 }
 
+/// None where the contract reverted, or is not the one that was expected.
+pub(crate) fn unless_refused<T>(answer: Result<T, Error>) -> Result<Option<T>, Error> {
+    match answer {
+        Err(Error::Refused(_) | Error::WrongContract { .. }) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
 /// The new contract's address and block.
 pub(crate) async fn deploy(provider: &impl Provider, code: Vec<u8>) -> Result<(Address, u64), Error> {
     let receipt = transact(provider, TransactionRequest::default().with_deploy_code(code)).await?;

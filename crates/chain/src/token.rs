@@ -14,7 +14,7 @@ pub(crate) fn contract(address: Address) -> Contract {
 }
 
 /// Tempo builds its tokens in, at addresses with one prefix, and marks each with a byte that no deployed code can be.
-pub async fn is_tip_20(provider: &impl Provider, token: Address) -> Result<bool, Error> {
+pub(crate) async fn is_tip_20(provider: &impl Provider, token: Address) -> Result<bool, Error> {
     Ok(token.starts_with(&[0x20, 0xc0]) && provider.get_code_at(token).await?[..] == [0xef])
 }
 

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::bindings::{arbiters, tribunal as abi};
 use crate::send::{self, Contract, amount};
-use crate::{Deployed, Error, Message, code};
+use crate::{Deployed, Error, Message, code, court};
 
 /// What is fixed at its deployment.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -125,10 +125,9 @@ impl Charter {
         key: SealingKey,
     ) -> Result<Address, Error> {
         let members = vec![Member { address: deployed.deployment.judges, sealing_key: key }];
-        let bond_min = Amount::from_units((6 * self.seat_fee.units()).max(1));
+        let bond_min = Amount::from_units(self.seat_fee.units().saturating_mul(6).max(1));
         let panel = Panel { members, threshold: 1, ruling_time: self.period.saturating_mul(5), bond_min };
-        let register = Contract { address: deployed.arbiters, expected: "Holdback's register of arbiters" };
-        register.send(provider, arbiters::registerCall { given: (&panel).into() }).await?;
+        court::register(deployed).send(provider, arbiters::registerCall { given: (&panel).into() }).await?;
         let serve = abi::serveCall { chosen: deployed.court, panel: panel.address() };
         contract(&deployed.deployment).send(provider, serve).await.map(|_| panel.address())
     }
@@ -305,7 +304,7 @@ pub(crate) async fn is_ours(
     arbiter: Address,
 ) -> Result<bool, Error> {
     let deployment = &deployed.deployment;
-    let Some(charter) = code::unless_foreign(Charter::read(provider, deployment).await)? else {
+    let Some(charter) = send::unless_refused(Charter::read(provider, deployment).await)? else {
         return Ok(false);
     };
     Ok(contract(deployment).read(provider, abi::arbiterCall).await? == arbiter

@@ -51,8 +51,7 @@ pub async fn panel(
     deployed: &Deployed,
     arbiter: Address,
 ) -> Result<Option<Panel>, Error> {
-    let register = Contract { address: deployed.arbiters, expected: "Holdback's register of arbiters" };
-    let found = match register.read(provider, arbiters_abi::panelCall { arbiter }).await {
+    let found = match register(deployed).read(provider, arbiters_abi::panelCall { arbiter }).await {
         Err(Error::Refused(Refusal::UnknownArbiter(_))) => return Ok(None),
         found => found?,
     };
@@ -143,6 +142,10 @@ pub async fn buyers_bond(
 
 pub(crate) fn contract(address: Address) -> Contract {
     Contract { address, expected: "a Holdback court" }
+}
+
+pub(crate) fn register(deployed: &Deployed) -> Contract {
+    Contract { address: deployed.arbiters, expected: "Holdback's register of arbiters" }
 }
 
 fn known<T>(what: &str, code: u8, read: fn(u8) -> Option<T>) -> Result<T, Error> {
