@@ -46,7 +46,11 @@ impl Allowance {
     }
 }
 
-pub async fn balances(provider: &impl Provider, deployed: &Deployed, account: Address) -> Result<Balances, Error> {
+pub async fn balances(
+    provider: &impl Provider,
+    deployed: &Deployed,
+    account: Address,
+) -> Result<Balances, Error> {
     let deployment = &deployed.deployment;
     let escrow = escrow::contract(deployment.escrow);
     let plain = Balances {

@@ -71,7 +71,11 @@ pub async fn check_deployed(
 }
 
 /// The reserve must obey the vault, and the vault the court.
-async fn check_obedience(provider: &impl Provider, deployment: &Deployment, court: Address) -> Result<Option<Mismatch>, Error> {
+async fn check_obedience(
+    provider: &impl Provider,
+    deployment: &Deployment,
+    court: Address,
+) -> Result<Option<Mismatch>, Error> {
     let vault = vault::contract(deployment);
     let obeyed = admin::reserve_contract(deployment).read(provider, reserve::vaultCall).await?;
     let in_force = vault.read(provider, vault_abi::rulesCall).await?;

@@ -151,7 +151,8 @@ impl<P: Provider> Escrow<P> {
     pub async fn job(&self, id: B256) -> Result<Job, Error> {
         let job = contract(self.deployment.escrow).read(&self.provider, abi::jobCall { id }).await?;
         Ok(Job {
-            state: State::from_code(job.state).ok_or_else(|| Error::Nonsense(format!("job state {}", job.state)))?,
+            state: State::from_code(job.state)
+                .ok_or_else(|| Error::Nonsense(format!("job state {}", job.state)))?,
             attempts_used: job.attemptsUsed,
             round: job.round,
             provider: Some(job.provider).filter(|provider| !provider.is_zero()),

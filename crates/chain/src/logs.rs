@@ -28,7 +28,8 @@ impl Search {
     /// The logs of as many more blocks as the endpoint allows at once. None after the last block.
     pub async fn next_page(&mut self, provider: &impl Provider) -> Result<Option<Vec<Log>>, Error> {
         while !self.unread.is_empty() {
-            let (first, blocks) = (self.unread.start, self.span.blocks().min(self.unread.end - self.unread.start));
+            let (first, blocks) =
+                (self.unread.start, self.span.blocks().min(self.unread.end - self.unread.start));
             let query = self.filter.clone().select(first..=first + (blocks - 1));
             match endpoint::ask::<Vec<Log>>(provider, "eth_getLogs", (query,)).await {
                 Ok(logs) if logs.len() < LOGS_TRUSTED_MAX || blocks == 1 => {

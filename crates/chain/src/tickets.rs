@@ -106,7 +106,8 @@ pub async fn account(
     if answer.is_empty() && depth > 1 {
         return Ok(Account::default());
     }
-    let found = abi::accountCall::abi_decode_returns(&answer).map_err(|_| self::contract(contract).is_wrong())?;
+    let found =
+        abi::accountCall::abi_decode_returns(&answer).map_err(|_| self::contract(contract).is_wrong())?;
     let [deposit, earned, fees] =
         [found.deposit, found.earned, found.fees].map(|it| Amount::from_units(it.into()));
     let closes_at = Some(found.closesAt.to::<u64>()).filter(|time| *time > 0);

@@ -99,7 +99,7 @@ impl Signer {
 }
 
 /// What a new flight is signed with.
-pub(super) struct Ticket {
+pub(super) struct FlightPlan {
     pub nonce: u64,
     pub unused_in: u64,
     pub gas: u64,
@@ -116,9 +116,9 @@ impl Flight {
     pub(super) fn start(
         signer: &Signer,
         message: &Message,
-        ticket: Ticket,
+        plan: FlightPlan,
     ) -> Result<(Self, Bytes), Trouble> {
-        let Ticket { nonce, unused_in, gas, price, now } = ticket;
+        let FlightPlan { nonce, unused_in, gas, price, now } = plan;
         let (newest, raw) = signer.sign(message, nonce, gas, price)?;
         let flight = Self {
             version: Version::First,

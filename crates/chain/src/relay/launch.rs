@@ -5,9 +5,9 @@ use alloy::network::TransactionBuilder;
 use alloy::primitives::Bytes;
 use alloy::providers::Provider;
 
-use super::flight::Ticket;
+use super::flight::FlightPlan;
 use super::memory::Doubt;
-use super::{Flight, Progress, Purse, Relayer, Tick, Trouble};
+use super::{Flight, GasBudget, Progress, Relayer, Tick, Trouble};
 use crate::send::GAS_MARGIN;
 use crate::{Error, Message, Refusal, endpoint, simulate};
 
@@ -18,11 +18,11 @@ impl<P: Provider> Relayer<P> {
     pub(super) async fn launch(
         &self,
         tick: &mut Tick,
-        purse: &mut Purse,
+        budget: &mut GasBudget,
         mut nonce: u64,
         waiting: &[(String, Message)],
     ) {
-        let (base_fee, cap) = (purse.base_fee, self.policy.fee_per_gas_max);
+        let (base_fee, cap) = (budget.base_fee, self.policy.fee_per_gas_max);
         if base_fee > cap {
             return tick.report(Trouble::GasTooDear { base_fee, cap });
         }
@@ -32,8 +32,9 @@ impl<P: Provider> Relayer<P> {
             let trouble = match gas {
                 Ok(gas) if gas <= limit => {
                     let gas = gas.saturating_add(GAS_MARGIN).min(limit);
-                    let (unused_in, price, now) = (tick.confirmed, purse.offer, tick.now);
-                    let started = self.start(purse, message, Ticket { nonce, unused_in, gas, price, now });
+                    let (unused_in, price, now) = (tick.confirmed, budget.offer, tick.now);
+                    let started =
+                        self.start(budget, message, FlightPlan { nonce, unused_in, gas, price, now });
                     if let Some((flight, raw)) = tick.note(started) {
                         tick.changes.push((id.clone(), Progress::Signed(flight)));
                         tick.transactions.push(raw);
@@ -42,11 +43,11 @@ impl<P: Provider> Relayer<P> {
                     continue;
                 }
                 Err(Error::Refused(refusal)) => {
-                    self.weigh(tick, nonce, id, message, refusal).await;
+                    self.weigh_refusal(tick, nonce, id, message, refusal).await;
                     continue;
                 }
                 Ok(gas) => Trouble::TooMuchGas { id: id.clone(), gas, limit },
-                Err(_) if purse.spare == 0 => Trouble::NoGas(self.address()),
+                Err(_) if budget.spare == 0 => Trouble::NoGas(self.address()),
                 Err(source) => Trouble::NotSimulated { id: id.clone(), source },
             };
             self.memory().failed(id, tick.now);
@@ -60,17 +61,24 @@ impl<P: Provider> Relayer<P> {
 
     fn start(
         &self,
-        purse: &mut Purse,
+        budget: &mut GasBudget,
         message: &Message,
-        ticket: Ticket,
+        plan: FlightPlan,
     ) -> Result<(Flight, Bytes), Trouble> {
-        let (flight, raw) = Flight::start(&self.signer, message, ticket)?;
-        purse.spare = purse.spare.checked_sub(flight.cost()).ok_or(Trouble::NoGas(self.address()))?;
+        let (flight, raw) = Flight::start(&self.signer, message, plan)?;
+        budget.spare = budget.spare.checked_sub(flight.cost()).ok_or(Trouble::NoGas(self.address()))?;
         Ok((flight, raw))
     }
 
     /// A refusal is final, so it counts only after the messages ahead are mined, and not on a lagging node's word.
-    async fn weigh(&self, tick: &mut Tick, next_nonce: u64, id: &str, message: &Message, refusal: Refusal) {
+    async fn weigh_refusal(
+        &self,
+        tick: &mut Tick,
+        next_nonce: u64,
+        id: &str,
+        message: &Message,
+        refusal: Refusal,
+    ) {
         let fresh = Doubt { since: tick.now, until_nonce: next_nonce };
         let doubt = *self.memory().held.entry(id.to_owned()).or_default().doubt.get_or_insert(fresh);
         if doubt.waits_for(tick.nonces_used..next_nonce) {

@@ -145,7 +145,7 @@ struct Tick {
 }
 
 /// What gas costs, and what the key has left for it beside its unmined transactions, in wei.
-struct Purse {
+struct GasBudget {
     base_fee: u128,
     offer: Price,
     spare: u128,
@@ -234,14 +234,14 @@ impl<P: Provider> Relayer<P> {
         if unmined.is_empty() && waiting.is_empty() {
             return;
         }
-        let purse = self.purse(&tick.head, &unmined).await;
-        let Some(mut purse) = tick.note(purse) else { return };
-        self.push(tick, &mut purse, &unmined).await;
+        let budget = self.gas_budget(&tick.head, &unmined).await;
+        let Some(mut budget) = tick.note(budget) else { return };
+        self.move_along(tick, &mut budget, &unmined).await;
 
-        self.launch(tick, &mut purse, next_nonce, &waiting).await;
+        self.launch(tick, &mut budget, next_nonce, &waiting).await;
     }
 
-    async fn purse(&self, head: &Header, unmined: &[Flying]) -> Result<Purse, Error> {
+    async fn gas_budget(&self, head: &Header, unmined: &[Flying]) -> Result<GasBudget, Error> {
         let no_base_fee =
             || Error::Nonsense("its blocks have no base fee, and the relayer needs EIP-1559".into());
         let base_fee = head.base_fee_per_gas.ok_or_else(no_base_fee)?.to();
@@ -252,7 +252,11 @@ impl<P: Provider> Relayer<P> {
             .iter()
             .map(|flying| flying.flight.cost())
             .fold(balance.saturating_to(), u128::saturating_sub);
-        Ok(Purse { base_fee, offer: Price::offer(base_fee, tip.to(), self.policy.fee_per_gas_max), spare })
+        Ok(GasBudget {
+            base_fee,
+            offer: Price::offer(base_fee, tip.to(), self.policy.fee_per_gas_max),
+            spare,
+        })
     }
 
     fn address(&self) -> Address {

@@ -96,4 +96,3 @@ pub(crate) async fn is_ours(
         .await?
         && contract(deployment).read(provider, abi::courtCall).await? == deployed.court)
 }
-

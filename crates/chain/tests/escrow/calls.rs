@@ -3,7 +3,9 @@
 use alloy::primitives::{Address, B256, Bytes, U256};
 use alloy::sol_types::SolValue;
 use holdback_chain::{Call, Errand, Motion, send, simulate};
-use holdback_protocol::escrow::{Abandonment, Acceptance, Approval, Cancellation, Party, State, Terms, Verdict};
+use holdback_protocol::escrow::{
+    Abandonment, Acceptance, Approval, Cancellation, Party, State, Terms, Verdict,
+};
 use holdback_protocol::receipt::Consent;
 use serde_json::json;
 

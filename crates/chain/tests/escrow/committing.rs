@@ -51,7 +51,10 @@ async fn a_commitment_stands_until_its_attempt_is_over(world: World) {
     world.escrow.lapse(&terms).await.unwrap();
     assert_eq!(world.commitment(&terms).await, None);
 
-    world.accept(&terms, &world.provider, &Acceptance { round: 1, ..world.acceptance(&terms) }).await.unwrap();
+    world
+        .accept(&terms, &world.provider, &Acceptance { round: 1, ..world.acceptance(&terms) })
+        .await
+        .unwrap();
     let committed = world.commit(&terms, 1, 2, later_lot).await.unwrap();
     (verdict.round, verdict.attempt, verdict.passed) = (1, 2, true);
     assert_eq!(world.settle(&terms, &verdict).await.unwrap().state(), Some(State::Paid));

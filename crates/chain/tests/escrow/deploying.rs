@@ -4,8 +4,8 @@ use alloy::primitives::{Address, Bytes};
 use alloy::providers::Provider;
 use holdback_chain::inspect::Mismatch;
 use holdback_chain::{
-    AdminCall, Blueprint, Deployed, Errand, Error, Event, Refusal, Rules, Source, administration,
-    deploy_all, inspect, reserve, rules, send,
+    AdminCall, Blueprint, Deployed, Errand, Error, Event, Refusal, Rules, Source, administration, deploy_all,
+    inspect, reserve, rules, send,
 };
 use holdback_protocol::escrow::{Deployment, State};
 use holdback_protocol::money::Amount;

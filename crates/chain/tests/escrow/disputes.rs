@@ -258,7 +258,8 @@ async fn awards_that_could_not_be_sent_wait_to_be_withdrawn(mut world: World) {
     world.rule(&terms, false, Party::Provider).await;
     world.token.set_blocked(account, false).await.unwrap();
     // A credit stays with the court that gave it.
-    let administer = async |call: AdminCall| send(&world.chain, &call.message(&world.deployed.deployment)).await;
+    let administer =
+        async |call: AdminCall| send(&world.chain, &call.message(&world.deployed.deployment)).await;
     let proposed = administer(AdminCall::ProposeRules(next_rules)).await.unwrap();
     world.move_time_to(proposed.block_time + u64::from(100 * 24 * HOUR)).await;
     administer(AdminCall::AdoptRules).await.unwrap();

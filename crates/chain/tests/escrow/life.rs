@@ -44,7 +44,10 @@ async fn a_pass_pays_everyone_and_empties_the_escrow(world: World) {
     let [verifier, treasury, judges, reserve] = shares.map(|(_, share)| Amount::from_units(share));
     let fees = Fees { verifier, treasury, judges, reserve };
     assert_eq!(world.balance(terms.provider).await, 1_940_000);
-    assert_eq!(world.escrow.holdings(terms.verifier, settled.block_number).await.unwrap(), (Amount::from_units(70_000), fees));
+    assert_eq!(
+        world.escrow.holdings(terms.verifier, settled.block_number).await.unwrap(),
+        (Amount::from_units(70_000), fees)
+    );
     let collected = world.escrow.collect(terms.verifier).await.unwrap();
     assert_eq!(collected.events, [Event::Collected { verifier: terms.verifier, fees }]);
     for (name, share) in shares {
@@ -207,7 +210,10 @@ async fn a_blocked_provider_withdraws_later(world: World) {
 
     world.token.set_blocked(account, false).await.unwrap();
     assert_eq!(world.balances(account).await.owed, amount);
-    assert_eq!(world.errand(Errand::Withdraw { account }).await.unwrap().events, [Event::Withdrawn { account, amount }]);
+    assert_eq!(
+        world.errand(Errand::Withdraw { account }).await.unwrap().events,
+        [Event::Withdrawn { account, amount }]
+    );
     assert_eq!(world.balance(account).await, amount.units());
 }
 

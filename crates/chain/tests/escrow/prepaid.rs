@@ -5,8 +5,8 @@ use alloy::providers::{Provider, ProviderBuilder};
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolValue;
 use holdback_chain::{
-    Balances, Call, Errand, Error, Mined, Refusal, allowance, delegate_of, deploy_test_account,
-    inspect, send, simulate,
+    Balances, Call, Errand, Error, Mined, Refusal, allowance, delegate_of, deploy_test_account, inspect,
+    send, simulate,
 };
 use holdback_protocol::escrow::{Approval, Cancellation, State, Terms};
 use holdback_protocol::receipt::{Consent, Signature, Signed};

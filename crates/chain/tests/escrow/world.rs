@@ -8,7 +8,9 @@ use alloy::rpc::client::RpcClient;
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolStruct;
-use holdback_chain::{Balances, Call, Deployed, Error, Escrow, FeeRecipients, Mined, Refusal, TestToken, balances, deploy_all};
+use holdback_chain::{
+    Balances, Call, Deployed, Error, Escrow, FeeRecipients, Mined, Refusal, TestToken, balances, deploy_all,
+};
 use holdback_devchain::DevChain;
 use holdback_protocol::escrow::{Acceptance, State, Terms, Verdict};
 use holdback_protocol::money::Amount;
@@ -165,7 +167,12 @@ impl World {
         self.escrow.relay(terms, &self.funding(terms, true)).await.unwrap()
     }
 
-    pub async fn accept(&self, terms: &Terms, by: &PrivateKeySigner, acceptance: &Acceptance) -> Result<Mined, Error> {
+    pub async fn accept(
+        &self,
+        terms: &Terms,
+        by: &PrivateKeySigner,
+        acceptance: &Acceptance,
+    ) -> Result<Mined, Error> {
         self.escrow.relay(terms, &Call::Accept(self.signed(by, acceptance.clone()))).await
     }
 

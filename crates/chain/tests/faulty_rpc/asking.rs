@@ -24,7 +24,8 @@ async fn a_payment_is_found_under_a_cap() {
     let token = world.token.address();
     world.token.mint(from, value).await.unwrap();
     let unsigned = Transfer { from, value, valid_before: U256::MAX, ..Transfer::default() };
-    let signature = world.key.sign_hash_sync(&world.escrow.deployment().transfer_hash(&unsigned, to)).unwrap();
+    let signature =
+        world.key.sign_hash_sync(&world.escrow.deployment().transfer_hash(&unsigned, to)).unwrap();
     let transfer = Transfer { signature: signature.as_bytes().into(), ..unsigned };
     let sent = send(&world.chain, &payment::message(token, &transfer, to)).await.unwrap();
     world.mine(20);
