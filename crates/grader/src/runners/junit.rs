@@ -1,7 +1,8 @@
 //! Any runner that writes JUnit XML. Only reports that the run itself wrote are read.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
 use holdback_protocol::evidence::{Ending, Outcome, TestResult};
 use holdback_protocol::paths::Globs;
@@ -12,7 +13,7 @@ use quick_xml::{Reader, XmlVersion};
 use super::{Edit, Notes, Observed, Runner, conventions};
 use crate::bench::{Bench, Launch, REPO, Ran};
 use crate::fault::{During, Fault};
-use crate::files;
+use crate::{files, git};
 
 const REPORT_BYTES_MAX: u64 = 16 << 20;
 /// Hard links cost a run nothing, and reading them has no timeout.
@@ -48,13 +49,8 @@ impl Runner for Junit {
 pub(super) fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
     let mut observed = Observed::of(ran);
     let written = observed.ran.written(REPO);
-    let (globs, mut reports) = (Globs::new(&bench.tests.report).unwrap_or_default(), BTreeSet::new());
-    files::walk_written(&written, &mut |path, metadata| {
-        let name = path.to_str().filter(|name| name.ends_with(".xml") && globs.covering(name).is_some());
-        reports.extend(name.filter(|_| metadata.is_file()).map(|name| (name.to_owned(), metadata.len())));
-        Ok(true)
-    })
-    .during("look for the report")?;
+    let globs = Globs::new(&bench.tests.report).unwrap_or_default();
+    let reports = find_reports(&written, &globs).during("look for the report")?;
     if reports.is_empty() && bench.pinning && observed.ran.ending == Ending::Exited(0) {
         let problem = format!("The command wrote no .xml file at `{}`", bench.tests.report.join("`, `"));
         let hint = "Make `tests.report` match where it writes JUnit XML, inside the repository";
@@ -98,6 +94,18 @@ pub(super) fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
         observed.notes.lists.insert(SEEN.into(), observed.tests.iter().map(|test| test.id.clone()).collect());
     }
     Ok(observed)
+}
+
+/// The path and length of each report among what a run wrote.
+fn find_reports(written: &Path, globs: &Globs) -> io::Result<BTreeSet<(String, u64)>> {
+    let mut reports = BTreeSet::new();
+    files::walk_written(written, &mut |path, metadata| {
+        let name = path.to_str().filter(|name| name.ends_with(".xml") && globs.covering(name).is_some());
+        reports.extend(name.filter(|_| metadata.is_file()).map(|name| (name.to_owned(), metadata.len())));
+        // A run can nest folders deeper than any path can name, and that must not leave it undecided.
+        Ok(git::is_short(path.as_os_str().as_encoded_bytes()))
+    })?;
+    Ok(reports)
 }
 
 #[derive(Debug, PartialEq)]
@@ -252,6 +260,21 @@ mod tests {
             let xml = format!("<testcase classname='{class}' name='{name}'><failure/></testcase>");
             assert_eq!(cases(&xml, &mut 4096).unwrap()[0].unloaded(), unloaded, "{xml}");
         }
+    }
+
+    #[test]
+    fn the_report_is_found_beside_folders_too_deep_to_name() {
+        let written = tempfile::tempdir().unwrap();
+        let [nest, next] = ["nest", "next"].map(|name| written.path().join(name));
+        fs::create_dir(&nest).unwrap();
+        for _ in 0..30 {
+            fs::create_dir(&next).unwrap();
+            fs::rename(&nest, next.join("n".repeat(200))).unwrap();
+            fs::rename(&next, &nest).unwrap();
+        }
+        fs::write(written.path().join("report.xml"), "<a/>").unwrap();
+        let found = find_reports(written.path(), &Globs::new(&["**".into()]).unwrap());
+        assert_eq!(found.unwrap(), BTreeSet::from([("report.xml".to_owned(), 4)]));
     }
 
     #[test]
