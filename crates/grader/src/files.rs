@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 use holdback_protocol::digest::Digest;
 use sha2::{Digest as _, Sha256};
 
+/// As many symlinks as the kernel follows for one path.
+pub(crate) const LINK_HOPS_MAX: usize = 40;
+
 /// Calls `visit` with each entry below `root`, by relative path, parents first. It returns whether to descend.
 pub(crate) fn walk(
     root: &Path,

@@ -1,5 +1,7 @@
 //! A submission applied to the base: what it changes, what of that is left out, and the layers for the rest.
 
+mod links;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -10,6 +12,7 @@ use holdback_protocol::evidence::{Change, Entry, EntryKind};
 use holdback_protocol::paths::{folders_above, is_within};
 use holdback_sandbox::Layer;
 
+use self::links::Links;
 use crate::cache::Temporary;
 use crate::fault::{During, Fault};
 use crate::files;
@@ -19,8 +22,6 @@ use crate::patch::{self, Blob, Differences, Refusal};
 use crate::project::Project;
 use crate::runners::{Edit, Notes, runner};
 
-/// As many as the kernel follows.
-const LINK_HOPS_MAX: usize = 40;
 /// On Linux, only attributes with these words make a checked-out file differ from its blob.
 const CONVERSIONS: [&str; 3] = ["crlf", "ident", "working-tree-encoding"];
 
@@ -79,15 +80,10 @@ impl Submission {
     }
 
     pub fn changes(&self, base: &Tree) -> Result<Vec<Change>, Fault> {
-        let entry = |path: &str, blob: &Blob| -> Result<Entry, Fault> {
+        let mut links = Links::new(self, base);
+        let mut entry = |path: &str, blob: &Blob| -> Result<Entry, Fault> {
             let kind = match blob.kind {
-                // The buyer may take the patch whole, or only what was graded.
-                Kind::Symlink
-                    if self.escapes(path, base, &BTreeSet::new())?
-                        || self.escapes(path, base, &self.left_out)? =>
-                {
-                    EntryKind::EscapingSymlink
-                }
+                Kind::Symlink if links.escapes(path)? => EntryKind::EscapingSymlink,
                 Kind::Symlink => EntryKind::Symlink,
                 Kind::Executable => EntryKind::Executable,
                 Kind::Submodule => EntryKind::Submodule,
@@ -100,38 +96,6 @@ impl Submission {
             Ok(Change { path: path.clone(), now, left_out: self.left_out.contains(path) })
         };
         self.differences.iter().map(change).collect()
-    }
-
-    /// Follows a symlink through the resulting tree, other symlinks included. `.git` counts as outside.
-    fn escapes(&self, link: &str, base: &Tree, without: &BTreeSet<String>) -> Result<bool, Fault> {
-        let mut pending: Vec<String> = link.rsplit('/').map(str::to_owned).collect();
-        let (mut place, mut hops) = (Vec::<String>::new(), 0);
-        while let (Some(name), true) = (pending.pop(), hops <= LINK_HOPS_MAX) {
-            match name.as_str() {
-                "" | "." => continue,
-                ".." if place.pop().is_some() => continue,
-                _ if name == ".." || name.eq_ignore_ascii_case(".git") => return Ok(true),
-                _ => place.push(name),
-            }
-            let path = place.join("/");
-            let target =
-                match (self.differences.get(&path).filter(|_| !without.contains(&path)), base.node(&path)?) {
-                    (Some(difference), _) => {
-                        difference.after.clone().filter(|it| it.kind == Kind::Symlink).map(|it| it.content)
-                    }
-                    (None, Some(node)) if node.kind == Kind::Symlink => Some(base.content(&node)?),
-                    (None, _) => None,
-                };
-            if let Some(target) = target {
-                if target.starts_with(b"/") {
-                    return Ok(true);
-                }
-                place.pop();
-                pending.extend(String::from_utf8_lossy(&target).rsplit('/').map(str::to_owned));
-                hops += 1;
-            }
-        }
-        Ok(false)
     }
 
     /// The changes to the paths that `keep` accepts, as git would write them.

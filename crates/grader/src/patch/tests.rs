@@ -188,14 +188,27 @@ fn looking_for_headings_counts_towards_the_effort() {
     assert!(base.apply(&patch).unwrap_err().contains("takes too long"));
 }
 
+fn link(path: &str, target: &str) -> String {
+    format!(
+        "diff --git a/{path} b/{path}\nnew file mode 120000\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{target}\n\\ No newline at end of file\n"
+    )
+}
+
+#[test]
+fn following_symlinks_takes_a_bounded_effort() {
+    let base = Base::with(&[("src/poem", POEM)]);
+    let (tree, detour) = (base.tree("HEAD"), "/.".repeat(500));
+    let circle = link("circle", &format!("circle{detour}"));
+    let entries: String = (100..200).map(|number| link(&format!("entry{number}"), "circle")).collect();
+    let differences = apply((circle + entries.as_str()).as_bytes(), &tree).unwrap();
+    let changes = Submission { differences, ..Submission::default() }.changes(&tree).unwrap();
+    let kinds: Vec<EntryKind> = changes.into_iter().map(|change| change.now.unwrap().kind).collect();
+    assert_eq!((kinds[1], kinds[100]), (EntryKind::Symlink, EntryKind::EscapingSymlink));
+}
+
 #[test]
 fn a_change_that_is_left_out_cannot_keep_a_symlink_inside() {
     let base = Base::with(&[("src/poem", POEM)]);
-    let link = |path: &str, target: &str| {
-        format!(
-            "diff --git a/{path} b/{path}\nnew file mode 120000\n--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{target}\n\\ No newline at end of file\n"
-        )
-    };
     let (patch, tree) =
         (link("src/out", "../tests/deep/../../..") + &link("tests/deep", "a/b/c"), base.tree("HEAD"));
     let kind_of_link = |left_out: &[&str]| {
