@@ -1,5 +1,7 @@
 //! Plays file diffs over the base, and checks that the result is a tree.
 
+use std::collections::HashSet;
+
 use holdback_protocol::paths::folders_above;
 
 use super::parse::{Action, FileDiff};
@@ -8,6 +10,8 @@ use crate::fault::Fault;
 use crate::git::{Kind, Tree};
 
 const LINK_BYTES_MAX: usize = 1024;
+/// Each is made on the host's disk, and one path can ask for 500.
+const FOLDERS_MAX: usize = 100_000;
 
 pub(super) fn commits<'a>(
     commits: impl Iterator<Item = &'a Vec<FileDiff>>,
@@ -113,14 +117,17 @@ impl State<'_> {
     /// No path may be both a file and a folder, which also rules out writing through a symlink.
     fn check_shape(&self) -> Result<(), Refusal> {
         let is_deleted = |path: &str| self.touched.get(path).is_some_and(|it| it.after.is_none());
+        let mut folders = HashSet::new();
         for (path, blob) in self.touched.iter().filter_map(|(path, it)| Some((path, it.after.as_ref()?))) {
-            for folder in folders_above(path) {
+            for folder in folders_above(path).rev().take_while(|folder| folders.insert(*folder)) {
                 if self.exists(folder)? {
                     return Err(format!("`{path}` lies below `{folder}`, which is no folder").into());
                 }
             }
             let target = &blob.content;
-            if !self.base.all_below(path, &mut |below, _| is_deleted(below))? {
+            if folders.len() > FOLDERS_MAX {
+                return Err(format!("The changed files lie in more than {FOLDERS_MAX} folders").into());
+            } else if !self.base.all_below(path, &mut |below, _| is_deleted(below))? {
                 return Err(
                     format!("`{path}` is written as a file, but it is a folder with files in it").into()
                 );

@@ -127,6 +127,7 @@ fn a_crlf_file_keeps_its_line_endings() {
 fn what_cannot_apply_whole_is_refused_with_its_file_and_hunk() {
     let base = Base::with(&[("src/poem", POEM), ("twice", "a\nb\na\n")]);
     let new_file = |path: &str| format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+new\n");
+    let deep_files: String = (0..201).map(|top| new_file(&format!("{top}{}", "/a".repeat(500)))).collect();
     for (patch, expected) in [
         (
             format!("{HEADER}{HUNK}@@ -6 +6 @@\n-six\n+SIX\n"),
@@ -154,6 +155,7 @@ fn what_cannot_apply_whole_is_refused_with_its_file_and_hunk() {
         (new_file("src/../../out"), "not a path inside"),
         (new_file("src/.GIT/config"), "inside `.git`"),
         (new_file(&"n".repeat(300)), "255 in one name"),
+        (deep_files, "more than 100000 folders"),
     ] {
         let problem = base.apply(&patch).unwrap_err();
         assert!(problem.contains(expected), "{problem}\n{patch}");
