@@ -1,7 +1,11 @@
+//! Patches in every form against real repositories, and against git's own diffs of seeded changes.
+
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use holdback_protocol::evidence::EntryKind;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use tempfile::TempDir;
 
 use super::*;
@@ -222,15 +226,15 @@ fn a_change_that_is_left_out_cannot_keep_a_symlink_inside() {
     assert_eq!(kind_of_link(&["tests/deep"]), EntryKind::EscapingSymlink);
 }
 
-/// A seeded xorshift generator.
-struct Dice(u64);
+struct Dice(StdRng);
 
 impl Dice {
+    fn new(seed: u64) -> Self {
+        Self(StdRng::seed_from_u64(seed))
+    }
+
     fn below(&mut self, bound: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 % bound as u64) as usize
+        self.0.gen_range(0..bound)
     }
 
     fn pick<T: Copy>(&mut self, items: &[T]) -> T {
@@ -275,7 +279,7 @@ impl Dice {
 
 #[test]
 fn every_diff_that_git_writes_gives_the_tree_that_git_has() {
-    let (base, mut dice) = (Base::with(&[]), Dice(0x5eed));
+    let (base, mut dice) = (Base::with(&[]), Dice::new(0x5eed));
     dice.scramble(&base);
     for _ in 0..60 {
         dice.scramble(&base);
@@ -289,7 +293,7 @@ fn every_diff_that_git_writes_gives_the_tree_that_git_has() {
 
 #[test]
 fn a_damaged_patch_never_panics() {
-    let (base, mut dice) = (Base::with(&[]), Dice(0xbad));
+    let (base, mut dice) = (Base::with(&[]), Dice::new(0xbad));
     (0..12).for_each(|_| dice.scramble(&base));
     let (patch, tree) = (base.git(&["format-patch", "--stdout", "HEAD~4"]), base.tree("HEAD~4"));
     let mut refused = 0;
