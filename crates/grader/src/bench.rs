@@ -16,6 +16,7 @@ use crate::site::Site;
 use crate::split::{self, Sides};
 use crate::workspace::Workspace;
 use crate::{channel, files};
+use crate::paths::file_name;
 
 /// The workspace and working directory.
 pub(crate) const REPO: &str = "/holdback/repo";
@@ -76,7 +77,7 @@ impl Ran {
 }
 
 pub(crate) fn scratch_name(place: &str) -> &str {
-    place.rsplit('/').next().unwrap_or(place)
+    file_name(place)
 }
 
 pub(crate) fn overlay(at: &str, layers: Vec<Layer>) -> Mount {

@@ -8,6 +8,7 @@ use holdback_protocol::paths::{folders_above, is_within};
 use crate::fault::Fault;
 use crate::git::{self, Repository, Tree};
 use crate::ownership::test_folder_of;
+use crate::paths::file_name;
 
 /// Files that run with a project's secrets, and the task itself.
 const SENSITIVE: [&str; 6] =
@@ -184,7 +185,7 @@ impl Survey {
 
     fn pytest(&self, blank: &Draft) -> Vec<Draft> {
         let is_test = |file: &&String| {
-            let name = file.rsplit('/').next().unwrap_or(file);
+            let name = file_name(file);
             name.ends_with("_test.py") || (name.starts_with("test_") && name.ends_with(".py"))
         };
         let tests: Vec<&String> = self.files.iter().filter(is_test).collect();

@@ -28,6 +28,7 @@ mod overwrites;
 mod ownership;
 pub mod package;
 mod patch;
+mod paths;
 mod pins;
 mod project;
 mod replay;

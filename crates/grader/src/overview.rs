@@ -8,6 +8,7 @@ use holdback_protocol::paths::Globs;
 use crate::fault::Fault;
 use crate::ownership::test_folder_of;
 use crate::project::Project;
+use crate::paths::file_name;
 
 pub struct Overview {
     pub files: Vec<String>,
@@ -24,7 +25,7 @@ impl Project {
         })?;
         let named = Globs::new(&self.task().tests.files).unwrap_or_default();
         let is_test = |path: &&String| {
-            let name = path.rsplit('/').next().unwrap_or(path);
+            let name = file_name(path);
             test_folder_of(path).is_some()
                 || named.covering(path).is_some()
                 || name.starts_with("test_")

@@ -6,6 +6,7 @@ use holdback_protocol::paths::{Globs, folders_above};
 
 use crate::project::Project;
 use crate::runners::Notes;
+use crate::paths::{file_name, has_below};
 
 pub(crate) const TEST_FOLDERS: [&str; 6] = ["test", "tests", "testing", "__tests__", "spec", "specs"];
 const INTERPRETERS: [&str; 6] = ["sh", "bash", "python", "python3", "node", "env"];
@@ -40,14 +41,9 @@ impl Ownership {
     }
 }
 
-pub(crate) fn has_below(paths: &BTreeSet<String>, folder: &str) -> bool {
-    let prefix = format!("{folder}/");
-    paths.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))
-}
-
 /// The innermost folder above `file` that is named as tests' folders are.
 pub(crate) fn test_folder_of(file: &str) -> Option<&str> {
-    folders_above(file).rfind(|folder| TEST_FOLDERS.contains(&folder.rsplit('/').next().unwrap_or(folder)))
+    folders_above(file).rfind(|folder| TEST_FOLDERS.contains(&file_name(folder)))
 }
 
 /// Files that a command would execute to start the tests: `./check.sh`, `sh ci/test.sh`, `make test`.

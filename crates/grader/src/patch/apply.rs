@@ -8,6 +8,7 @@ use super::parse::{Action, FileDiff};
 use super::{Blob, Difference, Differences, RESULT_BYTES_MAX, Refusal, fit, names};
 use crate::fault::Fault;
 use crate::git::{Kind, Tree};
+use crate::paths::file_name;
 
 const LINK_BYTES_MAX: usize = 1024;
 /// Each is made on the host's disk, and one path can ask for 500.
@@ -135,7 +136,7 @@ impl State<'_> {
                 && (target.is_empty() || target.len() > LINK_BYTES_MAX || target.contains(&0))
             {
                 return Err(format!("`{path}` is a symlink without a usable target").into());
-            } else if path.rsplit('/').next() == Some(".gitattributes") && stops_checkout(&blob.content) {
+            } else if file_name(path) == ".gitattributes" && stops_checkout(&blob.content) {
                 return Err(format!(
                     "`{path}` sets `working-tree-encoding` without a value, so git cannot check it out"
                 )

@@ -9,6 +9,7 @@ use holdback_protocol::spec::RunnerKind;
 
 use super::Edit;
 use crate::ownership::TEST_FOLDERS;
+use crate::paths::file_name;
 
 const STEERING: [&str; 7] = [
     "**/{test_*.py,*_test.py,conftest.py,sitecustomize.py,usercustomize.py,*.pyc,*.pth,pytest.ini,tox.ini}",
@@ -34,7 +35,7 @@ const STEERING_KEYS: [&str; 6] = ["jest", "vitest", "mocha", "ava", "babel", "co
 pub(super) fn steers(edit: &Edit<'_>) -> bool {
     static GLOBS: LazyLock<Globs> =
         LazyLock::new(|| Globs::new(&STEERING.map(str::to_owned)).expect("these globs are well formed"));
-    if edit.path.rsplit('/').next() == Some("package.json") {
+    if file_name(edit.path) == "package.json" {
         let [before, after]: [serde_json::Value; 2] = [edit.before, edit.after]
             .map(|content| content.and_then(|it| serde_json::from_slice(it).ok()).unwrap_or_default());
         // A new script runs only if another names it, or as a hook.
@@ -66,7 +67,7 @@ pub(crate) fn tests_folders(runner: RunnerKind, paths: &[String]) -> BTreeSet<St
 fn tests_folder(path: &str) -> Option<&str> {
     let holds_tests = |folder: &&str| {
         let is_plain = !AMBIGUOUS_FOLDERS.iter().any(|name| folder.ends_with(name));
-        let name = folder.rsplit('/').next().unwrap_or(folder);
+        let name = file_name(folder);
         (is_plain && TEST_FOLDERS.contains(&name)) || DATA_FOLDERS.contains(&name)
     };
     folders_above(path).find(holds_tests).filter(|_| !is_main_source(path))

@@ -14,6 +14,7 @@ use crate::ownership::{Ownership, test_folder_of};
 use crate::runners::{Notes, conventions};
 use crate::site::{Groundwork, Observation, Purpose, Site};
 use crate::submission::Work;
+use crate::paths::file_name;
 
 /// The list in [`Notes`] in which the proxies say what they met: scope, code and detail, between zero bytes.
 const LIMITS: &str = "limits";
@@ -76,7 +77,7 @@ impl Withheld {
 fn is_surely_a_test(path: &str) -> bool {
     let (stem, ending) = path.rsplit_once('.').unwrap_or_default();
     match ending {
-        "py" => stem.rsplit('/').next() == Some("conftest"),
+        "py" => file_name(stem) == "conftest",
         "go" => stem.ends_with("_test"),
         "rb" => stem.ends_with("_spec") && test_folder_of(path).is_some(),
         "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => {
@@ -87,7 +88,7 @@ fn is_surely_a_test(path: &str) -> bool {
 }
 
 fn is_named_as_a_test(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     is_surely_a_test(path)
         || (name.starts_with("test_") && name.ends_with(".py"))
         || name.ends_with("_test.py")

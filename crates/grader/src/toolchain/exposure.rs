@@ -8,6 +8,7 @@ use holdback_sandbox::Mount;
 
 use super::probe::Probe;
 use super::{COMPANIONS, SYSTEM, read_only, system_mounts};
+use crate::paths::file_name;
 
 /// Names, between commas, the further programs that a stranger's task may use.
 const OFFERED: &str = "HOLDBACK_PROGRAMS";
@@ -15,7 +16,7 @@ const OFFERED: &str = "HOLDBACK_PROGRAMS";
 /// Whether a stranger's task may have the program that it calls `name`. Its whole installation comes with it, and
 /// that of a program which is no toolchain may hold the host's own settings.
 pub(super) fn is_offered(name: &str, place: &Path) -> bool {
-    let name = name.rsplit('/').next().unwrap_or(name);
+    let name = file_name(name);
     if std::env::var(OFFERED).is_ok_and(|names| names.split(',').any(|offered| offered.trim() == name)) {
         return true;
     } else if let Some(version) = name.strip_prefix("python") {

@@ -11,6 +11,8 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use crate::paths::file_name;
+
 /// Variables by which version managers choose a toolchain.
 pub(super) const CHOOSERS: [&str; 8] = [
     "PATH",
@@ -151,7 +153,7 @@ impl Probe {
         probe.watch(Path::new("/var/lib/dpkg/status"));
         for (name, found) in programs {
             probe.watch(found);
-            let name = name.rsplit('/').next().unwrap_or(name);
+            let name = file_name(name);
             let is_known = match name {
                 "pytest" | "py.test" | "pip" | "pip3" => probe.add_python_script(found),
                 "node" => probe.add_node(found),

@@ -11,6 +11,7 @@ use super::view::{View, follow, is_system, is_taken};
 use crate::fault::Fault;
 use crate::toolchain::{Probe, ask, find_on_path};
 use crate::workspace::Workspace;
+use crate::paths::file_name;
 
 /// Programs that start the first of their words that is no option, setting or number.
 const WRAPPERS: [&str; 6] = ["env", "exec", "nice", "nohup", "stdbuf", "timeout"];
@@ -165,7 +166,7 @@ enum Place {
 impl Place {
     /// Whether `word` is a program here, and the place after it.
     fn of(self, word: &str) -> (bool, Self) {
-        let name = word.rsplit('/').next().unwrap_or(word);
+        let name = file_name(word);
         let is_number = word.trim_end_matches(['s', 'm', 'h', 'd']).parse::<f64>().is_ok_and(f64::is_finite);
         let is_setting = word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
         match self {

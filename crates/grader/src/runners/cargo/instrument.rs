@@ -1,6 +1,7 @@
 //! Reads the buyer's Rust test source, and adds the canary and the equality probe without moving a line.
 
 use super::messages::PROBE;
+use crate::paths::file_name;
 
 /// Whether the source has an attribute such as `#[test]`, `#[tokio::test(...)]` or `#[rstest]`.
 pub fn declares_tests(source: &str) -> bool {
@@ -24,8 +25,8 @@ fn quoted(source: &str) -> impl Iterator<Item = &str> {
 
 /// A test that looks at its own file must find what the buyer wrote.
 pub fn must_stay_as_written(path: &str, source: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    source.contains("file!()") || quoted(source).any(|text| text.rsplit('/').next() == Some(name))
+    let name = file_name(path);
+    source.contains("file!()") || quoted(source).any(|text| file_name(text) == name)
 }
 
 /// Whether the tests in `from` may hand `path`, or a folder that holds it, to the code under test.

@@ -5,6 +5,7 @@ use std::path::{Component, Path};
 
 use crate::bench::Bench;
 use crate::runners::Notes;
+use crate::paths::file_name;
 
 /// Marks a crate that `cargo vendor` copied.
 pub const CHECKSUMS: &str = ".cargo-checksum.json";
@@ -95,7 +96,7 @@ impl Layout {
         let is_discovered = |file: &&String| {
             let file = file.strip_suffix("/main.rs").or_else(|| file.strip_suffix(".rs")).unwrap_or_default();
             let folder = parent(file);
-            folder.rsplit('/').next() == Some("tests") && packages.contains(parent(folder))
+            file_name(folder) == "tests" && packages.contains(parent(folder))
         };
         let mut roots: BTreeSet<String> = files.iter().filter(is_discovered).cloned().collect();
         for package in &packages {

@@ -7,13 +7,14 @@ use toml::{Table, Value};
 
 use super::layout::{Layout, joined, parent};
 use crate::runners::{Edit, Notes};
+use crate::paths::file_name;
 
 /// Crates that every test relies on without naming them.
 const BUILT_IN_CRATES: [&str; 5] = ["std", "core", "alloc", "test", "holdback_probe"];
 
 pub fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
     let layout = Layout::from_notes(notes);
-    let name = edit.path.rsplit('/').next().unwrap_or_default();
+    let name = file_name(edit.path);
     let is_within = |folder: &str| {
         let mut folders = layout.packages.iter().map(|package| joined(package, folder));
         folders.any(|folder| std::path::Path::new(edit.path).starts_with(folder))

@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::{Edit, Notes, Observed, Runner};
 use crate::bench::{Bench, LIB, Launch};
 use crate::fault::Fault;
+use crate::paths::file_name;
 
 macro_rules! assets {
     ($($name:literal),+) => { &[$(($name, include_str!(concat!("../../../assets/node/", $name)))),+] };
@@ -114,7 +115,7 @@ fn is_named_as_a_test(path: &str) -> bool {
 
 /// Whether a script that Node would pick up by its name is a test.
 fn is_test(path: &str, source: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let is_picked_up = stem.starts_with("test-") || stem.ends_with("-test") || stem.ends_with("_test");
     (is_named_as_a_test(path) || is_script(path) && is_picked_up) && uses_the_runner(source)

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{is_named_as_a_test, is_test, text};
 use crate::bench::Bench;
 use crate::runners::{Edit, Notes};
+use crate::paths::file_name;
 
 /// The names of the package scripts that the command may run.
 const SCRIPTS: &str = "node-scripts";
@@ -14,7 +15,7 @@ const SCRIPTS: &str = "node-scripts";
 const SELF_CONTAINED: &str = "node-self-contained";
 
 pub fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
-    let name = edit.path.rsplit('/').next().unwrap_or_default();
+    let name = file_name(edit.path);
     let holds_a_test = |content: &[u8]| is_test(edit.path, &String::from_utf8_lossy(content));
     let parsed = |content: Option<&[u8]>| {
         let content = content.unwrap_or_default();

@@ -8,6 +8,7 @@ use super::list;
 use crate::ownership::{Ownership, test_folder_of};
 use crate::runners::Notes;
 use crate::site::Site;
+use crate::paths::file_name;
 
 pub(super) fn notes(site: &Site) -> Notes {
     let mut modules = site.unchanged().list("");
@@ -17,7 +18,7 @@ pub(super) fn notes(site: &Site) -> Notes {
     let asked: Vec<&str> = paths.filter(|place| modules.iter().any(|path| is_within(path, place))).collect();
 
     let is_collected = |path: &&String| {
-        (name(path).starts_with("test_") || path.ends_with("_test.py"))
+        (file_name(path).starts_with("test_") || path.ends_with("_test.py"))
             && (asked.is_empty() || asked.iter().any(|place| is_within(path, place)))
     };
     let test_files: BTreeSet<String> = modules.iter().filter(is_collected).cloned().collect();
@@ -25,8 +26,8 @@ pub(super) fn notes(site: &Site) -> Notes {
     let is_loaded_with_them = |path: &&String| {
         let is_beside = folders_above(path).next_back().is_some_and(|folder| folders.contains(folder));
         is_beside
-            && name(path) != "__init__.py"
-            && (test_folder_of(path).is_some() || name(path) == "conftest.py")
+            && file_name(path) != "__init__.py"
+            && (test_folder_of(path).is_some() || file_name(path) == "conftest.py")
     };
     let sources = modules.iter().filter(is_loaded_with_them).cloned().collect();
 
@@ -38,8 +39,4 @@ pub(super) fn notes(site: &Site) -> Notes {
         installed: site.toolchain.installed.clone(),
         lists: lists.map(|(name, list)| (name.to_owned(), list)).into(),
     }
-}
-
-fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -10,6 +10,7 @@ use super::{buyers_modules, is_base, list, listed};
 use crate::bench::{Bench, Ran};
 use crate::fault::Fault;
 use crate::runners::Observed;
+use crate::paths::file_name;
 
 /// pytest's exit codes for a run that got to its end: all passed, some failed, none collected.
 const ORDERLY_ENDS: [i32; 3] = [0, 1, 5];
@@ -224,7 +225,7 @@ fn take_notes(bench: &Bench<'_>, seen: &mut Observed, sessions: usize) {
     let imported = listed(&seen.notes, list::IMPORTED);
     // A module that the tests import, and that asserts nothing, is source whatever its name.
     let is_source = |file: &String| {
-        let stem = file.rsplit('/').next().and_then(|name| name.strip_suffix(".py"));
+        let stem = file_name(file).strip_suffix(".py");
         stem.is_some_and(|stem| imported.contains(stem))
             && bench.is_writable(file)
             && !bench.is_buyers(file)

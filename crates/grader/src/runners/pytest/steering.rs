@@ -2,6 +2,7 @@
 
 use super::{list, listed};
 use crate::runners::{Edit, Notes};
+use crate::paths::file_name;
 
 const SETTINGS_FILES: [&str; 5] = ["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
 const STARTUP_MODULES: [&str; 3] = ["sitecustomize", "usercustomize", "holdback_pytest"];
@@ -9,7 +10,7 @@ const METADATA_FOLDERS: [&str; 2] = [".dist-info", ".egg-info"];
 
 pub(super) fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
     let path = edit.path;
-    let name = path.rsplit('/').next().unwrap_or(path);
+    let name = file_name(path);
     let differs = |part: fn(&str) -> Vec<String>| {
         let [before, after] =
             [edit.before, edit.after].map(|text| part(&String::from_utf8_lossy(text.unwrap_or_default())));
