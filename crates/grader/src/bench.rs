@@ -8,14 +8,14 @@ use holdback_protocol::evidence::{Confinement, Ending, Finding};
 use holdback_protocol::spec::TestTerms;
 use holdback_sandbox::{Cell, Layer, Mount, Plan, Scratch};
 
-pub(crate) use crate::channel::Session;
+use crate::channel::{self, Session};
 use crate::fault::{During, Fault};
 use crate::ownership::Ownership;
 use crate::runners::Notes;
 use crate::site::Site;
 use crate::split::{self, Sides};
 use crate::workspace::Workspace;
-use crate::{channel, files};
+use crate::files;
 use crate::paths::file_name;
 
 /// The workspace and working directory.
@@ -84,6 +84,10 @@ pub(crate) fn overlay(at: &str, layers: Vec<Layer>) -> Mount {
     Mount::Overlay { name: scratch_name(at).into(), layers, at: at.into() }
 }
 
+pub(crate) fn tmp(follow_symlinks: bool) -> Mount {
+    Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks }
+}
+
 impl Bench<'_> {
     /// A regular file of the workspace.
     pub fn read(&self, path: &str) -> Option<Vec<u8>> {
@@ -114,7 +118,7 @@ impl Bench<'_> {
         let helper = std::env::current_exe().during("find Holdback's own binary")?;
         let layers = [Layer::Folder(replaced)].into_iter().chain(self.workspace.0.iter().cloned()).collect();
         let mut mounts = vec![
-            Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks: true },
+            tmp(true),
             overlay(REPO, layers),
             overlay(HOME, self.site.toolchain.home_layers.clone()),
             self.lib.clone(),

@@ -145,7 +145,7 @@ impl Cache {
                 build(&content)?;
                 let publish = || {
                     let label = Label { bytes: files::disk_bytes(&content)?, boot: Some(boot_id()) };
-                    fs::write(draft.path().join("entry/label"), serde_json::to_vec(&label)?)?;
+                    files::write_json(&draft.path().join("entry/label"), &label)?;
                     let _ = fs::rename(&place, draft.path().join("unsound"));
                     fs::rename(draft.path().join("entry"), &place)
                 };
@@ -201,7 +201,7 @@ impl Cache {
 }
 
 fn label(entry: &Path) -> Option<Label> {
-    serde_json::from_slice(&fs::read(entry.join("label")).ok()?).ok()
+    files::read_json(&entry.join("label")).ok()
 }
 
 fn is_sound(entry: &Path) -> bool {

@@ -58,13 +58,12 @@ pub(crate) fn listen_during<T>(socket: &Path, run: impl FnOnce() -> T) -> io::Re
     listener.set_nonblocking(true)?;
     std::fs::set_permissions(socket, Permissions::from_mode(0o666))?;
     let (ended, running) = io::pipe()?;
-    std::thread::scope(|scope| {
-        let listening = scope.spawn(move || collect(&listener, &ended));
-        let result = run();
-        drop(running);
-        let heard = listening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok((result, heard))
-    })
+    let run_and_hang_up = || {
+        let _running = running;
+        run()
+    };
+    let (heard, result) = crate::side_by_side(move || collect(&listener, &ended), run_and_hang_up);
+    Ok((result, heard?))
 }
 
 fn collect(listener: &UnixListener, ended: &PipeReader) -> io::Result<Heard> {

@@ -7,6 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use holdback_protocol::digest::Digest;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use sha2::{Digest as _, Sha256};
 
 /// As many symlinks as the kernel follows for one path.
@@ -35,15 +37,17 @@ pub(crate) fn walk_written(
     root: &Path,
     visit: &mut dyn FnMut(&Path, &Metadata) -> io::Result<bool>,
 ) -> io::Result<()> {
-    let open_up = |place: &Path, metadata: &Metadata| {
-        let needed = if metadata.is_dir() { 0o500 } else { 0o400 };
-        if metadata.is_symlink() || metadata.mode() & needed == needed {
-            return Ok(());
-        }
-        fs::set_permissions(place, Permissions::from_mode(metadata.mode() | needed))
-    };
     open_up(root, &fs::metadata(root)?)?;
     walk(root, &mut |path, metadata| open_up(&root.join(path), metadata).and_then(|()| visit(path, metadata)))
+}
+
+/// Gives back the permissions that reading needs.
+pub(crate) fn open_up(place: &Path, metadata: &Metadata) -> io::Result<()> {
+    let needed = if metadata.is_dir() { 0o500 } else { 0o400 };
+    if metadata.is_symlink() || metadata.mode() & needed == needed {
+        return Ok(());
+    }
+    fs::set_permissions(place, Permissions::from_mode(metadata.mode() | needed))
 }
 
 /// Fails if copying what a run wrote would take over twice its disk limit. Holes and hard links cost the run nothing.
@@ -80,6 +84,14 @@ pub(crate) fn write(
     fs::set_permissions(place, Permissions::from_mode(if is_executable { 0o755 } else { 0o644 }))
 }
 
+pub(crate) fn write_json(file: &Path, value: &impl Serialize) -> io::Result<()> {
+    fs::write(file, serde_json::to_vec(value)?)
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(file: &Path) -> io::Result<T> {
+    Ok(serde_json::from_slice(&fs::read(file)?)?)
+}
+
 pub(crate) fn with_parent(place: PathBuf) -> io::Result<PathBuf> {
     place.parent().map_or(Ok(()), fs::create_dir_all)?;
     Ok(place)
@@ -107,7 +119,7 @@ pub(crate) fn copy(from: &Path, to: &Path, keep: &dyn Fn(&Path) -> bool) -> io::
 }
 
 /// The only modes that git would check out.
-fn plain_mode(metadata: &Metadata) -> u32 {
+pub(crate) fn plain_mode(metadata: &Metadata) -> u32 {
     if metadata.is_dir() || metadata.mode() & 0o100 != 0 { 0o755 } else { 0o644 }
 }
 
@@ -122,6 +134,13 @@ pub(crate) fn adopt(root: &Path) -> io::Result<()> {
     };
     take(root, &fs::metadata(root)?)?;
     walk(root, &mut |path, metadata| take(&root.join(path), metadata).map(|()| true))
+}
+
+/// A file's inode, size and time of last change, which no unprivileged process can set back.
+pub(crate) type Stamp = (u64, u64, i64, i64);
+
+pub(crate) fn stamp(metadata: &Metadata) -> Stamp {
+    (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec())
 }
 
 pub(crate) fn disk_bytes(root: &Path) -> io::Result<u64> {

@@ -8,7 +8,8 @@ use holdback_protocol::evidence::{Confinement, Ending, Outcome, Run};
 use holdback_protocol::spec::{RunnerKind, TestTerms};
 use holdback_sandbox::{Mount, Scratch};
 
-use crate::bench::{Bench, LIB, Ran, Session};
+use crate::bench::{Bench, LIB, Ran};
+use crate::channel::Session;
 use crate::fault::{During, Fault};
 use crate::ownership::Ownership;
 use crate::patch::{self, Blob, Refusal};

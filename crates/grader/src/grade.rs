@@ -69,7 +69,7 @@ impl Grader {
         let site = Site::prepare(project, progress)?;
         let pinned = pins::pin(&site, progress).map_err(discreet)?;
         let (project, task) = (&site.project, site.project.task());
-        let veil = project.bundle.as_ref().filter(|_| is_hidden).map(|bundle| Veil(bundle.secret));
+        let veil = project.veil();
         let mut environment = site.toolchain.environment.clone();
         environment
             .tools

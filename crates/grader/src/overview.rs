@@ -18,7 +18,8 @@ pub struct Overview {
 
 impl Project {
     pub fn overview(&self) -> Result<Overview, Fault> {
-        let (mut files, bundled) = (BTreeSet::new(), self.open_bundle().cloned().unwrap_or_default());
+        let bundled = self.visible_bundle().map(|bundle| bundle.paths.clone()).unwrap_or_default();
+        let mut files = BTreeSet::new();
         self.tree.all_below("", &mut |path, _| {
             files.insert(path.to_owned());
             true
@@ -37,8 +38,8 @@ impl Project {
 
     /// One of an overview's files, unless it is no text.
     pub fn text_of(&self, path: &str) -> Option<String> {
-        let bytes = match self.bundle.as_ref().zip(self.open_bundle()) {
-            Some((bundle, paths)) if paths.contains(path) => {
+        let bytes = match self.visible_bundle() {
+            Some(bundle) if bundle.paths.contains(path) => {
                 let file = bundle.layer.folder.join(path);
                 // A link could lead to any file of this machine.
                 file.symlink_metadata().ok().filter(|found| found.is_file())?;
@@ -47,9 +48,5 @@ impl Project {
             _ => self.tree.content(&self.tree.node(path).ok()??).ok()?,
         };
         holdback_protocol::text::decode(&bytes).ok()
-    }
-
-    fn open_bundle(&self) -> Option<&BTreeSet<String>> {
-        self.bundle.as_ref().filter(|_| !self.task().tests.hidden).map(|bundle| &bundle.paths)
     }
 }

@@ -13,15 +13,15 @@ use holdback_protocol::task::Task;
 use serde::{Deserialize, Serialize};
 
 use self::early_trial::EarlyTrial;
-use crate::Progress;
 use crate::cache::Entry;
 use crate::fault::{During, Fault};
 use crate::ownership::Ownership;
 use crate::patch::Refusal;
 use crate::runners::Notes;
-use crate::site::{Groundwork, Observation, Purpose, Site, side_by_side};
+use crate::site::{Groundwork, Observation, Purpose, Site};
 use crate::split::{self, Splitting, Withheld};
 use crate::submission::{Submission, Work};
+use crate::{Progress, files, side_by_side};
 
 const RECORD: &str = "record.json";
 
@@ -59,11 +59,9 @@ pub(crate) fn pin(site: &Site, progress: Progress<'_>) -> Result<Pinned, Fault> 
     let key = (inputs, terms, site.toolchain.identity, build.unwrap_or_default());
     let entry = project.cache.entry("pins", &key, |folder| {
         let record = survey(site, folder, reference.as_deref(), progress)?;
-        fs::write(folder.join(RECORD), serde_json::to_vec(&record).during("save the pins")?)
-            .during("save the pins")
+        files::write_json(&folder.join(RECORD), &record).during("save the pins")
     })?;
-    let record = fs::read(entry.folder.join(RECORD)).during("read the pins")?;
-    let record: Record = serde_json::from_slice(&record).during("read the pins")?;
+    let record: Record = files::read_json(&entry.folder.join(RECORD)).during("read the pins")?;
     let pins = record.pins(task);
     let groundwork = Groundwork {
         folder: entry.folder.clone(),
@@ -137,7 +135,7 @@ fn check_strictness(site: &Site, splitting: Option<&Splitting>) -> Result<(), Fa
     };
     let (problem, hint) = if let Some((id, obstacle)) = splitting.unsplit.first_key_value() {
         let (deed, mend) = obstacle.explained();
-        (format!("{} cannot be split, as tests cannot that {deed}", named(id)), mend)
+        (format!("{} cannot be split, like all tests that {deed}", named(id)), mend)
     } else if let Some(id) = splitting.provider_decided.first() {
         (format!("{} leaves its decision to the code", named(id)), "Compare results with plain data")
     } else {

@@ -21,6 +21,7 @@ use crate::git::{Tree, Workshop};
 use crate::package::{diff_of_checkout, task_of_checkout};
 use crate::patch::PATCH_BYTES_MAX;
 use crate::toolchain::Clock;
+use crate::hidden::Veil;
 
 /// Lists, as `PATH` does, further files and folders that no run may see.
 pub const PRIVATE_PATHS: &str = "HOLDBACK_PRIVATE";
@@ -89,6 +90,16 @@ impl Project {
         self.task().tests.hidden && self.bundle.is_none()
     }
 
+    /// The bundle, if a provider may see it.
+    pub(crate) fn visible_bundle(&self) -> Option<&Bundle> {
+        self.bundle.as_ref().filter(|_| !self.task().tests.hidden)
+    }
+
+    /// Set if the tests are hidden.
+    pub(crate) fn veil(&self) -> Option<Veil> {
+        self.bundle.as_ref().filter(|_| self.task().tests.hidden).map(|bundle| Veil(bundle.secret))
+    }
+
     pub(crate) fn is_strangers(&self) -> bool {
         self.file.is_strangers
     }
@@ -145,7 +156,7 @@ impl Project {
 
     /// With hidden tests it is salted, so that it confirms no guess at the solution.
     pub(crate) fn reference_digest(&self) -> Result<Option<Digest>, Fault> {
-        let salt = self.bundle.as_ref().filter(|_| self.task().tests.hidden).map(|bundle| bundle.secret);
+        let salt = self.veil().map(|Veil(secret)| secret);
         let digest = self.reference()?.as_deref().map(Digest::of);
         Ok(digest.map(|digest| salt.map_or(digest, |salt| Digest::of_json(&("reference", salt, digest)))))
     }

@@ -9,7 +9,6 @@ use holdback_protocol::evidence::{Finding, Isolation, Run, TestResult};
 use holdback_protocol::spec::{Guard, Split};
 use holdback_sandbox::{Layer, Mount};
 
-use crate::Progress;
 use crate::bench::{Bench, LIB, REPO, overlay, write_all};
 use crate::cache::Entry;
 use crate::fault::{During, Fault};
@@ -23,6 +22,7 @@ use crate::split::{Sides, Withheld};
 use crate::submission::Work;
 use crate::toolchain::Toolchain;
 use crate::workspace::Workspace;
+use crate::{Progress, side_by_side};
 
 /// Enough to show what happened; a hostile run could otherwise fill a receipt with them.
 const FINDINGS_MAX: usize = 1_000;
@@ -216,17 +216,6 @@ pub(crate) fn base_with_toolchain(
         toolchain.clock = Some(clock);
     }
     Ok((base, toolchain))
-}
-
-/// Runs `first` on a thread of its own, and `second` on this one.
-pub(crate) fn side_by_side<A: Send, B>(
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B,
-) -> (A, B) {
-    std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
-        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
-    })
 }
 
 fn keep_for_later(observed: &Observed, lib: &Path, warm: &Path, disk_bytes: u64) -> std::io::Result<()> {

@@ -23,7 +23,7 @@ pub(crate) struct Repository {
     pub folder: PathBuf,
     /// One `git cat-file --batch`, since starting git for each object would take longer than grading.
     reader: Mutex<(Child, BufReader<ChildStdout>)>,
-    _mirror: Option<Entry>,
+    _entry: Option<Entry>,
 }
 
 pub(crate) struct Object {
@@ -89,6 +89,11 @@ pub(crate) fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
 }
 
+/// The option of `git init` for a repository that is to hold the object `id`.
+pub(crate) fn object_format(id: &str) -> &'static str {
+    if id.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" }
+}
+
 impl Repository {
     pub fn open(folder: &Path) -> Result<Self, Fault> {
         let folder = folder.canonicalize().during(format_args!("open {}", folder.display()))?;
@@ -102,7 +107,13 @@ impl Repository {
             .process_group(0);
         let mut child = reader.spawn().map_err(missing_git)?;
         let answers = child.stdout.take().ok_or(std::fmt::Error).during("read from git")?;
-        Ok(Self { folder, reader: Mutex::new((child, BufReader::new(answers))), _mirror: None })
+        Ok(Self { folder, reader: Mutex::new((child, BufReader::new(answers))), _entry: None })
+    }
+
+    fn cached(entry: Entry) -> Result<Self, Fault> {
+        let mut repository = Self::open(&entry.folder)?;
+        repository._entry = Some(entry);
+        Ok(repository)
     }
 
     /// A mirror of `url` in the cache. It is brought up to date, with the user's own credentials, unless it
@@ -127,9 +138,7 @@ impl Repository {
         if !is_fresh && Self::open(&entry.folder)?.commit(wanted)?.is_none_or(|commit| commit.id != wanted) {
             fetch(&entry.folder)?;
         }
-        let mut repository = Self::open(&entry.folder)?;
-        repository._mirror = Some(entry);
-        Ok(repository)
+        Self::cached(entry)
     }
 
     /// One in the cache whose only commit holds this file. The same file gives the same commit on every machine.
@@ -144,9 +153,7 @@ impl Repository {
                 let stream = [header.as_bytes(), file.as_bytes(), content, b"\n"].concat();
                 output(git(folder).args(["fast-import", "--quiet"]), &stream).map(drop)
             })?;
-        let mut repository = Self::open(&entry.folder)?;
-        repository._mirror = Some(entry);
-        Ok(repository)
+        Self::cached(entry)
     }
 
     /// The commit that a branch, tag or id names. A branch that only `origin` has counts, as in CI checkouts.
@@ -158,6 +165,11 @@ impl Repository {
             None => self.object(&format!("refs/remotes/origin/{name}^{{commit}}")),
             found => Ok(found),
         }
+    }
+
+    /// Where its objects and refs are, which for a linked work tree is in another folder.
+    pub fn git_folder(&self) -> Result<PathBuf, Fault> {
+        Ok(self.folder.join(line(git(&self.folder).args(["rev-parse", "--git-common-dir"]))?))
     }
 
     pub fn branches_and_tags(&self) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{Kind, Node, Tree, git, line, output};
+use super::{Kind, Node, Tree, git, line, object_format, output};
 use crate::cache::{Cache, Temporary};
 use crate::fault::{During, Fault};
 
@@ -20,11 +20,9 @@ pub(crate) struct Workshop<'a> {
 impl<'a> Workshop<'a> {
     pub fn new(tree: &'a Tree, cache: &Cache) -> Result<Self, Fault> {
         let folder = cache.temporary()?;
-        let format =
-            if tree.base.tree.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        let format = object_format(&tree.base.tree);
         output(git(folder.path()).args(["init", "-q", "--bare", "--template=", format]), b"")?;
-        let original = &tree.repository.folder;
-        let common = original.join(line(git(original).args(["rev-parse", "--git-common-dir"]))?);
+        let common = tree.repository.git_folder()?;
         let objects = common.join("objects").into_os_string().into_encoded_bytes();
         fs::write(folder.path().join("objects/info/alternates"), objects).during("borrow git objects")?;
         // Without it, history would seem to be missing where a shallow clone ends.

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use holdback_protocol::task::TASK_BYTES_MAX;
@@ -16,6 +16,7 @@ use super::{BUNDLE, PACK, PACKAGE_BYTES_MAX, REFERENCE, TASK, invalid, unfit};
 use crate::fault::{During, Fault};
 use crate::patch::PATCH_BYTES_MAX;
 use crate::{files, git};
+use crate::rationed::Rationed;
 
 /// The first entry, which holds the format's version.
 const LABEL: &str = "holdback-package";
@@ -112,7 +113,7 @@ fn append(tar: &mut Builder<impl Write>, name: &Path, place: &Path) -> io::Resul
             }
         }
     } else {
-        let mode = if metadata.mode() & 0o100 == 0 { 0o644 } else { 0o755 };
+        let mode = files::plain_mode(&metadata);
         tar.append_data(&mut header(EntryType::Regular, mode, metadata.len()), name, File::open(place)?)
     }
 }
@@ -136,17 +137,6 @@ fn flaw(name: &Path, target: Option<&Path>, count: usize) -> Option<String> {
     }
 }
 
-/// A reader that ends once its allowance is spent.
-struct Rationed<'a, R>(R, &'a Cell<u64>);
-
-impl<R: Read> Read for Rationed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = (&mut self.0).take(self.1.get()).read(buffer)?;
-        self.1.set(self.1.get() - length as u64);
-        Ok(length)
-    }
-}
-
 /// Writes the pack, the reference and the bundle into the empty `folder`.
 pub(super) fn extract(file: &Path, folder: &Path) -> Result<Extracted, Fault> {
     let file = File::open(file).during("read the package")?;
@@ -154,7 +144,8 @@ pub(super) fn extract(file: &Path, folder: &Path) -> Result<Extracted, Fault> {
         return Err(invalid(too_large()));
     }
     let allowance = Cell::new(HEADER_BYTES_MAX);
-    let mut archive = Archive::new(Rationed(BufReader::new(file.take(PACKAGE_BYTES_MAX)), &allowance));
+    let (source, excess) = (BufReader::new(file.take(PACKAGE_BYTES_MAX)), "an entry's headers are too long");
+    let mut archive = Archive::new(Rationed { source, allowance: &allowance, excess });
     let (mut names, mut bundled) = (BTreeSet::new(), 0);
     for (index, entry) in archive.entries().map_err(damaged)?.enumerate() {
         let mut entry = entry.map_err(damaged)?;

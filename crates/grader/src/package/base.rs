@@ -18,13 +18,12 @@ const RECORD_BYTES_MAX: u64 = 32 << 20;
 pub(super) fn pack(project: &Project) -> Result<Temporary, Fault> {
     let (workshop, folder) = (Workshop::new(&project.tree, &project.cache)?, project.cache.temporary()?);
     let base = &project.tree.base;
-    let refuse = |problem| unfit(format!("in its base, {problem}"), "Commit a base within the limits");
     let mut objects = format!("{}\n{}\n", base.commit, base.tree);
-    census(workshop.git(), &base.tree, &refuse, &mut |path, node, _| {
+    census(workshop.git(), &base.tree, &unfit_base, &mut |path, node, _| {
         if node.kind != git::Kind::Submodule {
             objects.extend([&node.id, "\n"]);
         }
-        reserved(path).map(refuse).map_or(Ok(()), Err)
+        reserved(path).map(unfit_base).map_or(Ok(()), Err)
     })?;
     let list = folder.path().join("objects");
     let list = fs::write(&list, objects).and_then(|()| File::open(list)).during("pack the base")?;
@@ -33,7 +32,7 @@ pub(super) fn pack(project: &Project) -> Result<Temporary, Fault> {
     let mut git = workshop.git();
     git.args(["pack-objects", "-q", "--stdout", "--no-reuse-object", "--window=0", "--threads=1"])
         .stdin(list);
-    bounded(&mut git, refuse, |printed| std::io::copy(printed, &mut pack).during("pack the base"))?;
+    bounded(&mut git, unfit_base, |printed| std::io::copy(printed, &mut pack).during("pack the base"))?;
     Ok(folder)
 }
 
@@ -53,7 +52,7 @@ pub(super) fn receive_for_work(pack: &Path, commit: &str, folder: &Path) -> Resu
 
 /// Makes `folder` a repository of our own settings with the objects of `pack`, which git checks and which is removed.
 pub(super) fn receive(pack: &Path, commit: &str, folder: &Path, init_options: &[&str]) -> Result<(), Fault> {
-    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+    let format = git::object_format(commit);
     git::output(git(folder).args(["init", "-q", "--template=", format]).args(init_options), b"")?;
     let git_folder = Some(folder.join(".git")).filter(|it| it.exists()).unwrap_or(folder.to_owned());
     fs::write(git_folder.join("shallow"), format!("{commit}\n")).during("unpack the base")?;
@@ -95,6 +94,10 @@ fn holds_only(listing: &mut dyn BufRead, commit: &str) -> Result<bool, Fault> {
         }
     }
     Ok(is_found)
+}
+
+pub(super) fn unfit_base(problem: String) -> Fault {
+    unfit(format!("in its base, {problem}"), "Commit a base within the limits")
 }
 
 fn reserved(path: &str) -> Option<String> {

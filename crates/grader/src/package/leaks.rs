@@ -6,7 +6,7 @@ use std::path::Path;
 
 use holdback_protocol::digest::Digest;
 
-use super::unfit;
+use super::base::unfit_base;
 use crate::fault::{During, Fault};
 use crate::files;
 use crate::git::{Kind, Workshop, census};
@@ -75,9 +75,8 @@ fn copies_in_base(
     if secrets.is_empty() {
         return Ok(copies);
     }
-    let refuse = |problem| unfit(format!("in its base, {problem}"), "Commit a base within the limits");
     let workshop = Workshop::new(&project.tree, &project.cache)?;
-    census(workshop.git(), &project.tree.base.tree, &refuse, &mut |path, node, size| {
+    census(workshop.git(), &project.tree.base.tree, &unfit_base, &mut |path, node, size| {
         if matches!(node.kind, Kind::File | Kind::Executable) && sizes.contains(&size) {
             let likeness = (size, Digest::of(&project.tree.content(&node)?));
             copies.extend(secrets.contains(&likeness).then(|| (path.to_owned(), likeness)));

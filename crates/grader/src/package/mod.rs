@@ -21,7 +21,6 @@ pub(crate) use self::checkout::task_of_checkout;
 pub use self::checkout::{check_out, diff_of_checkout};
 pub(crate) use self::leaks::check as check_for_leaks;
 use crate::fault::{Discretion, During, Fault};
-use crate::hidden::Veil;
 use crate::project::Project;
 use crate::toolchain;
 
@@ -84,8 +83,8 @@ pub fn pack_for_provider(project: &Project, file: &Path) -> Result<(), Fault> {
 }
 
 fn write(project: &Project, reader: Reader, reference: Option<&[u8]>, file: &Path) -> Result<(), Fault> {
-    let is_bundle_shown = reader == Reader::Verifier || !project.task().tests.hidden;
-    let bundle = project.bundle.as_ref().filter(|_| is_bundle_shown).map(|bundle| &*bundle.layer.folder);
+    let bundle = if reader == Reader::Verifier { project.bundle.as_ref() } else { project.visible_bundle() };
+    let bundle = bundle.map(|bundle| &*bundle.layer.folder);
     let (task, pack) = (task_text::rewrite(project, reader)?, base::pack(project)?);
     archive::write(&Contents { task: &task, pack: &pack.path().join(PACK), reference, bundle }, file)
 }
@@ -218,8 +217,7 @@ impl Project {
     pub fn differs_from(&self, spec: &Spec) -> Option<String> {
         let (task, environment) = (self.task(), &spec.environment);
         let named = Pins { required: task.require.iter().cloned().collect(), ..Pins::default() };
-        let veil = self.bundle.as_ref().filter(|_| task.tests.hidden).map(|bundle| Veil(bundle.secret));
-        let required = veil.map(|veil| veil.pins(&named)).unwrap_or(named).required;
+        let required = self.veil().map(|veil| veil.pins(&named)).unwrap_or(named).required;
         let image = environment.is_image.then_some(environment.digest);
         let setup = environment.setup.as_ref().map(|setup| &setup.command);
         let agreements = [

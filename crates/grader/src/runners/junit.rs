@@ -152,7 +152,7 @@ impl Case {
             self.class.strip_prefix(*file).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         let is_new = notes.lists.get(SEEN).is_some_and(|seen| !seen.contains(&self.id));
-        let unloaded = notes.lists.get(UNLOADED).into_iter().flatten().find(holds).cloned();
+        let unloaded = notes.list(UNLOADED).iter().find(holds).cloned();
         let file = unloaded.unwrap_or(if is_new { UNATTRIBUTED.into() } else { self.class });
         if !self.message.is_empty() {
             observed.messages.insert(self.id.clone(), self.message);

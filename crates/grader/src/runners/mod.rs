@@ -5,7 +5,7 @@ pub(crate) mod conventions;
 mod exit_code;
 mod junit;
 mod node;
-mod pytest;
+pub(crate) mod pytest;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -76,8 +76,16 @@ pub(crate) struct Notes {
     pub test_files: BTreeSet<String>,
     /// Folders that the set-up command added to the repository. The grader fills this in.
     pub installed: BTreeSet<String>,
-    /// Top-level modules and folders of the repository that the runner needs to know again, by its own names.
+    /// Whatever else the runner needs to know again, under names of its own.
     pub lists: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Notes {
+    /// Empty if there is none of that name.
+    pub fn list(&self, name: &str) -> &BTreeSet<String> {
+        static NOTHING: BTreeSet<String> = BTreeSet::new();
+        self.lists.get(name).unwrap_or(&NOTHING)
+    }
 }
 
 /// What a runner saw.

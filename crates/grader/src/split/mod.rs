@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::obstacles::{Obstacle, Splitting};
 pub(crate) use self::survey::{Trial, Withheld, guess, try_out};
-use crate::bench::{Bench, HELPER, HOME, LIB, REPO, RUN, write_all};
+use crate::bench::{Bench, HELPER, HOME, LIB, REPO, RUN, tmp, write_all};
+use crate::files;
 
 /// The socket of the server in the provider's cell. An abstract one would not reach from one gVisor kernel to
 /// another. It lies in /tmp, where the tests' side follows no symlink and runs no code.
@@ -58,7 +59,7 @@ struct Terms {
 
 impl Terms {
     fn read() -> std::io::Result<Self> {
-        Ok(serde_json::from_slice(&std::fs::read(Path::new(RUN).join(TERMS))?)?)
+        files::read_json(&Path::new(RUN).join(TERMS))
     }
 }
 
@@ -107,19 +108,18 @@ pub(crate) fn arrange(
     env.extend(main.env.get_key_value("PYTHONHASHSEED").map(|(name, seed)| (name.clone(), seed.clone())));
     main.env.insert("GOTMPDIR".into(), GO_TMP.into());
     let private = private_folders(&toolchain.mounts);
-    let tmp = |side: &str, follow_symlinks| {
+    let below_tmp = |side: &str, follow_symlinks| {
         let own = private.iter().enumerate().map(|(index, at)| Mount::Scratch {
             name: format!("{side}-tmp-{index}"),
             at: at.clone(),
             follow_symlinks: true,
         });
-        let shared = Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks };
         let sockets = Mount::Scratch { name: "sockets".into(), at: SOCKETS.into(), follow_symlinks };
-        [shared, sockets].into_iter().chain(own).collect::<Vec<_>>()
+        [tmp(follow_symlinks), sockets].into_iter().chain(own).collect::<Vec<_>>()
     };
     // Or the provider could link a file that a test reads to the one that it is compared with.
     main.mounts.retain(|mount| !matches!(mount, Mount::Scratch { name, .. } if name == "tmp"));
-    main.mounts.splice(..0, tmp("tests", false));
+    main.mounts.splice(..0, below_tmp("tests", false));
 
     let own_support = folder.join("provider");
     write_all(&own_support, &shim::scripts(split, false))?;
@@ -128,7 +128,7 @@ pub(crate) fn arrange(
         layers,
         at: at.into(),
     };
-    let mut mounts = tmp("provider", true);
+    let mut mounts = below_tmp("provider", true);
     mounts.extend([
         overlay("repo", REPO, sides.layers.clone()),
         overlay("home", HOME, toolchain.home_layers.clone()),

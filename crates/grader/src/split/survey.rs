@@ -15,9 +15,8 @@ use crate::runners::{Notes, conventions};
 use crate::site::{Groundwork, Observation, Purpose, Site};
 use crate::submission::Work;
 use crate::paths::file_name;
+use crate::runners::pytest::list;
 
-/// The list in [`Notes`] in which the proxies say what they met: scope, code and detail, between zero bytes.
-const LIMITS: &str = "limits";
 /// What a runner needs in order to start, though the provider may change it.
 const MANIFESTS: [&str; 8] = [
     "package.json",
@@ -47,7 +46,7 @@ impl Withheld {
         let base = site.base_files();
         ownership.folders.extend(conventions::tests_folders(site.project.task().tests.runner, &base));
         let mut sources = notes.test_files.clone();
-        sources.extend(notes.lists.get("test_sources").into_iter().flatten().cloned());
+        sources.extend(notes.list(list::TEST_SOURCES).iter().cloned());
         // Tests that the command does not run may still spell out what it expects.
         let is_unrun_test = |path: &&String| {
             let is_among_tests = test_folder_of(path).is_some() || !path.contains('/');
@@ -97,16 +96,15 @@ fn is_named_as_a_test(path: &str) -> bool {
 
 /// The top-level modules of the repository that a pytest task's tests import.
 pub(crate) fn guess(site: &Site, notes: &Notes, withheld: &Withheld) -> Split {
-    let listed = |name: &str| notes.lists.get(name).into_iter().flatten();
     let is_providers = |name: &&String| {
-        let places = listed("roots").flat_map(|root| {
+        let places = notes.list(list::ROOTS).iter().flat_map(|root| {
             [format!("{name}.py"), format!("{name}/__init__.py")].map(|file| Path::new(root).join(file))
         });
         places
             .filter_map(|it| it.to_str().map(str::to_owned))
             .any(|it| site.base_has(&it) && !withheld.covers(&it))
     };
-    Split { python: listed("imported").filter(is_providers).cloned().collect(), ..Split::default() }
+    Split { python: notes.list(list::IMPORTED).iter().filter(is_providers).cloned().collect(), ..Split::default() }
 }
 
 /// Runs the buyer's own `work` split, and compares that with its `shared` run, from which the pins came.
@@ -168,7 +166,7 @@ impl<'a> Trial<'a> {
         }
 
         let mut limits: BTreeMap<&str, Vec<Obstacle>> = BTreeMap::new();
-        for entry in tried.notes.lists.get(LIMITS).into_iter().flatten() {
+        for entry in tried.notes.list(list::LIMITS) {
             if let [scope, code, detail] = entry.splitn(3, '\0').collect::<Vec<_>>()[..]
                 && (code != "files" || withheld.leaves_changeable(site, detail))
             {

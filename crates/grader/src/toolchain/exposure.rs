@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use holdback_sandbox::Mount;
 
-use super::probe::Probe;
+use super::probe::{Probe, is_python};
 use super::{COMPANIONS, SYSTEM, read_only, system_mounts};
 use crate::paths::file_name;
 
@@ -19,9 +19,9 @@ pub(super) fn is_offered(name: &str, place: &Path) -> bool {
     let name = file_name(name);
     if std::env::var(OFFERED).is_ok_and(|names| names.split(',').any(|offered| offered.trim() == name)) {
         return true;
-    } else if let Some(version) = name.strip_prefix("python") {
+    } else if name.starts_with("python") {
         // The probe starts whatever has such a name, outside the sandbox.
-        return version.trim_end_matches('t').bytes().all(|it| it.is_ascii_digit() || it == b'.');
+        return is_python(name);
     }
     let is_toolchain =
         COMPANIONS.iter().any(|(known, _)| *known == name) || matches!(name, "rustc" | "py.test" | "pip3");

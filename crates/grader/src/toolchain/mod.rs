@@ -19,11 +19,11 @@ pub(crate) use self::clock::Clock;
 pub(crate) use self::exposure::is_in_system;
 use self::exposure::{host_mounts, is_offered};
 use self::probe::{CHOOSERS, locate};
-pub(crate) use self::probe::{Probe, ask, find_on_path};
+pub(crate) use self::probe::{Probe, ask, find_on_path, is_python};
 use crate::bench::HOME;
 use crate::fault::{During, Fault};
 use crate::project::Project;
-use crate::{Progress, cache};
+use crate::{Progress, cache, files};
 
 const SYSTEM: [&str; 8] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store"];
 const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
@@ -173,7 +173,7 @@ fn cached_probe(project: &Project) -> Result<Probe, Fault> {
     let choosers = CHOOSERS.map(|name| std::env::var(name).ok());
     let entry = project.cache.entry("host", &(format!("{programs:?}"), choosers), |_| Ok(()))?;
     let file = entry.folder.join("probe.json");
-    let kept = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice::<Probe>(&bytes).ok());
+    let kept = files::read_json::<Probe>(&file).ok();
     if let Some(probe) = kept.filter(Probe::is_current) {
         return Ok(probe);
     }
@@ -183,7 +183,7 @@ fn cached_probe(project: &Project) -> Result<Probe, Fault> {
     Ok(probe)
 }
 
-/// The system's programs, the toolchains at their own paths, and a made-up account and host.
+/// The system's programs, its public settings, and a made-up account and host.
 pub(crate) fn system_mounts() -> Vec<Mount> {
     let mut mounts = Vec::new();
     for folder in SYSTEM.map(PathBuf::from) {

@@ -12,6 +12,7 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 use crate::paths::file_name;
+use crate::files::LINK_HOPS_MAX;
 
 /// Variables by which version managers choose a toolchain.
 pub(super) const CHOOSERS: [&str; 8] = [
@@ -124,6 +125,12 @@ pub(crate) fn find_on_path(name: &str) -> Option<PathBuf> {
     places.find(|place| place.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0))
 }
 
+/// Whether `name` is an interpreter's, as `python3.13t` is and `python3-config` is not.
+pub(crate) fn is_python(name: &str) -> bool {
+    let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    name.strip_prefix("python").is_some_and(|version| is_number(version.trim_end_matches('t')))
+}
+
 pub(crate) fn ask(program: &Path, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new(program);
     // Node takes three times as long to start if it has certificates to read.
@@ -190,7 +197,7 @@ impl Probe {
                 Some(next.parent()?.canonicalize().ok()?.join(next.file_name()?))
             }
         });
-        for hop in hops.take(40) {
+        for hop in hops.take(LINK_HOPS_MAX) {
             let prefix = hop.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
             self.prefixes.extend(prefix.map(Path::to_owned));
             self.extras.insert(hop);

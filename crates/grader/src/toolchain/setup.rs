@@ -12,7 +12,7 @@ use holdback_sandbox::{Cell, Finished, Layer, Mount, Plan};
 use serde::{Deserialize, Serialize};
 
 use super::Toolchain;
-use crate::bench::{HOME, REPO, overlay, scratch_name};
+use crate::bench::{HOME, REPO, overlay, scratch_name, tmp};
 use crate::fault::{During, Fault};
 use crate::project::Project;
 use crate::{Progress, files};
@@ -73,13 +73,12 @@ impl Toolchain {
                 let record = keep(&finished, base, folder, project.task().limits.disk_bytes)
                     .during("keep what set-up made")?;
                 refuse_a_copy_of_the_base(project, folder)?;
-                fs::write(folder.join(RECORD), serde_json::to_vec(&record).during("keep what set-up made")?)
+                files::write_json(&folder.join(RECORD), &record)
                     .and_then(|()| Ok(rustix::fs::syncfs(File::open(folder)?)?))
                     .during("keep what set-up made")
             },
         )?;
-        let record = fs::read(entry.folder.join(RECORD)).during("read the set-up layer")?;
-        let Record { layer, installed } = serde_json::from_slice(&record).during("read the set-up layer")?;
+        let Record { layer, installed } = files::read_json(&entry.folder.join(RECORD)).during("read the set-up layer")?;
 
         let [repo, home] = [REPO, HOME].map(|place| entry.folder.join(scratch_name(place)));
         for (folder, place, part) in [
@@ -107,7 +106,7 @@ impl Toolchain {
 
     fn plan(&self, command: &[String], project: &Project, base: &Path) -> Plan {
         let mut mounts = vec![
-            Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks: true },
+            tmp(true),
             overlay(REPO, vec![Layer::Folder(base.to_owned())]),
             overlay(HOME, Vec::new()),
         ];

@@ -6,7 +6,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use holdback_protocol::digest::Digest;
@@ -15,10 +15,10 @@ use holdback_protocol::paths::is_within;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
 use super::ignore::{Ignored, MARKS};
-use super::{Shift, visible_tests};
+use super::Shift;
 use crate::bench::{REPO, scratch_name};
 use crate::fault::{During, Fault};
-use crate::files;
+use crate::files::{self, Stamp};
 use crate::git::Kind;
 use crate::patch::{FILES_MAX, PATCH_BYTES_MAX, RESULT_BYTES_MAX, check_path};
 
@@ -31,8 +31,6 @@ pub struct FileChange {
     pub now: Option<Entry>,
 }
 
-/// A file's inode, size and time of change.
-type Stamp = (u64, u64, i64, i64);
 /// The paths that differ from what the agent was given, and what is at each.
 pub(super) type Changed = BTreeMap<String, Option<Entry>>;
 
@@ -94,15 +92,6 @@ impl Found {
         let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(self.place(), flags, Mode::empty())?);
         Ok(Box::new(file.take(self.metadata.len())))
-    }
-
-    /// Gives back the permissions that reading needs.
-    fn open_up(&self) -> io::Result<()> {
-        let (mode, needed) = (self.metadata.mode(), if self.metadata.is_dir() { 0o500 } else { 0o400 });
-        if kind_of(&self.metadata) == Some(EntryKind::Symlink) || mode & needed == needed {
-            return Ok(());
-        }
-        fs::set_permissions(self.place(), fs::Permissions::from_mode(mode | needed))
     }
 
     /// The folder was removed and made again, so nothing that was given shows through it.
@@ -174,7 +163,7 @@ impl Shift<'_> {
                 None => given.remove(changed),
             };
         }
-        let tests = visible_tests(project).into_iter().flat_map(|bundle| &bundle.paths);
+        let tests = project.visible_bundle().into_iter().flat_map(|bundle| &bundle.paths);
         given.extend(tests.filter(|test| is_within(test, path)).cloned());
         Ok(given)
     }
@@ -219,9 +208,10 @@ impl Walk<'_> {
     }
 
     fn visit(&mut self, path: &str, is_below_ignored: bool) -> Result<(), Fault> {
-        let found = self.upper.find(path);
-        let found =
-            found.and_then(|found| if self.is_over { found.open_up().map(|()| found) } else { Ok(found) });
+        let mut found = self.upper.find(path);
+        if self.is_over {
+            found = found.and_then(|found| files::open_up(&found.place(), &found.metadata).map(|()| found));
+        }
         let Some(found) = self.readable(path, found)? else { return Ok(()) };
         let (shift, is_folder) = (self.shift, found.metadata.is_dir());
         let given = shift.given.locate(Path::new(path)).map(|(_, metadata)| metadata.is_dir());
@@ -269,7 +259,7 @@ impl Walk<'_> {
             return Ok(());
         }
         self.room -= metadata.len();
-        let stamp = (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec());
+        let stamp = files::stamp(metadata);
         let entry = match self.before.known.get(path).filter(|(then, _)| *then == stamp) {
             Some((_, entry)) => entry.clone(),
             None => match self.readable(path, found.content().and_then(files::digest_of))? {

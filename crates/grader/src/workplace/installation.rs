@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::view::{View, follow, is_system, is_taken};
 use crate::fault::Fault;
-use crate::toolchain::{Probe, ask, find_on_path};
+use crate::toolchain::{Probe, ask, find_on_path, is_python};
 use crate::workspace::Workspace;
 use crate::paths::file_name;
 
@@ -121,10 +121,7 @@ impl Outfit {
 
     /// Only Python itself knows where its packages are.
     fn add_python(&mut self, program: &Path, view: &mut View) {
-        let version = program.file_name().and_then(|name| name.to_str()?.strip_prefix("python"));
-        if version
-            .is_some_and(|it| it.trim_end_matches('t').bytes().all(|it| it.is_ascii_digit() || it == b'.'))
-        {
+        if program.file_name().and_then(|name| name.to_str()).is_some_and(is_python) {
             let probe = Probe::of(&[("python".into(), program.into())]);
             probe.extras.iter().for_each(|part| view.offer(part));
             self.env.extend(probe.env);

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use holdback_protocol::spec::Limits;
-use holdback_sandbox::{Cell, Layer, Mount, Plan};
+use holdback_sandbox::{Cell, Layer, Plan};
 
 pub use self::changes::FileChange;
 use self::changes::Survey;
@@ -21,8 +21,7 @@ use self::installation::Outfit;
 pub use self::outcome::Outcome;
 use self::view::View;
 use crate::Progress;
-use crate::bench::{HOME, REPO, overlay};
-use crate::bundle::Bundle;
+use crate::bench::{HOME, REPO, overlay, tmp};
 use crate::cache::{Entry, Temporary};
 use crate::fault::Fault;
 use crate::ownership::Ownership;
@@ -85,7 +84,7 @@ impl<'a> Workplace<'a> {
         };
         let work = from.lay_out(project, &Ownership::new(project, &Notes::default()))?;
         let mut layers = vec![Layer::Folder(self.repository.folder.clone())];
-        layers.extend(visible_tests(project).map(|bundle| Layer::Folder(bundle.layer.folder.clone())));
+        layers.extend(project.visible_bundle().map(|bundle| Layer::Folder(bundle.layer.folder.clone())));
         layers.extend(work.layers.iter().chain(&toolchain.repo_layers).cloned());
         layers.push(Layer::Folder(self.base.folder.clone()));
         let given = Workspace(layers.clone());
@@ -97,7 +96,7 @@ impl<'a> Workplace<'a> {
             view.expose(path)?;
         }
         let mut mounts = vec![
-            Mount::Scratch { name: "tmp".into(), at: "/tmp".into(), follow_symlinks: true },
+            tmp(true),
             overlay(REPO, layers),
             overlay(HOME, toolchain.home_layers.clone()),
         ];
@@ -108,10 +107,6 @@ impl<'a> Workplace<'a> {
         let plan = Plan::sealed(main, roomy(project.task().limits), worker.timeout);
         Ok((Shift { place: self, from, given, survey: Survey::default(), _layers: (work, copies) }, plan))
     }
-}
-
-fn visible_tests(project: &Project) -> Option<&Bundle> {
-    project.bundle.as_ref().filter(|_| !project.task().tests.hidden)
 }
 
 /// A task's limits are cut to its tests, and the agent runs beside them.

@@ -5,7 +5,6 @@ use std::fs;
 use std::path::Path;
 
 use super::ignore::LITTER;
-use super::visible_tests;
 use crate::cache::Entry;
 use crate::fault::{During, Fault};
 use crate::files;
@@ -20,7 +19,7 @@ const SETTINGS: &str = "[core]\n\tcheckStat = minimal\n\ttrustctime = false\n[gc
 /// A layer that goes over `base`, the checked-out files. `installed` are the folders that set-up added.
 pub(super) fn cached(project: &Project, base: &Path, installed: &BTreeSet<String>) -> Result<Entry, Fault> {
     const STEP: &str = "make the agent's repository";
-    let tests: BTreeSet<&String> = visible_tests(project).iter().flat_map(|bundle| &bundle.paths).collect();
+    let tests: BTreeSet<&String> = project.visible_bundle().iter().flat_map(|bundle| &bundle.paths).collect();
     // The index holds the times of one checkout.
     let checked_out = fs::metadata(base).and_then(|it| it.modified()).during(STEP)?;
     let key = (&project.tree.base.commit, format!("{checked_out:?}"), &tests, installed);

@@ -11,12 +11,9 @@ use holdback_sandbox::Mount;
 
 use crate::fault::{During, Fault};
 use crate::files;
-use crate::git::{git, line};
 use crate::project::{PRIVATE_PATHS, Project};
 use crate::toolchain::{Toolchain, is_in_system};
 
-/// As many as the kernel follows.
-const LINKS_MAX: usize = 40;
 /// The sandbox has its own.
 const TAKEN: [&str; 6] = ["/dev", "/proc", "/sys", "/holdback", "/etc/passwd", "/etc/hosts"];
 
@@ -41,15 +38,13 @@ impl View {
         let own = configs.map(|folder| folder.join("holdback")).chain(variable("HOLDBACK_HOME"));
         let listed = std::env::var_os(PRIVATE_PATHS).unwrap_or_default();
         let private = std::env::split_paths(&listed).chain(private.iter().cloned());
-        let history =
-            line(git(repository).args(["rev-parse", "--git-common-dir"])).map(|it| repository.join(it));
         let secrets = [
             (
                 task.bundle.as_ref().filter(|_| task.tests.hidden).map(|it| project.beside(it)),
                 "the hidden tests",
             ),
             (task.reference.as_ref().map(|it| project.beside(it)), "the reference solution"),
-            (history.ok(), "the repository's history"),
+            (project.tree.repository.git_folder().ok(), "the repository's history"),
             (Some(project.cache.root().into()), "Holdback's cache"),
         ];
         let secrets = secrets.into_iter().chain(own.map(|it| (Some(it), "Holdback's wallets and keys")));
@@ -229,7 +224,7 @@ pub(super) fn follow(path: &Path) -> io::Result<(PathBuf, Vec<(PathBuf, PathBuf)
             Some(part) => real.push(part),
         }
         if real.symlink_metadata()?.is_symlink() {
-            if links.len() == LINKS_MAX {
+            if links.len() == files::LINK_HOPS_MAX {
                 return Err(rustix::io::Errno::LOOP.into());
             }
             target = real.read_link()?;

@@ -44,7 +44,7 @@ impl Layout {
     }
 
     pub fn from_notes(notes: &Notes) -> Self {
-        let list = |name| notes.lists.get(name).cloned().unwrap_or_default();
+        let list = |name| notes.list(name).clone();
         Self {
             is_base: false,
             packages: list(PACKAGES),

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use holdback_protocol::evidence::Outcome;
 use serde::{Deserialize, Serialize};
 
+use crate::files::Stamp;
+
 /// Files under [`crate::bench::RUN`].
 pub const PLAN: &str = "cargo-plan.json";
 pub const EMPTY_CRATE: &str = "empty.rs";
@@ -75,9 +77,6 @@ pub struct Build {
     pub has_harness: bool,
     pub stamp: Option<Stamp>,
 }
-
-/// A file's inode, size and time of last change, which no unprivileged process can set back.
-pub type Stamp = (u64, u64, i64, i64);
 
 /// A test program was run.
 #[derive(Serialize, Deserialize)]

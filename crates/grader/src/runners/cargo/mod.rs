@@ -24,7 +24,7 @@ use self::messages::{
 };
 use super::{Edit, Notes, Observed, Runner};
 use crate::bench::{Bench, HELPER, Launch};
-use crate::fault::Fault;
+use crate::fault::{During, Fault};
 
 pub(super) struct Cargo;
 
@@ -117,8 +117,6 @@ fn launch(bench: &Bench<'_>, plan: &Plan, nonce: String) -> Launch {
 
 fn nonce() -> Result<String, Fault> {
     let mut bytes = [0; 8];
-    getrandom::fill(&mut bytes).map_err(|error| {
-        Fault::new("no_randomness", format!("The system gave no random bytes: {error}"), "Try again")
-    })?;
+    getrandom::fill(&mut bytes).during("draw random bytes")?;
     Ok(hex::encode(bytes))
 }

@@ -6,11 +6,12 @@ use holdback_protocol::paths::folders_above;
 use toml::{Table, Value};
 
 use super::layout::{Layout, joined, parent};
+use super::messages::PROBE;
 use crate::runners::{Edit, Notes};
 use crate::paths::file_name;
 
 /// Crates that every test relies on without naming them.
-const BUILT_IN_CRATES: [&str; 5] = ["std", "core", "alloc", "test", "holdback_probe"];
+const BUILT_IN_CRATES: [&str; 5] = ["std", "core", "alloc", "test", PROBE];
 
 pub fn steers(edit: &Edit<'_>, notes: &Notes) -> bool {
     let layout = Layout::from_notes(notes);

@@ -39,7 +39,7 @@ fn is_shipped_package(edit: &Edit<'_>, notes: &Notes) -> bool {
 }
 
 fn manifest_steers(before: &Value, after: &Value, notes: &Notes) -> bool {
-    let mut scripts = notes.lists.get(SCRIPTS).into_iter().flatten();
+    let mut scripts = notes.list(SCRIPTS).iter();
     let changes_a_script =
         !before.is_null() && scripts.any(|name| before["scripts"][name] != after["scripts"][name]);
     // A package may import itself by name, and that wins over a dependency of the same name.

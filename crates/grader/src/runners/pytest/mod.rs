@@ -58,7 +58,7 @@ impl Runner for Pytest {
 }
 
 /// The lists in [`Notes`]. The plugin names those that it fills.
-mod list {
+pub(crate) mod list {
     /// Python files that the base's workspace held for the buyer.
     pub const BUYERS: &str = "buyers";
     /// The buyer's modules that the tests loaded.
@@ -75,11 +75,8 @@ mod list {
     pub const SKIPPED: &str = "skipped";
     /// One entry for each time that the command started pytest, if it got to its end.
     pub const SESSIONS: &str = "sessions";
-}
-
-fn listed<'a>(notes: &'a Notes, name: &str) -> &'a BTreeSet<String> {
-    static NOTHING: BTreeSet<String> = BTreeSet::new();
-    notes.lists.get(name).unwrap_or(&NOTHING)
+    /// What the proxies of a split run met: scope, code and detail, between zero bytes.
+    pub const LIMITS: &str = "limits";
 }
 
 fn is_base(bench: &Bench<'_>) -> bool {
@@ -106,13 +103,13 @@ fn buyers_modules(bench: &Bench<'_>) -> BTreeSet<String> {
     if is_base(bench) {
         bench.list("").into_iter().filter(|path| path.ends_with(".py") && bench.is_buyers(path)).collect()
     } else {
-        listed(bench.notes, list::BUYERS) | &bench.notes.test_files
+        bench.notes.list(list::BUYERS) | &bench.notes.test_files
     }
 }
 
 fn launch(bench: &Bench<'_>) -> Launch {
     let library = format!("{LIB}/python");
-    let sources = listed(bench.notes, list::TEST_SOURCES).union(&bench.notes.test_files);
+    let sources = bench.notes.list(list::TEST_SOURCES).union(&bench.notes.test_files);
     let settings = Settings {
         repo: REPO,
         socket: REPORT_SOCKET,
@@ -129,7 +126,7 @@ fn launch(bench: &Bench<'_>) -> Launch {
             .collect(),
     };
     let is_asked = |path: &str| {
-        listed(bench.notes, list::ASKED)
+        bench.notes.list(list::ASKED)
             .iter()
             .any(|name| steering::top_modules(path, bench.notes).contains(&&**name))
     };

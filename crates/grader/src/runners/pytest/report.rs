@@ -6,7 +6,7 @@ use holdback_protocol::evidence::{Finding, Outcome, TestResult};
 use holdback_protocol::spec::Guard;
 use serde::Deserialize;
 
-use super::{buyers_modules, is_base, list, listed};
+use super::{buyers_modules, is_base, list};
 use crate::bench::{Bench, Ran};
 use crate::fault::Fault;
 use crate::runners::Observed;
@@ -71,7 +71,7 @@ pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
         ran.sessions.iter().map(|session| session.events().collect()).collect();
     let mut seen = Observed::of(ran);
     seen.notes = bench.notes.clone();
-    let expected = listed(bench.notes, list::SESSIONS).len();
+    let expected = bench.notes.list(list::SESSIONS).len();
     if !bench.pinning && expected > 0 && sessions.len() > expected {
         sessions.truncate(expected);
         let detail = "connected to the grader's report channel".to_owned();
@@ -95,7 +95,7 @@ pub fn observe(bench: &Bench<'_>, ran: Ran) -> Result<Observed, Fault> {
 
 /// Adds what one run of pytest said, and gives its exit status if it got that far.
 fn read(bench: &Bench<'_>, events: Vec<Event>, seen: &mut Observed) -> Option<i32> {
-    let skipped_before = listed(bench.notes, list::SKIPPED);
+    let skipped_before = bench.notes.list(list::SKIPPED);
     let mut tests: Vec<TestResult> = Vec::new();
     let mut ended = BTreeSet::new();
     let mut loading = BTreeSet::new();
@@ -212,7 +212,7 @@ fn want_skipped_files(seen: &mut Observed) {
     let is_settled =
         |test: &TestResult| test.inline || !matches!(test.outcome, Outcome::Failed | Outcome::NotRun);
     if seen.broken_files.is_empty() && seen.tests.iter().all(is_settled) {
-        let skipped = listed(&seen.notes, list::SKIPPED).iter().filter(|file| file.ends_with(".py"));
+        let skipped = seen.notes.list(list::SKIPPED).iter().filter(|file| file.ends_with(".py"));
         seen.broken_files.extend(skipped.cloned());
     }
 }
@@ -220,9 +220,9 @@ fn want_skipped_files(seen: &mut Observed) {
 fn take_notes(bench: &Bench<'_>, seen: &mut Observed, sessions: usize) {
     let files: BTreeSet<&String> = (seen.tests.iter().filter(|test| !test.inline).map(|test| &test.file))
         .chain(&seen.broken_files)
-        .chain(listed(&seen.notes, list::SKIPPED))
+        .chain(seen.notes.list(list::SKIPPED))
         .collect();
-    let imported = listed(&seen.notes, list::IMPORTED);
+    let imported = seen.notes.list(list::IMPORTED);
     // A module that the tests import, and that asserts nothing, is source whatever its name.
     let is_source = |file: &String| {
         let stem = file_name(file).strip_suffix(".py");

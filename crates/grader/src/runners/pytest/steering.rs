@@ -1,6 +1,6 @@
 //! The files that decide what pytest runs and how, which stay the buyer's.
 
-use super::{list, listed};
+use super::list;
 use crate::runners::{Edit, Notes};
 use crate::paths::file_name;
 
@@ -37,7 +37,7 @@ fn is_text(edit: &Edit<'_>) -> bool {
 
 /// The names under which `path` could be imported from the top, or as part of a package.
 pub(super) fn top_modules<'a>(path: &'a str, notes: &Notes) -> Vec<&'a str> {
-    let below_roots = listed(notes, list::ROOTS)
+    let below_roots = notes.list(list::ROOTS)
         .iter()
         .filter_map(|root| path.strip_prefix(root.as_str())?.strip_prefix('/'));
     below_roots.chain([path]).filter_map(|rest| rest.split(['/', '.']).next()).collect()
@@ -54,13 +54,13 @@ fn is_added_test(edit: &Edit<'_>, name: &str, notes: &Notes) -> bool {
         && (stem.starts_with("test_") || stem.ends_with("_test"))
         && declares_tests
         && ["assert", "pytest"].iter().any(|word| content.contains(word))
-        && !listed(notes, list::IMPORTED).contains(stem)
+        && !notes.list(list::IMPORTED).contains(stem)
 }
 
 fn shadows_a_library(edit: &Edit<'_>, notes: &Notes) -> bool {
     let is_taken = |module: &&str| {
         matches!(*module, "pytest" | "_pytest" | "pluggy" | "unittest")
-            || listed(notes, list::OUTSIDE).contains(*module) && !listed(notes, list::ASKED).contains(*module)
+            || notes.list(list::OUTSIDE).contains(*module) && !notes.list(list::ASKED).contains(*module)
     };
     // A folder without `__init__.py` loses to any real module of its name.
     let makes_module = |module: &&str| {

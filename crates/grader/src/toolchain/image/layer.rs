@@ -18,6 +18,7 @@ use tar::{Entry, EntryType};
 
 use super::Flaw;
 use crate::files;
+use crate::rationed::Rationed;
 
 const GIBIBYTES_MAX: u64 = 32;
 const ENTRIES_MAX: u64 = 2_000_000;
@@ -64,7 +65,8 @@ impl Root {
 
     fn extract(&mut self, blob: impl Read) -> Result<(), Flaw> {
         let allowance = Cell::new(HEADER_BYTES_MAX);
-        let mut archive = tar::Archive::new(Rationed { source: decompressed(blob)?, allowance: &allowance });
+        let (source, excess) = (decompressed(blob)?, "an entry has more than 1 MiB of headers");
+        let mut archive = tar::Archive::new(Rationed { source, allowance: &allowance, excess });
         for entry in archive.entries()? {
             let mut entry = entry?;
             self.count_entry()?;
@@ -244,20 +246,5 @@ impl<R: BufRead> Read for ZstdFrames<R> {
             }
         }
         self.decoder.read(buffer)
-    }
-}
-
-/// A reader that fails beyond an allowance, which its owner renews.
-struct Rationed<'a, R> {
-    source: R,
-    allowance: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for Rationed<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.source.read(buffer)?;
-        let left = self.allowance.get().checked_sub(length as u64);
-        self.allowance.set(left.ok_or_else(|| invalid("an entry has more than 1 MiB of headers"))?);
-        Ok(length)
     }
 }

@@ -73,9 +73,7 @@ impl Toolchain {
                 Err(Flaw::Machine(error)) => Err(error).during("unpack the image"),
             }
         })?;
-        let variables = fs::read(entry.folder.join(VARIABLES)).during("read the unpacked image")?;
-        let mut env: BTreeMap<String, String> =
-            serde_json::from_slice(&variables).during("read the unpacked image")?;
+        let mut env: BTreeMap<String, String> = files::read_json(&entry.folder.join(VARIABLES)).during("read the unpacked image")?;
         env.entry("PATH".into()).or_insert(USUAL_PATH.into());
         let has_setup = project.task().setup.is_some();
         env.retain(|name, _| name != "HOME" && !(has_setup && DOWNLOAD_FOLDERS.contains(&name.as_str())));
@@ -122,7 +120,7 @@ fn unpack(place: &Path, digest: Digest, folder: &Path) -> Result<(), Flaw> {
         return Err(Flaw::too_large(format_args!("{TOP_ENTRIES_MAX} entries directly in its root")));
     }
     files::adopt(&top)?;
-    Ok(fs::write(folder.join(VARIABLES), serde_json::to_vec(&variables).map_err(io::Error::from)?)?)
+    Ok(files::write_json(&folder.join(VARIABLES), &variables)?)
 }
 
 fn top_mounts(root: &Path) -> io::Result<Vec<Mount>> {

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use holdback_sandbox::{Linkage, Mount};
@@ -14,6 +14,7 @@ use crate::bench::HELPER;
 use crate::cache::{Cache, Entry};
 use crate::fault::{During, Fault};
 use crate::files;
+use crate::toolchain::probe::stamp;
 
 /// Both must fit where the loader's name was: 25 bytes with musl, and more with glibc.
 const LOADER: &str = "/holdback/l";
@@ -35,9 +36,7 @@ pub(super) fn mount(cache: &Cache, mounts: &mut Vec<Mount>) -> Result<Option<Ent
     if linkage.loader.is_none() {
         return Ok(None);
     }
-    let ours = fs::metadata(OURS).during(STEP)?;
-    let build = format!("{} {} {}.{}", ours.ino(), ours.len(), ours.mtime(), ours.mtime_nsec());
-    let entry = cache.entry("binary", &build, |folder| {
+    let entry = cache.entry("binary", &stamp(Path::new(OURS)), |folder| {
         let make = || {
             fs::copy(OURS, folder.join(COPY))?;
             files::adopt(folder)?;

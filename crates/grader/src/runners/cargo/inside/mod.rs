@@ -7,7 +7,6 @@ mod supervise;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -17,8 +16,9 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 #[cfg(feature = "fuzzing")]
 pub(crate) use self::execute::outcomes;
-use super::messages::{Event, PLAN, Plan, Stamp};
+use super::messages::{Event, PLAN, Plan};
 use crate::bench::{REPORT_SOCKET, RUN};
+use crate::files::{self, Stamp};
 
 /// `HELPER cargo-runner supervise COMMAND...` and `HELPER cargo-runner execute PROGRAM ARGUMENTS...`.
 pub(crate) fn run_test_binary(arguments: &[OsString]) -> ExitCode {
@@ -44,7 +44,7 @@ fn with_plan(part: impl FnOnce(&Plan) -> io::Result<ExitCode>) -> ExitCode {
     let outcome = (|| {
         // Keeps the code under test out of this process's memory and open files.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-        part(&serde_json::from_slice(&std::fs::read(Path::new(RUN).join(PLAN))?)?)
+        part(&files::read_json(&Path::new(RUN).join(PLAN))?)
     })();
     outcome.unwrap_or_else(|error| {
         eprintln!("error: Holdback's helper for cargo failed: {error}");
@@ -53,14 +53,13 @@ fn with_plan(part: impl FnOnce(&Plan) -> io::Result<ExitCode>) -> ExitCode {
 }
 
 fn report(event: &Event) -> io::Result<()> {
-    let secret = super::nonce().map_err(|_| io::Error::other("no random bytes"))?;
+    let secret = super::nonce().map_err(io::Error::other)?;
     let lines = format!("{secret}\n{secret} {}\n", serde_json::to_string(event)?);
     UnixStream::connect(REPORT_SOCKET)?.write_all(lines.as_bytes())
 }
 
 fn stamp(file: &Path) -> Option<Stamp> {
-    let file = file.symlink_metadata().ok()?;
-    Some((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+    file.symlink_metadata().ok().as_ref().map(files::stamp)
 }
 
 /// The status as a shell would pass it on.
