@@ -77,32 +77,7 @@ impl Grader {
                 "Add a test that fails until the work is done, in `tests.bundle` or committed to the base",
             ));
         }
-        if !pins.uncollected.is_empty() && self.project().task().require.is_empty() {
-            fitness.warnings.push(problem(
-                "uncollected",
-                format!("The base cannot load {}, so their tests are not pinned by name", listed(&pins.uncollected, "test file")),
-                "Name a `reference` solution, which also shows that they can pass, or list their ids under `require`",
-            ));
-        }
-        if !pins.from_reference && (!base.complete || base.ending.was_cut_short()) {
-            fitness.warnings.push(problem(
-                "unfinished",
-                "The base's run did not get through its tests, so the pins may lack some or demand one that skips",
-                "Name a `reference` solution to pin them",
-            ));
-        }
-        if self
-            .project()
-            .task()
-            .pay
-            .is_some_and(|pay| pay.deadline_seconds < self.spec().tests.timeout_seconds)
-        {
-            fitness.warnings.push(problem(
-                "short_deadline",
-                "The deadline is shorter than one run of the tests may take",
-                "Lengthen `pay.deadline`, so that a provider can check its work",
-            ));
-        }
+        fitness.warnings = self.warnings_about_terms();
         let mut unsteady = BTreeSet::new();
         for round in 1..=repeats {
             progress(&format!("Running the base again, to see that runs agree ({round} of {repeats})"));
@@ -120,6 +95,37 @@ impl Grader {
         fitness.problems.extend(self.try_reference(repeats, progress)?);
         self.judge_splitting(&mut fitness, progress)?;
         Ok(fitness)
+    }
+
+    fn warnings_about_terms(&self) -> Vec<Problem> {
+        let (pins, base, mut warnings) = (&self.pinned.pins, &self.pinned.base, Vec::new());
+        if !pins.uncollected.is_empty() && self.project().task().require.is_empty() {
+            warnings.push(problem(
+                "uncollected",
+                format!("The base cannot load {}, so their tests are not pinned by name", listed(&pins.uncollected, "test file")),
+                "Name a `reference` solution, which also shows that they can pass, or list their ids under `require`",
+            ));
+        }
+        if !pins.from_reference && (!base.complete || base.ending.was_cut_short()) {
+            warnings.push(problem(
+                "unfinished",
+                "The base's run did not get through its tests, so the pins may lack some or demand one that skips",
+                "Name a `reference` solution to pin them",
+            ));
+        }
+        if self
+            .project()
+            .task()
+            .pay
+            .is_some_and(|pay| pay.deadline_seconds < self.spec().tests.timeout_seconds)
+        {
+            warnings.push(problem(
+                "short_deadline",
+                "The deadline is shorter than one run of the tests may take",
+                "Lengthen `pay.deadline`, so that a provider can check its work",
+            ));
+        }
+        warnings
     }
 
     /// Which tests are split. For a pytest task that is not, which could be: nothing if none.

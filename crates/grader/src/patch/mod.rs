@@ -20,7 +20,7 @@ pub(crate) use self::names::check as check_path;
 use crate::fault::Fault;
 use crate::git::{Kind, Tree};
 
-pub const PATCH_BYTES_MAX: usize = 32 << 20;
+pub(crate) const PATCH_BYTES_MAX: usize = 32 << 20;
 pub(crate) const FILES_MAX: usize = 20_000;
 /// All changed files together, however small the patch that makes them.
 pub(crate) const RESULT_BYTES_MAX: usize = 256 << 20;

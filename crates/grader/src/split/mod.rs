@@ -2,10 +2,12 @@
 
 pub(crate) mod frames;
 mod handover;
+mod mentions;
 mod obstacles;
 mod server;
 mod shim;
 mod survey;
+mod withheld;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -17,7 +19,8 @@ use holdback_sandbox::{Cell, Layer, Mount};
 use serde::{Deserialize, Serialize};
 
 pub use self::obstacles::{Obstacle, Splitting};
-pub(crate) use self::survey::{Trial, Withheld, guess, try_out};
+pub(crate) use self::survey::{Trial, guess, try_out};
+pub(crate) use self::withheld::Withheld;
 use crate::bench::{Bench, HELPER, HOME, LIB, REPO, RUN, tmp, write_all};
 use crate::files;
 

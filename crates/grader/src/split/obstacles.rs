@@ -41,7 +41,7 @@ impl Obstacle {
     }
 
     /// What the tests do, and the mend.
-    pub fn explained(&self) -> (&'static str, &'static str) {
+    pub(crate) fn explained(&self) -> (&'static str, &'static str) {
         match &*self.code {
             "files" => (
                 "use a file that the provider may change",

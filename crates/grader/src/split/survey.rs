@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use holdback_protocol::evidence::{Outcome, Run, TestResult};
-use holdback_protocol::paths::{folders_above, is_within};
+use holdback_protocol::paths::folders_above;
 use holdback_protocol::spec::{Pins, RunnerKind, Split};
-use serde::{Deserialize, Serialize};
 
-use super::{Obstacle, Splitting};
+use super::mentions::Mentions;
+use super::{Obstacle, Splitting, Withheld};
 use crate::fault::Fault;
-use crate::ownership::{Ownership, test_folder_of};
-use crate::runners::{Notes, conventions};
+use crate::runners::Notes;
+use crate::runners::pytest::list;
 use crate::site::{Groundwork, Observation, Purpose, Site};
 use crate::submission::Work;
-use crate::paths::file_name;
-use crate::runners::pytest::list;
 
 /// What a runner needs in order to start, though the provider may change it.
 const MANIFESTS: [&str; 8] = [
@@ -28,71 +26,6 @@ const MANIFESTS: [&str; 8] = [
     "pom.xml",
     "Makefile",
 ];
-
-/// What the provider's side must not hold.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Withheld {
-    /// The buyer's files and folders, the bundle's among them.
-    pub buyers: BTreeSet<String>,
-    /// Those of them that the base has.
-    pub in_base: BTreeSet<String>,
-    /// Test source, which never goes along with a folder.
-    pub sources: BTreeSet<String>,
-}
-
-impl Withheld {
-    pub fn of(site: &Site, notes: &Notes) -> Self {
-        let mut ownership = Ownership::new(&site.project, notes);
-        let base = site.base_files();
-        ownership.folders.extend(conventions::tests_folders(site.project.task().tests.runner, &base));
-        let mut sources = notes.test_files.clone();
-        sources.extend(notes.list(list::TEST_SOURCES).iter().cloned());
-        // Tests that the command does not run may still spell out what it expects.
-        let is_unrun_test = |path: &&String| {
-            let is_among_tests = test_folder_of(path).is_some() || !path.contains('/');
-            is_surely_a_test(path) || (is_named_as_a_test(path) && is_among_tests)
-        };
-        sources.extend(base.iter().filter(is_unrun_test).cloned());
-        sources.extend(ownership.files.iter().filter(|path| is_named_as_a_test(path)).cloned());
-        let named = base.iter().filter(|path| ownership.is_buyers(path) || path.ends_with(".pyc"));
-        let mut buyers: BTreeSet<String> =
-            ownership.files.iter().chain(named).chain(&sources).cloned().collect();
-        buyers.retain(|path| !folders_above(path).any(|folder| ownership.folders.contains(folder)));
-        buyers.extend(ownership.folders);
-        let in_base = buyers.iter().filter(|path| site.base_has(path)).cloned().collect();
-        Self { buyers, in_base, sources }
-    }
-
-    fn leaves_changeable(&self, site: &Site, path: &str) -> bool {
-        site.project.rules.breach(path).is_none() && !self.covers(path)
-    }
-
-    fn covers(&self, path: &str) -> bool {
-        folders_above(path).chain([path]).any(|it| self.buyers.contains(it))
-    }
-}
-
-/// Even beside the source, where `test_bench.py` or `api.spec.json` may be a part of the product.
-fn is_surely_a_test(path: &str) -> bool {
-    let (stem, ending) = path.rsplit_once('.').unwrap_or_default();
-    match ending {
-        "py" => file_name(stem) == "conftest",
-        "go" => stem.ends_with("_test"),
-        "rb" => stem.ends_with("_spec") && test_folder_of(path).is_some(),
-        "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => {
-            stem.ends_with(".test") || stem.ends_with(".spec")
-        }
-        _ => ending == "bats",
-    }
-}
-
-fn is_named_as_a_test(path: &str) -> bool {
-    let name = file_name(path);
-    is_surely_a_test(path)
-        || (name.starts_with("test_") && name.ends_with(".py"))
-        || name.ends_with("_test.py")
-        || [".test.", ".spec."].iter().any(|part| name.contains(part))
-}
 
 /// The top-level modules of the repository that a pytest task's tests import.
 pub(crate) fn guess(site: &Site, notes: &Notes, withheld: &Withheld) -> Split {
@@ -250,71 +183,4 @@ fn compare(
     splitting.optional =
         seen.filter(|name| !known.contains(name) && !pins.required.contains(*name)).cloned().collect();
     splitting
-}
-
-/// Reads test source for the provider's files, where no plugin can say what a test used.
-struct Mentions<'a> {
-    site: &'a Site,
-    withheld: &'a Withheld,
-    /// Each changeable file, also without its ending, as `require` names it.
-    paths: BTreeSet<&'a str>,
-    /// How a Rust test reaches the provider's crates.
-    words: Vec<String>,
-}
-
-impl<'a> Mentions<'a> {
-    fn new(site: &'a Site, changeable: &'a [String], withheld: &'a Withheld) -> Self {
-        let stems =
-            changeable.iter().filter_map(|path| Some(path.rsplit_once('.')?.0)).filter(|it| it.contains('/'));
-        let mut words = Vec::new();
-        if site.project.task().tests.runner == RunnerKind::Cargo {
-            words.extend(["CARGO_BIN_EXE_", "cargo_bin"].map(str::to_owned));
-            for file in site.base_files().iter().filter(|it| Path::new(it).ends_with("Cargo.toml")) {
-                let manifest: toml::Table = site.buyers_text(file).parse().unwrap_or_default();
-                let names =
-                    ["package", "lib"].into_iter().filter_map(|it| manifest.get(it)?.get("name")?.as_str());
-                words.extend(names.map(|name| format!("{}::", name.replace('-', "_"))));
-            }
-        }
-        Self { site, withheld, paths: changeable.iter().map(String::as_str).chain(stems).collect(), words }
-    }
-
-    /// For a test of no known file, any of the buyer's may be the one. Helpers beside a file count as part of it.
-    fn of(&self, file: &str) -> Option<Obstacle> {
-        if !self.words.is_empty() && test_folder_of(file).is_none() {
-            return Some(Obstacle::new("files", "the crate that they lie in"));
-        }
-        let is_helper = |it: &&String| {
-            let is_code =
-                [".rs", ".js", ".cjs", ".mjs", ".ts", ".py", ".sh"].iter().any(|end| it.ends_with(end));
-            let stem = Path::new(it).with_extension("");
-            let stem = if stem.ends_with("mod") { stem.parent() } else { Some(&*stem) };
-            let name = stem.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
-            let is_beside = test_folder_of(file).is_some_and(|folder| is_within(it, folder));
-            is_code
-                && (file.is_empty() || (is_beside && !is_named_as_a_test(it) && self.imports(file, &name)))
-        };
-        let buyers: Vec<String> =
-            self.withheld.buyers.iter().flat_map(|it| self.site.buyers_files(it)).collect();
-        [file]
-            .into_iter()
-            .chain(buyers.iter().filter(is_helper).map(String::as_str))
-            .find_map(|it| self.in_text(it))
-    }
-
-    fn imports(&self, file: &str, name: &str) -> bool {
-        let text = self.site.buyers_text(file);
-        [format!("mod {name};"), format!("./{name}"), format!("import {name}"), format!("from {name} ")]
-            .iter()
-            .any(|form| text.contains(form))
-    }
-
-    fn in_text(&self, file: &str) -> Option<Obstacle> {
-        let text = self.site.buyers_text(file);
-        let tokens = text.split(|letter: char| !letter.is_alphanumeric() && !"/._-".contains(letter));
-        let mut paths =
-            tokens.filter(|it| it.contains(['/', '.'])).map(|it| it.trim_start_matches(['.', '/']));
-        let word = self.words.iter().map(String::as_str).find(|word| text.contains(word));
-        word.or_else(|| paths.find(|it| self.paths.contains(it))).map(|it| Obstacle::new("files", it))
-    }
 }

@@ -1,9 +1,5 @@
 //! The patch of a finished try. git makes it from copies of the changed files, in a repository of our own.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
 use holdback_protocol::evidence::EntryKind;
 use holdback_sandbox::Scratch;
 
@@ -12,6 +8,7 @@ use super::changes::{FileChange, Upper};
 use crate::fault::{During, Fault};
 use crate::files;
 use crate::git::{Kind, Workshop};
+use crate::submission::write_entry;
 
 const STEP: &str = "collect what the agent wrote";
 
@@ -60,16 +57,9 @@ impl Shift<'_> {
         }
         for (path, kind, earlier) in &present {
             let content = earlier.map_or_else(|| upper.read(path), |content| Ok(content.clone()));
-            content.and_then(|content| write(folder.path(), path, *kind, &content)).during(STEP)?;
+            content.and_then(|content| write_entry(folder.path(), path, *kind, &content)).during(STEP)?;
         }
         let present: Vec<&str> = present.iter().map(|(path, ..)| *path).collect();
         Workshop::new(&project.tree, &project.cache)?.patch_of_files(folder.path(), &present, &absent)
-    }
-}
-
-fn write(folder: &Path, path: &str, kind: Kind, content: &[u8]) -> std::io::Result<()> {
-    match kind {
-        Kind::Symlink => std::os::unix::fs::symlink(OsStr::from_bytes(content), folder.join(path)),
-        _ => files::write(folder, path, content, kind == Kind::Executable),
     }
 }
