@@ -1,29 +1,19 @@
-//! The caller's side of a run: start the helper, keep the clock and the log, and collect what was measured.
+//! The caller's side of a run: start the helper within its limits, and collect what was measured.
 
-use std::io::{PipeReader, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::io::Write;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use holdback_protocol::evidence::{Confinement, Ending};
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use crate::cgroup::{MemoryGroup, Shortage};
-use crate::control::{self, HELPER_NAME, Order, Report};
-use crate::log::Log;
-use crate::observer::{Observer, Running};
-use crate::{During, Plan, Result, SandboxError, gvisor};
-
-/// How long the kernel may take to end a run's processes.
-const STOP_GRACE: Duration = Duration::from_secs(60);
-const TICK: Duration = Duration::from_millis(250);
-/// An observer may want the run halted, and is asked more often.
-const OBSERVED_TICK: Duration = Duration::from_millis(25);
-/// A tick this late means that we were suspended or starved, which must not count as the command's timeout.
-const STALL: Duration = Duration::from_secs(5);
+use crate::control::{HELPER_NAME, Order};
+use crate::observer::{Observed, Observer};
+use crate::watch::{Watch, Watched, interrupted};
+use crate::{During, Plan, Result, gvisor};
 
 /// A run whose every process is gone.
 pub struct Finished {
@@ -71,7 +61,7 @@ impl Scratch {
     }
 }
 
-fn path_of(folder: &OwnedFd) -> PathBuf {
+pub(crate) fn path_of(folder: &OwnedFd) -> PathBuf {
     PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd()))
 }
 
@@ -86,10 +76,7 @@ pub fn observe(plan: Plan, port: u16, observer: &mut dyn Observer) -> Result<Fin
     let obstacle = match (gvisor::runsc(), plan.network || plan.companion.is_some()) {
         (Some(_), _) => "gVisor hides its programs from the kernel that would report them",
         (None, true) => "it must be one cell without a network",
-        (None, false) => {
-            let observed = Observed { observer, port, running: Running::default(), scratch: None };
-            return launch(plan, Some(observed));
-        }
+        (None, false) => return launch(plan, Some(Observed::new(observer, port))),
     };
     Err(obstacle).during("observe the run")
 }
@@ -126,8 +113,11 @@ fn launch(mut plan: Plan, observed: Option<Observed<'_>>) -> Result<Finished> {
     // A helper that stops reading says why on the control socket.
     let _ = helper.stdin.take().map(|mut input| input.write_all(&order));
 
-    let watch = Watch { control, output: Some(output), log: Log::default(), output_bytes_max, observed };
-    let (mut finished, mut collapse) = watch.until_empty(Helper(Some(helper)), timeout)?;
+    let helper = Helper(Some(helper));
+    let Watched { ending, log, confinement, scratch, unstartable, mut collapse } =
+        Watch::new(control, output, output_bytes_max, observed).until_empty(timeout)?;
+    let scratch = Scratch { root: scratch, _helper: helper };
+    let mut finished = Finished { ending, log, confinement, scratch, unstartable };
     if let Some(group) = group {
         finished.confinement.memory = group.bound();
         match group.shortage() {
@@ -141,166 +131,3 @@ fn launch(mut plan: Plan, observed: Option<Observed<'_>>) -> Result<Finished> {
     collapse.map_or(Ok(finished), Err)
 }
 
-fn interrupted(cause: &str) -> SandboxError {
-    SandboxError { step: "finish the run".into(), cause: cause.into() }
-}
-
-struct Observed<'a> {
-    observer: &'a mut dyn Observer,
-    port: u16,
-    running: Running,
-    scratch: Option<OwnedFd>,
-}
-
-impl Observed<'_> {
-    /// Says whether the report was one of an observed run.
-    fn hear(&mut self, report: Report, attached: Option<OwnedFd>) -> bool {
-        match (report, attached) {
-            (Report::Listening, Some(socket)) => self.observer.listen(socket.into()),
-            (Report::Opened, Some(scratch)) => self.scratch = Some(scratch),
-            (Report::Words(piece), _) => self.running.add_words(&piece),
-            (Report::Began { id, parent, file }, _) => self.running.begin(id, parent, file),
-            (Report::Over { id, ending }, _) => {
-                self.running.end(id, ending).into_iter().for_each(|program| self.observer.ran(program));
-            }
-            _ => return false,
-        }
-        true
-    }
-
-    fn is_halted(&mut self) -> bool {
-        self.scratch.as_ref().is_some_and(|scratch| !self.observer.may_go_on(&path_of(scratch)))
-    }
-}
-
-impl Drop for Observed<'_> {
-    fn drop(&mut self) {
-        self.running.cut_off().for_each(|program| self.observer.ran(program));
-    }
-}
-
-struct Watch<'a> {
-    control: OwnedFd,
-    /// `None` once it has ended.
-    output: Option<PipeReader>,
-    log: Log,
-    output_bytes_max: u64,
-    observed: Option<Observed<'a>>,
-}
-
-impl Watch<'_> {
-    /// With the run comes the reason why gVisor collapsed, if it did.
-    fn until_empty(mut self, helper: Helper, timeout: Duration) -> Result<(Finished, Option<SandboxError>)> {
-        let mut deadline = Instant::now() + timeout;
-        let (mut confinement, mut ending, mut stopped_for, mut collapse) = (None, None, None, None);
-        let (mut last_tick, mut unstartable) = (Instant::now(), None);
-        let tick = if self.observed.is_some() { OBSERVED_TICK } else { TICK };
-        loop {
-            let has_report = self.wait(tick.min(deadline.saturating_duration_since(Instant::now())))?;
-            if last_tick.elapsed() > STALL {
-                deadline += last_tick.elapsed();
-            }
-            last_tick = Instant::now();
-            if has_report {
-                match control::receive(self.control.as_fd())? {
-                    Some((Report::Sealed(measured), _)) => confinement = Some(measured),
-                    Some((Report::Ended(how), _)) => ending = ending.or(Some(how)),
-                    Some((Report::Failed(error), _)) => return Err(error),
-                    Some((Report::Collapsed(error), _)) if confinement.is_some() && ending.is_none() => {
-                        (ending, collapse) = (Some(Ending::Signalled(libc::SIGKILL)), Some(error));
-                    }
-                    Some((Report::Collapsed(error), _)) if ending.is_none() => return Err(error),
-                    Some((Report::Collapsed(_), _)) => {}
-                    Some((Report::Unstartable(cause), _)) => unstartable = Some(cause),
-                    Some((Report::Emptied, Some(scratch))) => {
-                        self.drain_output();
-                        let flooded = self.is_flooded().then_some(Ending::OutputLimit);
-                        let (Some(confinement), Some(ending)) =
-                            (confinement, flooded.or(ending).or(stopped_for))
-                        else {
-                            return Err(interrupted("the sandbox was ended from outside"));
-                        };
-                        let log = std::mem::take(&mut self.log).into_text();
-                        return Ok((
-                            Finished {
-                                ending,
-                                log,
-                                confinement,
-                                scratch: Scratch { root: scratch, _helper: helper },
-                                unstartable,
-                            },
-                            collapse,
-                        ));
-                    }
-                    other => {
-                        let heard = other.zip(self.observed.as_mut());
-                        if !heard
-                            .is_some_and(|((report, attached), observed)| observed.hear(report, attached))
-                        {
-                            return Err(interrupted("the sandbox's helper was ended from outside"));
-                        }
-                    }
-                }
-            }
-            let is_late = Instant::now() >= deadline;
-            if stopped_for.is_some() && is_late {
-                return Err(interrupted("the sandbox's processes did not end when killed"));
-            } else if stopped_for.is_none()
-                && let Some(reason) = self.reason_to_stop(is_late, confinement.is_some())
-            {
-                stopped_for = Some(reason);
-                deadline = Instant::now() + STOP_GRACE;
-                rustix::net::shutdown(&self.control, Shutdown::Write).during("stop the sandbox")?;
-            }
-        }
-    }
-
-    fn reason_to_stop(&mut self, is_late: bool, is_sealed: bool) -> Option<Ending> {
-        if is_late {
-            Some(Ending::TimedOut)
-        } else if self.is_flooded() {
-            Some(Ending::OutputLimit)
-        } else {
-            let is_halted = is_sealed && self.observed.as_mut().is_some_and(Observed::is_halted);
-            is_halted.then_some(Ending::Signalled(libc::SIGKILL))
-        }
-    }
-
-    fn is_flooded(&self) -> bool {
-        self.log.total_bytes > self.output_bytes_max
-    }
-
-    /// Reads any output that is ready, and says whether a report is.
-    fn wait(&mut self, at_most: Duration) -> Result<bool> {
-        let mut watched = vec![PollFd::new(&self.control, PollFlags::IN)];
-        watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
-        let at_most = Timespec::try_from(at_most).during("set a timer")?;
-        rustix::io::retry_on_intr(|| rustix::event::poll(&mut watched, Some(&at_most)))
-            .during("watch the sandbox")?;
-        let is_ready = |index: usize| watched.get(index).is_some_and(|watch| !watch.revents().is_empty());
-        let (has_report, has_output) = (is_ready(0), is_ready(1));
-        if has_output {
-            self.read_output();
-        }
-        Ok(has_report)
-    }
-
-    fn read_output(&mut self) {
-        let mut chunk = [0; 64 << 10];
-        match self.output.as_mut().map(|output| output.read(&mut chunk)) {
-            Some(Ok(length @ 1..)) => {
-                self.log.push(&chunk[..length]);
-                self.observed.iter_mut().for_each(|observed| observed.observer.output(&chunk[..length]));
-            }
-            _ => self.output = None,
-        }
-    }
-
-    fn drain_output(&mut self) {
-        if self.output.as_ref().is_some_and(|output| rustix::io::ioctl_fionbio(output, true).is_ok()) {
-            while self.output.is_some() {
-                self.read_output();
-            }
-        }
-    }
-}

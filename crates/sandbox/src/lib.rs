@@ -15,6 +15,7 @@ mod linkage;
 mod log;
 mod observer;
 mod plan;
+mod watch;
 
 pub use account::separate_account;
 pub use gvisor::{RUNSC_VARIABLE, runsc};
@@ -28,8 +29,8 @@ pub use plan::{Cell, Layer, Mount, Plan, SANDBOX_ID};
 #[derive(Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("could not {step}: {cause}")]
 pub struct SandboxError {
-    pub step: String,
-    pub cause: String,
+    step: String,
+    cause: String,
 }
 
 pub(crate) type Result<T> = std::result::Result<T, SandboxError>;

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::time::Instant;
 
 use holdback_protocol::evidence::Ending;
+
+use crate::control::Report;
+use crate::launch::path_of;
 
 /// A program that was executed in the run. The kernel said so, and nothing in the run can leave one out.
 pub struct Program {
@@ -32,29 +36,49 @@ pub trait Observer {
     fn may_go_on(&mut self, scratch: &Path) -> bool;
 }
 
-/// The programs that are running. The limit on processes bounds their number.
-#[derive(Default)]
-pub(crate) struct Running {
-    programs: BTreeMap<u64, Program>,
+/// Turns the helper's reports into calls of an observer.
+pub(crate) struct Observed<'a> {
+    pub observer: &'a mut dyn Observer,
+    pub port: u16,
+    /// The limit on processes bounds their number.
+    running: BTreeMap<u64, Program>,
     /// Of the program that starts next. Each word ends with a NUL.
     words: String,
+    scratch: Option<OwnedFd>,
 }
 
-impl Running {
-    pub fn add_words(&mut self, piece: &str) {
-        self.words.push_str(piece);
+impl<'a> Observed<'a> {
+    pub fn new(observer: &'a mut dyn Observer, port: u16) -> Self {
+        Self { observer, port, running: BTreeMap::new(), words: String::new(), scratch: None }
     }
 
-    pub fn begin(&mut self, id: u64, parent: Option<u64>, file: Option<String>) {
-        let words = std::mem::take(&mut self.words).split_terminator('\0').map(str::to_owned).collect();
-        self.programs.insert(id, Program { id, parent, words, file, started: Instant::now(), ending: None });
+    /// Says whether the report was one of an observed run.
+    pub fn hear(&mut self, report: Report, attached: Option<OwnedFd>) -> bool {
+        match (report, attached) {
+            (Report::Listening, Some(socket)) => self.observer.listen(socket.into()),
+            (Report::Opened, Some(scratch)) => self.scratch = Some(scratch),
+            (Report::Words(piece), _) => self.words.push_str(&piece),
+            (Report::Began { id, parent, file }, _) => {
+                let words = std::mem::take(&mut self.words).split_terminator('\0').map(str::to_owned).collect();
+                self.running.insert(id, Program { id, parent, words, file, started: Instant::now(), ending: None });
+            }
+            (Report::Over { id, ending }, _) => {
+                if let Some(program) = self.running.remove(&id) {
+                    self.observer.ran(Program { ending, ..program });
+                }
+            }
+            _ => return false,
+        }
+        true
     }
 
-    pub fn end(&mut self, id: u64, ending: Option<Ending>) -> Option<Program> {
-        self.programs.remove(&id).map(|program| Program { ending, ..program })
+    pub fn is_halted(&mut self) -> bool {
+        self.scratch.as_ref().is_some_and(|scratch| !self.observer.may_go_on(&path_of(scratch)))
     }
+}
 
-    pub fn cut_off(&mut self) -> impl Iterator<Item = Program> {
-        std::mem::take(&mut self.programs).into_values()
+impl Drop for Observed<'_> {
+    fn drop(&mut self) {
+        std::mem::take(&mut self.running).into_values().for_each(|program| self.observer.ran(program));
     }
 }
