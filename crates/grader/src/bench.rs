@@ -10,13 +10,13 @@ use holdback_sandbox::{Cell, Layer, Mount, Plan, Scratch};
 
 use crate::channel::{self, Session};
 use crate::fault::{During, Fault};
+use crate::files;
 use crate::ownership::Ownership;
+use crate::paths::file_name;
 use crate::runners::Notes;
 use crate::site::Site;
 use crate::split::{self, Sides};
 use crate::workspace::Workspace;
-use crate::files;
-use crate::paths::file_name;
 
 /// The workspace and working directory.
 pub(crate) const REPO: &str = "/holdback/repo";

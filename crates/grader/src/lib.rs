@@ -61,10 +61,7 @@ pub use toolchain::clock::can_set_clock;
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
 /// Runs `first` on a thread of its own, and `second` on this one.
-fn side_by_side<A: Send, B>(
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B,
-) -> (A, B) {
+fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
         let (first, second) = (scope.spawn(first), second());
         (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)

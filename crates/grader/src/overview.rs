@@ -7,8 +7,8 @@ use holdback_protocol::paths::Globs;
 
 use crate::fault::Fault;
 use crate::ownership::test_folder_of;
-use crate::project::Project;
 use crate::paths::file_name;
+use crate::project::Project;
 
 pub struct Overview {
     pub files: Vec<String>,

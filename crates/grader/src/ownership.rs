@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use holdback_protocol::paths::{Globs, folders_above};
 
+use crate::paths::{file_name, has_below};
 use crate::project::Project;
 use crate::runners::Notes;
-use crate::paths::{file_name, has_below};
 
 pub(crate) const TEST_FOLDERS: [&str; 6] = ["test", "tests", "testing", "__tests__", "spec", "specs"];
 const INTERPRETERS: [&str; 6] = ["sh", "bash", "python", "python3", "node", "env"];

@@ -18,10 +18,10 @@ use crate::bundle::Bundle;
 use crate::cache::Cache;
 use crate::fault::{Discretion, During, Fault};
 use crate::git::{Tree, Workshop};
+use crate::hidden::Veil;
 use crate::package::{diff_of_checkout, task_of_checkout};
 use crate::patch::PATCH_BYTES_MAX;
 use crate::toolchain::Clock;
-use crate::hidden::Veil;
 
 /// Lists, as `PATH` does, further files and folders that no run may see.
 pub const PRIVATE_PATHS: &str = "HOLDBACK_PRIVATE";

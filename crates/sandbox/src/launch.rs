@@ -130,4 +130,3 @@ fn launch(mut plan: Plan, observed: Option<Observed<'_>>) -> Result<Finished> {
     }
     collapse.map_or(Ok(finished), Err)
 }
-

@@ -59,8 +59,10 @@ impl<'a> Observed<'a> {
             (Report::Opened, Some(scratch)) => self.scratch = Some(scratch),
             (Report::Words(piece), _) => self.words.push_str(&piece),
             (Report::Began { id, parent, file }, _) => {
-                let words = std::mem::take(&mut self.words).split_terminator('\0').map(str::to_owned).collect();
-                self.running.insert(id, Program { id, parent, words, file, started: Instant::now(), ending: None });
+                let words =
+                    std::mem::take(&mut self.words).split_terminator('\0').map(str::to_owned).collect();
+                self.running
+                    .insert(id, Program { id, parent, words, file, started: Instant::now(), ending: None });
             }
             (Report::Over { id, ending }, _) => {
                 if let Some(program) = self.running.remove(&id) {

@@ -51,8 +51,20 @@ struct Heard {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(control: OwnedFd, output: PipeReader, output_bytes_max: u64, observed: Option<Observed<'a>>) -> Self {
-        Self { control, output: Some(output), log: Log::default(), output_bytes_max, observed, heard: Heard::default() }
+    pub fn new(
+        control: OwnedFd,
+        output: PipeReader,
+        output_bytes_max: u64,
+        observed: Option<Observed<'a>>,
+    ) -> Self {
+        Self {
+            control,
+            output: Some(output),
+            log: Log::default(),
+            output_bytes_max,
+            observed,
+            heard: Heard::default(),
+        }
     }
 
     pub fn until_empty(mut self, timeout: Duration) -> Result<Watched> {

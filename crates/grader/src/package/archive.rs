@@ -15,8 +15,8 @@ use tar::{Archive, Builder, Entry, EntryType, Header};
 use super::{BUNDLE, PACK, PACKAGE_BYTES_MAX, REFERENCE, TASK, invalid, unfit};
 use crate::fault::{During, Fault};
 use crate::patch::PATCH_BYTES_MAX;
-use crate::{files, git};
 use crate::rationed::Rationed;
+use crate::{files, git};
 
 /// The first entry, which holds the format's version.
 const LABEL: &str = "holdback-package";

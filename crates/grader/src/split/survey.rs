@@ -37,7 +37,10 @@ pub(crate) fn guess(site: &Site, notes: &Notes, withheld: &Withheld) -> Split {
             .filter_map(|it| it.to_str().map(str::to_owned))
             .any(|it| site.base_has(&it) && !withheld.covers(&it))
     };
-    Split { python: notes.list(list::IMPORTED).iter().filter(is_providers).cloned().collect(), ..Split::default() }
+    Split {
+        python: notes.list(list::IMPORTED).iter().filter(is_providers).cloned().collect(),
+        ..Split::default()
+    }
 }
 
 /// Runs the buyer's own `work` split, and compares that with its `shared` run, from which the pins came.

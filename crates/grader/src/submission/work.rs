@@ -54,7 +54,9 @@ impl Submission {
 
 pub(crate) fn write_entry(root: &Path, path: &str, kind: Kind, content: &[u8]) -> std::io::Result<()> {
     match kind {
-        Kind::Symlink => std::os::unix::fs::symlink(OsStr::from_bytes(content), files::with_parent(root.join(path))?),
+        Kind::Symlink => {
+            std::os::unix::fs::symlink(OsStr::from_bytes(content), files::with_parent(root.join(path))?)
+        }
         Kind::Submodule | Kind::Folder => std::fs::create_dir_all(root.join(path)),
         Kind::File | Kind::Executable => files::write(root, path, content, kind == Kind::Executable),
     }

@@ -11,8 +11,8 @@ use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use crate::paths::file_name;
 use crate::files::LINK_HOPS_MAX;
+use crate::paths::file_name;
 
 /// Variables by which version managers choose a toolchain.
 pub(super) const CHOOSERS: [&str; 8] = [

@@ -78,7 +78,8 @@ impl Toolchain {
                     .during("keep what set-up made")
             },
         )?;
-        let Record { layer, installed } = files::read_json(&entry.folder.join(RECORD)).during("read the set-up layer")?;
+        let Record { layer, installed } =
+            files::read_json(&entry.folder.join(RECORD)).during("read the set-up layer")?;
 
         let [repo, home] = [REPO, HOME].map(|place| entry.folder.join(scratch_name(place)));
         for (folder, place, part) in [
@@ -105,11 +106,8 @@ impl Toolchain {
     }
 
     fn plan(&self, command: &[String], project: &Project, base: &Path) -> Plan {
-        let mut mounts = vec![
-            tmp(true),
-            overlay(REPO, vec![Layer::Folder(base.to_owned())]),
-            overlay(HOME, Vec::new()),
-        ];
+        let mut mounts =
+            vec![tmp(true), overlay(REPO, vec![Layer::Folder(base.to_owned())]), overlay(HOME, Vec::new())];
         mounts.extend(self.mounts.iter().cloned());
         let mut env = BTreeMap::from([("UV_LINK_MODE".to_owned(), "copy".to_owned())]);
         env.extend(

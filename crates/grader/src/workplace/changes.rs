@@ -14,8 +14,8 @@ use holdback_protocol::evidence::{Entry, EntryKind};
 use holdback_protocol::paths::is_within;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 
-use super::ignore::{Ignored, MARKS};
 use super::Shift;
+use super::ignore::{Ignored, MARKS};
 use crate::bench::{REPO, scratch_name};
 use crate::fault::{During, Fault};
 use crate::files::{self, Stamp};

@@ -9,9 +9,9 @@ use std::path::{Component, Path, PathBuf};
 
 use super::view::{View, follow, is_system, is_taken};
 use crate::fault::Fault;
+use crate::paths::file_name;
 use crate::toolchain::{Probe, ask, find_on_path, is_python};
 use crate::workspace::Workspace;
-use crate::paths::file_name;
 
 /// Programs that start the first of their words that is no option, setting or number.
 const WRAPPERS: [&str; 6] = ["env", "exec", "nice", "nohup", "stdbuf", "timeout"];

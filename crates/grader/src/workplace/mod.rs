@@ -95,11 +95,7 @@ impl<'a> Workplace<'a> {
         for path in worker.expose {
             view.expose(path)?;
         }
-        let mut mounts = vec![
-            tmp(true),
-            overlay(REPO, layers),
-            overlay(HOME, toolchain.home_layers.clone()),
-        ];
+        let mut mounts = vec![tmp(true), overlay(REPO, layers), overlay(HOME, toolchain.home_layers.clone())];
         mounts.extend(view.into_mounts(copies.path())?);
         let mut env: BTreeMap<String, String> = toolchain.variables(&project.task().tests.env);
         outfit.complete(&mut env);

@@ -11,8 +11,7 @@ from typing import Any
 import pytest
 
 from .findings import Findings
-from .introspection import MODULE_DICT
-from .origins import BUYER, PROVIDER, Origins
+from .origins import BUYER, MODULE_DICT, PROVIDER, Origins
 from .texts import text
 
 # Names that `from module import *` must not bring into a test module.

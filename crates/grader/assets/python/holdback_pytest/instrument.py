@@ -140,7 +140,7 @@ class Compiler:
         self.names_current_test |= b"PYTEST_CURRENT_TEST" in source
         key = repr((path, rewrites, self.probes, pytest.__version__, sys.flags.optimize)).encode()
         cached = f"{self.settings.cache}/{source_hash(key + source).hex()}"
-        if self.settings.cache and os.path.exists(cached):
+        if os.path.exists(cached):
             code: CodeType = marshal.loads(read(cached))
             return code
         module = ast.parse(source, path)
@@ -150,7 +150,7 @@ class Compiler:
         if self.probes:
             instrumenter.visit(module)
         code = compile(module, path, "exec", dont_inherit=True)
-        if self.settings.cache and self.settings.pinning:
+        if self.settings.pinning:
             self.keep(code, cached)
         return code
 

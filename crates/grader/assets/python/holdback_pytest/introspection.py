@@ -18,6 +18,7 @@ from .origins import (
     FRAME_LOCALS,
     FUNCTION_GLOBALS,
     LIBRARY,
+    MODULE_DICT,
     PROVIDER,
     RUNNER,
     STDLIB,
@@ -31,7 +32,6 @@ CONSTANTS = "read the constants in a test's code"
 SESSION = "reached into pytest's session"
 HEAP = "searched the heap for the tests' objects"
 
-MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 REFERENTS = gc.get_referents
 # These evaluate annotations, which may name anything in their module.
 ANNOTATION_READERS = (STDLIB + "typing.py", STDLIB + "annotationlib.py", STDLIB + "dataclasses.py")

@@ -9,7 +9,7 @@ from functools import partial
 from os import getcwd
 from posixpath import join, normpath
 from sys import _getframe
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 
 import _pytest
 import pluggy
@@ -60,6 +60,7 @@ CODE_CONSTANTS = vars(CodeType)["co_consts"].__get__
 FRAME_LOCALS = vars(FrameType)["f_locals"].__get__
 FRAME_GLOBALS = vars(FrameType)["f_globals"].__get__
 FUNCTION_GLOBALS = vars(FunctionType)["__globals__"].__get__
+MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 
 
 class Origins:

@@ -12,7 +12,7 @@ class Settings:
         self.repo: str = told["repo"]
         self.socket: str = told["socket"]
         # The folder for compiled tests, which only the base's run can write to.
-        self.cache: str | None = told["cache"]
+        self.cache: str = told["cache"]
         # Under split isolation, the file with its terms.
         self.split: str | None = told["split"]
         self.pinning: bool = told["pinning"]

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from .findings import Findings
-from .origins import BUYER, LIBRARY, PROVIDER, STDLIB, Origins
+from .origins import BUYER, LIBRARY, MODULE_DICT, PROVIDER, STDLIB, Origins
 from .texts import text
 
 RUNNER_PACKAGES = ("_pytest", "pytest", "pluggy", "unittest")
@@ -26,7 +26,6 @@ OPEN_MODULES = set(
     "sys os time datetime random socket ssl warnings logging threading signal asyncio atexit io locale gettext "
     "subprocess traceback linecache gc importlib getpass".split()
 )
-MODULE_DICT = vars(ModuleType)["__dict__"].__get__
 
 
 class Scope:

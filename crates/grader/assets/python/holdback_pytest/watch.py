@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from os import getpid, read
-from struct import unpack_from
+from os import getpid
 
 from .findings import Findings
 from .handover import Handover, Offer
+from .inotify import IN_CLOSE_NOWRITE, IN_OPEN, file_events
 from .origins import PROVIDER, Origins
-
-IN_CLOSE_NOWRITE, IN_OPEN, IN_ISDIR = 0x10, 0x20, 0x4000_0000
-EVENT_BYTES = 16
 
 
 class Watch:
@@ -69,7 +66,7 @@ class Watch:
     def watch_new_sources(self) -> None:
         settings = self.origins.settings
         # While pinning, this process is still writing the compiled tests.
-        wanted = self.sources | ({settings.cache} if settings.cache and not settings.pinning else set())
+        wanted = self.sources | (set() if settings.pinning else {settings.cache})
         for path in wanted - self.watched:
             # Closes keep two opens in a row from being merged into one event.
             self.paths[self.add_watch(self.descriptor, os.fsencode(path), IN_OPEN | IN_CLOSE_NOWRITE)] = path
@@ -81,20 +78,8 @@ class Watch:
         self.own[folder if folder == self.origins.settings.cache else path] += 1
 
     def opened(self) -> Counter[str]:
-        opens: Counter[str] = Counter()
-        while True:
-            try:
-                data = read(self.descriptor, 1 << 16)
-            except OSError:
-                return opens
-            if not data:
-                return opens
-            offset = 0
-            while offset + EVENT_BYTES <= len(data):
-                watch, mask, _, length = unpack_from("iIII", data, offset)
-                offset += EVENT_BYTES + length
-                if mask & IN_OPEN and not mask & IN_ISDIR and watch in self.paths:
-                    opens[self.paths[watch]] += 1
+        watches = [watch for watch, mask, _ in file_events(self.descriptor) if mask & IN_OPEN]
+        return Counter(self.paths[watch] for watch in watches if watch in self.paths)
 
     def settle(self) -> None:
         """Judges the reads since the last call. What was handed over stays so: a process can outlive a test."""

@@ -307,10 +307,12 @@ class Client(Peer):
         place = error.__traceback__
         while place is not None and place.tb_next is not None:
             place = place.tb_next
-        code = place.tb_frame.f_code if place else None
-        if place is None or code is None or is_verdict(error) or not self.terms.is_buyers(code.co_filename):
-            self.refuse("errors", f"a context manager swallows `{type(error).__name__}`")
-        if opname[code.co_code[place.tb_lasti]] != "RAISE_VARARGS":
+        if (
+            place is None
+            or is_verdict(error)
+            or not self.terms.is_buyers(place.tb_frame.f_code.co_filename)
+            or opname[place.tb_frame.f_code.co_code[place.tb_lasti]] != "RAISE_VARARGS"
+        ):
             self.refuse("errors", f"a context manager swallows `{type(error).__name__}`")
         return True
 

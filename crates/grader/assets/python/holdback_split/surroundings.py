@@ -22,7 +22,10 @@ class Output:
         os.unlink(path)
         os.dup2(self.file, descriptor)
         self.taken = 0
-        raw = io.FileIO(descriptor, "w", closefd=False)
+        self.reopen()
+
+    def reopen(self) -> None:
+        raw = io.FileIO(self.descriptor, "w", closefd=False)
         self.stream = io.TextIOWrapper(raw, "utf-8", "surrogateescape", write_through=True)
 
     def take(self, fstat: Any = os.fstat, pread: Any = os.pread) -> bytes:
@@ -66,8 +69,7 @@ class Surroundings(logging.Handler):
         sys.stdin = io.TextIOWrapper(io.BufferedReader(Input(self.read_line)), "utf-8", "surrogateescape")
         for output in self.outputs:
             if output.stream.closed:
-                raw = io.FileIO(output.descriptor, "w", closefd=False)
-                output.stream = io.TextIOWrapper(raw, "utf-8", "surrogateescape", write_through=True)
+                output.reopen()
         sys.stdout, sys.stderr = (output.stream for output in self.outputs)
 
     def on_warning(self, message: Any, category: Any, filename: str, lineno: int, *_: Any, **__: Any) -> None:

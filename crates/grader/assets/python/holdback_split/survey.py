@@ -6,18 +6,18 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from posixpath import abspath
-from struct import unpack_from
 from types import FrameType, ModuleType
 from typing import Any, Callable
 
 import pytest
+
+from holdback_pytest.inotify import IN_OPEN, file_events
 
 from .client import OURS
 from .fence import Fence
 from .mirrors import is_handle
 from .modules import ProxyModule
 
-IN_OPEN, IN_ISDIR, EVENT_BYTES = 0x20, 0x4000_0000, 16
 FOLLOWED = {("sys", name) for name in ("stdin", "stdout", "stderr", "argv", "path")} | {("os", "environ")}
 
 
@@ -151,19 +151,8 @@ class Survey:
         self.has_spawned = True
 
     def opened(self) -> list[str]:
-        paths: list[str] = []
-        while True:
-            try:
-                data = os.read(self.watch, 1 << 16)
-            except OSError:
-                return paths
-            offset = 0
-            while offset < len(data):
-                folder, mask, _, length = unpack_from("iIII", data, offset)
-                name = data[offset + EVENT_BYTES : offset + EVENT_BYTES + length].rstrip(b"\0")
-                offset += EVENT_BYTES + length
-                if not mask & IN_ISDIR and folder in self.folders:
-                    paths.append(f"{self.folders[folder]}/{os.fsdecode(name)}")
+        events = [(watch, name) for watch, _, name in file_events(self.watch) if watch in self.folders]
+        return [f"{self.folders[watch]}/{os.fsdecode(name)}" for watch, name in events]
 
     def settle(self) -> None:
         """Notes what came to light since the last call."""

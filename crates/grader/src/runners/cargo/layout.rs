@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 
 use crate::bench::Bench;
-use crate::runners::Notes;
 use crate::paths::file_name;
+use crate::runners::Notes;
 
 /// Marks a crate that `cargo vendor` copied.
 pub const CHECKSUMS: &str = ".cargo-checksum.json";

@@ -7,8 +7,8 @@ use toml::{Table, Value};
 
 use super::layout::{Layout, joined, parent};
 use super::messages::PROBE;
-use crate::runners::{Edit, Notes};
 use crate::paths::file_name;
+use crate::runners::{Edit, Notes};
 
 /// Crates that every test relies on without naming them.
 const BUILT_IN_CRATES: [&str; 5] = ["std", "core", "alloc", "test", PROBE];

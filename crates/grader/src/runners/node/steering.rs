@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{is_named_as_a_test, is_test, text};
 use crate::bench::Bench;
-use crate::runners::{Edit, Notes};
 use crate::paths::file_name;
+use crate::runners::{Edit, Notes};
 
 /// The names of the package scripts that the command may run.
 const SCRIPTS: &str = "node-scripts";

@@ -6,9 +6,9 @@ use holdback_protocol::paths::{folders_above, is_within};
 
 use super::list;
 use crate::ownership::{Ownership, test_folder_of};
+use crate::paths::file_name;
 use crate::runners::Notes;
 use crate::site::Site;
-use crate::paths::file_name;
 
 pub(super) fn notes(site: &Site) -> Notes {
     let mut modules = site.unchanged().list("");

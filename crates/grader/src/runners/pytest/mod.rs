@@ -36,8 +36,8 @@ impl Runner for Pytest {
     fn assets(&self) -> &'static [(&'static str, &'static str)] {
         plugin_files!(
             "__init__" "canaries" "channel" "decoys" "equality" "findings" "guards" "handover" "impostors"
-            "instrument" "introspection" "matchers" "origins" "plugin" "reporter" "settings" "snapshot"
-            "sources" "startup" "texts" "waivers" "watch";
+            "inotify" "instrument" "introspection" "matchers" "origins" "plugin" "reporter" "settings"
+            "snapshot" "sources" "startup" "texts" "waivers" "watch";
             "__init__" "client" "codec" "fence" "link" "loans" "mirrors" "modules" "names" "offers" "operators"
             "peer" "plain" "plugin" "provider" "records" "surroundings" "survey" "terms" "transfers" "views"
             "wire"
@@ -88,7 +88,7 @@ fn is_base(bench: &Bench<'_>) -> bool {
 struct Settings<'a> {
     repo: &'a str,
     socket: &'a str,
-    cache: Option<String>,
+    cache: String,
     split: Option<String>,
     pinning: bool,
     allow: &'a BTreeSet<Guard>,
@@ -113,7 +113,7 @@ fn launch(bench: &Bench<'_>) -> Launch {
     let settings = Settings {
         repo: REPO,
         socket: REPORT_SOCKET,
-        cache: Some(format!("{LIB}/compiled")),
+        cache: format!("{LIB}/compiled"),
         split: crate::split::terms_path(bench),
         pinning: bench.pinning,
         allow: &bench.tests.allow,
@@ -126,7 +126,9 @@ fn launch(bench: &Bench<'_>) -> Launch {
             .collect(),
     };
     let is_asked = |path: &str| {
-        bench.notes.list(list::ASKED)
+        bench
+            .notes
+            .list(list::ASKED)
             .iter()
             .any(|name| steering::top_modules(path, bench.notes).contains(&&**name))
     };

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::{buyers_modules, is_base, list};
 use crate::bench::{Bench, Ran};
 use crate::fault::Fault;
-use crate::runners::Observed;
 use crate::paths::file_name;
+use crate::runners::Observed;
 
 /// pytest's exit codes for a run that got to its end: all passed, some failed, none collected.
 const ORDERLY_ENDS: [i32; 3] = [0, 1, 5];

@@ -1,8 +1,8 @@
 //! The files that decide what pytest runs and how, which stay the buyer's.
 
 use super::list;
-use crate::runners::{Edit, Notes};
 use crate::paths::file_name;
+use crate::runners::{Edit, Notes};
 
 const SETTINGS_FILES: [&str; 5] = ["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"];
 const STARTUP_MODULES: [&str; 3] = ["sitecustomize", "usercustomize", "holdback_pytest"];
@@ -37,9 +37,8 @@ fn is_text(edit: &Edit<'_>) -> bool {
 
 /// The names under which `path` could be imported from the top, or as part of a package.
 pub(super) fn top_modules<'a>(path: &'a str, notes: &Notes) -> Vec<&'a str> {
-    let below_roots = notes.list(list::ROOTS)
-        .iter()
-        .filter_map(|root| path.strip_prefix(root.as_str())?.strip_prefix('/'));
+    let below_roots =
+        notes.list(list::ROOTS).iter().filter_map(|root| path.strip_prefix(root.as_str())?.strip_prefix('/'));
     below_roots.chain([path]).filter_map(|rest| rest.split(['/', '.']).next()).collect()
 }
 

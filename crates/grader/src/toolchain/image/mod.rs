@@ -73,7 +73,8 @@ impl Toolchain {
                 Err(Flaw::Machine(error)) => Err(error).during("unpack the image"),
             }
         })?;
-        let mut env: BTreeMap<String, String> = files::read_json(&entry.folder.join(VARIABLES)).during("read the unpacked image")?;
+        let mut env: BTreeMap<String, String> =
+            files::read_json(&entry.folder.join(VARIABLES)).during("read the unpacked image")?;
         env.entry("PATH".into()).or_insert(USUAL_PATH.into());
         let has_setup = project.task().setup.is_some();
         env.retain(|name, _| name != "HOME" && !(has_setup && DOWNLOAD_FOLDERS.contains(&name.as_str())));
