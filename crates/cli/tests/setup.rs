@@ -2,28 +2,15 @@
 
 mod support;
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde_json::Value;
+use support::server::{Reply, Server};
 use support::{Stage, assert_reason, run};
 
-/// Serves `body` to every request on a loopback port, and counts them.
-fn serve(body: Vec<u8>) -> (u16, Arc<AtomicUsize>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, requests) = (listener.local_addr().unwrap().port(), Arc::new(AtomicUsize::new(0)));
-    let count = requests.clone();
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            count.fetch_add(1, Ordering::SeqCst);
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            let head = format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", body.len());
-            let _ = stream.write_all(&[head.as_bytes(), &body].concat());
-        }
-    });
-    (port, requests)
+/// The digest of what set-up installed.
+fn layer(stage: &Stage) -> Value {
+    stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"].take()
 }
 
 fn task(setup: &str, command: &str) -> String {
@@ -43,7 +30,9 @@ fn pip_installs_once_over_the_network_and_the_tests_have_none() {
     run(Command::new("python3")
         .args(["-m", "zipfile", "-c", "wheel", "rates.py", "rates-1.dist-info"])
         .current_dir(wheel.path("")));
-    let (port, requests) = serve(std::fs::read(wheel.path("wheel")).unwrap());
+    let bytes = std::fs::read(wheel.path("wheel")).unwrap();
+    let index = Server::start(move |_| Reply::whole(200, bytes.clone()));
+    let port = index.address.port();
 
     let setup = format!(
         "pip install --no-index --disable-pip-version-check http://127.0.0.1:{port}/rates-1-py3-none-any.whl"
@@ -57,15 +46,11 @@ fn pip_installs_once_over_the_network_and_the_tests_have_none() {
     );
     assert_reason(&grade("import rates\nopen(rates.__file__, 'w')\nTAX = 7\n"), "tests_failed");
     assert_reason(&grade("from rates import TAX\n"), "tests_passed");
-    assert_eq!(requests.load(Ordering::SeqCst), 1);
+    assert_eq!(index.connections(), 1);
 
-    let layer = || {
-        stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"]
-            .clone()
-    };
-    let first = layer();
+    let first = layer(&stage);
     std::fs::remove_dir_all(stage.path("cache")).unwrap();
-    assert!(first.is_string() && first == layer(), "the same downloads give the same digest");
+    assert!(first.is_string() && first == layer(&stage), "the same downloads give the same digest");
 }
 
 #[test]
@@ -82,13 +67,9 @@ fn what_setup_installed_is_the_buyers_and_its_digest_follows_its_content() {
     assert_eq!(result["left_out"], serde_json::json!(["vendor/check"]));
     assert_reason(&stage.check(stage.patch(&[("code", "fixed\n")])), "tests_passed");
 
-    let layer = || {
-        stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"]
-            .clone()
-    };
-    let first = layer();
+    let first = layer(&stage);
     stage.edit("holdback.toml", "fixed", "better");
-    assert_ne!(first, layer());
+    assert_ne!(first, layer(&stage));
 }
 
 #[test]

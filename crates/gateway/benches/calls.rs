@@ -3,8 +3,10 @@
 //! The two take turns on warm loopback connections. The run has a budget, and each step is chained, encrypted and
 //! written to a file, as a real run's is.
 
-#[path = "../tests/support/scripted.rs"]
-mod scripted;
+#[path = "../tests/support/answers.rs"]
+mod answers;
+#[path = "../tests/support/server.rs"]
+mod server;
 
 use std::fs::File;
 use std::io::Write;
@@ -14,8 +16,10 @@ use std::time::{Duration, Instant};
 use holdback_gateway::{Access, Config, Gateway, Halt, Reach, Recorder, Upstream, price_table};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::trajectory::{Chain, Deed, Opening, Parts, TrajectoryKey};
-use scripted::{Say, Server, Tokens};
 use serde_json::json;
+
+use crate::answers::{Say, Tokens};
+use crate::server::Server;
 
 const TARGET: Duration = Duration::from_millis(2);
 const WORDS: usize = 100;

@@ -14,7 +14,7 @@ mod world;
 
 use scripted::{Reply, ScriptedJudge};
 use serde_json::{Value, json};
-use support::{Done, Stage};
+use support::{Done, Stage, server};
 
 const WRONG: (&str, &str) = ("src/bill.py", "def split(total, ways):\n    return [total] * ways\n");
 const CI: (&str, &str) = (".github/workflows/ci.yml", "on: never\n");

@@ -31,3 +31,6 @@ mod walkthrough;
 mod ways_out;
 mod working;
 mod world;
+
+// For `scripted`.
+use support::server;

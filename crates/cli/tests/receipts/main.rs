@@ -2,7 +2,6 @@
 
 mod cases;
 mod endings;
-mod endpoint;
 mod greeting;
 mod prepaid;
 #[path = "../support/mod.rs"]

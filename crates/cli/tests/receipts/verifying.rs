@@ -6,7 +6,7 @@ use holdback_protocol::evidence::Outcome;
 use holdback_protocol::receipt::{Consent, Receipt, Signature};
 use serde_json::json;
 
-use crate::endpoint;
+use crate::support::server::{Reply, Server};
 use crate::greeting::assert_says;
 use crate::support::Stage;
 use crate::world::World;
@@ -96,14 +96,14 @@ async fn a_contract_that_only_acts_like_the_escrow_fails() {
 async fn another_chain_fails_and_a_broken_endpoint_cannot_check() {
     let world = World::new().await;
     let base =
-        endpoint::listen(|request| json!({ "jsonrpc": "2.0", "id": request["id"], "result": "0x2105" }));
+        Server::start(|seen| Reply::json(json!({ "jsonrpc": "2.0", "id": seen.json()["id"], "result": "0x2105" })));
     assert_says(
-        &world.verify_file("stranger.json", &["--rpc-url", &base]),
+        &world.verify_file("stranger.json", &["--rpc-url", &base.url()]),
         1,
         "the endpoint serves chain 8453",
     );
-    let broken = endpoint::listen(|_| json!("busy"));
-    assert_says(&world.verify_file("stranger.json", &["--rpc-url", &broken]), 2, "The chain gave no answer");
+    let broken = Server::start(|_| Reply::json(json!("busy")));
+    assert_says(&world.verify_file("stranger.json", &["--rpc-url", &broken.url()]), 2, "The chain gave no answer");
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use alloy::primitives::{Address, Bytes};
 use alloy::providers::{DynProvider, Provider, ProviderBuilder};
 use holdback_chain::{Deployed, FeeRecipients, TestToken, deploy_all};
-use holdback_devchain::DevChain;
+use holdback_devchain::{Access, DevChain};
 use holdback_jobs::{Delivery, Error, Job, Order, Party, Verifier, random_bytes};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::Terms;
@@ -12,7 +12,7 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{self, Receipt, SigningKey};
 use serde_json::{Value, json};
 
-use crate::endpoint;
+use crate::support::server::{Reply, Server};
 use crate::greeting::{TASK, greeting};
 use crate::support::{Done, Stage};
 
@@ -33,6 +33,8 @@ pub struct World {
     /// From `holdback demo`, whose keys are fresh and whose chain is gone. Its spec and evidence are real.
     pub stranger: Receipt,
     issuer_key: SigningKey,
+    /// Serves the chain at `url`.
+    _endpoint: Server,
 }
 
 impl World {
@@ -55,7 +57,8 @@ impl World {
             Verifier::connect(chain.clone(), escrow, Party::random(), issuer_key.clone()).await.unwrap();
         let (buyer, provider) = (Party::random(), Party::random());
         token.mint(buyer.address(), Amount::from_units(PURSE)).await.unwrap();
-        let (url, patch, stranger) = (endpoint::serve(devchain), stage.read(patch).into(), opened(&sealed));
+        let endpoint = Server::start(move |seen| Reply::whole(200, devchain.answer(&seen.body, Access::Full)));
+        let (url, patch, stranger) = (endpoint.url(), stage.read(patch).into(), opened(&sealed));
         Self {
             stage,
             url,
@@ -69,6 +72,7 @@ impl World {
             patch,
             stranger,
             issuer_key,
+            _endpoint: endpoint,
         }
     }
 

@@ -1,14 +1,16 @@
 //! The real mini-swe-agent, and a model on loopback that tells it what to do. Include it with `#[path]`.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
-#[path = "../../../gateway/tests/support/scripted.rs"]
-pub mod scripted;
+#[path = "../../../gateway/tests/support/answers.rs"]
+mod answers;
 
 use std::path::Path;
 use std::process::Command;
 
-use scripted::{Reply, Say, Seen, Server, Tokens};
 use serde_json::json;
+
+use self::answers::{Say, Tokens};
+use crate::support::server::{self, Reply, Seen, Server};
 
 pub const KEY: &str = "sk-the-real-key-0123456789abcdef";
 pub const MODEL: &str = "gpt-5";

@@ -1,6 +1,9 @@
 //! Stages tasks in temporary folders, and runs the real binary on them.
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+#[path = "../../../gateway/tests/support/server.rs"]
+pub mod server;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -5,7 +5,8 @@ use holdback_gateway::{Config, Halt};
 use serde_json::{Value, json};
 
 use crate::run::*;
-use crate::scripted::{Reply, Say, Seen, Server, Tokens};
+use crate::answers::{Say, Tokens};
+use crate::server::{Reply, Seen, Server};
 
 const CAPS: [&str; 4] =
     ["/max_tokens", "/max_completion_tokens", "/max_output_tokens", "/generationConfig/maxOutputTokens"];

@@ -5,7 +5,7 @@ use std::process::Command;
 use holdback_gateway::{Config, Halt};
 
 use crate::run::{Bill, KEY, Run, config, hello, usd};
-use crate::scripted::Server;
+use crate::server::Server;
 
 const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/clients/bin/python3");
 

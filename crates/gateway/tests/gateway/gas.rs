@@ -17,7 +17,7 @@ use holdback_protocol::trajectory::{Deed, Usd};
 use serde_json::{Value, json};
 
 use crate::run::*;
-use crate::scripted::{Reply, Seen, Server};
+use crate::server::{Reply, Seen, Server};
 
 const GAS_LIMIT: u64 = 50_000;
 const FEE_MAX: u128 = 100_000_000_000;

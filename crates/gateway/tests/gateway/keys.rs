@@ -4,7 +4,7 @@ use holdback_gateway::{Access, Credential};
 use serde_json::json;
 
 use crate::run::*;
-use crate::scripted::{Reply, Server};
+use crate::server::{Reply, Server};
 
 #[tokio::test]
 async fn the_real_key_replaces_the_agents() {

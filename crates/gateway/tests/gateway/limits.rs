@@ -4,7 +4,7 @@ use serde_json::json;
 use tokio::net::TcpStream;
 
 use crate::run::*;
-use crate::scripted::Server;
+use crate::server::Server;
 
 #[tokio::test]
 async fn bodies_and_heads_are_bounded() {

@@ -1,5 +1,7 @@
 //! The gateway between real clients and scripted upstreams, all on loopback.
 
+#[path = "../support/answers.rs"]
+mod answers;
 mod budget;
 mod clients;
 mod gas;
@@ -10,5 +12,5 @@ mod prices;
 mod proxy;
 mod refusals;
 mod run;
-#[path = "../support/scripted.rs"]
-mod scripted;
+#[path = "../support/server.rs"]
+mod server;

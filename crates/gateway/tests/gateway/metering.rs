@@ -7,7 +7,7 @@ use holdback_protocol::trajectory::{Deed, Part, Usage, Usd};
 use serde_json::{Value, json};
 
 use crate::run::*;
-use crate::scripted::{Reply, Server};
+use crate::server::{Reply, Server};
 
 const OPENAI: Usage =
     Usage { input: 100, cached_input: 40, cache_write: 30, cache_write_long: 0, output: 20, reasoning: 7 };

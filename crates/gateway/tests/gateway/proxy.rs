@@ -10,7 +10,7 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned, crypto};
 
 use crate::run::*;
-use crate::scripted::{Reply, Seen, Server};
+use crate::server::{Reply, Seen, Server};
 
 /// Gives what curl prints, with the status after it. The proxy and its authority come from the gateway's variables.
 async fn curl(run: &Run, arguments: &[&str]) -> String {

@@ -4,7 +4,7 @@ use holdback_gateway::Access;
 use serde_json::{Value, json};
 
 use crate::run::*;
-use crate::scripted::Server;
+use crate::server::Server;
 
 fn saying(content: Value) -> Value {
     json!({"messages": [{"role": "user", "content": [content]}]})

@@ -10,7 +10,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 
-use crate::scripted::{Reply, Say, Seen, Server, Tokens};
+use crate::answers::{Say, Tokens};
+use crate::server::{Reply, Seen, Server};
 
 pub const KEY: &str = "sk-real/0123456789abcdefghij";
 pub const CHAT: &str = "/openai/v1/chat/completions";

@@ -14,7 +14,7 @@ fn order(judge: &ScriptedJudge) -> String {
 }
 
 fn http(status: u16, body: serde_json::Value) -> Reply {
-    Reply::Http(status, String::new(), body.to_string())
+    Reply::Http(status, None, body.to_string())
 }
 
 async fn assert_ends(api: &str, reply: Reply, answer: Answer, requests: &str) {
@@ -88,7 +88,7 @@ async fn a_judge_that_fails_the_control_too_is_down() {
 
 #[tokio::test]
 async fn silence_and_a_wait_of_a_year_both_end() {
-    for reply in [Reply::Silence, Reply::Http(429, "retry-after: 31536000\r\n".into(), String::new())] {
+    for reply in [Reply::Silence, Reply::Http(429, Some(("retry-after", "31536000".into())), String::new())] {
         let judge = ScriptedJudge::start(move |_| reply.clone());
         let model = model_in(&judge.entry("it", "anthropic", "100ms"));
         assert_eq!(model.opinion(Seat::Screen, matter(SUMMARY, RESULT)).await.answer, Answer::Down);
@@ -110,7 +110,7 @@ async fn a_judge_that_recovers_is_heard() {
 #[tokio::test]
 async fn no_redirect_is_followed() {
     let elsewhere = ScriptedJudge::start(|_| Reply::VALID);
-    let location = format!("location: {}/v1/messages\r\n", elsewhere.url());
+    let location = Some(("location", format!("{}/v1/messages", elsewhere.url())));
     let judge = ScriptedJudge::start(move |_| Reply::Http(307, location.clone(), String::new()));
     assert_eq!(ask(&judge, "anthropic", RESULT).await.answer, Answer::Down);
     assert!(elsewhere.requests().is_empty());

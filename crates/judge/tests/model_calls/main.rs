@@ -6,6 +6,8 @@ mod file;
 mod prompts;
 #[path = "../support/scripted.rs"]
 mod scripted;
+#[path = "../../../gateway/tests/support/server.rs"]
+mod server;
 
 use holdback_judge::{Model, Models, Seat};
 use holdback_protocol::document::{Format, Pair};

@@ -5,7 +5,7 @@ use holdback_protocol::trajectory::Deed;
 use serde_json::json;
 
 use super::{Market, SHARE, TASK, assert_has};
-use crate::mini::scripted::{Reply, Server};
+use crate::support::server::{Reply, Server};
 use crate::mini::{self, ScriptedModel};
 use crate::world::{FEE, PASSING, PURSE, World, text};
 

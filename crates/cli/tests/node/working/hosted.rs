@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{CALL_USD, Market, SHARE, ask, assert_has};
 use crate::mini::KEY;
-use crate::mini::scripted::{Reply, Server};
+use crate::support::server::{Reply, Server};
 use crate::world::{PURSE, eventually, text};
 
 const SERVING: &str = "--agents agents.toml --allow-urls --allow-private-addresses";
