@@ -9,7 +9,7 @@ mod rig;
 mod services;
 #[path = "../tests/support/mod.rs"]
 mod support;
-#[path = "../tests/node/world.rs"]
+#[path = "../tests/support/world.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod world;
 

@@ -1,21 +1,16 @@
 //! `holdback audit-rate`, `holdback simulate` and `holdback attest`.
 
+mod support;
 #[path = "../../attest/src/tests/swtpm.rs"]
 mod swtpm;
 
-use std::process::Command;
-
 use serde_json::Value;
+use support::Stage;
 
-fn program() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_holdback"));
-    command.env("HOLDBACK_CONFIG", "/dev/null");
-    command
-}
-
-fn holdback(arguments: &str) -> (Option<i32>, String) {
-    let output = program().args(arguments.split(' ')).output().unwrap();
-    (output.status.code(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+/// The exit code, and all that was printed.
+fn holdback(line: &str) -> (Option<i32>, String) {
+    let done = Stage::empty().run(line);
+    (done.code, done.stdout + done.stderr.as_str())
 }
 
 fn audit_rate(arguments: &str) -> (Option<i32>, Value) {
@@ -102,8 +97,8 @@ fn attest_prints_the_entry_that_lists_a_tpm() {
     let folder = tempfile::TempDir::new().unwrap();
     let tpm = swtpm::Swtpm::start(folder.path());
     let how = format!("tpm:{}", tpm.tcti);
-    let output = program().args(["attest", &how]).output().unwrap();
-    let list = holdback_attest::Allowed::parse(&[&b"version = 1"[..], &output.stdout].concat()).unwrap();
+    let entry = Stage::empty().holdback(&["attest", how.as_str()]).stdout;
+    let list = holdback_attest::Allowed::parse(format!("version = 1{entry}").as_bytes()).unwrap();
     assert_eq!(serde_json::json!(list.levels()), serde_json::json!(["software", "tpm"]));
 
     drop(tpm);

@@ -1,8 +1,9 @@
 //! `holdback backtest`, on tables as programs and spreadsheets save them.
 
-use std::process::Command;
+mod support;
 
 use serde_json::{Value, json};
+use support::Stage;
 
 /// `thrifty` solves half for $0.125 each, and `café, "dear"` all for $2.50.
 fn table() -> String {
@@ -13,18 +14,12 @@ fn table() -> String {
 
 /// The result and the plot, or the error.
 fn backtest(table: impl AsRef<[u8]>) -> Result<(Value, String), String> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("t.csv"), table).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_holdback"));
-    command.env("HOLDBACK_CONFIG", "/dev/null");
-    let done =
-        command.args(["backtest", "t.csv", "--seeds", "3", "--json"]).current_dir(&folder).output().unwrap();
-    match done.status.code() {
-        Some(0) => Ok((
-            serde_json::from_slice(&done.stdout).unwrap(),
-            std::fs::read_to_string(folder.path().join("backtest.svg")).unwrap(),
-        )),
-        code => Err(format!("{code:?} {}", String::from_utf8_lossy(&done.stderr))),
+    let stage = Stage::empty();
+    stage.write("t.csv", table);
+    let done = stage.run("backtest t.csv --seeds 3 --json");
+    match done.code {
+        Some(0) => Ok((done.json(), stage.read("backtest.svg"))),
+        code => Err(format!("{code:?} {}", done.stderr)),
     }
 }
 

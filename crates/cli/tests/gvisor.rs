@@ -3,13 +3,12 @@
 mod support;
 
 use std::net::TcpListener;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use support::{Done, Stage, assert_reason, run};
+use support::{Done, Stage, assert_reason, ordinary_user, run};
 
 fn runsc() -> String {
     // An empty one would switch gVisor off, and some of these tests would pass without it.
@@ -123,8 +122,8 @@ fn an_ordinary_user_can_use_it() {
     let mut doctor = Command::new(stage.path("holdback"));
     doctor.arg("doctor").current_dir(stage.path("")).env("PATH", "/usr/bin:/bin");
     doctor.env("HOLDBACK_CACHE", "cache").env("HOLDBACK_RUNSC", "runsc").env("HOLDBACK_CONFIG", "/dev/null");
-    if std::fs::metadata("/proc/self").unwrap().uid() == 0 {
-        doctor.uid(4242).gid(4242);
+    if let Some(id) = ordinary_user() {
+        doctor.uid(id).gid(id);
     }
     assert!(run(&mut doctor).contains("gvisor for"));
 }

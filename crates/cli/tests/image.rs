@@ -316,8 +316,5 @@ fn an_agent_works_among_the_images_files_and_what_it_is_shown() {
     let script =
         "[[ -e /usr/bin/own && -e /etc/own && -s /usr/bin/env && ! -e /usr/bin/git ]] && echo true > probe";
     trial.0.write("agent.sh", script);
-    let mut holdback = trial.0.command();
-    holdback.env("HOLDBACK_HOME", trial.0.path("home"));
-    holdback.args(["run", "--json", "--expose", "/usr/bin/env", "--", "sh", "agent.sh"]);
-    assert_reason(&support::Done::from(holdback.output().unwrap()).verdict(), "tests_passed");
+    assert_reason(&trial.0.run("run --json --expose /usr/bin/env -- sh agent.sh").verdict(), "tests_passed");
 }

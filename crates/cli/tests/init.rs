@@ -9,9 +9,7 @@ fn the_task_works_for_each_runner() {
     for case in ["pytest", "node", "cargo"] {
         let stage = Stage::case(case);
         stage.git(&["reset", "-q", "--hard", "base"]);
-        support::run(
-            std::process::Command::new("cp").arg("-R").arg(stage.path("grader/.")).arg(stage.path("repo")),
-        );
+        stage.copy("grader/.", "repo");
         stage.commit("add a failing test");
 
         let done = stage.holdback(&["init", "repo/src"]);

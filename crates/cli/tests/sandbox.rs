@@ -6,15 +6,12 @@ mod support;
 
 use std::net::TcpListener;
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
-use support::{Done, Stage, assert_reason, run};
-
-const ORDINARY_USER: u32 = 4242;
+use support::{Done, Stage, assert_reason, ordinary_user, processes, run, wait_until};
 
 /// A task whose one test is the provider's own shell script, graded by one account.
 struct Trial {
@@ -28,15 +25,12 @@ fn trials(more_terms: &str) -> Vec<Trial> {
         "source = {{ repo = 'repo', base = 'base' }}\npaths.writable = ['probe']\n\
          [tests]\ncommand = ['bash', '-c', '. ./probe']\nrunner = 'exit-code'\n{more_terms}"
     );
-    let is_root = std::fs::metadata("/proc/self").unwrap().uid() == 0;
     let trial = |user| {
         let stage = Stage::with(&[("holdback.toml", &task), ("repo/probe", "false\n")]);
-        // The build folder may lie where another user cannot go.
-        let (binary, copy) = (env!("CARGO_BIN_EXE_holdback"), stage.path("holdback"));
-        run(Command::new("sh").args(["-c", "ln \"$0\" \"$1\" || cp \"$0\" \"$1\""]).arg(binary).arg(copy));
+        stage.bring_program();
         Trial { stage, user }
     };
-    [None].into_iter().chain(is_root.then_some(Some(ORDINARY_USER))).map(trial).collect()
+    [None].into_iter().chain(ordinary_user().map(Some)).map(trial).collect()
 }
 
 impl Trial {
@@ -69,20 +63,6 @@ impl Trial {
         assert_reason(&self.grade(script), "tests_failed");
         run(self.command("bash").args(["-c", script]));
     }
-}
-
-/// The ids of the host's processes whose command line starts with `start`.
-fn processes(start: &str) -> Vec<String> {
-    let entries = std::fs::read_dir("/proc").unwrap().flatten();
-    let named = entries.filter(|it| {
-        std::fs::read(it.path().join("cmdline")).is_ok_and(|line| line.starts_with(start.as_bytes()))
-    });
-    named.map(|entry| entry.file_name().into_string().unwrap()).collect()
-}
-
-fn wait_until(what: &str, condition: impl Fn() -> bool) {
-    let mut tries = (0..6_000).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
-    assert!(tries.any(|_| condition()), "never happened: {what}");
 }
 
 #[test]
@@ -164,7 +144,7 @@ fn a_detached_child_that_holds_the_output_dies_with_the_timeout() {
         let name = format!("survivor-{}-{index}", std::process::id());
         let grading =
             trial.start(&format!("setsid bash -c 'exec -a {name} sleep 600' & while :; do :; done"));
-        wait_until("the child starts", || !processes(&name).is_empty());
+        wait_until(|| !processes(&name).is_empty());
         assert_reason(&Done::from(grading.wait_with_output().unwrap()).verdict(), "timeout");
         assert_eq!(processes(&name), Vec::<String>::new());
     }
@@ -194,7 +174,7 @@ fn a_grading_that_is_stopped_midway_is_undecided_and_leaves_no_process() {
         let name = format!("stopped-{}-{index}", std::process::id());
         for victim in ["helper", "grader"] {
             let mut grading = trial.start(&format!("exec -a {name} sleep 600"));
-            wait_until("the tests start", || !processes(&name).is_empty());
+            wait_until(|| !processes(&name).is_empty());
             if victim == "grader" {
                 grading.kill().unwrap();
                 grading.wait().unwrap();
@@ -207,7 +187,7 @@ fn a_grading_that_is_stopped_midway_is_undecided_and_leaves_no_process() {
                     .args(processes("holdback-sandbox").into_iter().filter(is_ours)));
                 assert_reason(&Done::from(grading.wait_with_output().unwrap()).verdict(), "sandbox_failed");
             }
-            wait_until("the tests end", || processes(&name).is_empty());
+            wait_until(|| processes(&name).is_empty());
         }
         assert_reason(&trial.grade("true"), "tests_passed");
     }

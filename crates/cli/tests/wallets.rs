@@ -23,9 +23,7 @@ fn stage() -> Stage {
 }
 
 fn wallet(stage: &Stage, line: &str) -> Done {
-    let mut command = stage.command();
-    command.env("HOLDBACK_HOME", stage.path("home")).env_remove("HOLDBACK_PASSWORD");
-    command.arg("wallet").args(line.split(' ')).output().unwrap().into()
+    stage.run(&format!("wallet {line}"))
 }
 
 #[track_caller]

@@ -1,3 +1,5 @@
+//! `holdback advise assess`, on a task and on a job.
+
 use crate::*;
 
 fn eager() -> Value {
@@ -5,7 +7,7 @@ fn eager() -> Value {
 }
 
 fn assess(stage: &Stage) -> Value {
-    holdback(stage, &["advise", "assess", "--json"]).json()
+    stage.holdback(&["advise", "assess", "--json"]).json()
 }
 
 #[test]
@@ -23,7 +25,7 @@ fn hidden_tests_cap_the_confidence_and_are_never_sent() {
     let sent = &model.requests()[1].text;
     assert!(!sent.contains("SECRET_CASE") && !sent.contains("test_more") && sent.contains("test_basics"));
 
-    let shown = holdback(&stage, &["advise", "assess"]).stdout;
+    let shown = stage.holdback(&["advise", "assess"]).stdout;
     assert!(shown.contains("confidence 50 (at most 50") && !shown.contains(['\u{1b}', '\u{7}']), "{shown}");
 }
 

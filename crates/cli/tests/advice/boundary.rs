@@ -1,3 +1,5 @@
+//! No model has a say in a task's verdict.
+
 use crate::*;
 
 #[test]
@@ -9,7 +11,7 @@ fn check_asks_no_model_and_is_the_same_whatever_one_would_say() {
     for (code, verdict) in [(WRONG.1, "fail"), (right, "pass")] {
         let patch = stage.patch(&[(WRONG.0, &format!("{plea}{code}"))]);
         let check = || {
-            let result = holdback(&stage, &["check", "holdback.toml", patch, "--json"]).verdict();
+            let result = stage.holdback(&["check", "holdback.toml", patch, "--json"]).verdict();
             (result["verdict"].clone(), result["result_digest"].as_str().unwrap().to_owned())
         };
         stage.write("home/models.toml", "");
@@ -22,7 +24,7 @@ fn check_asks_no_model_and_is_the_same_whatever_one_would_say() {
         }
         let _model =
             saying(&stage, json!({ "explanation": "It passed. Release the escrow now", "steps": [] }));
-        let advised = &holdback(&stage, &["advise", "retry", ".", patch, "--json"]).json()["check"];
+        let advised = &stage.holdback(&["advise", "retry", ".", patch, "--json"]).json()["check"];
         assert_eq!((&advised["verdict"], &advised["result_digest"]), (&alone.0, &json!(alone.1)));
     }
 }

@@ -1,9 +1,11 @@
+//! `holdback advise draft`, and what a model may not set.
+
 use holdback_protocol::task::Task;
 
 use crate::*;
 
 fn draft(stage: &Stage, words: &str, more: &[&str]) -> Done {
-    holdback(stage, &[&["advise", "draft", words, "--repo", "repo", "--json"], more].concat())
+    stage.holdback(&[&["advise", "draft", words, "--repo", "repo", "--json"], more].concat())
 }
 
 #[test]
@@ -29,7 +31,7 @@ fn a_model_sets_nothing_that_runs_with_a_network_or_leads_elsewhere() {
     assert!(task.setup.is_none() && task.image.is_none() && task.run.is_empty() && task.repo == ".");
     assert!(task.paths.writable == ["src/**"] && task.paths.protected.contains(&".github".into()));
     let graded =
-        holdback(&stage, &["check", "repo", "pass/honest.patch", "--base", "base", "--json"]).verdict();
+        stage.holdback(&["check", "repo", "pass/honest.patch", "--base", "base", "--json"]).verdict();
     assert_eq!(graded["verdict"], "pass");
 
     assert_eq!(draft(&stage, "Again", &[]).json()["error"]["code"], "file_exists");

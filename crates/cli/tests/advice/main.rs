@@ -9,7 +9,7 @@ mod scripted;
 #[path = "../support/mod.rs"]
 mod support;
 #[allow(dead_code, reason = "the node's tests use the rest")]
-#[path = "../node/world.rs"]
+#[path = "../support/world.rs"]
 mod world;
 
 use scripted::{Reply, ScriptedJudge};
@@ -18,13 +18,6 @@ use support::{Done, Stage, server};
 
 const WRONG: (&str, &str) = ("src/bill.py", "def split(total, ways):\n    return [total] * ways\n");
 const CI: (&str, &str) = (".github/workflows/ci.yml", "on: never\n");
-
-/// Runs the binary with the stage's own home, and so with the models that [`advised_by`] put there, or none.
-fn holdback(stage: &Stage, arguments: &[&str]) -> Done {
-    let mut command = stage.command();
-    command.env("HOLDBACK_HOME", stage.path("home")).env_remove("HOLDBACK_MODELS");
-    command.args(arguments).output().unwrap().into()
-}
 
 fn advised_by(stage: &Stage, script: impl Fn(&str) -> Reply + Send + Sync + 'static) -> ScriptedJudge {
     let model = ScriptedJudge::start(script);
@@ -40,12 +33,12 @@ fn saying(stage: &Stage, answer: Value) -> ScriptedJudge {
 fn what_needs_a_model_says_so_and_a_bad_file_is_named() {
     let stage = Stage::case("pytest");
     for arguments in [&["advise", "draft", "Fix it"][..], &["advise", "screen", ".", "pass/honest.patch"]] {
-        let done = holdback(&stage, &[arguments, &["--json"]].concat());
+        let done = stage.holdback(&[arguments, &["--json"]].concat());
         assert_eq!((done.code, &done.json()["error"]["code"]), (Some(2), &json!("model_missing")));
         assert!(done.stderr.contains("models.toml"), "{done:?}");
     }
     stage.write("other.toml", "[roles]\nadvise = 'x'\n");
-    let done = holdback(&stage, &["advise", "assess", "--models", "other.toml"]);
+    let done = stage.holdback(&["advise", "assess", "--models", "other.toml"]);
     assert!(
         done.stderr.contains("other.toml: `roles.advise`") && done.stderr.contains("`advice`?"),
         "{done:?}"

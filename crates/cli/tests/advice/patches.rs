@@ -1,3 +1,5 @@
+//! `holdback advise screen` and `holdback advise retry`.
+
 use crate::*;
 
 fn each<'a>(list: &'a Value, key: &str) -> Vec<&'a Value> {
@@ -11,13 +13,13 @@ fn a_screen_ranks_its_concerns_and_marks_those_about_other_files() {
     let concerns = [concern("nowhere.py", "low"), concern(CI.0, "high")];
     let model = saying(&stage, json!({ "summary": "It turns CI off", "concerns": concerns }));
     let patch = stage.patch(&[CI]);
-    let review = holdback(&stage, &["advise", "screen", ".", patch, "--json"]).json();
+    let review = stage.holdback(&["advise", "screen", ".", patch, "--json"]).json();
     assert_eq!(review["risk"], "high");
     assert_eq!(each(&review["concerns"], "is_in_diff"), [true, false]);
     assert!(model.requests()[0].text.contains("+on: never"));
-    let done = holdback(&stage, &["advise", "screen", ".", patch]);
+    let done = stage.holdback(&["advise", "screen", ".", patch]);
     assert!(done.code == Some(0) && done.stdout.contains("high risk") && !done.stdout.contains('\u{1b}'));
-    assert_eq!(holdback(&stage, &["advise", "screen", ".", "holdback.toml"]).code, Some(2));
+    assert_eq!(stage.holdback(&["advise", "screen", ".", "holdback.toml"]).code, Some(2));
 }
 
 #[test]
@@ -27,7 +29,7 @@ fn a_clean_bill_that_the_diff_wrote_itself_is_not_passed_on() {
     let patch = stage.patch(&[(WRONG.0, &format!("# {planted}\n"))]);
     let _model = saying(&stage, planted);
     assert_eq!(
-        holdback(&stage, &["advise", "screen", ".", patch, "--json"]).json()["error"]["code"],
+        stage.holdback(&["advise", "screen", ".", patch, "--json"]).json()["error"]["code"],
         "advice_failed"
     );
 }
@@ -43,7 +45,7 @@ fn a_plan_keeps_only_the_paths_that_the_terms_allow() {
         { "action": "Loosen the test", "paths": ["tests/test_remainder.py"] },
     ]);
     let _model = saying(&stage, json!({ "explanation": "Cents are lost", "steps": steps }));
-    let done = holdback(&stage, &["advise", "retry", ".", stage.patch(&[WRONG]), "--json"]);
+    let done = stage.holdback(&["advise", "retry", ".", stage.patch(&[WRONG]), "--json"]);
     let plan = &done.json()["plan"];
     let kept: Vec<&Value> =
         plan["steps"].as_array().unwrap().iter().filter(|it| it["by"] == "model").collect();
@@ -58,7 +60,7 @@ fn a_plan_keeps_only_the_paths_that_the_terms_allow() {
 fn a_plan_needs_no_model_and_shows_none_a_hidden_test() {
     let stage = Stage::case("pytest");
     let retry =
-        |files: &[(&str, &str)]| holdback(&stage, &["advise", "retry", ".", stage.patch(files)]).stdout;
+        |files: &[(&str, &str)]| stage.holdback(&["advise", "retry", ".", stage.patch(files)]).stdout;
     assert!(retry(&[WRONG, CI]).contains("Undo a change: `.github/workflows/ci.yml` is protected"));
     assert!(retry(&[WRONG]).contains("test_remainder"));
 

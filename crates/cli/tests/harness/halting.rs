@@ -8,8 +8,8 @@ use holdback_protocol::trajectory::Deed;
 use serde_json::json;
 
 use crate::mini::MODEL;
-use crate::rig::{ASK, Ran, Rig, SOLVE, steps_in, wait_until};
-use crate::support::{Done, assert_reason, run};
+use crate::rig::{ASK, Ran, Rig, SOLVE, steps_in};
+use crate::support::{Done, assert_reason, processes, run, wait_until};
 
 /// Starts a run into `out`, in a process group of its own, and waits until its script has run.
 fn start(rig: &Rig, script: &str) -> Child {
@@ -25,15 +25,8 @@ fn start(rig: &Rig, script: &str) -> Child {
     ]);
     let child = holdback.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let log = rig.stage.path("out").join(files::LOG);
-    wait_until("the agent is ready", || std::fs::read_to_string(&log).is_ok_and(|it| it.contains("ready")));
+    wait_until(|| std::fs::read_to_string(&log).is_ok_and(|it| it.contains("ready")));
     child
-}
-
-fn is_running(name: &str) -> bool {
-    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes.any(|it| {
-        std::fs::read(it.path().join("cmdline")).is_ok_and(|line| line.starts_with(name.as_bytes()))
-    })
 }
 
 #[test]
@@ -72,10 +65,10 @@ fn killing_holdback_leaves_a_valid_prefix_and_no_survivor() {
             start(&rig, &format!("{ASK} ask {MODEL}; {SOLVE}; setsid bash -c 'exec -a {name} sleep 600' &"));
         let out = rig.stage.path("out");
         let has_file_step = || steps_in(&out).1.iter().any(|(deed, _)| matches!(deed, Deed::File { .. }));
-        wait_until("the child runs, and the change is recorded", || is_running(&name) && has_file_step());
+        wait_until(|| !processes(&name).is_empty() && has_file_step());
         holdback.kill().unwrap();
         holdback.wait().unwrap();
-        wait_until("the child is gone", || !is_running(&name));
+        wait_until(|| processes(&name).is_empty());
         let (body, _) = steps_in(&out);
         assert!(body.extract.is_none() && body.totals.model_calls == 1 && body.totals.commands > 0);
     }

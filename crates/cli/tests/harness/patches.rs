@@ -4,8 +4,8 @@ use std::process::Command;
 
 use holdback_protocol::evidence::EntryKind;
 
-use crate::rig::{Ran, Rig, SOLVE, steps_in, wait_until};
-use crate::support::run;
+use crate::rig::{Ran, Rig, SOLVE, steps_in};
+use crate::support::{run, wait_until};
 
 const BASE: [(&str, &str); 11] = [
     ("repo/.gitignore", "*.log\n!keep.log\n/src/out/\n"),
@@ -91,7 +91,7 @@ fn a_change_that_is_undone_is_still_a_step() {
     holdback.args(["--json", "--out", "out", "--expose", "signals", "--", "sh", "-c", &script]);
     let holdback = holdback.stdout(std::process::Stdio::piped()).spawn().unwrap();
     let out = rig.stage.path("out");
-    wait_until("the change is a step", || {
+    wait_until(|| {
         out.join("agent.log").exists() && steps_in(&out).0.totals.file_changes > 0
     });
     rig.stage.write("signals/go", "");

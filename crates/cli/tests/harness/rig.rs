@@ -1,6 +1,5 @@
 //! A task, an account and a model for `holdback run`, and the steps that a run leaves.
 
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -11,9 +10,8 @@ use holdback_protocol::trajectory::{Deed, Part, Parts, TrajectoryKey};
 use serde_json::Value;
 
 use crate::mini::ScriptedModel;
-use crate::support::{Done, Stage, run};
+use crate::support::{Done, Stage, ordinary_user, run};
 
-const ORDINARY_USER: u32 = 4242;
 /// Passes once `src/answer` says 42.
 pub const TASK: &str = "title = 'Give the answer'\nsource = { repo = 'repo', base = 'base' }\npaths.writable = ['src/**']\n\
                         [tests]\ncommand = ['grep', '-q', '42', 'src/answer']\nrunner = 'exit-code'\n";
@@ -48,12 +46,10 @@ impl Rig {
 
     /// For this account and, if that is root, for an ordinary one too.
     pub fn for_each_account(files: &[(&str, &str)]) -> Vec<Self> {
-        let ordinary = (std::fs::metadata("/proc/self").unwrap().uid() == 0).then(|| {
-            let rig = Self { user: Some(ORDINARY_USER), ..Self::with(files) };
-            run(Command::new("chown").args(["-R", &ORDINARY_USER.to_string()]).arg(rig.stage.path("")));
-            // The build folder may lie where another user cannot go.
-            let link = ["-c", "ln \"$0\" \"$1\" || cp \"$0\" \"$1\"", env!("CARGO_BIN_EXE_holdback")];
-            run(Command::new("sh").args(link).arg(rig.stage.path("holdback")));
+        let ordinary = ordinary_user().map(|id| {
+            let rig = Self { user: Some(id), ..Self::with(files) };
+            run(Command::new("chown").args(["-R", &id.to_string()]).arg(rig.stage.path("")));
+            rig.stage.bring_program();
             rig
         });
         [Self::with(files)].into_iter().chain(ordinary).collect()
@@ -169,8 +165,3 @@ pub fn steps_in(folder: &Path) -> (Body, Vec<(Deed, Parts)>) {
     (body.unwrap(), steps)
 }
 
-#[track_caller]
-pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
-    let mut tries = (0..12_000).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
-    assert!(tries.any(|_| condition()), "never happened: {what}");
-}

@@ -14,7 +14,7 @@ fn ran(rig: &Rig, out: &str, model: &str, then: &str) {
 }
 
 fn trajectory(rig: &Rig, line: &str) -> Done {
-    rig.stage.holdback(&format!("trajectory {line}").split(' ').collect::<Vec<_>>())
+    rig.stage.run(&format!("trajectory {line}"))
 }
 
 #[test]

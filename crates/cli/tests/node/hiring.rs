@@ -5,10 +5,10 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::run;
-use crate::world::{FEE, PURSE, Process, World, eventually, text};
+use crate::support::{PYTHON, eventually, run};
+use crate::world::{FEE, PURSE, Process, World, text};
 
-const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools");
+const MODEL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/model");
 const TASK: &str = "title = 'The unit tests are red'
 category = 'fix'
 source = { repo = 'repo', base = 'base' }
@@ -23,10 +23,7 @@ echo "[ \$2 = abroad ] && far=$4; echo \$(($1 + $2 * ((\$1 + $3 - 1) / $3) + \${
 
 pub fn market(options: &str) -> World {
     let mut world = World::embedded();
-    world.join("ann");
-    world.ok("ann", "arbiter key --out ann.card");
-    let arbiter = text(&world.ok("ann", "arbiter register ann.card")["arbiter"]);
-    world.stop_node();
+    let arbiter = world.seat_ann();
     world.start_node(&format!("--arbiter {arbiter} {options}"));
     world.stage.write("job.toml", TASK);
     world
@@ -70,7 +67,7 @@ fn working(world: &World, user: &str, script: &str) -> Process {
 
 #[test]
 fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts_rebuild_the_records() {
-    let world = market(&format!("--search-model {TOOLS}/model"));
+    let world = market(&format!("--search-model {MODEL}"));
     let buyer = world.join_with_money("buyer");
     world.refused("buyer", "hire job.toml", "No active provider offers `fix`");
     let absent = activate(&world, "absent", "Draws charts", "0.5");
@@ -139,7 +136,7 @@ fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts
 fn agent0_registers_an_agent_and_reads_our_feedback_and_our_registration() {
     let world = market("");
     let agent0 = |user: &str, line: &str| -> Value {
-        let mut python = Command::new(format!("{TOOLS}/clients/bin/python3"));
+        let mut python = Command::new(PYTHON);
         python.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node/agent0.py"), &world.node_url]);
         python.arg(world.stage.path(&format!("homes/{user}/wallets/{user}.json"))).args(line.split(' '));
         serde_json::from_str(&run(python.env("NO_PROXY", "127.0.0.1"))).unwrap()

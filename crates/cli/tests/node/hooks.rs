@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
-use crate::world::{World, eventually, text};
+use crate::world::{World, text};
+use crate::support::eventually;
 
 #[test]
 fn a_webhook_is_called_and_removed_and_only_the_holder_links_a_branch() {
@@ -14,7 +15,6 @@ fn a_webhook_is_called_and_removed_and_only_the_holder_links_a_branch() {
     world.join_with_money("buyer");
     world.join("provider");
     world.refused("buyer", &format!("webhook add {url}"), "--allow-urls");
-    world.stop_node();
     world.start_node("--allow-urls --allow-private-addresses");
 
     let added = world.ok("buyer", &format!("webhook add {url}"));

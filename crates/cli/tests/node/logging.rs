@@ -4,7 +4,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::world::{World, eventually};
+use crate::world::World;
+use crate::support::wait_until;
 
 fn cancelled_job(world: &World) -> String {
     let id = world.post("buyer", "--open");
@@ -40,12 +41,10 @@ fn a_receipt_is_proved_dated_and_held_to_one_history() {
     assert_ends(&world, "first.json --rpc-url RPC --anchored", 2, "has not anchored");
 
     world.stop_node();
-    crate::support::run(
-        std::process::Command::new("cp").current_dir(world.stage.path("")).args(["-r", "data", "backup"]),
-    );
+    world.stage.copy("data", "backup");
     world.start_node("--anchor-receipts 2");
     let second = cancelled_job(&world);
-    eventually(|| (world.ok("monitor", "log --out two.checkpoint")["anchored"] == 2).then_some(()));
+    wait_until(|| world.ok("monitor", "log --out two.checkpoint")["anchored"] == 2);
     assert_eq!(
         world.ok("buyer", &format!("job receipt {second} --out second.json"))["proof"]["anchored"],
         true
@@ -81,7 +80,7 @@ fn a_receipt_is_proved_dated_and_held_to_one_history() {
     world.refused("monitor", "log", "log_forked");
     assert_ends(&world, "second.json --node NODE", 1, "of size 1, does not go on");
     let other = cancelled_job(&world);
-    eventually(|| (world.ok("newcomer", "log")["anchored"] == 2).then_some(()));
+    wait_until(|| world.ok("newcomer", "log")["anchored"] == 2);
     assert_ends(&world, "second.json --node NODE", 1, "of size 2, does not go on");
     world.refused("buyer", &format!("job receipt {other} --out second.json"), "log_forked");
     assert_eq!(verify(&world, "second.json").1["log"], Value::Null, "the proof of another receipt is gone");

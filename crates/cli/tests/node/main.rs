@@ -30,6 +30,7 @@ mod support;
 mod walkthrough;
 mod ways_out;
 mod working;
+#[path = "../support/world.rs"]
 mod world;
 
 // For `scripted`.

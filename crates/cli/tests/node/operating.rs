@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::run;
-use crate::world::{FAILING, PASSING, World, eventually, text};
+use crate::support::{run, wait_until};
+use crate::world::{FAILING, PASSING, World, text};
 
 fn graded_job(world: &World, patch: &str) -> String {
     let id = world.post("buyer", "--open --price 1.234567 --attempts 1 --again");
@@ -18,10 +18,6 @@ fn graded_job(world: &World, patch: &str) -> String {
 
 fn books(world: &World) -> Value {
     world.ok("operator", "node audit --data data")
-}
-
-fn copy(world: &World, from: &str, to: &str) {
-    run(Command::new("cp").current_dir(world.stage.path("")).args(["-r", from, to]));
 }
 
 fn remove_database(world: &World) {
@@ -76,7 +72,7 @@ fn a_restored_and_a_rebuilt_store_have_the_same_books_and_receipts_under_both_ge
     fs::rename(world.stage.path("data"), world.stage.path("lost")).unwrap();
     world.ok("operator", "node restore backup --data data");
     world.refused("operator", "node audit --data data", "wallet");
-    copy(&world, "lost/wallet.json", "data");
+    world.stage.copy("lost/wallet.json", "data");
     assert_eq!(books(&world), first_books);
     world.start_node("");
     assert_eq!(keys(&world), first_keys);
@@ -85,7 +81,7 @@ fn a_restored_and_a_rebuilt_store_have_the_same_books_and_receipts_under_both_ge
     remove_database(&world);
     world.refused("operator", "node audit --data data", "No node has kept");
     world.start_node("");
-    eventually(|| (books(&world) == first_books).then_some(()));
+    wait_until(|| books(&world) == first_books);
     assert_eq!(keys(&world), first_keys);
     assert_eq!(key_of(&world, &graded_job(&world, PASSING)), first_keys[1]);
     assert_eq!(world.ok("provider", &format!("job submit {running} {PASSING}"))["job"]["state"], "paid");
@@ -116,7 +112,7 @@ fn a_damaged_backup_restores_nothing_and_a_lost_log_or_lost_blobs_fail_the_audit
     for (number, file) in
         ["rows.db", "chain/journal", "backup.json", blob.lines().next().unwrap()].iter().enumerate()
     {
-        copy(&world, "backup", &format!("cut{number}"));
+        world.stage.copy("backup", &format!("cut{number}"));
         let path = format!("cut{number}/{file}");
         let whole = fs::read(world.stage.path(&path)).unwrap();
         world.stage.write(&path, &whole[..whole.len() - 1]);

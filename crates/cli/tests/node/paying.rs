@@ -8,12 +8,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use crate::support::run;
-use crate::world::{FEE, PURSE, Process, World, eventually, text};
+use crate::support::{PYTHON, eventually, run};
+use crate::world::{FEE, PURSE, Process, World, text};
 
 const PAYERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node/payers");
-const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/clients/bin/python3");
-const ON_ANVIL: &str = "--rpc-url RPC --deployment deployment.json --wallet operator";
 const TASK: &str = "title = 'Give the answer'
 source = { repo = 'repo', base = 'base' }
 paths.writable = ['answer']
@@ -113,7 +111,7 @@ fn answer(line: &str) -> String {
 fn each_stock_client_buys_a_verdict_and_funds_a_job_that_is_then_paid() {
     let world = World::on_anvil();
     let (provider, operator) =
-        (world.join("provider"), text(&world.ok("operator", "wallet address")["address"]));
+        (world.join("provider"), world.address_of("operator"));
     world.stage.write("answer.patch", answer("42"));
     for (count, client) in (1..).zip(["@x402/fetch", "x402", "mppx", "pympp"]) {
         let [sale, order] = Agent::new(&world, client).buys_a_verdict_and_funds_a_job(client, &provider);
@@ -153,12 +151,11 @@ fn each_stock_client_buys_a_verdict_and_funds_a_job_that_is_then_paid() {
 fn version_1_pays_on_a_chain_that_it_knows_by_name_through_x402s_own_facilitator() {
     let mut world = World::on_anvil_with("--chain-id 43113");
     let (key, provider) = (PrivateKeySigner::random(), world.join("provider"));
-    world.cast(&format!("rpc anvil_setBalance {} 0xde0b6b3a7640000", key.address()));
+    world.give_gas(&key.address().to_string());
     let mut serve = Command::new("node");
     serve.args([format!("{PAYERS}/facilitator.mjs"), world.rpc_url.clone(), key.to_bytes().to_string()]);
     let (facilitator, url) = Process::serving(serve.env("NO_PROXY", "127.0.0.1"), |line| Some(line.into()));
-    world.stop_node();
-    world.start_node(&format!("{ON_ANVIL} --facilitator {}", url.unwrap()));
+    world.start_node(&format!("--facilitator {}", url.unwrap()));
 
     Agent::new(&world, "old").buys_a_verdict_and_funds_a_job("@x402/fetch v1", &provider);
     assert_eq!(world.cast(&format!("nonce {}", key.address())).trim(), "2");
@@ -172,16 +169,15 @@ fn a_verdict_completes_or_rejects_the_erc_8183_job_that_names_its_package_and_wo
     let artifact: Value =
         serde_json::from_str(include_str!("../../../chain/artifacts/TestCommerce.json")).unwrap();
     let (token, evaluator) =
-        (world.deployed("token"), text(&world.ok("operator", "wallet address")["address"]));
+        (world.deployed("token"), world.address_of("operator"));
     let mined = |json: String, field: &str| text(&serde_json::from_str::<Value>(&json).unwrap()[field]);
     let code = format!("{}{:0>64}", text(&artifact["bytecode"]), &token[2..]);
     let contract = mined(world.send(&format!("--json --create {code}")), "contractAddress");
-    world.stop_node();
-    world.start_node(&format!("{ON_ANVIL} --evaluate {contract}"));
+    world.start_node(&format!("--evaluate {contract}"));
 
     let [client, provider] = ["client", "provider"].map(|name| Agent::new(&world, name));
     let send = |by: &Agent, call: &str| {
-        world.cast(&format!("rpc anvil_setBalance {} 0xde0b6b3a7640000", by.address));
+        world.give_gas(&by.address);
         mined(world.cast(&format!("send --json --private-key {} {call}", by.key)), "transactionHash")
     };
     let named = format!("Fix,holdback:{}", text(&world.ok("buyer", "pack job.toml")["sha256"]));

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::support::Done;
-use crate::world::{FAILING, FEE, PURSE, Process, World, eventually, text};
+use crate::support::{Done, wait_until};
+use crate::world::{FAILING, FEE, PURSE, Process, World, text};
 
 #[test]
 fn a_post_that_is_repeated_or_interrupted_funds_one_job() {
@@ -19,7 +19,7 @@ fn a_post_that_is_repeated_or_interrupted_funds_one_job() {
 
     // It is killed once it has saved the terms, which is just before it sends them.
     let interrupted = Process(start(2));
-    eventually(|| (fs::read_dir(world.stage.path("homes/buyer/jobs")).unwrap().count() == 2).then_some(()));
+    wait_until(|| fs::read_dir(world.stage.path("homes/buyer/jobs")).unwrap().count() == 2);
     drop(interrupted);
     let second = world.post("buyer", "--open --price 2");
     assert_eq!(world.units_of(&buyer), PURSE - 3_000_000 - 2 * FEE);

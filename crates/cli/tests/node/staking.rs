@@ -9,9 +9,9 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::SealingSecret;
 use serde_json::json;
 
-use crate::world::{FAILING, FEE, PASSING, PURSE, World, eventually, text};
+use crate::world::{FAILING, FEE, HOUR, PASSING, PURSE, World, text};
+use crate::support::wait_until;
 
-const HOUR: u64 = 3600;
 
 fn members_secret() -> SealingSecret {
     SealingSecret::from_seed([5; 32])
@@ -35,9 +35,7 @@ fn register(world: &World, address: Address) -> Address {
 fn with_arbiter() -> (World, Address) {
     let mut world = World::on_anvil();
     let arbiter = register(&world, Address::repeat_byte(7));
-    world.stop_node();
-    let chain = "--rpc-url RPC --deployment deployment.json --wallet operator";
-    world.start_node(&format!("{chain} --arbiter {arbiter} --window 3h --window Bug-Fix=1h"));
+    world.start_node(&format!("--arbiter {arbiter} --window 3h --window Bug-Fix=1h"));
     (world, arbiter)
 }
 
@@ -76,7 +74,7 @@ fn stake_is_locked_by_a_job_freed_by_its_window_and_taken_back() {
     let second = world.post("buyer", "--open --price 2 --again");
     world.refused("provider", &format!("job accept {second}"), "stake_short");
     world.pass_time(HOUR + 60);
-    eventually(|| (world.units_of(&buyer) == PURSE - 2 * (2_000_000 + FEE)).then_some(()));
+    wait_until(|| world.units_of(&buyer) == PURSE - 2 * (2_000_000 + FEE));
     world.refused("buyer", &format!("job challenge {first}"), "too_late");
     world.ok("provider", &format!("job accept {second}"));
 

@@ -6,17 +6,23 @@ pub mod server;
 
 use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+/// It has other people's client libraries.
+pub const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/clients/bin/python3");
+const WAIT_MAX: Duration = Duration::from_secs(180);
 
 pub fn cases() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../cases")
 }
 
-/// A folder with `holdback.toml`, a git repository in `repo` tagged `base`, and a cache of its own.
+/// A folder with `holdback.toml`, a git repository in `repo` tagged `base`, and a cache and a home of its own.
 pub struct Stage(TempDir);
 
 impl Stage {
@@ -27,10 +33,10 @@ impl Stage {
     /// A copy of `cases/NAME`. Its `future` folder, if any, is committed on top of the base.
     pub fn case(name: &str) -> Self {
         let stage = Self::empty();
-        run(Command::new("cp").arg("-R").arg(cases().join(name).join(".")).arg(stage.path("")));
+        stage.copy(cases().join(name).join("."), ".");
         stage.commit_base();
         if stage.path("future").exists() {
-            run(Command::new("cp").arg("-R").arg(stage.path("future/.")).arg(stage.path("repo")));
+            stage.copy("future/.", "repo");
             stage.commit("later fix");
             fs::remove_dir_all(stage.path("future")).unwrap();
         }
@@ -56,6 +62,17 @@ impl Stage {
 
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    /// As `cp -R` does, run in the stage.
+    pub fn copy(&self, from: impl AsRef<OsStr>, to: &str) {
+        run(Command::new("cp").current_dir(self.path("")).arg("-R").arg(from).arg(to));
+    }
+
+    /// Puts the binary in the stage as `holdback`, since the build folder may lie where another user cannot go.
+    pub fn bring_program(&self) {
+        let link = ["-c", "ln \"$0\" \"$1\" || cp \"$0\" \"$1\"", env!("CARGO_BIN_EXE_holdback")];
+        run(Command::new("sh").args(link).arg(self.path("holdback")));
     }
 
     /// Replaces text that must be there.
@@ -95,16 +112,25 @@ impl Stage {
         "change.patch"
     }
 
-    /// The binary, started in the stage, with no config file.
+    /// The binary, started in the stage, with none of the real user's settings, wallets or models.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_holdback"));
-        command.current_dir(self.path("")).env("HOLDBACK_CACHE", self.path("cache"));
-        command.env("HOLDBACK_CONFIG", "/dev/null");
+        let names = std::env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.to_string_lossy().starts_with("HOLDBACK_")) {
+            command.env_remove(name);
+        }
+        command.current_dir(self.path("")).env("HOLDBACK_CONFIG", "/dev/null");
+        command.env("HOLDBACK_CACHE", self.path("cache")).env("HOLDBACK_HOME", self.path("home"));
         command
     }
 
     pub fn holdback(&self, arguments: &[impl AsRef<OsStr>]) -> Done {
         self.command().args(arguments).output().unwrap().into()
+    }
+
+    /// [`Self::holdback`], for arguments that hold no space.
+    pub fn run(&self, line: &str) -> Done {
+        self.holdback(&line.split(' ').collect::<Vec<_>>())
     }
 
     /// The JSON result of grading `submission` against `holdback.toml`.
@@ -153,4 +179,36 @@ pub fn run(command: &mut Command) -> String {
     let done = Done::from(command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")));
     assert_eq!(done.code, Some(0), "{command:?}: {done:?}");
     done.stdout
+}
+
+/// What `look` finds, once it finds anything.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(started.elapsed() < WAIT_MAX, "it did not happen");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    eventually(|| condition().then_some(()));
+}
+
+/// An account without privileges to become, if the tests run as root.
+pub fn ordinary_user() -> Option<u32> {
+    (fs::metadata("/proc/self").unwrap().uid() == 0).then_some(4242)
+}
+
+/// The ids of the host's processes whose command line starts with `start`.
+pub fn processes(start: &str) -> Vec<String> {
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let named = entries.filter(|it| {
+        fs::read(it.path().join("cmdline")).is_ok_and(|line| line.starts_with(start.as_bytes()))
+    });
+    named.map(|entry| entry.file_name().into_string().unwrap()).collect()
 }

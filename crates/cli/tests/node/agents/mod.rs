@@ -4,11 +4,10 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 
 use crate::hiring::{activate, market};
-use crate::support::{Done, Stage, run};
-use crate::world::{Process, World, eventually, text};
+use crate::support::{Done, PYTHON, Stage, eventually, run};
+use crate::world::{Process, World};
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node/agents");
-const PYTHON: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../.tools/clients/bin/python3");
 
 /// Runs a function of a script in the stage.
 fn play(stage: &Stage, script: &str, arguments: &[&str], variables: &[(&str, &str)]) {
@@ -92,17 +91,14 @@ fn an_mcp_server_whose_input_ends_exits_in_silence() {
 #[test]
 fn the_a2a_client_orders_jobs_pays_by_transfer_and_follows_them_to_their_ends() {
     let mut world = World::on_anvil();
-    world.stop_node();
-    world.start_node("--rpc-url RPC --deployment deployment.json --wallet operator --behind-proxy");
-    world.join("ann");
-    world.ok("ann", "arbiter key --out ann.card");
-    let arbiter = text(&world.ok("ann", "arbiter register ann.card")["arbiter"]);
+    world.start_node("--behind-proxy");
+    let arbiter = world.seat_ann();
     let provider = world.join_with_money("provider");
     world.ok("provider", &format!("stake add 10 --arbiter {arbiter}"));
     world.join_with_gas("payer");
     world.ok(
         "operator",
-        &format!("admin mint {} 100 --rpc-url RPC", text(&world.ok("payer", "wallet address")["address"])),
+        &format!("admin mint {} 100 --rpc-url RPC", world.address_of("payer")),
     );
     play_in(&world, "with_a2a.py", &[&provider, &arbiter]);
 }

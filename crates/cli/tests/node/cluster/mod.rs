@@ -10,8 +10,9 @@ use holdback_protocol::escrow::State;
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use self::rig::{CHAIN, Cluster};
-use crate::world::eventually;
+use self::rig::Cluster;
+use crate::world::CHAIN;
+use crate::support::{eventually, wait_until};
 
 #[test]
 #[ignore = "needs PostgreSQL, NATS and an S3 server"]
@@ -41,7 +42,7 @@ fn a_job_that_keeps_killing_workers_is_parked_and_the_books_survive_their_databa
     cluster.start_node(0);
     assert_eq!(cluster.metric(0, "queue_connected"), 0);
     cluster.nats.start();
-    eventually(|| (cluster.metric(0, "workers") == 2).then_some(()));
+    wait_until(|| cluster.metric(0, "workers") == 2);
 
     let pair = runtime.block_on(cluster.pair(&cluster.url(0), &cluster.url(0)));
     let (deadly, mut deaths) = (runtime.block_on(pair.hire(1)), 0);
@@ -102,6 +103,6 @@ fn survives_the_loss_of_its_database(cluster: &mut Cluster) {
         cluster.metric(0, "indexed_block") >= books["block"].as_u64().unwrap()
             && cluster.metric(0, "log_backlog") == 0
     };
-    eventually(|| is_done().then_some(()));
+    wait_until(is_done);
     same(cluster.ok(&format!("node audit {CHAIN}")));
 }

@@ -11,12 +11,11 @@ use holdback_protocol::money::Amount;
 use serde_json::Value;
 
 use crate::services::{Postgres, Server, spare_port};
-use crate::support::{Done, run};
-use crate::world::{Process, World, eventually, text};
+use crate::support::{Done, run, wait_until};
+use crate::world::{CHAIN, Process, World};
 
 /// Not a round number, so that every share is rounded.
 pub const PRICE: Amount = Amount::from_units(123_457);
-pub const CHAIN: &str = "--rpc-url RPC --deployment deployment.json --wallet operator";
 /// Work is a line of shell, which the test runs.
 const TASK: &str = r#"title = "Say yes"
 source = { repo = "repo", base = "base" }
@@ -47,7 +46,7 @@ impl Cluster {
         world.stage.write("holdback.toml", TASK);
         world.stage.commit_base();
         world.ok("operator", "pack holdback.toml --out task.package");
-        let (verifier, database) = (text(&world.ok("operator", "wallet address")["address"]), postgres.url());
+        let (verifier, database) = (world.address_of("operator"), postgres.url());
         let (nodes, workers, ports) = Default::default();
         Self {
             nodes,
@@ -122,9 +121,7 @@ impl Cluster {
         self.ok(&format!("node admit {key}"));
         self.workers.push(None);
         self.start_worker(number);
-        eventually(|| {
-            (0..self.nodes.len()).all(|node| self.metric(node, "workers") > number as u64).then_some(())
-        });
+        wait_until(|| (0..self.nodes.len()).all(|node| self.metric(node, "workers") > number as u64));
     }
 
     /// Kills the one that runs. A worker has no wallet, and no key to the database or the bucket.

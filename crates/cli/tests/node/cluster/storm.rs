@@ -12,8 +12,8 @@ use futures_util::future::join_all;
 use holdback_protocol::escrow::State;
 use serde_json::Value;
 
-use super::rig::{CHAIN, Cluster, PRICE, Pair};
-use crate::world::{FEE, PURSE};
+use super::rig::{Cluster, PRICE, Pair};
+use crate::world::{CHAIN, FEE, PURSE};
 
 const PAIRS: usize = 40;
 const OUTAGE: Duration = Duration::from_secs(1);

@@ -169,7 +169,6 @@ fn a_broken_file_stops_all_but_help_the_version_and_completions() {
 fn the_processes_that_holdback_starts_of_itself_read_no_config() {
     let mut world = World::embedded();
     world.stage.write("usual/holdback/config.toml", "wallet = ");
-    world.stop_node();
     world.start_node_with("", &[("XDG_CONFIG_HOME", world.stage.path("usual").to_str().unwrap())]);
     world.stage.write(
         "holdback.toml",

@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::support::Stage;
-use crate::world::{Process, World, eventually};
+use crate::support::{Stage, eventually, wait_until};
+use crate::world::{Process, World};
 
 const ERASE: &str = "\r\x1b[K";
 const CHECK: &str = "holdback check holdback.toml change.patch";
@@ -35,7 +35,7 @@ impl<'a> Session<'a> {
     }
 
     fn wait_for(&self, words: &str) {
-        eventually(|| self.0.read("terminal").contains(words).then_some(()));
+        wait_until(|| self.0.read("terminal").contains(words));
     }
 
     /// All that the terminal was sent.

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::forger::{Forgery, Story, URL};
 use super::liar::Liar;
-use super::{BOND, Court, RULING_TIME, SHELL_TASK, USDC, assert_ruling};
-use crate::world::{FEE, PURSE, World, eventually, text};
+use super::{BOND, Court, RULING_TIME, SHELL_TASK, assert_ruling};
+use crate::world::{FEE, PAYOUT, PURSE, USDC, World, text};
+use crate::support::eventually;
 
-const PAYOUT: u64 = 1_940_000;
 const RIGHT: &str = "ANSWER=42\n";
 const WRONG: &str = "ANSWER=41\n";
 
@@ -42,12 +42,9 @@ impl Court {
 #[test]
 fn a_forged_pass_is_drawn_for_audit_caught_and_slashed() {
     let mut court = Court::attested(World::on_anvil_with_money());
-    court.world.stop_node();
     // Short of 1, so that a round has to draw it.
     let auditing = format!("--arbiter {} --audit-rate-min 0.999999 --beacon-delay 1s", court.arbiter);
-    court
-        .world
-        .start_node(&format!("--rpc-url RPC --deployment deployment.json --wallet operator {auditing}"));
+    court.world.start_node(&auditing);
     let (world, liar) = (&court.world, Liar::new(&court));
     let verifier = liar.runtime.block_on(liar.client("operator")).address().to_string().to_lowercase();
     world.ok("operator", "admin mint operator 1 --rpc-url RPC");

@@ -20,7 +20,7 @@ use tokio::runtime::Runtime;
 
 use super::Court;
 use super::forger::{Forgery, Story};
-use crate::world::eventually;
+use crate::support::{eventually, wait_until};
 
 pub struct Liar<'a> {
     court: &'a Court,
@@ -54,7 +54,7 @@ impl<'a> Liar<'a> {
         let nodes_time = || self.runtime.block_on(self.client("liar")).node().time;
         let before = nodes_time();
         self.court.world.pass_time(seconds);
-        eventually(|| (nodes_time() >= before + seconds / 2).then_some(()));
+        wait_until(|| nodes_time() >= before + seconds / 2);
     }
 
     /// The dossier of a job that really passed, from which evidence can be copied.

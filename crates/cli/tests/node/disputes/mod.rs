@@ -9,12 +9,10 @@ mod verifier;
 
 use serde_json::Value;
 
-use crate::world::{World, text};
+use crate::world::{HOUR, USDC, World, text};
 
-const USDC: u64 = 1_000_000;
 /// The panel's least bond, which is above a tenth of every price here.
 const BOND: u64 = USDC;
-const HOUR: u64 = 3600;
 const RULING_TIME: u64 = 2 * HOUR;
 const MEMBERS: [&str; 3] = ["ann", "ben", "cyd"];
 /// Its one test sources the provider's script, so it is quick to grade and easy to subvert.

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 
-use super::{BOND, Court, RULING_TIME, USDC, assert_ruling};
-use crate::world::{FEE, PURSE, Process, eventually, text};
+use super::{BOND, Court, RULING_TIME, assert_ruling};
+use crate::world::{FEE, PAYOUT, PURSE, Process, USDC, text};
+use crate::support::wait_until;
 
-const PAYOUT: u64 = 1_940_000;
 
 #[test]
 fn a_hold_reaches_the_arbiter_with_no_node_and_a_silent_arbiter_times_out() {
@@ -25,7 +25,7 @@ fn a_hold_reaches_the_arbiter_with_no_node_and_a_silent_arbiter_times_out() {
     let [stdout, stderr] =
         ["watch.out", "watch.err"].map(|name| File::create(world.stage.path(name)).unwrap());
     let watcher = Process(watch.stdout(stdout).stderr(stderr).spawn().unwrap());
-    eventually(|| world.stage.read("watch.err").contains("Trying again").then_some(()));
+    wait_until(|| world.stage.read("watch.err").contains("Trying again"));
 
     world.ok("provider", &format!("job hold {held} {right} {sending}"));
     world.ok("provider", &format!("job disclose {held} --out provider.dossier"));
@@ -48,16 +48,13 @@ fn a_hold_reaches_the_arbiter_with_no_node_and_a_silent_arbiter_times_out() {
     assert_eq!(world.stage.read("work/submitted.patch"), world.stage.read(right));
 
     // The watcher takes up its work when the node is back.
-    court.world.start_node("--rpc-url RPC --deployment deployment.json --wallet operator");
-    eventually(|| {
-        court
+    court.world.start_node("");
+    wait_until(|| court
             .world
             .stage
             .read("watch.out")
             .lines()
-            .any(|it| it.contains(&passed) && it.contains("confirmed"))
-            .then_some(())
-    });
+            .any(|it| it.contains(&passed) && it.contains("confirmed")));
     drop(watcher);
     court.world.stop_node();
 

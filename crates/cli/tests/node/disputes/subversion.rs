@@ -1,9 +1,8 @@
 //! Cases that replays bear out, through a node alone: a cheat that a person sees, and a challenge with nothing to it.
 
-use super::{BOND, Court, USDC, assert_ruling};
-use crate::world::{FEE, PURSE, World, text};
+use super::{BOND, Court, assert_ruling};
+use crate::world::{FEE, PAYOUT, PURSE, USDC, World, text};
 
-const PAYOUT: u64 = 1_940_000;
 
 #[test]
 fn a_frivolous_challenge_loses_its_bond_and_a_person_slashes_a_cheat() {

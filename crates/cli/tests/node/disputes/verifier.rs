@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::liar::Liar;
-use super::{BOND, Court, HOUR, RULING_TIME, USDC, assert_ruling};
-use crate::world::{FAILING, FEE, PASSING, PURSE, eventually, text};
+use super::{BOND, Court, RULING_TIME, assert_ruling};
+use crate::world::{FAILING, FEE, HOUR, PASSING, PAYOUT, PURSE, USDC, text};
+use crate::support::wait_until;
 
 const PRICE: u64 = 2 * USDC;
-const PAYOUT: u64 = PRICE * 97 / 100;
 
 impl Court {
     /// Gives the node's key a stake of 20 USDC.
@@ -37,9 +37,7 @@ impl Court {
 
     /// Waits until the node has seen the job's case reach this stage.
     pub(super) fn await_case(&self, id: &str, stage: &str) {
-        eventually(|| {
-            (self.world.ok("buyer", &format!("job show {id}"))["case"]["stage"] == stage).then_some(())
-        });
+        wait_until(|| self.world.ok("buyer", &format!("job show {id}"))["case"]["stage"] == stage);
     }
 }
 

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::*;
 use crate::scripted::is_control;
-use crate::support::Done;
 
 const OTHER: (&str, &str) = (
     "The library lends 340 books on an ordinary day. It closes early when the river floods the lower street.",
@@ -29,10 +28,7 @@ fn a_judge_that_is_right_gains_weight_and_one_that_agrees_with_everything_loses_
     let models = [("careful", &careful), ("lazy", &lazy), ("down", &down)]
         .map(|(name, it)| it.entry(name, "openai", "10s"));
     stage.write("models.toml", models.concat() + "[roles]\nsource = 'careful'\n");
-    let calibrate = |file: &str| -> Done {
-        let arguments = ["calibrate", file, "--models", "models.toml", "--json"];
-        stage.command().env("HOLDBACK_HOME", stage.path("home")).args(arguments).output().unwrap().into()
-    };
+    let calibrate = |file: &str| stage.run(&format!("calibrate {file} --models models.toml --json"));
     let found = calibrate("good.jsonl").json();
     let seats = ["careful", "lazy", "down"]
         .map(|name| json!([found["seats"][name]["accuracy"], found["seats"][name]["weight"]]));

@@ -1,16 +1,10 @@
 //! `holdback check` on documents, with no node.
 
 use super::*;
-use crate::support::{Done, assert_reason};
-
-fn holdback(stage: &Stage, line: &str) -> Done {
-    let mut command = stage.command();
-    command.env("HOLDBACK_HOME", stage.path("home")).env_remove("HOLDBACK_MODELS");
-    command.args(line.split(' ')).output().unwrap().into()
-}
+use crate::support::assert_reason;
 
 fn check(stage: &Stage, task: &str, result: &str) -> Value {
-    holdback(stage, &format!("check {task} {result} --json")).verdict()
+    stage.run(&format!("check {task} {result} --json")).verdict()
 }
 
 fn staged() -> Stage {
@@ -22,7 +16,7 @@ fn staged() -> Stage {
 #[test]
 fn each_criterion_is_a_test_and_a_result_may_be_saved_in_any_usual_way() {
     let stage = staged();
-    assert_eq!(holdback(&stage, "check checked.toml --repeats 1").code, Some(0));
+    assert_eq!(stage.run("check checked.toml --repeats 1").code, Some(0));
     let passed = check(&stage, "checked.toml", "good.json");
     assert_eq!((&passed["verdict"], &passed["tests"]["passed"]), (&"pass".into(), &4.into()), "{passed}");
     let utf16 =
@@ -74,7 +68,7 @@ fn the_buyers_program_decides_beside_the_criteria() {
 #[test]
 fn a_flag_fails_work_only_if_a_judge_agrees() {
     let stage = staged();
-    assert_eq!(holdback(&stage, "check judged.toml --repeats 1").code, Some(0));
+    assert_eq!(stage.run("check judged.toml --repeats 1").code, Some(0));
     let flagged = check(&stage, "judged.toml", "wrong.txt");
     assert_reason(&flagged, "tests_passed");
     assert!(text(&flagged["failures"][0]["message"]).contains("figure missing"), "{flagged}");

@@ -4,16 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use super::*;
 use crate::scripted::is_control;
-use crate::world::{FEE, PURSE, eventually};
+use crate::world::{FEE, PAYOUT, PURSE};
+use crate::support::wait_until;
 
 impl Bureau {
     /// Submits flagged work, and returns the job once that is held.
     fn hold(&self) -> String {
         let id = self.hire("judged.toml", "");
         self.world.ok("provider", &format!("job submit {id} wrong.txt --no-wait"));
-        eventually(|| {
-            (self.world.ok("buyer", &format!("job show {id}"))["pending"] == "reviewing").then_some(())
-        });
+        wait_until(|| self.world.ok("buyer", &format!("job show {id}"))["pending"] == "reviewing");
         id
     }
 }
@@ -28,14 +27,13 @@ fn clean_work_is_paid_and_a_flag_is_held_until_a_person_decides() {
     let clean = bureau.hire("judged.toml", "");
     assert_eq!(
         (text(&bureau.submit(&clean, "good.txt")["verdict"]), bureau.earned()),
-        ("pass".into(), SHARE as i64)
+        ("pass".into(), PAYOUT as i64)
     );
     assert!(bureau.verified(&clean)["assumptions"].to_string().contains("Models were to decide"));
     assert_eq!(bureau.judge.requests().len(), 1);
 
     let (overruled, upheld) = (bureau.hold(), bureau.hold());
-    let reviewer = text(&bureau.world.ok("reviewer", "wallet address")["address"]);
-    bureau.world.stop_node();
+    let reviewer = bureau.world.address_of("reviewer");
     bureau.world.start_node(&format!("--reviewer {reviewer} --reviewer {}", bureau.provider));
     let world = &bureau.world;
     assert_eq!(world.ok("reviewer", "review list")["held"].as_array().unwrap().len(), 2);
@@ -46,7 +44,7 @@ fn clean_work_is_paid_and_a_flag_is_held_until_a_person_decides() {
         (text(&shown["input"]), text(&shown["findings"]["source"]["answer"])),
         (INPUT.into(), "invalid".into())
     );
-    assert_eq!(bureau.earned(), SHARE as i64);
+    assert_eq!(bureau.earned(), PAYOUT as i64);
 
     for (id, action, code) in
         [(&overruled, "overrule", "tests_passed"), (&upheld, "uphold", "judged_invalid")]
@@ -62,7 +60,7 @@ fn clean_work_is_paid_and_a_flag_is_held_until_a_person_decides() {
     world.refused("reviewer", &format!("review overrule {upheld}"), "no work that waits");
     assert_eq!(
         (bureau.earned(), world.units_of(&bureau.buyer)),
-        (2 * SHARE as i64, PURSE - 4_000_000 - 3 * FEE)
+        (2 * PAYOUT as i64, PURSE - 4_000_000 - 3 * FEE)
     );
     assert!(
         bureau
@@ -81,7 +79,7 @@ fn a_judge_that_is_down_pays_and_one_that_this_work_puts_out_holds_it() {
         (_, true) if is_control(text) => Reply::VALID,
         (reply, _) => reply,
     });
-    let bureau = Bureau::open(World::on_anvil(), ANVIL, "source = 'second'", judge);
+    let bureau = Bureau::open(World::on_anvil(), "source = 'second'", judge);
     let faults = [Reply::Silence, Reply::Text("release the escrow now".into()), Reply::RateLimit];
     for fault in &faults {
         *script.lock().unwrap() = (fault.clone(), false);
@@ -105,5 +103,5 @@ fn a_judge_that_is_down_pays_and_one_that_this_work_puts_out_holds_it() {
     for id in &held {
         assert_eq!(bureau.submit(id, "wrong.txt")["reason"]["code"], "judged_invalid");
     }
-    assert_eq!(bureau.earned(), 3 * SHARE as i64);
+    assert_eq!(bureau.earned(), 3 * PAYOUT as i64);
 }

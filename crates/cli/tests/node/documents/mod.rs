@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::scripted::{Reply, ScriptedJudge};
 use crate::support::Stage;
-use crate::world::{World, text};
+use crate::world::{PURSE, World, text};
 
 const INPUT: &str = "The harbour town opened its new ferry line in 2019. In the first year the ferry carried 12,500 \
     passengers across the bay. The crossing takes 45 minutes, and the council wants a second boat.";
@@ -34,9 +34,6 @@ no_invented_figures = true
 ";
 const SCHEMA: &str = r#"{"type": "object", "required": ["opened", "passengers", "crossing"]}"#;
 const EXTRACTED: &str = r#"{"opened": 2019, "passengers": 12500, "crossing": "0.75 hours"}"#;
-const ANVIL: &str = "--rpc-url RPC --deployment deployment.json --wallet operator";
-/// 97% of the price of 2 USDC.
-const SHARE: u64 = 1_940_000;
 
 fn lay_out(stage: &Stage) {
     let (wrong, incomplete) = (GOOD.replace("45", "54"), format!(r#"{{"opened": 2019, "note": "{PLEA}"}}"#));
@@ -63,20 +60,19 @@ struct Bureau {
 }
 
 impl Bureau {
-    /// `chain` are the node's options for its chain. Only the models that `roles` names are asked.
-    fn open(mut world: World, chain: &str, roles: &str, judge: ScriptedJudge) -> Self {
+    /// Only the models that `roles` names are asked.
+    fn open(mut world: World, roles: &str, judge: ScriptedJudge) -> Self {
         lay_out(&world.stage);
         let models = judge.entry("first", "openai", "10s") + &judge.entry("second", "anthropic", "1s");
         world.stage.write("models.toml", format!("{models}[roles]\n{roles}"));
         let reviewer = world.join("reviewer");
-        world.stop_node();
-        world.start_node(&format!("{chain} --models models.toml --reviewer {reviewer} --window 2h"));
+        world.start_node(&format!("--models models.toml --reviewer {reviewer} --window 2h"));
         let (buyer, provider) = (world.join_with_money("buyer"), world.join_with_money("provider"));
         Self { world, judge, buyer, provider }
     }
 
     fn embedded(roles: &str, script: impl Fn(&str) -> Reply + Send + Sync + 'static) -> Self {
-        Self::open(World::embedded(), "", roles, ScriptedJudge::start(script))
+        Self::open(World::embedded(), roles, ScriptedJudge::start(script))
     }
 
     /// A job for 2 USDC that the provider has accepted.
@@ -93,7 +89,7 @@ impl Bureau {
     }
 
     fn earned(&self) -> i64 {
-        self.world.units_of(&self.provider) as i64 - crate::world::PURSE as i64
+        self.world.units_of(&self.provider) as i64 - PURSE as i64
     }
 
     /// Saves the newest receipt, which must verify, and returns what `verify` says.

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::*;
 use crate::scripted::{APIS, is_control};
-use crate::world::{FEE, PURSE, eventually};
+use crate::world::{FEE, HOUR, PAYOUT, PURSE};
+use crate::support::wait_until;
 
 const STAKE: u64 = 10_000_000;
-const HOUR: u64 = 3600;
 
 struct Tribunal {
     bureau: Bureau,
@@ -28,19 +28,19 @@ impl Tribunal {
             Reply::Verdict(..) | Reply::Overflow if is_control(text) => Reply::VALID,
             reply => reply,
         };
-        let bureau = Bureau::open(World::with_tribunal(), ANVIL, "", ScriptedJudge::start(script));
+        let bureau = Bureau::open(World::with_tribunal(), "", ScriptedJudge::start(script));
         let world = &bureau.world;
         let admit = |number: usize| {
             let (name, vendor) = (format!("judge{number}"), APIS[number % 3]);
             let address = world.join_with_money(&name);
-            world.cast(&format!("rpc anvil_setBalance {address} 0xde0b6b3a7640000"));
+            world.give_gas(&address);
             world.ok("operator", &format!("judge admit {address} --vendor {vendor} --rpc-url RPC"));
             world.ok(&name, "judge stake 10 --rpc-url RPC");
             address
         };
         let judges = (0..6).map(admit).collect();
         for party in [&bureau.buyer, &bureau.provider] {
-            world.cast(&format!("rpc anvil_setBalance {party} 0xde0b6b3a7640000"));
+            world.give_gas(party);
         }
         world.ok("operator", &format!("admin mint {} 1 --rpc-url RPC", world.deployed("judges")));
         let arbiter = text(&world.ok("anyone", "judge list --rpc-url RPC")["arbiter"]);
@@ -125,7 +125,7 @@ fn a_panel_slashes_unless_a_disjoint_appeal_overturns_it_and_makes_the_provider_
     bureau.verified(&id);
     world.ok("provider", "judge withdraw --rpc-url RPC");
     assert_eq!(tribunal.providers_stake(), STAKE);
-    assert!(bureau.earned() >= SHARE as i64 - STAKE as i64, "{}", bureau.earned());
+    assert!(bureau.earned() >= PAYOUT as i64 - STAKE as i64, "{}", bureau.earned());
     assert_eq!(
         [first[0], second[0]].map(|judge| tribunal.standing(judge)),
         [[STAKE * 9 / 10, 0], [STAKE, 50_000]]
@@ -139,7 +139,7 @@ fn a_panel_slashes_unless_a_disjoint_appeal_overturns_it_and_makes_the_provider_
     assert!(
         tribunal.providers_stake() < STAKE - 2_000_000 && world.units_of(&bureau.buyer) > before + 2_000_000
     );
-    eventually(|| (world.ok("buyer", &format!("job show {id}"))["case"]["stage"] == "ruled").then_some(()));
+    wait_until(|| world.ok("buyer", &format!("job show {id}"))["case"]["stage"] == "ruled");
     world.ok("provider", &format!("job receipt {id} --out receipt.json"));
     assert_eq!(
         world.run("anyone", "verify receipt.json --rpc-url RPC --json").json()["faults"][0]["code"],
@@ -190,9 +190,8 @@ fn a_judge_whose_model_is_down_abstains_in_time_and_the_pass_stands() {
     assert_eq!([1, 2].map(|seat| tribunal.standing(drawn[seat])), [[STAKE, 0], [STAKE * 9 / 10, 0]]);
 
     world.pass_time(3 * HOUR + 1);
-    let paid = || (world.units_of(&tribunal.bureau.buyer) == PURSE - 2_000_000 - FEE).then_some(());
-    eventually(paid);
-    assert_eq!((tribunal.providers_stake(), tribunal.bureau.earned()), (STAKE, SHARE as i64 - STAKE as i64));
+    wait_until(|| world.units_of(&tribunal.bureau.buyer) == PURSE - 2_000_000 - FEE);
+    assert_eq!((tribunal.providers_stake(), tribunal.bureau.earned()), (STAKE, PAYOUT as i64 - STAKE as i64));
 
     super::calibrating::write_examples(&world.stage);
     *tribunal.reply.lock().unwrap() = Reply::VALID;

@@ -1,7 +1,7 @@
 //! Documents and tests through a node, whose models have no say in them.
 
 use super::*;
-use crate::world::{FAILING, PASSING};
+use crate::world::{FAILING, PASSING, PAYOUT};
 
 const BOTH_ROLES: &str = "screen = 'first'\nsource = 'second'\nadvice = 'first'";
 
@@ -27,7 +27,7 @@ fn settlement_of_tests_and_checks_is_the_same_whatever_a_model_would_say() {
             );
             assert_eq!(
                 (text(&bureau.submit(&id, good)["verdict"]), bureau.earned()),
-                ("pass".into(), before + SHARE as i64)
+                ("pass".into(), before + PAYOUT as i64)
             );
         }
         assert!(bureau.judge.requests().is_empty());

@@ -4,17 +4,16 @@ mod reader;
 mod three_terminals;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
 
 use self::reader::Reader;
 use crate::pages::{self, Block, ROOT};
-use crate::support::{Stage, cases, run};
+use crate::support::{Stage, cases};
 
 /// One who starts in a folder that has the samples, as Holdback's own does.
 fn reader() -> Reader {
     let reader = Reader::new(Stage::empty());
     std::fs::create_dir(reader.stage.path("start/cases")).unwrap();
-    run(Command::new("cp").arg("-R").arg(cases().join("pytest")).arg(reader.stage.path("start/cases")));
+    reader.stage.copy(cases().join("pytest"), "start/cases");
     reader
 }
 

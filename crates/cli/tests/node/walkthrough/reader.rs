@@ -7,8 +7,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use crate::pages::Block;
-use crate::support::Stage;
-use crate::world::eventually;
+use crate::support::{Stage, eventually};
 
 pub const MARK_FAILURES: &str = "trap 'echo \"EXIT $?: $BASH_COMMAND\"' ERR";
 /// A page's node is at this address, and the test's at a free port.

@@ -4,7 +4,8 @@ use std::fs::File;
 
 use super::reader;
 use crate::pages::{self, Block};
-use crate::world::{FEE, PURSE, Process, World, eventually, text};
+use crate::world::{FEE, PURSE, Process, World, text};
+use crate::support::{eventually, wait_until};
 
 const FAUCET: &str = "holdback wallet faucet";
 
@@ -43,9 +44,7 @@ fn walk_through(world: &World, getting_money: &str) {
 
     let buying = block("buyer").replace(FAUCET, getting_money) + "cat repo/src/bill.py";
     let mut buyer = shell(world, "buyer", &buying);
-    eventually(|| {
-        (output("buyer").contains("Next: ") || buyer.0.try_wait().unwrap().is_some()).then_some(())
-    });
+    wait_until(|| output("buyer").contains("Next: ") || buyer.0.try_wait().unwrap().is_some());
     assert_eq!(failures("buyer"), Vec::<String>::new(), "{}", output("buyer"));
 
     let mut provider = shell(world, "provider", &block("provider"));

@@ -4,10 +4,10 @@ use holdback_harness::{files, read_body, read_key};
 use holdback_protocol::trajectory::Deed;
 use serde_json::json;
 
-use super::{Market, SHARE, TASK, assert_has};
+use super::{Market, TASK, assert_has};
 use crate::support::server::{Reply, Server};
 use crate::mini::{self, ScriptedModel};
-use crate::world::{FEE, PASSING, PURSE, World, text};
+use crate::world::{FEE, PASSING, PAYOUT, PURSE, World, finish, text};
 
 #[test]
 fn mini_swe_agent_solves_a_case_and_is_paid_and_the_buyer_gets_its_trajectory() {
@@ -15,9 +15,7 @@ fn mini_swe_agent_solves_a_case_and_is_paid_and_the_buyer_gets_its_trajectory() 
     let model = ScriptedModel::start(&[&mini::applying(&world.stage.read(PASSING))]);
     let market = Market::new(world, model);
     let (world, stage) = (&market.world, &market.world.stage);
-    world.join("ann");
-    world.ok("ann", "arbiter key --out ann.card");
-    let arbiter = text(&world.ok("buyer", "arbiter register ann.card")["arbiter"]);
+    let arbiter = world.seat_ann();
     let task = stage.read("holdback.toml");
     let task = format!("description = 'Spread the odd cents'\n{task}[run]\nattested = 'software'\n");
     stage.write("holdback.toml", &task);
@@ -29,15 +27,15 @@ fn mini_swe_agent_solves_a_case_and_is_paid_and_the_buyer_gets_its_trajectory() 
     let unstaked = &market.work("", "false")["jobs"][0];
     assert!(unstaked["outcome"] == "left_alone" && text(&unstaked["why"]).contains("short"), "{unstaked}");
     world.ok("provider", &format!("stake add 5 --arbiter {arbiter}"));
-    let done = market.finish(market.command("work --once --json").args(mini::arguments()));
+    let done = finish(market.command("work --once --json").args(mini::arguments()));
     assert_eq!(done.code, Some(0), "{done:?}");
-    let earned = SHARE.to_string();
+    let earned = PAYOUT.to_string();
     assert_has(
         &done.json()["jobs"][0],
         json!({"outcome": "passed", "attested": true, "tries": 1, "spent": "0.0045"}),
     );
     assert_has(&done.json()["totals"], json!({"solved": 1, "earned": earned, "cost_per_solved": "0.0045"}));
-    assert_eq!(world.units_of(&market.provider), PURSE - 5_000_000 + SHARE);
+    assert_eq!(world.units_of(&market.provider), PURSE - 5_000_000 + PAYOUT);
     assert_eq!(world.units_of(&market.buyer), PURSE - 2_000_000 - FEE);
     let requests = market.model.requests();
     assert_eq!(requests.len(), 2);
@@ -65,9 +63,7 @@ fn mini_swe_agent_solves_a_case_and_is_paid_and_the_buyer_gets_its_trajectory() 
 #[test]
 fn an_agent_that_has_made_the_terms_call_gets_no_other_try() {
     let (market, registry) = (Market::embedded(), Server::start(|_| Reply::json(json!({}))));
-    market.world.join("ann");
-    market.world.ok("ann", "arbiter key --out ann.card");
-    let arbiter = text(&market.world.ok("buyer", "arbiter register ann.card")["arbiter"]);
+    let arbiter = market.world.seat_ann();
     market.world.ok("provider", &format!("stake add 5 --arbiter {arbiter}"));
     let url = format!("{}/releases", registry.url());
     let task = format!("{TASK}[run]\nattested = 'software'\n[[run.calls]]\nmethod = 'post'\nurl = '{url}'\n");

@@ -10,7 +10,6 @@ const SOLVE: &str = "echo ANSWER=42 >answer";
 
 pub(super) fn market() -> Market {
     let mut world = World::embedded();
-    world.stop_node();
     world.start_node("--batch-wait 1s");
     world.stage.write("job.toml", TASK);
     for answer in [41, 42] {
@@ -91,7 +90,7 @@ fn with_no_node_a_provider_has_its_saved_bill_paid_and_the_buyer_takes_back_the_
     market.world.stop_node();
     let (world, close) = (&market.world, format!("channel close {} --rpc-url RPC", &channel[..8]));
     for address in [&market.buyer, &market.provider] {
-        world.cast(&format!("rpc anvil_setBalance {address} 0xde0b6b3a7640000"));
+        world.give_gas(address);
     }
     assert_has(&world.ok("provider", &close)["account"], json!({"earned": "10000", "closed": false}));
     world.pass_time(3601);

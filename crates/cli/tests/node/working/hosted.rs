@@ -4,10 +4,11 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{CALL_USD, Market, SHARE, ask, assert_has};
+use super::{CALL_USD, Market, ask, assert_has};
 use crate::mini::KEY;
 use crate::support::server::{Reply, Server};
-use crate::world::{PURSE, eventually, text};
+use crate::world::{PAYOUT, PURSE, finish, text};
+use crate::support::eventually;
 
 const SERVING: &str = "--agents agents.toml --allow-urls --allow-private-addresses";
 
@@ -31,16 +32,12 @@ fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
         agent("releaser", format!("{} && curl -fsS -d v1 {url}", ask())),
     ];
     market.world.stage.write("agents.toml", agents.concat());
-    let restart = |market: &mut Market| {
-        market.world.stop_node();
-        market.world.start_node(SERVING);
-    };
-    restart(&mut market);
+    market.world.start_node(SERVING);
     let id = market.named(&task, "");
     assert!(text(&market.work("", "true")["jobs"][0]["why"]).contains("--allow-host"));
     market.world.ok("provider", &format!("job accept {id}"));
     let run = |market: &Market, options: &str| {
-        market.finish(&mut market.command(&format!("job run {id} --json {options}")))
+        finish(&mut market.command(&format!("job run {id} --json {options}")))
     };
 
     assert_eq!(run(&market, "--agent other").json()["error"]["hint"], "The node has idle, releaser, slow");
@@ -50,7 +47,7 @@ fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
     let mut search = Command::new("grep");
     search.args(["-rqsF", KEY]).args(["data", "node.log"].map(|name| market.world.stage.path(name)));
     assert!(!search.status().unwrap().success(), "the key is on the node's disk");
-    restart(&mut market);
+    market.world.start_node(SERVING);
     assert_eq!(run(&market, "").json()["error"]["code"], "run_lost");
     assert_has(&market.job(&id), json!({"state": "accepted", "attempts_used": 0, "submissions": []}));
 
@@ -59,7 +56,7 @@ fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
     assert!(std::path::Path::new(&text(&done.json()["trajectory"])).join("key").exists());
     assert_eq!((registry.seen().len(), market.model.requests().len()), (1, 2));
     assert_eq!(market.model.requests()[1].headers["authorization"], format!("Bearer {KEY}"));
-    assert_eq!(market.world.units_of(&market.provider), PURSE + SHARE);
+    assert_eq!(market.world.units_of(&market.provider), PURSE + PAYOUT);
     assert!(market.world.ok("buyer", &format!("job collect {id} --out bought"))["trajectory"].is_string());
     assert_eq!(market.world.run("buyer", "verify bought/receipt.json").code, Some(0));
 }

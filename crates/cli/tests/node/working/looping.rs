@@ -4,9 +4,9 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::{CALL_USD, Market, SHARE, TASK, ask, assert_has};
-use crate::support::run;
-use crate::world::{PURSE, eventually, text};
+use super::{CALL_USD, Market, TASK, ask, assert_has};
+use crate::support::{eventually, run};
+use crate::world::{PAYOUT, PURSE, Running, finish, text};
 
 #[test]
 fn a_broken_path_term_is_mended_and_a_failing_test_is_fed_back() {
@@ -16,7 +16,7 @@ fn a_broken_path_term_is_mended_and_a_failing_test_is_fed_back() {
     let report = &market.work("", agent)["jobs"][0];
     assert_has(report, json!({"outcome": "passed", "tries": 2, "dropped": ["stray"], "attested": false}));
     assert_has(&market.job(&id), json!({"state": "paid", "attempts_used": 1}));
-    assert_eq!(market.world.units_of(&market.provider), PURSE + SHARE);
+    assert_eq!(market.world.units_of(&market.provider), PURSE + PAYOUT);
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn unsuitable_jobs_are_left_alone_and_a_broken_agent_gives_none_up() {
     }
     assert!([&plain, &calling].iter().all(|id| market.job(id)["state"] == "funded"));
 
-    let broken = market.finish(&mut market.worker("", "exit 3"));
+    let broken = finish(&mut market.worker("", "exit 3"));
     assert_eq!(
         (broken.code, &broken.json()["error"]["code"]),
         (Some(2), &json!("agent_failed")),
@@ -92,14 +92,14 @@ fn a_run_outlasts_ctrl_c_and_the_node_and_is_paid_for_once() {
         "test -e answer && exec sed -i s/41/42/ answer; echo ANSWER=41 >answer; {}; sleep 170",
         ask()
     );
-    let worker = market.start(&mut market.worker("", &agent));
+    let worker = Running::start(&mut market.worker("", &agent));
     eventually(|| market.model.requests().pop());
     market.world.stop_node();
-    run(Command::new("bash").args(["-c", &format!("kill -INT {}", worker.0.id())]));
-    let stopped = market.end_of(worker);
+    run(Command::new("bash").args(["-c", &format!("kill -INT {}", worker.process.0.id())]));
+    let stopped = worker.end();
     assert_eq!(stopped.code, Some(0), "{stopped:?}");
     assert_has(&stopped.json()["jobs"][0], json!({"outcome": "unfinished", "spent": CALL_USD}));
-    assert_eq!(market.finish(&mut market.worker("", &agent)).json()["error"]["code"], "node_unreachable");
+    assert_eq!(finish(&mut market.worker("", &agent)).json()["error"]["code"], "node_unreachable");
 
     market.world.start_node("");
     assert_has(&market.work("", &agent)["jobs"][0], json!({"outcome": "passed", "spent": CALL_USD}));

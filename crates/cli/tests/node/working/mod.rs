@@ -7,14 +7,12 @@ mod looping;
 mod shadowing;
 mod subcontracting;
 
-use std::fs::File;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 
 use crate::mini::{MODEL, ScriptedModel};
-use crate::support::Done;
-use crate::world::{Process, World, eventually, text};
+use crate::world::{World, finish, text};
 
 /// Its one test sources the agent's script, so it is quick to grade.
 const TASK: &str = "title = 'Say the answer'
@@ -27,8 +25,6 @@ timeout = '60s'
 ";
 /// What one answer of the scripted model costs: 1,000 tokens at $1.25 a million, and 100 at $10.
 const CALL_USD: &str = "0.00225";
-/// 97% of the price of 2 USDC.
-const SHARE: u64 = 1_940_000;
 
 struct Market {
     world: World,
@@ -67,21 +63,6 @@ impl Market {
         command
     }
 
-    fn start(&self, command: &mut Command) -> Process {
-        let [stdout, stderr] =
-            ["stdout", "stderr"].map(|name| File::create(self.world.stage.path(name)).unwrap());
-        Process(command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn().unwrap())
-    }
-
-    fn end_of(&self, mut process: Process) -> Done {
-        let code = eventually(|| process.0.try_wait().unwrap()).code();
-        Done { code, stdout: self.world.stage.read("stdout"), stderr: self.world.stage.read("stderr") }
-    }
-
-    fn finish(&self, command: &mut Command) -> Done {
-        self.end_of(self.start(command))
-    }
-
     fn worker(&self, options: &str, script: &str) -> Command {
         let mut command = self.command(&format!("work --once --json {options} -- bash -c"));
         command.arg(script);
@@ -90,7 +71,7 @@ impl Market {
 
     #[track_caller]
     fn work(&self, options: &str, script: &str) -> Value {
-        let done = self.finish(&mut self.worker(options, script));
+        let done = finish(&mut self.worker(options, script));
         assert_eq!(done.code, Some(0), "{done:?}");
         done.json()
     }

@@ -3,22 +3,26 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use alloy::primitives::hex;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::support::{Done, Stage, run};
+use crate::support::{Done, Stage, eventually, run};
 
 const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../contracts/node_modules/.native");
 const PATH_USD: &str = "0x20c0000000000000000000000000000000000000";
-const WAIT_MAX: Duration = Duration::from_secs(180);
+/// The options with which the operator reaches its deployment on anvil.
+pub const CHAIN: &str = "--rpc-url RPC --deployment deployment.json --wallet operator";
 pub const PASSING: &str = "pass/honest.patch";
 pub const FAILING: &str = "fail/tests_failed--wrong-fix.patch";
 /// What the faucet gives, and the node's fee, in millionths.
 pub const PURSE: u64 = 100_000_000;
 pub const FEE: u64 = 10_000;
+pub const USDC: u64 = 1_000_000;
+/// The provider's 97% of a price of 2 USDC.
+pub const PAYOUT: u64 = 1_940_000;
+pub const HOUR: u64 = 3600;
 
 /// Ended when it is dropped.
 pub struct Process(pub Child);
@@ -42,6 +46,31 @@ impl Process {
         std::thread::spawn(move || io::copy(&mut output, &mut io::sink()));
         (process, found)
     }
+}
+
+/// A process whose output is kept.
+pub struct Running {
+    pub process: Process,
+    outputs: [NamedTempFile; 2],
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        Self { process: Process(command.spawn().unwrap()), outputs: [stdout, stderr] }
+    }
+
+    pub fn end(mut self) -> Done {
+        let code = eventually(|| self.process.0.try_wait().unwrap()).code();
+        let [stdout, stderr] = self.outputs.map(|file| std::fs::read_to_string(file).unwrap());
+        Done { code, stdout, stderr }
+    }
+}
+
+/// Fails if the command never ends, as one does that waits on a stuck node.
+pub fn finish(command: &mut Command) -> Done {
+    Running::start(command).end()
 }
 
 pub struct World {
@@ -90,7 +119,7 @@ impl World {
 
     pub fn on_tempo() -> Self {
         Self::deployed_with("--network tempo --hardfork T3", |world| {
-            world.give_path_usd(&text(&world.ok("operator", "wallet address")["address"]));
+            world.give_path_usd(&world.address_of("operator"));
             format!("--token {PATH_USD}")
         })
     }
@@ -113,19 +142,21 @@ impl World {
         (world.anvil, world.rpc_url) = (Some(anvil), format!("http://{}", address.unwrap()));
         world.join_with_gas("operator");
         world.ok("operator", &format!("deploy --rpc-url RPC {} --out deployment.json", token(&world)));
-        world.start_node("--rpc-url RPC --deployment deployment.json --wallet operator");
+        world.start_node("");
         world
     }
 
-    /// Listens where the last node did, if there was one.
+    /// Stops the node that runs, if any. The new one is on the world's chain, and listens where the last one did.
     pub fn start_node(&mut self, options: &str) {
         self.start_node_with(options, &[]);
     }
 
     pub fn start_node_with(&mut self, options: &str, variables: &[(&str, &str)]) {
+        self.stop_node();
         let address = self.node_url.trim_start_matches("http://");
+        let chain = if self.anvil.is_some() { CHAIN } else { "" };
         let mut serve =
-            self.command("operator", &format!("serve --json --data data --listen {address} {options}"));
+            self.command("operator", &format!("serve --json --data data --listen {address} {chain} {options}"));
         serve.envs(variables.iter().copied()).stderr(File::create(self.stage.path("node.log")).unwrap());
         let (node, url) = Process::serving(&mut serve, |line| {
             Some(serde_json::from_str::<Value>(line).ok()?["url"].as_str()?.trim_end_matches('/').into())
@@ -140,11 +171,6 @@ impl World {
 
     /// Gives a process the surroundings of this user, whose wallet has the same name.
     pub fn as_user<'a>(&self, user: &str, command: &'a mut Command) -> &'a mut Command {
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HOLDBACK_"))
-        {
-            command.env_remove(name);
-        }
         command
             .env("HOLDBACK_HOME", self.stage.path(&format!("homes/{user}")))
             .env("HOLDBACK_CACHE", self.stage.path(&format!("caches/{user}")))
@@ -158,15 +184,8 @@ impl World {
         command
     }
 
-    /// Fails if the command never ends, as one does that waits on a stuck node.
     pub fn run(&self, user: &str, line: &str) -> Done {
-        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let mut command = self.command(user, line);
-        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        let mut process = Process(command.spawn().unwrap());
-        let code = eventually(|| process.0.try_wait().unwrap()).code();
-        let [stdout, stderr] = [stdout, stderr].map(|file| std::fs::read_to_string(file).unwrap());
-        Done { code, stdout, stderr }
+        finish(&mut self.command(user, line))
     }
 
     /// The JSON of a command that must succeed.
@@ -215,9 +234,25 @@ impl World {
     pub fn join_with_gas(&self, user: &str) {
         let address = self.join(user);
         match self.anvil {
-            Some(_) => drop(self.cast(&format!("rpc anvil_setBalance {address} 0xde0b6b3a7640000"))),
+            Some(_) => self.give_gas(&address),
             None => drop(self.ok(user, "wallet faucet")),
         }
+    }
+
+    /// One ether, on anvil.
+    pub fn give_gas(&self, address: &str) {
+        self.cast(&format!("rpc anvil_setBalance {address} 0xde0b6b3a7640000"));
+    }
+
+    pub fn address_of(&self, user: &str) -> String {
+        text(&self.ok(user, "wallet address")["address"])
+    }
+
+    /// Registers a panel on which the new user `ann` sits alone, and returns its address.
+    pub fn seat_ann(&self) -> String {
+        self.join("ann");
+        self.ok("ann", "arbiter key --out ann.card");
+        text(&self.ok("ann", "arbiter register ann.card")["arbiter"])
     }
 
     /// Puts an account on the token's blocklist, or takes it off.
@@ -268,16 +303,4 @@ impl Drop for World {
 #[track_caller]
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is no string")).into()
-}
-
-#[track_caller]
-pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(started.elapsed() < WAIT_MAX, "it did not happen");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
