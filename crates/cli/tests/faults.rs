@@ -35,7 +35,7 @@ fn problems(stage: &Stage, repeats: &str) -> Vec<String> {
     let done = stage.holdback(&["check", "holdback.toml", "--json", "--repeats", repeats]);
     let problems = done.json()["problems"].as_array().unwrap().clone();
     assert_eq!(done.code, Some(i32::from(!problems.is_empty())), "{done:?}");
-    assert!(problems.iter().all(|problem| problem["mend"] != ""), "{done:?}");
+    assert!(problems.iter().all(|problem| !problem["mend"].as_str().unwrap().is_empty()), "{done:?}");
     problems.iter().map(|problem| problem["code"].as_str().unwrap().to_owned()).collect()
 }
 

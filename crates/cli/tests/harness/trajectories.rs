@@ -60,7 +60,7 @@ fn costs_are_by_agent_and_model_and_count_failures_but_no_copy() {
     {
         ran(&rig, out, model, then);
     }
-    trajectory(&rig, "disclose runs/a --level everything --out runs/copy");
+    assert_eq!(trajectory(&rig, "disclose runs/a --level everything --out runs/copy").code, Some(0));
     let agents = trajectory(&rig, "costs runs --json").json()["agents"].clone();
     assert_eq!(
         (&agents[0]["models"], &agents[1]["runs"], &agents[1]["usd_per_solved"]),

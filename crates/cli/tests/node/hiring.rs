@@ -84,8 +84,10 @@ fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts
     for words in
         ["absent", "Price    1.00 USDC", "Success  50% (", "passes per dollar", "Latency  unknown", "--pick"]
     {
-        assert!(shown.contains(words) && !shown.contains(&able), "{words}: {shown}");
+        assert!(shown.contains(words), "{words}: {shown}");
     }
+    // Text gives an address with its checksum, and JSON in lower case.
+    assert_eq!([&absent, &able].map(|it| shown.to_lowercase().contains(it)), [true, false], "{shown}");
     world.refused(
         "buyer",
         &format!("hire job.toml --pick {} --budget 2", text(&first["provider"])),
@@ -98,7 +100,7 @@ fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts
     let hired = world.ok("buyer", line);
     let hires = hired["hires"].as_array().unwrap();
     let chosen: Vec<_> = hires.iter().map(|hire| text(&hire["job"]["terms"]["provider"])).collect();
-    assert_eq!(chosen, [absent, failing.clone(), able.clone()].map(|address| address.to_lowercase()));
+    assert_eq!(chosen, [absent, failing.clone(), able.clone()]);
     assert!(hires.iter().all(|hire| hire["route"]["seed"].is_u64() && hire["route"]["id"] == hire["job"]["terms"]["salt"]));
     assert_eq!(world.ok("buyer", line)["passed"], hired["passed"]);
     assert_eq!(world.ok("buyer", &line.replace("2.01", "9"))["passed"], hired["passed"]);
@@ -119,7 +121,7 @@ fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["account"] == address.to_lowercase())
+            .find(|it| it["account"] == address)
             .unwrap()
     };
     assert_eq!(of(&able)["stars"], at_node["stars"]);

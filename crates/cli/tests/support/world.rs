@@ -202,7 +202,7 @@ impl World {
         let done = self.run(user, &format!("{line} --json"));
         assert_eq!(done.code, Some(2), "{line}: {done:?}");
         let error = &done.json()["error"];
-        assert!(error.to_string().contains(words) && error["hint"] != "", "{line}: {error}");
+        assert!(error.to_string().contains(words) && !text(&error["hint"]).is_empty(), "{line}: {error}");
     }
 
     /// Makes a user's wallet, and returns its address.
@@ -279,6 +279,17 @@ impl World {
     pub fn deployed(&self, name: &str) -> String {
         let file = self.deployment_file();
         text(&serde_json::from_str::<Value>(&self.stage.read(file)).unwrap()["deployment"][name])
+    }
+
+    /// Those of the node's files that hold `words`, its log among them.
+    pub fn files_holding(&self, words: &str) -> Vec<String> {
+        let search = |words: &str| -> Vec<String> {
+            let mut grep = Command::new("grep");
+            grep.current_dir(self.stage.path("")).args(["-rlsF", words, "data", "node.log"]);
+            finish(&mut grep).stdout.lines().map(String::from).collect()
+        };
+        assert!(!search("SQLite format").is_empty(), "the search does not reach the database");
+        search(words)
     }
 
     /// By the token's own word, and through another program than ours.

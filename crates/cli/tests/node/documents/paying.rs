@@ -72,9 +72,7 @@ fn a_worker_does_documents_for_an_escrow_and_a_ticket_and_the_node_keeps_them_en
         assert_eq!(world.stage.read(&text(&files["result"])), expected);
         world.ok("anyone", &format!("verify {} --rpc-url RPC", text(&files["receipt"])));
     }
-    let found = std::process::Command::new("grep")
-        .args(["-rlaE", "Hafenstadt|harbour town", "--exclude-dir=cache", "--exclude-dir=scratch"])
-        .arg(world.stage.path("data"))
-        .output();
-    assert_eq!(String::from_utf8_lossy(&found.unwrap().stdout), "");
+    let mut found = ["Hafenstadt", "harbour town"].map(|words| world.files_holding(words)).concat();
+    found.retain(|file| !file.contains("/cache/") && !file.contains("/scratch/"));
+    assert_eq!(found, [""; 0]);
 }

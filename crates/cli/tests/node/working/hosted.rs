@@ -1,7 +1,5 @@
 //! An agent that the node runs for a provider.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use super::{CALL_USD, Market, ask, assert_has};
@@ -44,9 +42,7 @@ fn the_nodes_run_meets_a_call_and_one_that_is_lost_spends_no_attempt() {
     assert_eq!(run(&market, "--agent idle").json()["error"]["code"], "run_failed");
     assert_eq!(run(&market, "--agent slow --no-wait").json()["run"]["state"], "running");
     eventually(|| market.model.requests().pop());
-    let mut search = Command::new("grep");
-    search.args(["-rqsF", KEY]).args(["data", "node.log"].map(|name| market.world.stage.path(name)));
-    assert!(!search.status().unwrap().success(), "the key is on the node's disk");
+    assert_eq!(market.world.files_holding(KEY), [""; 0]);
     market.world.start_node(SERVING);
     assert_eq!(run(&market, "").json()["error"]["code"], "run_lost");
     assert_has(&market.job(&id), json!({"state": "accepted", "attempts_used": 0, "submissions": []}));

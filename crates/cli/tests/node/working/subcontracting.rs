@@ -60,7 +60,6 @@ fn a_tree_of_jobs_and_tickets_travels_with_the_work_and_verifies_whole() {
         assert_has(&verified["tree"][index], json!({"place": place, "kind": kind, "id": id, "passed": true}));
     }
     let shown = world.run("anyone", &format!("verify {file}")).stdout;
-    println!("{shown}");
     assert!(shown.contains("1.1  job") && shown.contains("made with its parts"), "{shown}");
     let untrusted = world.run("anyone", &format!("verify {file} --trust {helper}"));
     assert!(untrusted.code == Some(1) && untrusted.stdout.contains("Part 1.1: Neither"), "{untrusted:?}");
