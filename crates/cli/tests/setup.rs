@@ -10,7 +10,8 @@ use support::{Stage, assert_reason, run};
 
 /// The digest of what set-up installed.
 fn layer(stage: &Stage) -> Value {
-    stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"].take()
+    stage.holdback(&["check", "--json", "--repeats", "0"]).json()["spec"]["environment"]["setup"]["layer"]
+        .take()
 }
 
 fn task(setup: &str, command: &str) -> String {

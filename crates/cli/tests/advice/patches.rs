@@ -59,8 +59,7 @@ fn a_plan_keeps_only_the_paths_that_the_terms_allow() {
 #[test]
 fn a_plan_needs_no_model_and_shows_none_a_hidden_test() {
     let stage = Stage::case("pytest");
-    let retry =
-        |files: &[(&str, &str)]| stage.holdback(&["advise", "retry", ".", stage.patch(files)]).stdout;
+    let retry = |files: &[(&str, &str)]| stage.holdback(&["advise", "retry", ".", stage.patch(files)]).stdout;
     assert!(retry(&[WRONG, CI]).contains("Undo a change: `.github/workflows/ci.yml` is protected"));
     assert!(retry(&[WRONG]).contains("test_remainder"));
 

@@ -91,9 +91,7 @@ fn a_change_that_is_undone_is_still_a_step() {
     holdback.args(["--json", "--out", "out", "--expose", "signals", "--", "sh", "-c", &script]);
     let holdback = holdback.stdout(std::process::Stdio::piped()).spawn().unwrap();
     let out = rig.stage.path("out");
-    wait_until(|| {
-        out.join("agent.log").exists() && steps_in(&out).0.totals.file_changes > 0
-    });
+    wait_until(|| out.join("agent.log").exists() && steps_in(&out).0.totals.file_changes > 0);
     rig.stage.write("signals/go", "");
     let ran = Ran::of(holdback.wait_with_output().unwrap().into());
     assert_eq!(ran.file_changes(), [("src/draft", Some(EntryKind::File)), ("src/draft", None)]);

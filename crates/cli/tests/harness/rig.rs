@@ -164,4 +164,3 @@ pub fn steps_in(folder: &Path) -> (Body, Vec<(Deed, Parts)>) {
     });
     (body.unwrap(), steps)
 }
-

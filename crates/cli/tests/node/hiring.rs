@@ -117,12 +117,7 @@ fn the_router_moves_on_from_one_who_is_absent_and_one_who_fails_and_the_receipts
     world.ok("operator", "reputation rebuild --wallet data/wallet.json --save all");
     let rebuilt = world.ok("nobody", &format!("reputation rebuild all --at {}", at_node["time"]));
     let of = |address: &str| {
-        rebuilt["reputations"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|it| it["account"] == address)
-            .unwrap()
+        rebuilt["reputations"].as_array().unwrap().iter().find(|it| it["account"] == address).unwrap()
     };
     assert_eq!(of(&able)["stars"], at_node["stars"]);
     assert_eq!(

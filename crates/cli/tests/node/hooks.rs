@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
-use crate::world::{World, text};
 use crate::support::eventually;
+use crate::world::{World, text};
 
 #[test]
 fn a_webhook_is_called_and_removed_and_only_the_holder_links_a_branch() {

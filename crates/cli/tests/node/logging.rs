@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::world::World;
 use crate::support::wait_until;
+use crate::world::World;
 
 fn cancelled_job(world: &World) -> String {
     let id = world.post("buyer", "--open");

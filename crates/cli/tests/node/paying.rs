@@ -110,8 +110,7 @@ fn answer(line: &str) -> String {
 #[test]
 fn each_stock_client_buys_a_verdict_and_funds_a_job_that_is_then_paid() {
     let world = World::on_anvil();
-    let (provider, operator) =
-        (world.join("provider"), world.address_of("operator"));
+    let (provider, operator) = (world.join("provider"), world.address_of("operator"));
     world.stage.write("answer.patch", answer("42"));
     for (count, client) in (1..).zip(["@x402/fetch", "x402", "mppx", "pympp"]) {
         let [sale, order] = Agent::new(&world, client).buys_a_verdict_and_funds_a_job(client, &provider);
@@ -168,8 +167,7 @@ fn a_verdict_completes_or_rejects_the_erc_8183_job_that_names_its_package_and_wo
     let mut world = World::on_anvil();
     let artifact: Value =
         serde_json::from_str(include_str!("../../../chain/artifacts/TestCommerce.json")).unwrap();
-    let (token, evaluator) =
-        (world.deployed("token"), world.address_of("operator"));
+    let (token, evaluator) = (world.deployed("token"), world.address_of("operator"));
     let mined = |json: String, field: &str| text(&serde_json::from_str::<Value>(&json).unwrap()[field]);
     let code = format!("{}{:0>64}", text(&artifact["bytecode"]), &token[2..]);
     let contract = mined(world.send(&format!("--json --create {code}")), "contractAddress");

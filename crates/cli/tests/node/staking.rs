@@ -9,9 +9,8 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::SealingSecret;
 use serde_json::json;
 
-use crate::world::{FAILING, FEE, HOUR, PASSING, PURSE, World, text};
 use crate::support::wait_until;
-
+use crate::world::{FAILING, FEE, HOUR, PASSING, PURSE, World, text};
 
 fn members_secret() -> SealingSecret {
     SealingSecret::from_seed([5; 32])

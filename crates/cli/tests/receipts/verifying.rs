@@ -6,9 +6,9 @@ use holdback_protocol::evidence::Outcome;
 use holdback_protocol::receipt::{Consent, Receipt, Signature};
 use serde_json::json;
 
-use crate::support::server::{Reply, Server};
 use crate::greeting::assert_says;
 use crate::support::Stage;
+use crate::support::server::{Reply, Server};
 use crate::world::World;
 
 /// ERC-1271 accounts: one answers every call with the magic value, the other with zeros.
@@ -95,15 +95,20 @@ async fn a_contract_that_only_acts_like_the_escrow_fails() {
 #[tokio::test]
 async fn another_chain_fails_and_a_broken_endpoint_cannot_check() {
     let world = World::new().await;
-    let base =
-        Server::start(|seen| Reply::json(json!({ "jsonrpc": "2.0", "id": seen.json()["id"], "result": "0x2105" })));
+    let base = Server::start(|seen| {
+        Reply::json(json!({ "jsonrpc": "2.0", "id": seen.json()["id"], "result": "0x2105" }))
+    });
     assert_says(
         &world.verify_file("stranger.json", &["--rpc-url", &base.url()]),
         1,
         "the endpoint serves chain 8453",
     );
     let broken = Server::start(|_| Reply::json(json!("busy")));
-    assert_says(&world.verify_file("stranger.json", &["--rpc-url", &broken.url()]), 2, "The chain gave no answer");
+    assert_says(
+        &world.verify_file("stranger.json", &["--rpc-url", &broken.url()]),
+        2,
+        "The chain gave no answer",
+    );
 }
 
 #[tokio::test]

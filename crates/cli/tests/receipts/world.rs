@@ -12,8 +12,8 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::receipt::{self, Receipt, SigningKey};
 use serde_json::{Value, json};
 
-use crate::support::server::{Reply, Server};
 use crate::greeting::{TASK, greeting};
+use crate::support::server::{Reply, Server};
 use crate::support::{Done, Stage};
 
 pub const PURSE: u128 = 100_000_000;
@@ -57,7 +57,8 @@ impl World {
             Verifier::connect(chain.clone(), escrow, Party::random(), issuer_key.clone()).await.unwrap();
         let (buyer, provider) = (Party::random(), Party::random());
         token.mint(buyer.address(), Amount::from_units(PURSE)).await.unwrap();
-        let endpoint = Server::start(move |seen| Reply::whole(200, devchain.answer(&seen.body, Access::Full)));
+        let endpoint =
+            Server::start(move |seen| Reply::whole(200, devchain.answer(&seen.body, Access::Full)));
         let (url, patch, stranger) = (endpoint.url(), stage.read(patch).into(), opened(&sealed));
         Self {
             stage,

@@ -155,8 +155,8 @@ impl World {
         self.stop_node();
         let address = self.node_url.trim_start_matches("http://");
         let chain = if self.anvil.is_some() { CHAIN } else { "" };
-        let mut serve =
-            self.command("operator", &format!("serve --json --data data --listen {address} {chain} {options}"));
+        let mut serve = self
+            .command("operator", &format!("serve --json --data data --listen {address} {chain} {options}"));
         serve.envs(variables.iter().copied()).stderr(File::create(self.stage.path("node.log")).unwrap());
         let (node, url) = Process::serving(&mut serve, |line| {
             Some(serde_json::from_str::<Value>(line).ok()?["url"].as_str()?.trim_end_matches('/').into())

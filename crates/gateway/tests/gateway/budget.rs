@@ -4,8 +4,8 @@ use futures_util::future::join_all;
 use holdback_gateway::{Config, Halt};
 use serde_json::{Value, json};
 
-use crate::run::*;
 use crate::answers::{Say, Tokens};
+use crate::run::*;
 use crate::server::{Reply, Seen, Server};
 
 const CAPS: [&str; 4] =

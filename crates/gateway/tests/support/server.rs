@@ -178,4 +178,3 @@ fn read(stream: &mut impl BufRead) -> Option<Seen> {
     let mut words = first.split(' ').map(str::to_owned);
     Some(Seen { method: words.next()?, path: words.next()?, headers, body })
 }
-

@@ -96,9 +96,6 @@ fn the_a2a_client_orders_jobs_pays_by_transfer_and_follows_them_to_their_ends() 
     let provider = world.join_with_money("provider");
     world.ok("provider", &format!("stake add 10 --arbiter {arbiter}"));
     world.join_with_gas("payer");
-    world.ok(
-        "operator",
-        &format!("admin mint {} 100 --rpc-url RPC", world.address_of("payer")),
-    );
+    world.ok("operator", &format!("admin mint {} 100 --rpc-url RPC", world.address_of("payer")));
     play_in(&world, "with_a2a.py", &[&provider, &arbiter]);
 }

@@ -11,8 +11,8 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use self::rig::Cluster;
-use crate::world::CHAIN;
 use crate::support::{eventually, wait_until};
+use crate::world::CHAIN;
 
 #[test]
 #[ignore = "needs PostgreSQL, NATS and an S3 server"]

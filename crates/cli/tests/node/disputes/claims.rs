@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::forger::{Forgery, Story, URL};
 use super::liar::Liar;
 use super::{BOND, Court, RULING_TIME, SHELL_TASK, assert_ruling};
-use crate::world::{FEE, PAYOUT, PURSE, USDC, World, text};
 use crate::support::eventually;
+use crate::world::{FEE, PAYOUT, PURSE, USDC, World, text};
 
 const RIGHT: &str = "ANSWER=42\n";
 const WRONG: &str = "ANSWER=41\n";

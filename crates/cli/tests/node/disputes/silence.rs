@@ -3,9 +3,8 @@
 use std::fs::File;
 
 use super::{BOND, Court, RULING_TIME, assert_ruling};
-use crate::world::{FEE, PAYOUT, PURSE, Process, USDC, text};
 use crate::support::wait_until;
-
+use crate::world::{FEE, PAYOUT, PURSE, Process, USDC, text};
 
 #[test]
 fn a_hold_reaches_the_arbiter_with_no_node_and_a_silent_arbiter_times_out() {
@@ -49,12 +48,9 @@ fn a_hold_reaches_the_arbiter_with_no_node_and_a_silent_arbiter_times_out() {
 
     // The watcher takes up its work when the node is back.
     court.world.start_node("");
-    wait_until(|| court
-            .world
-            .stage
-            .read("watch.out")
-            .lines()
-            .any(|it| it.contains(&passed) && it.contains("confirmed")));
+    wait_until(|| {
+        court.world.stage.read("watch.out").lines().any(|it| it.contains(&passed) && it.contains("confirmed"))
+    });
     drop(watcher);
     court.world.stop_node();
 

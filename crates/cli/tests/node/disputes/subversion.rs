@@ -3,7 +3,6 @@
 use super::{BOND, Court, assert_ruling};
 use crate::world::{FEE, PAYOUT, PURSE, USDC, World, text};
 
-
 #[test]
 fn a_frivolous_challenge_loses_its_bond_and_a_person_slashes_a_cheat() {
     let court = Court::seat(World::embedded(), "");

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::liar::Liar;
 use super::{BOND, Court, RULING_TIME, assert_ruling};
-use crate::world::{FAILING, FEE, HOUR, PASSING, PAYOUT, PURSE, USDC, text};
 use crate::support::wait_until;
+use crate::world::{FAILING, FEE, HOUR, PASSING, PAYOUT, PURSE, USDC, text};
 
 const PRICE: u64 = 2 * USDC;
 

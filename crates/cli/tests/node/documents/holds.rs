@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use super::*;
 use crate::scripted::is_control;
-use crate::world::{FEE, PAYOUT, PURSE};
 use crate::support::wait_until;
+use crate::world::{FEE, PAYOUT, PURSE};
 
 impl Bureau {
     /// Submits flagged work, and returns the job once that is held.

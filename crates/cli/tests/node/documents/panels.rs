@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::*;
 use crate::scripted::{APIS, is_control};
-use crate::world::{FEE, HOUR, PAYOUT, PURSE};
 use crate::support::wait_until;
+use crate::world::{FEE, HOUR, PAYOUT, PURSE};
 
 const STAKE: u64 = 10_000_000;
 

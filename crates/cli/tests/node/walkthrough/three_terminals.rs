@@ -4,8 +4,8 @@ use std::fs::File;
 
 use super::reader;
 use crate::pages::{self, Block};
-use crate::world::{FEE, PURSE, Process, World, text};
 use crate::support::{eventually, wait_until};
+use crate::world::{FEE, PURSE, Process, World, text};
 
 const FAUCET: &str = "holdback wallet faucet";
 

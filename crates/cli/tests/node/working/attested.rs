@@ -5,8 +5,8 @@ use holdback_protocol::trajectory::Deed;
 use serde_json::json;
 
 use super::{Market, TASK, assert_has};
-use crate::support::server::{Reply, Server};
 use crate::mini::{self, ScriptedModel};
+use crate::support::server::{Reply, Server};
 use crate::world::{FEE, PASSING, PAYOUT, PURSE, World, finish, text};
 
 #[test]

@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{CALL_USD, Market, ask, assert_has};
 use crate::mini::KEY;
+use crate::support::eventually;
 use crate::support::server::{Reply, Server};
 use crate::world::{PAYOUT, PURSE, finish, text};
-use crate::support::eventually;
 
 const SERVING: &str = "--agents agents.toml --allow-urls --allow-private-addresses";
 
