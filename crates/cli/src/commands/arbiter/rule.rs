@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use alloy::primitives::B256;
 use holdback_chain::Motion;
-use holdback_client::{Signer, Wallet};
+use holdback_client::Signer;
 use holdback_jobs::examination::{Conclusion, Proposal};
 use holdback_jobs::random_bytes;
-use holdback_protocol::escrow::{Awards, Party, Subject, Terms};
+use holdback_protocol::escrow::{Awards, Party, Subject, Terms, Panel};
 use holdback_protocol::receipt::Signature;
 use holdback_protocol::sealed::{Envelope, SealingKey};
 use serde_json::json;
@@ -71,110 +71,181 @@ fn party(typed: &str) -> Result<Party, &'static str> {
         .map_err(|_| "give provider, verifier, buyer or nobody")
 }
 
-pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
-    let Way { source, wallet } = &Way::open(access, &arguments.sending).await?;
-    let id = cases::find(&arguments.job, source.client()).await?;
-    let terms = match source {
-        Source::Node(client) => client.job(id).await?.terms,
-        Source::Chain(chain) => cases::terms_on(chain, id).await?,
-    };
-    let case = cases::require_open(id, source.case(&terms).await?, source.now().await?)?;
-    let panel = source.panel(terms.arbiter).await?;
-    if panel.seat_of(wallet.address()).is_none() || wallet.address() == terms.verifier {
-        let problem = format!("{} has no vote on job {}", wallet.address(), short(id));
-        return Err(hinted("not_a_member", problem, "Use the --wallet that made your card"));
-    }
+/// One member before one open case.
+struct Sitting<'a> {
+    arguments: &'a Arguments,
+    way: Way,
+    id: B256,
+    terms: Terms,
+    subject: Subject,
+    panel: Panel,
+    examined: Option<Report>,
+    envelope: Option<Envelope>,
+    /// Of the ruling file.
+    path: PathBuf,
+}
 
-    let folder = Folder::of(id)?;
-    let (examined, envelope) = (folder.report()?, folder.envelope());
-    let path = arguments.file.clone().unwrap_or_else(|| format!("ruling-{}.json", short(id)).into());
-    let passed_on =
-        path.exists().then(|| RulingFile::read(&path, source.deployment(), id, &panel)).transpose()?;
-    let lacks_key = |pays| pays && case.subject != Subject::Pass;
-    let own_key = || wrapped_key(arguments, id, wallet, examined.as_ref(), envelope.as_ref());
-    let mut file = match passed_on {
-        Some(file)
-            if arguments.dry_run
-                || file.signatures.contains_key(&wallet.address()) && arguments.given().is_none() =>
-        {
-            file
-        }
-        Some(file) => {
-            let file = agree(arguments.choice(examined.as_ref()), file, &path)?;
-            let is_key_due = lacks_key(file.ruling.pays);
-            if !(is_key_due && arguments.without_key) {
-                check_key(&file, &if is_key_due { own_key()? } else { Vec::new() }, &path)?;
-            }
-            file
-        }
-        None => {
-            let (proposal, why) = arguments.choice(examined.as_ref())?;
-            let key =
-                if lacks_key(proposal.pays) && !arguments.without_key { own_key()? } else { Vec::new() };
-            let findings = examined.as_ref().map(|report| report.findings.clone());
-            let reason = arguments.reason.clone().unwrap_or(why);
-            RulingFile::new(id, proposal, Opinion { reason, findings, salt: random_bytes().into() }, key)
-        }
-    };
-    let mut text = row("Job", short(id)) + &row("Ruling", report::ruling(file.says()));
-    text.extend(Some(row("Why", &file.opinion.reason)).filter(|_| !file.opinion.reason.is_empty()));
-    let is_key_ours =
-        lacks_key(file.ruling.pays) && own_key().is_ok_and(|key| key == file.ruling.wrappedKey[..]);
-    if lacks_key(file.ruling.pays) {
-        text += &row(
-            "Key",
-            match is_key_ours {
-                true => "it gives the buyer the key to the work that you examined",
-                false if file.ruling.wrappedKey.is_empty() => {
-                    "it carries none, so the buyer must get the work otherwise"
-                }
-                false => "it carries one that your own examination does not confirm",
-            },
-        );
-    }
+pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
+    let sitting = Sitting::open(arguments, access).await?;
+    let Sitting { way: Way { source, wallet }, id, terms, panel, path, .. } = &sitting;
+    let mut file = sitting.ruling().await?;
+    let mut text = sitting.rows(&file);
     let mut value = json!({ "job": id, "ruling": file.ruling, "opinion": file.opinion, "needed": panel.threshold, "sent": false });
     if arguments.dry_run {
         text.extend(file.opinion.findings.as_ref().map(report::findings));
-        text.extend(file.signatures.keys().map(|signer| row("Signed by", signer)));
-        value["signers"] = json!(file.signers(&terms));
+        text.extend(file.signatures.iter().map(|(signer, signature)| match signature {
+            Signature::Key(_) => row("Signed by", signer),
+            _ => row("Signed by", format!("{signer}, if it is a smart account. Only the chain can check that")),
+        }));
+        value["signers"] = json!(file.signers(terms));
         return access.report(&value, &text);
     }
 
-    let hash = source.deployment().signing_hash(&file.ruling);
-    let signature = wallet.sign(hash).await.map_err(holdback_client::Error::Signer)?;
-    file.signatures.insert(wallet.address(), Signature::by(wallet.address(), hash, signature));
-    saved::write(&std::path::absolute(&path)?, &serde_json::to_vec_pretty(&file)?)?;
-    let signers = file.signers(&terms);
-    text += &(row("Signed", format!("{} of the {} needed", signers.len(), panel.threshold))
-        + &row("File", path.display()));
+    file.sign(wallet, source.deployment()).await?;
+    saved::write(&std::path::absolute(path)?, &serde_json::to_vec_pretty(&file)?)?;
+    let signers = file.signers(terms);
+    text += &row("Signed", format!("{} of the {} needed", signers.len(), panel.threshold));
+    text += &row("File", path.display());
     (value["signers"], value["file"]) = (json!(signers), json!(path.to_string_lossy()));
-    if let Some(envelope) = envelope.filter(|_| is_key_ours) {
-        let sealed = path.with_extension("sealed");
-        terminal::write_file(&sealed, &envelope.to_bytes())?;
+    if let Some(sealed) = sitting.hand_over_work(&file).await? {
         text +=
             &row("Work", format!("{}, for the buyer's `holdback job collect --sealed`", sealed.display()));
         value["sealed"] = json!(sealed.to_string_lossy());
-        if let Some(client) = source.client().filter(|_| case.subject == Subject::Hold)
-            && let Err(error) = client.hand_over(id, &envelope).await
+    }
+    if signers.len() < panel.threshold.into() {
+        let next = format!(
+            "\nPass the file to another member, who runs `holdback arbiter rule {} --file FILE`",
+            short(*id)
+        );
+        return access.report(&value, &(text + &next));
+    }
+    let (transaction, awards) =
+        access.waiting("Sending the ruling", send(source, terms, &file.motion(panel))).await?;
+    text.extend(awards.map(describe::awards));
+    text.extend(transaction.map(|transaction| row("Done in", transaction)));
+    (value["sent"], value["transaction"], value["awards"]) = (json!(true), json!(transaction), json!(awards));
+    access.report(&value, &text)
+}
+
+impl<'a> Sitting<'a> {
+    async fn open(arguments: &'a Arguments, access: &Access) -> anyhow::Result<Self> {
+        let way = Way::open(access, &arguments.sending).await?;
+        let (source, member) = (&way.source, way.wallet.address());
+        let id = cases::find(&arguments.job, source.client()).await?;
+        let terms = match source {
+            Source::Node(client) => client.job(id).await?.terms,
+            Source::Chain(chain) => cases::terms_on(chain, id).await?,
+        };
+        let subject = cases::require_open(id, source.case(&terms).await?, source.now().await?)?.subject;
+        let panel = source.panel(terms.arbiter).await?;
+        if panel.seat_of(member).is_none() || member == terms.verifier {
+            let problem = format!("{member} has no vote on job {}", short(id));
+            return Err(hinted("not_a_member", problem, "Use the --wallet that made your card"));
+        }
+        let folder = Folder::of(id)?;
+        let (examined, envelope) = (folder.report()?, folder.envelope());
+        let path = arguments.file.clone().unwrap_or_else(|| format!("ruling-{}.json", short(id)).into());
+        Ok(Self { arguments, way, id, terms, subject, panel, examined, envelope, path })
+    }
+
+    /// A new one, or the one that was passed on. Unless this is a dry run, the member agrees with it.
+    async fn ruling(&self) -> anyhow::Result<RulingFile> {
+        let Self { arguments, way: Way { source, wallet }, id, examined, path, .. } = self;
+        let choice = arguments.choice(examined.as_ref());
+        if !path.exists() {
+            let (proposal, why) = choice?;
+            let has_key = self.is_key_due(proposal.pays) && !arguments.without_key;
+            let key = if has_key { self.wrapped_key()? } else { Vec::new() };
+            let findings = examined.as_ref().map(|report| report.findings.clone());
+            let reason = arguments.reason.clone().unwrap_or(why);
+            let opinion = Opinion { reason, findings, salt: random_bytes().into() };
+            return Ok(RulingFile::new(*id, proposal, opinion, key));
+        }
+        let file = RulingFile::read(path, source.deployment(), *id, &self.panel)?;
+        if arguments.dry_run
+            || (arguments.given().is_none() && file.is_signed_by(wallet, source.deployment()).await?)
+        {
+            return Ok(file);
+        }
+        let file = agree(choice, file, path)?;
+        if !self.is_key_due(file.ruling.pays) {
+            check_key(&file, &[], path)?;
+        } else if !arguments.without_key {
+            check_key(&file, &self.wrapped_key()?, path)?;
+        }
+        Ok(file)
+    }
+
+    /// A pass has given the buyer the key already.
+    fn is_key_due(&self, pays: bool) -> bool {
+        pays && self.subject != Subject::Pass
+    }
+
+    fn confirms_key(&self, file: &RulingFile) -> bool {
+        self.is_key_due(file.ruling.pays)
+            && self.wrapped_key().is_ok_and(|key| key == file.ruling.wrappedKey[..])
+    }
+
+    /// The same from every member that examined the same sealed work.
+    fn wrapped_key(&self) -> anyhow::Result<Vec<u8>> {
+        let missing = |problem: &str, hint: &str| {
+            hinted(
+                "key_missing",
+                format!("A ruling that pays carries the key to the work, but {problem}"),
+                format!("{hint}, or give --without-key"),
+            )
+        };
+        let envelope = self.envelope.as_ref().ok_or_else(|| {
+            missing("the work is not here", "Run `holdback arbiter examine` with the provider's dossier")
+        })?;
+        let claimed = self.examined.as_ref().map(|report| &report.delivery_keys[..]).unwrap_or_default();
+        let to = match (self.arguments.delivery_key, claimed) {
+            (Some(key), _) | (None, &[key]) => key,
+            (None, []) => {
+                let hint = "Examine the buyer's `holdback job disclose` too";
+                return Err(missing("no dossier has the buyer's key", hint));
+            }
+            (None, keys) => {
+                let hint = "Ask the buyer which, and name it with --delivery-key";
+                return Err(missing(&format!("the dossiers give the buyer several: {keys:?}"), hint));
+            }
+        };
+        let key = envelope.key_for(self.id, &sealing_secret(&self.way.wallet));
+        Ok(key.and_then(|key| key.wrap(self.id, &to, [0; 32])).map_err(holdback_client::Error::from)?)
+    }
+
+    fn rows(&self, file: &RulingFile) -> String {
+        let mut text = row("Job", short(self.id)) + &row("Ruling", report::ruling(file.says()));
+        text.extend((!file.opinion.reason.is_empty()).then(|| row("Why", &file.opinion.reason)));
+        if self.is_key_due(file.ruling.pays) {
+            let key = if self.confirms_key(file) {
+                "it gives the buyer the key to the work that you examined"
+            } else if file.ruling.wrappedKey.is_empty() {
+                "it carries none, so the buyer must get the work otherwise"
+            } else {
+                "it carries one that your own examination does not confirm"
+            };
+            text += &row("Key", key);
+        }
+        text
+    }
+
+    /// Writes the sealed work that the ruling's key opens, if it carries one, and returns that file.
+    async fn hand_over_work(&self, file: &RulingFile) -> anyhow::Result<Option<PathBuf>> {
+        let Some(envelope) = self.envelope.as_ref().filter(|_| self.confirms_key(file)) else {
+            return Ok(None);
+        };
+        let sealed = self.path.with_extension("sealed");
+        terminal::write_file(&sealed, &envelope.to_bytes())?;
+        if let Some(client) = self.way.source.client().filter(|_| self.subject == Subject::Hold)
+            && let Err(error) = client.hand_over(self.id, envelope).await
         {
             terminal::note(&format!(
                 "The node did not take the sealed work, so send the buyer that file: {error}"
             ));
         }
+        Ok(Some(sealed))
     }
-    if signers.len() < panel.threshold.into() {
-        let next = format!(
-            "\nPass the file to another member, who runs `holdback arbiter rule {} --file FILE`",
-            short(id)
-        );
-        return access.report(&value, &(text + &next));
-    }
-    let (transaction, awards) =
-        access.waiting("Sending the ruling", send(source, &terms, &file.motion(&panel))).await?;
-    text.extend(awards.map(describe::awards));
-    text.extend(transaction.map(|transaction| row("Done in", transaction)));
-    (value["sent"], value["transaction"], value["awards"]) = (json!(true), json!(transaction), json!(awards));
-    access.report(&value, &text)
 }
 
 /// Returns the transaction and the awards, where they are known.
@@ -262,42 +333,4 @@ fn check_key(file: &RulingFile, own: &[u8], path: &Path) -> anyhow::Result<()> {
         ),
     };
     Err(hinted("key_differs", format!("The ruling in {} {flaw}", path.display()), hint))
-}
-
-/// The same from every member that examined the same sealed work.
-fn wrapped_key(
-    arguments: &Arguments,
-    id: B256,
-    wallet: &Wallet,
-    examined: Option<&Report>,
-    envelope: Option<&Envelope>,
-) -> anyhow::Result<Vec<u8>> {
-    let missing = |problem: String, hint: &str| {
-        hinted(
-            "key_missing",
-            format!("A ruling that pays carries the key to the work, but {problem}"),
-            format!("{hint}, or give --without-key"),
-        )
-    };
-    let envelope = envelope.ok_or_else(|| {
-        missing("the work is not here".into(), "Run `holdback arbiter examine` with the provider's dossier")
-    })?;
-    let claimed = examined.map(|report| &report.delivery_keys[..]).unwrap_or_default();
-    let to = match (arguments.delivery_key, claimed) {
-        (Some(key), _) | (None, &[key]) => key,
-        (None, []) => {
-            return Err(missing(
-                "no dossier has the buyer's key".into(),
-                "Examine the buyer's `holdback job disclose` too",
-            ));
-        }
-        (None, keys) => {
-            return Err(missing(
-                format!("the dossiers give the buyer several: {keys:?}"),
-                "Ask the buyer which, and name it with --delivery-key",
-            ));
-        }
-    };
-    let wrapped = envelope.key_for(id, &sealing_secret(wallet)).and_then(|key| key.wrap(id, &to, [0; 32]));
-    Ok(wrapped.map_err(holdback_client::Error::from)?)
 }

@@ -14,6 +14,7 @@ use holdback_protocol::receipt::Signature;
 use holdback_protocol::text::to_utf8_bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use holdback_client::{Error, Signer, Wallet};
 
 use crate::terminal::hinted;
 
@@ -75,6 +76,24 @@ impl RulingFile {
         Err(hinted("ruling_invalid", format!("Could not use {}: {flaw}", file.display()), hint))
     }
 
+    /// Anyone can put bytes under a member's name, and they pass for a smart account's. So only the very signature that
+    /// this wallet makes shows that it has signed.
+    pub async fn is_signed_by(&self, wallet: &Wallet, deployment: &Deployment) -> anyhow::Result<bool> {
+        let Some(listed) = self.signatures.get(&wallet.address()) else { return Ok(false) };
+        Ok(*listed == self.signature_of(wallet, deployment).await?)
+    }
+
+    pub async fn sign(&mut self, wallet: &Wallet, deployment: &Deployment) -> anyhow::Result<()> {
+        let signature = self.signature_of(wallet, deployment).await?;
+        self.signatures.insert(wallet.address(), signature);
+        Ok(())
+    }
+
+    async fn signature_of(&self, wallet: &Wallet, deployment: &Deployment) -> Result<Signature, Error> {
+        let hash = deployment.signing_hash(&self.ruling);
+        Ok(Signature::by(wallet.address(), hash, wallet.sign(hash).await.map_err(Error::Signer)?))
+    }
+
     pub fn says(&self) -> Proposal {
         Proposal { pays: self.ruling.pays, fault: self.ruling.party().unwrap_or(Party::Nobody) }
     }
@@ -115,4 +134,32 @@ pub fn read_versioned<T: DeserializeOwned>(file: &Path, code: &'static str, hint
         return Err(unusable(&format_args!("its version is not {VERSION}")));
     }
     serde_json::from_value(value).map_err(|error| unusable(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn bytes_that_another_put_under_a_members_name_are_not_its_signature() {
+        let deployment = Deployment {
+            chain_id: 1,
+            escrow: Address::ZERO,
+            token: Address::ZERO,
+            token_name: String::new(),
+            token_version: String::new(),
+            treasury: Address::ZERO,
+            judges: Address::ZERO,
+            reserve: Address::ZERO,
+        };
+        for wallet in [Wallet::random(), Wallet::random().acting_for(Address::repeat_byte(1))] {
+            let opinion = Opinion { reason: String::new(), findings: None, salt: B256::ZERO };
+            let proposal = Proposal { pays: false, fault: Party::Provider };
+            let mut file = RulingFile::new(B256::ZERO, proposal, opinion, Vec::new());
+            file.signatures.insert(wallet.address(), Signature::SmartAccount(vec![7; 65].into()));
+            assert!(!file.is_signed_by(&wallet, &deployment).await.unwrap());
+            file.sign(&wallet, &deployment).await.unwrap();
+            assert!(file.is_signed_by(&wallet, &deployment).await.unwrap());
+        }
+    }
 }
