@@ -42,7 +42,7 @@ pub struct Options {
 
 impl Options {
     pub fn is_asked_for(&self) -> bool {
-        self.proof.is_some() || self.since.is_some() || self.node.is_some()
+        self.anchored || self.proof.is_some() || self.since.is_some() || self.node.is_some()
     }
 }
 

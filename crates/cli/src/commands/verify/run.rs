@@ -36,6 +36,10 @@ pub fn examine(measurements: Option<&Path>, receipt: &Receipt, report: &mut Repo
         None => holdback_attest::examine(seal, submitted),
     };
     match attested {
+        Ok(Attested { level: Level::Software, .. }) if allowed.is_some() => {
+            let message = "No machine attests the run, so none is on your list: there is only the recorder's key";
+            report.faults.push(Fault::new(FaultCode::Attestation, message));
+        }
         Ok(attested) => report.machine = Some(Machine { attested, is_listed: allowed.is_some() }),
         Err(problem) => {
             let message = format!("The run's attestation is refused: {problem}");

@@ -1,0 +1,43 @@
+//! No command reports a check that it did not make, keeps a failure to itself, or gives away a secret.
+
+mod support;
+
+use std::fs::File;
+use std::io::Write;
+use std::net::TcpListener;
+use std::process::Stdio;
+
+use serde_json::json;
+use support::{Done, Stage};
+
+/// Holds the frozen samples.
+fn samples() -> Stage {
+    let (stage, archive) = (Stage::empty(), include_bytes!("formats/v1/samples.tar.gz"));
+    tar::Archive::new(flate2::read::GzDecoder::new(&archive[..])).unpack(stage.path("")).unwrap();
+    stage
+}
+
+/// The URL of an endpoint that hangs up on every caller.
+fn broken_endpoint() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    url
+}
+
+#[test]
+fn a_run_that_only_a_key_attests_is_on_no_list_of_machines() {
+    let stage = samples();
+    stage.write("machines.toml", "version = 1\n");
+    let alone = stage.holdback(&["verify", "receipts/attested.json", "--json"]);
+    assert_eq!((alone.code, &alone.json()["job"]["run"]["level"]), (Some(0), &json!("software")));
+    let listed = stage.holdback(&["verify", "receipts/attested.json", "--measurements", "machines.toml"]);
+    assert!(listed.code == Some(1) && listed.stdout.contains("No machine attests"), "{listed:?}");
+}
+
+#[test]
+fn a_ticket_is_never_taken_for_anchored() {
+    let (stage, url) = (samples(), broken_endpoint());
+    let done = stage.holdback(&["verify", "collected/batch/receipt.json", "--rpc-url", &url, "--anchored"]);
+    assert!(done.code == Some(2) && done.stdout.contains("no log or machine records it"), "{done:?}");
+}
