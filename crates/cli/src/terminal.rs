@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Context;
 use holdback_grader::Fault;
 use holdback_protocol::text::printable;
+use alloy::transports::TransportError;
 
 const LOG_LINES_SHOWN: usize = 30;
 const LINE_CHARACTERS_MAX: usize = 400;
@@ -128,6 +129,14 @@ pub fn hinted(code: &'static str, problem: impl Into<String>, hint: impl Into<St
     Fault { code, problem: problem.into(), hint: hint.into(), log: String::new() }.into()
 }
 
+/// An error with all its causes. Those of a chain's endpoint quote its URL, which may hold an API key after the host.
+pub fn causes(error: &anyhow::Error) -> String {
+    match error.chain().any(|cause| cause.is::<TransportError>()) {
+        true => holdback_jobs::causes(&**error),
+        false => format!("{error:#}"),
+    }
+}
+
 pub fn report_error(error: &anyhow::Error) {
     let text = match error.downcast_ref::<Fault>() {
         Some(fault) => {
@@ -139,7 +148,7 @@ pub fn report_error(error: &anyhow::Error) {
             )
         }
         None => {
-            format!("error: {}", format!("{error:#}").lines().map(printable).collect::<Vec<_>>().join("\n"))
+            format!("error: {}", causes(error).lines().map(printable).collect::<Vec<_>>().join("\n"))
         }
     };
     eprintln!("{text}");

@@ -41,3 +41,13 @@ fn a_ticket_is_never_taken_for_anchored() {
     let done = stage.holdback(&["verify", "collected/batch/receipt.json", "--rpc-url", &url, "--anchored"]);
     assert!(done.code == Some(2) && done.stdout.contains("no log or machine records it"), "{done:?}");
 }
+
+#[test]
+fn an_endpoints_api_key_is_in_no_report() {
+    let (stage, url) = (samples(), broken_endpoint() + "/v2/api-key");
+    for receipt in ["receipts/paid.json", "collected/batch/receipt.json", "collected/composed/composite.json"] {
+        let done = stage.holdback(&["verify", receipt, "--rpc-url", &url]);
+        assert!(done.stdout.contains("The chain gave no answer"), "{done:?}");
+        assert!(!format!("{done:?}").contains("api-key"), "{done:?}");
+    }
+}

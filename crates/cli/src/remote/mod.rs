@@ -63,7 +63,7 @@ pub fn run(json: bool, command: impl Future<Output = anyhow::Result<ExitCode>>) 
                 let code = error.downcast_ref::<errors::Code>().map_or(*code, |code| &code.0);
                 json!({ "code": code, "message": problem, "hint": hint })
             }
-            None => json!({ "code": "failed", "message": format!("{error:#}"), "hint": "" }),
+            None => json!({ "code": "failed", "message": terminal::causes(error), "hint": "" }),
         };
         if json {
             terminal::print(&json!({ "error": error }).to_string());

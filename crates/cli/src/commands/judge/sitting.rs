@@ -82,7 +82,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         if arguments.once {
             return round.map(|is_done| ExitCode::from(if is_done { 0 } else { REFUSED }));
         } else if let Err(error) = round {
-            terminal::warning(&format!("The open cases could not be read: {error:#}"));
+            terminal::warning(&format!("The open cases could not be read: {}", terminal::causes(&error)));
         }
         tokio::time::sleep(Duration::from_secs(arguments.every.into())).await;
     }
@@ -96,7 +96,7 @@ impl Sitting<'_> {
         {
             if let Err(error) = self.attend(&terms, case.until).await {
                 let id = short(self.chain.deployment().job_id(&terms));
-                terminal::warning(&format!("Job {id} will be tried again: {error:#}"));
+                terminal::warning(&format!("Job {id} will be tried again: {}", terminal::causes(&error)));
                 is_done = false;
             }
         }
@@ -112,7 +112,7 @@ impl Sitting<'_> {
         let last_call = trial.step_ends(until, self.charter).unwrap_or_default();
         let last_call = last_call.saturating_sub(u64::from(self.charter.period) / LAST_CALL_DIVISOR);
         let ballot = match self.weigh(terms, Method::ALL[seat]).await {
-            Err(error) if self.chain.now().await? >= last_call => abstention(format!("{error:#}")),
+            Err(error) if self.chain.now().await? >= last_call => abstention(terminal::causes(&error)),
             weighed => weighed?,
         };
         self.chain.act(Act::Vote(terms.clone(), ballot.vote, ballot.confidence)).await?;

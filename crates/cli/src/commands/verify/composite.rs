@@ -159,7 +159,7 @@ impl Inquiry<'_> {
                 report.faults.push(Fault::new(FaultCode::Signature, message));
             }
             Some(Err(error)) => {
-                report.cannot_check(format!("{error:#}"), "Check the URL, or try another endpoint")
+                report.cannot_check(terminal::causes(&error), "Check the URL, or try another endpoint")
             }
             None => report.cannot_check(
                 format!(

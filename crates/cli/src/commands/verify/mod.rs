@@ -164,7 +164,7 @@ fn check_chain(arguments: &Arguments, verified: &Verified, report: &mut Report) 
             report.notes.extend(notes);
         }
         Some(Err(error)) => {
-            report.cannot_check(format!("{error:#}"), "Check the URL, or try another endpoint")
+            report.cannot_check(terminal::causes(&error), "Check the URL, or try another endpoint")
         }
         None => {
             let signed = verified.account_signatures.iter();

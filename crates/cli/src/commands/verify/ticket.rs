@@ -58,7 +58,7 @@ pub fn examine(arguments: &Arguments, verified: &VerifiedTicket, report: &mut Re
             report.faults.extend(faults);
         }
         Some(Err(error)) => {
-            report.cannot_check(format!("{error:#}"), "Check the URL, or try another endpoint")
+            report.cannot_check(terminal::causes(&error), "Check the URL, or try another endpoint")
         }
         None => unchecked.iter().for_each(|it| {
             let problem = format!(
