@@ -120,7 +120,7 @@ fn main() -> ExitCode {
         Command::Verify(arguments) => commands::verify::run(&arguments),
     };
     terminal::end_step();
-    result.unwrap_or_else(|error| {
+    result.and_then(|code| terminal::check_output().map(|()| code)).unwrap_or_else(|error| {
         terminal::report_error(&error);
         ExitCode::from(commands::UNUSABLE)
     })

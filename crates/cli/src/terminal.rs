@@ -3,10 +3,10 @@
 mod colour;
 mod live;
 
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::{IsTerminal, Write, stderr, stdout, self, ErrorKind};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, OnceLock};
 
 use anyhow::Context;
 use holdback_grader::Fault;
@@ -17,6 +17,7 @@ const LOG_LINES_SHOWN: usize = 30;
 const LINE_CHARACTERS_MAX: usize = 400;
 
 static HIDES_PROGRESS: AtomicBool = AtomicBool::new(false);
+static OUTPUT_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 // These replace the standard macros, which would write into the live line, and panic if the reader has gone.
 macro_rules! eprint {
@@ -26,18 +27,34 @@ macro_rules! eprintln {
     ($($parts:tt)*) => { $crate::terminal::tell(&(format!($($parts)*) + "\n")) };
 }
 
-/// Writes a result. A reader that has gone, as after `| head`, is no error.
+/// Writes a result.
 pub fn print(text: &str) {
-    live::after_step(|| write(stdout(), &format!("{}\n", text.trim_end())));
+    print_bytes(colour::painted(&format!("{}\n", text.trim_end()), &stdout()).as_bytes());
+}
+
+/// Writes a result exactly as it is. A reader that has gone, as after `| head`, is no error.
+pub fn print_bytes(bytes: &[u8]) {
+    live::after_step(|| match stdout().write_all(bytes).and_then(|()| stdout().flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => drop(OUTPUT_FAILURE.set(error)),
+        _ => {}
+    });
+}
+
+/// Fails if a result was lost, as on a full disk. It is asked at the end, so that no job is left half done for it.
+pub fn check_output() -> anyhow::Result<()> {
+    OUTPUT_FAILURE.get().map_or(Ok(()), |error| {
+        let hint = "The command itself was carried out. Check the free space where its output goes";
+        Err(hinted("output_lost", format!("Could not write the result: {error}"), hint))
+    })
 }
 
 /// Writes to standard error. That ends the step under way.
 pub fn tell(text: &str) {
-    live::after_step(|| write(stderr(), text));
+    live::after_step(|| write_aside( text));
 }
 
-fn write(mut stream: impl Write + IsTerminal, text: &str) {
-    let _ = stream.write_all(colour::painted(text, &stream).as_bytes());
+fn write_aside(text: &str) {
+    let _ = stderr().write_all(colour::painted(text, &stderr()).as_bytes());
 }
 
 /// Writes clap's help or error, in colour only where our own output has it.
@@ -90,7 +107,7 @@ pub fn end_step() {
 
 /// A [`note`] after which the step goes on.
 pub fn note_within_step(text: &str) {
-    live::within_step(|| write(stderr(), &format!("note: {}\n", printable(text))));
+    live::within_step(|| write_aside( &format!("note: {}\n", printable(text))));
 }
 
 pub fn note(text: &str) {
@@ -113,7 +130,7 @@ pub fn agent_output(bytes: &[u8]) {
     let ready = if unfinished.len() - whole > LINE_BYTES_MAX { unfinished.len() } else { whole };
     let lines: Vec<u8> = unfinished.drain(..ready).collect();
     if !lines.is_empty() {
-        live::within_step(|| write(stderr(), &quoted(String::from_utf8_lossy(&lines).lines(), "  | ")));
+        live::within_step(|| write_aside( &quoted(String::from_utf8_lossy(&lines).lines(), "  | ")));
     }
 }
 

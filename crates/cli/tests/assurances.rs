@@ -51,3 +51,11 @@ fn an_endpoints_api_key_is_in_no_report() {
         assert!(!format!("{done:?}").contains("api-key"), "{done:?}");
     }
 }
+
+#[test]
+fn a_result_that_could_not_be_written_is_an_error() {
+    let stage = Stage::empty();
+    let full = File::options().write(true).open("/dev/full").unwrap();
+    let done = Done::from(stage.command().args(["config", "--json"]).stdout(full).output().unwrap());
+    assert!(done.code == Some(2) && done.stderr.contains("Could not write the result"), "{done:?}");
+}

@@ -1,10 +1,9 @@
 //! `holdback compress`: strip a JSON input to what a schema declares.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use holdback_client::stencil::{self, INPUT_BYTES_MAX, SCHEMA_BYTES_MAX, Stripped};
 use holdback_protocol::text::{counted, decode};
 
@@ -37,11 +36,7 @@ pub fn run(Arguments { schema, input }: &Arguments) -> anyhow::Result<ExitCode> 
     let stripped = stencil::strip(&read(schema, SCHEMA_BYTES_MAX)?, &read(input, INPUT_BYTES_MAX)?);
     let Stripped { text, bytes_before, bytes_minified, bytes_after, removed } =
         stripped.map_err(|error| hinted("compress_failed", error.problem, error.hint))?;
-    // It is usually sent to a file, where a full disk must not pass for success.
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-        written => written.context("Could not write the masked JSON")?,
-    }
+    terminal::print_bytes(format!("{text}\n").as_bytes());
     let saving = |before: usize| 100.0 * (1.0 - bytes_after as f64 / before as f64);
     terminal::note(&format!(
         "Removed {}: {bytes_before} bytes became {bytes_after}, a saving of {:.1}% ({:.1}% on the minified input)",

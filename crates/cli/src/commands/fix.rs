@@ -1,11 +1,9 @@
 //! `holdback fix`: drop the changes that break a path term.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
 use holdback_grader::{Fixed, Project};
 use holdback_protocol::text::printable;
 
@@ -36,7 +34,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     match &arguments.out {
         _ if patch.is_empty() => {}
         Some(file) => terminal::write_file(file, &patch)?,
-        None => std::io::stdout().write_all(&patch).context("Could not write the patch")?,
+        None => terminal::print_bytes(&patch),
     }
     if arguments.json {
         let written = arguments.out.as_ref().filter(|_| !patch.is_empty()).map(|file| file.to_string_lossy());

@@ -1,7 +1,6 @@
 //! `holdback trajectory show`: a run's steps, for people or as JSON lines.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::process::ExitCode;
 
 use holdback_protocol::evidence::Ending;
@@ -87,7 +86,7 @@ fn show_one(arguments: &Arguments, step: &Step, parts: &Parts) -> anyhow::Result
         if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
             String::from_utf8_lossy(bytes).lines().for_each(|line| terminal::print(&printable(line)));
         } else {
-            let _ = std::io::stdout().write_all(bytes);
+            terminal::print_bytes(bytes);
         }
     } else if arguments.json {
         terminal::print(&as_json(step, parts));
