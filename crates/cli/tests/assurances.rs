@@ -3,7 +3,7 @@
 mod support;
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{Write, BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::Stdio;
 
@@ -58,4 +58,28 @@ fn a_result_that_could_not_be_written_is_an_error() {
     let full = File::options().write(true).open("/dev/full").unwrap();
     let done = Done::from(stage.command().args(["config", "--json"]).stdout(full).output().unwrap());
     assert!(done.code == Some(2) && done.stderr.contains("Could not write the result"), "{done:?}");
+}
+
+#[test]
+fn a_setting_that_is_set_aside_stays_so_for_mcp_tools() {
+    let stage = Stage::empty();
+    stage.write("config.toml", "models = 'broken.toml'");
+    stage.write("broken.toml", "=");
+    let mut command = stage.command();
+    command.env("HOLDBACK_CONFIG", stage.path("config.toml")).env("HOLDBACK_HOME", stage.path("home"));
+    command.env("HOLDBACK_MODELS", "").env("HOLDBACK_NODE", broken_endpoint());
+    let mut server = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let client = json!({ "name": "test", "version": "1" });
+    let greeting = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client });
+    let call = json!({ "name": "assess_task", "arguments": { "job": "abcd" } });
+    for message in [
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": greeting }),
+        json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }),
+        json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call }),
+    ] {
+        writeln!(server.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+    let answer = BufReader::new(server.stdout.take().unwrap()).lines().nth(1).unwrap().unwrap();
+    server.wait().unwrap();
+    assert!(answer.contains("wallet_missing"), "{answer}");
 }

@@ -59,6 +59,8 @@ pub struct Program {
 impl Program {
     pub fn new(access: &Access, models: &ModelOptions) -> std::io::Result<Self> {
         let variables = [
+            // The file's values are in these already. Read again, it would bring back those that were set aside.
+            ("HOLDBACK_CONFIG", Some("/dev/null".into())),
             ("HOLDBACK_NODE", Some(access.node.clone().into())),
             ("HOLDBACK_WALLET", Some(access.wallet.wallet.clone().into())),
             ("HOLDBACK_PASSWORD_FILE", access.wallet.password_file.clone().map(Into::into)),
