@@ -83,3 +83,16 @@ fn a_setting_that_is_set_aside_stays_so_for_mcp_tools() {
     server.wait().unwrap();
     assert!(answer.contains("wallet_missing"), "{answer}");
 }
+
+#[test]
+fn a_run_whose_work_needs_a_judge_says_why_it_is_undecided() {
+    let stage = Stage::empty();
+    stage.write("news.txt", "The ferry carried many people across the bay.");
+    stage.write("holdback.toml", "title = 'Summarise'\ninput.file = 'news.txt'\njudge.kind = 'summary'");
+    let mut command = stage.command();
+    command.env("HOLDBACK_HOME", stage.path("home"));
+    command.args(["run", "--", "sh", "-c", "echo The ferry carried people. >result.txt"]);
+    let done = Done::from(command.output().unwrap());
+    assert!(done.code == Some(2) && done.stdout.starts_with("UNDECIDED"), "{done:?}");
+    assert!(done.stdout.contains("your own judges"), "{done:?}");
+}

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use holdback_grader::{Fault, Grader, Progress, Project};
-use holdback_protocol::verdict::Decision;
 
 pub use self::report::Report;
 use crate::options::BenchOptions;
@@ -74,7 +73,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     });
     if arguments.json {
         terminal::print_json(&report)?;
-    } else if report.verdict != Decision::Undecided {
+    } else if !report.is_of_a_fault() {
         terminal::print(&report.for_people());
     }
     let write = |file: &Option<PathBuf>, content: &dyn Fn() -> String| {

@@ -118,6 +118,11 @@ impl Report {
         }
     }
 
+    /// Whether a fault stood in the way of any grading. That has been shown as an error.
+    pub fn is_of_a_fault(&self) -> bool {
+        self.verdict == Decision::Undecided && self.result_digest.is_none()
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         ExitCode::from(match self.verdict {
             Decision::Pass => 0,

@@ -92,9 +92,9 @@ impl RunReport {
 
     pub fn for_people(&self) -> String {
         let Record { cost, trajectory, patch, attestation, .. } = &self.record;
-        let mut text = match self.graded.verdict {
-            Decision::Undecided => String::new(),
-            _ => format!("{}\n\n", self.graded.for_people().trim_end()),
+        let mut text = match self.graded.is_of_a_fault() {
+            true => String::new(),
+            false => format!("{}\n\n", self.graded.for_people().trim_end()),
         };
         let shown = |path: &PathBuf| printable(&path.to_string_lossy());
         let attested = attestation.map(|level| match level {
