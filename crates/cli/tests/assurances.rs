@@ -96,3 +96,16 @@ fn a_run_whose_work_needs_a_judge_says_why_it_is_undecided() {
     assert!(done.code == Some(2) && done.stdout.starts_with("UNDECIDED"), "{done:?}");
     assert!(done.stdout.contains("your own judges"), "{done:?}");
 }
+
+#[test]
+fn nothing_is_written_over_a_task_or_through_a_link_in_its_place() {
+    let stage = Stage::case("patch-forms");
+    let packed = stage.holdback(&["pack", ".", "--out", "holdback.toml"]);
+    assert!(packed.code == Some(2) && packed.stderr.contains("would overwrite the task"), "{packed:?}");
+
+    stage.write("repo/tests/test_nothing.py", "def test_nothing():\n    pass\n");
+    stage.commit("a test");
+    std::os::unix::fs::symlink("../elsewhere", stage.path("repo/holdback.toml")).unwrap();
+    let begun = stage.holdback(&["init", "repo", "--no-run"]);
+    assert!(begun.stderr.contains("exists already") && !stage.path("elsewhere").exists(), "{begun:?}");
+}

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::bail;
 use holdback_grader::{Draft, Fault, Grader, Project};
 use holdback_protocol::text::{counted, printable};
 
 use super::REFUSED;
-use crate::terminal;
+use crate::terminal::{self, hinted};
 
 /// Look at a repository, and write a holdback.toml that works for it
 #[derive(clap::Args)]
@@ -30,11 +29,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let drafts = Draft::candidates(&arguments.folder)?;
     let file = drafts[0].root.join("holdback.toml");
-    if file.exists() && !arguments.force {
-        bail!(
-            "{} exists already\n\nhint: Judge it with `holdback check`, or replace it with --force",
-            file.display()
-        );
+    // A link that leads nowhere would have the task written wherever it points.
+    if file.symlink_metadata().is_ok() && !arguments.force {
+        let hint = "Judge it with `holdback check`, or replace it with --force";
+        return Err(hinted("file_exists", format!("{} exists already", file.display()), hint));
     }
     let write = |draft: &Draft| terminal::write_file(&file, draft.text().as_bytes());
     if arguments.no_run {
