@@ -109,3 +109,10 @@ fn nothing_is_written_over_a_task_or_through_a_link_in_its_place() {
     let begun = stage.holdback(&["init", "repo", "--no-run"]);
     assert!(begun.stderr.contains("exists already") && !stage.path("elsewhere").exists(), "{begun:?}");
 }
+
+#[test]
+fn a_trusted_buyers_address_must_match_its_checksum() {
+    let mistyped = "0x7E5F4552091A69125d5DfCb7b8C2659029395Bde";
+    let done = Stage::empty().holdback(&["serve", "--listen", "127.0.0.1:no-port", "--trust-buyer", mistyped]);
+    assert!(done.code == Some(2) && done.stderr.contains("checksum is wrong"), "{done:?}");
+}

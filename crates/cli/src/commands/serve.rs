@@ -148,7 +148,7 @@ struct Rules {
     #[arg(long, default_value = "30m", value_parser = typed::seconds, value_name = "DURATION")]
     test_time_max: u32,
     /// Let this account's `setup` use the network, and its `image` this machine's files. May be repeated
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = typed::address)]
     trust_buyer: Vec<Address>,
     /// Let anybody's `setup` use the network. Nothing keeps it from private addresses
     #[arg(long, requires = "allow_private_addresses")]

@@ -21,7 +21,7 @@ use crate::commands::dashboard;
 use crate::commands::search::explained;
 use crate::remote::Access;
 use crate::terminal::{self, hinted};
-use crate::{options, typed};
+use crate::typed;
 
 /// More than the page shows, since the order can change while it is read.
 const PICKED_AMONG: u8 = 100;
@@ -196,7 +196,9 @@ async fn hire(
 
 fn ask_which(providers: &[Ranked]) -> anyhow::Result<Option<&Ranked>> {
     loop {
-        let answer = options::ask("\nHire which? Give its number or address, or nothing for none: ")?;
+        eprint!("\nHire which? Give its number or address, or nothing for none: ");
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
         let answer = answer.trim().trim_start_matches('#').trim_end_matches('.');
         let numbered = answer.parse::<usize>().ok().and_then(|number| providers.get(number.checked_sub(1)?));
         let named = providers.iter().find(|it| answer.parse() == Ok(it.provider));
