@@ -9,7 +9,7 @@ mod config;
 mod help;
 mod options;
 mod remote;
-mod service;
+mod runtime;
 mod startup;
 mod typed;
 mod written;

@@ -2,6 +2,7 @@
 
 mod judging;
 mod key_file;
+mod log;
 mod models;
 mod node;
 mod run;
@@ -19,9 +20,10 @@ use holdback_protocol::text::to_utf8_bytes;
 
 pub use self::judging::{BenchOptions, embedder};
 pub use self::key_file::{key_in, recorder_key};
+pub use self::log::LogOptions;
 pub use self::models::{ModelOptions, usual_models};
 pub use self::node::{NodeChainOptions, NodeWalletOptions, StorageOptions, given};
-pub use self::run::{RunOptions, ToolOptions, interruption};
+pub use self::run::{RunOptions, ToolOptions};
 use crate::config::WALLET_USUAL;
 use crate::terminal::{self, hinted};
 

@@ -10,10 +10,10 @@ use holdback_jobs::examiner::{Subprocess, grade_for_nodes};
 use holdback_node::{StartError, fresh_scratch, take_folder};
 use holdback_queue::{Link, WorkerKey};
 
-use crate::options::key_in;
-use crate::service::{LogOptions, stop_signal};
+use crate::options::{key_in, LogOptions};
 use crate::terminal::{self, hinted};
 use crate::typed;
+use crate::runtime::{StopSignals, block_on};
 
 /// Grade for a node that has --queue, on a machine with no wallet, database or bucket
 ///
@@ -70,8 +70,8 @@ pub fn run(Arguments { queue, verifier, data, show_key, log }: &Arguments) -> an
     let scratch = fresh_scratch(&data).with_context(|| format!("Could not use {}", data.display()))?;
     let examiner = Subprocess { cache: data.join("cache"), private: vec![data] };
     log.start();
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (stop, link) = (stop_signal()?, Link::connect(queue, verifier).await);
+    block_on(async {
+        let (stop, link) = (StopSignals::listen()?.first(), Link::connect(queue, verifier).await);
         let link = link.context("Could not start a grader")?;
         terminal::print(&format!("Grading for {verifier}\n  Key  {}", WorkerKey::of(&key)));
         grade_for_nodes(link, key, scratch, &examiner, stop).await;

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 use alloy::hex;
@@ -17,10 +15,9 @@ use holdback_harness::{Agent, Settings, read_agents};
 use holdback_jobs::random_bytes;
 use holdback_protocol::text::nearest;
 use holdback_protocol::trajectory::{JobBinding, Usd, host_named};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::{home, recorder_key};
-use crate::terminal::{self, hinted};
+use crate::terminal::hinted;
 use crate::typed;
 
 const PRICES_BYTES_MAX: u64 = 16 << 20;
@@ -225,31 +222,4 @@ fn read_prices(file: &Path) -> anyhow::Result<Vec<u8>> {
 fn new_folder() -> anyhow::Result<PathBuf> {
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "");
     Ok(home()?.join("runs").join(format!("{time}-{}", hex::encode(&random_bytes()[..4]))))
-}
-
-/// A flag that the first Ctrl-C or SIGTERM sets. The second ends the process.
-pub fn interruption() -> Arc<AtomicBool> {
-    const BY_SIGINT: i32 = 130;
-    let flag = Arc::new(AtomicBool::new(false));
-    let (set, (tell, listening)) = (flag.clone(), std::sync::mpsc::channel::<()>());
-    // If this fails, the first signal ends the process, as it would any other.
-    std::thread::spawn(move || -> io::Result<()> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            let (mut interrupt, mut terminate) =
-                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-            drop(tell);
-            loop {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-                if set.swap(true, Ordering::Relaxed) {
-                    terminal::end_step();
-                    std::process::exit(BY_SIGINT);
-                }
-                terminal::note(
-                    "Stopping the agent, then finishing with what is there. Ctrl-C again quits at once",
-                );
-            }
-        })
-    });
-    let _ = listening.recv();
-    flag
 }

@@ -27,6 +27,7 @@ use crate::config::NODE_USUAL;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
 use crate::typed;
+use crate::runtime::block_on;
 
 const QUIET_WAIT: Duration = Duration::from_secs(60);
 
@@ -56,8 +57,7 @@ pub struct Access {
 
 /// Runs a command, and gives its error a hint.
 pub fn run(json: bool, command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(command).map_err(errors::explain).inspect_err(|error| {
+    block_on(command).map_err(errors::explain).inspect_err(|error| {
         let error = match error.downcast_ref::<Fault>() {
             Some(Fault { code, problem, hint, .. }) => {
                 let code = error.downcast_ref::<errors::Code>().map_or(*code, |code| &code.0);

@@ -15,10 +15,11 @@ use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use super::deploy::endpoint::{Endpoint, block_on};
+use super::deploy::endpoint::Endpoint;
 use crate::options::{WalletOptions, read_deployment};
 use crate::terminal::{self, hinted};
 use crate::typed::{address, address_or_none, amount, http_url};
+use crate::runtime::block_on;
 
 /// Limit new jobs, propose rules for disputes, grant from the reserve, or pass that on
 ///

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use alloy::primitives::B256;
 use holdback_chain::Motion;
-use holdback_client::Signer;
 use holdback_jobs::examination::{Conclusion, Proposal};
 use holdback_jobs::random_bytes;
 use holdback_protocol::escrow::{Awards, Party, Subject, Terms, Panel};

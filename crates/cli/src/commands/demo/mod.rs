@@ -20,6 +20,7 @@ use self::folder::Folder;
 use self::market::Market;
 use super::UNUSABLE;
 use crate::terminal;
+use crate::runtime::block_on;
 
 /// For a task with no `[pay]`.
 const DEFAULT_PAY: Pay =
@@ -89,8 +90,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             (folder, task, entries)
         }
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(play(arguments, &folder, &task, &entries, progress))
+    block_on(play(arguments, &folder, &task, &entries, progress))
 }
 
 async fn play(

@@ -77,7 +77,3 @@ fn explain(url: &Url, error: Error) -> anyhow::Error {
     let problem = if what == cause { what } else { format!("{what}: {cause}") };
     hinted(code, problem.replace(url.as_str(), &origin(url)), hint)
 }
-
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
-}

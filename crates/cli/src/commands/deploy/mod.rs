@@ -16,12 +16,13 @@ use holdback_chain::tribunal::Charter;
 use holdback_chain::{Blueprint, Deployed, FeeRecipients, TestToken};
 use holdback_protocol::money::Amount;
 
-use self::endpoint::{Endpoint, block_on};
+use self::endpoint::Endpoint;
 use self::networks::Network;
 use super::arbiter::sealing_secret;
 use crate::options::WalletOptions;
 use crate::terminal::{self, hinted};
 use crate::typed::{address, address_or_none, amount, http_url, positive_amount, seconds};
+use crate::runtime::block_on;
 
 /// Deploy the escrow, the stake vault, the court and their companions on an EVM chain
 ///

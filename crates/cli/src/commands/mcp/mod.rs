@@ -16,7 +16,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use holdback_protocol::money::Amount;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::call::Settings;
 use self::folder::Folder;
@@ -26,6 +25,7 @@ use crate::options::{self, ModelOptions};
 use crate::remote::Access;
 use crate::terminal::hinted;
 use crate::typed;
+use crate::runtime::{self, StopSignals};
 
 /// Long enough for each call to end its command. A read of standard input would never return.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
@@ -93,10 +93,9 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         timeout: Duration::from_secs(arguments.timeout.into()),
     });
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime::on_this_thread()?;
     let served = runtime.block_on(async {
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let signals = StopSignals::listen()?;
         let serving = async {
             match door {
                 Some(door) => door.serve(server).await,
@@ -105,8 +104,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         };
         tokio::select! {
             served = serving => served,
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
+            () = signals.first() => Ok(()),
         }
     });
     runtime.shutdown_timeout(SHUTDOWN_WAIT);

@@ -20,8 +20,9 @@ use holdback_protocol::verdict::ReasonCode;
 use self::report::{Record, RunReport};
 use self::routing::{RoutingOptions, Turn};
 use super::check::Report;
-use crate::options::{RunOptions, interruption};
+use crate::options::RunOptions;
 use crate::terminal;
+use crate::runtime::interruption;
 
 /// Run an agent sealed, and get its patch, the verdict, the cost and a signed record
 ///

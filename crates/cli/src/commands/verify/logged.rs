@@ -18,6 +18,7 @@ use super::RPC_ANSWER_WAIT_MAX;
 use super::report::Report;
 use crate::remote::log::proof_beside;
 use crate::typed::utc;
+use crate::runtime;
 
 const FETCH_AGAIN: &str = "`holdback job receipt` saves the newest proof, and --node fetches one";
 
@@ -104,7 +105,7 @@ pub fn examine(
     report: &mut Report,
 ) {
     let inquiry = Inquiry { options, receipt };
-    let done = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let done = match runtime::on_this_thread() {
         Ok(runtime) => runtime.block_on(inquiry.run(file, rpc_url, report)),
         Err(error) => Err(Stop::Unchecked(format!("Could not check the log: {error}"), "Try again")),
     };

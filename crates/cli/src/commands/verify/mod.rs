@@ -31,6 +31,7 @@ use holdback_protocol::receipt::{
 use self::report::Report;
 use crate::terminal;
 use crate::typed::http_url;
+use crate::runtime::block_on;
 
 const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
@@ -203,8 +204,7 @@ fn on_chain<T, E: std::error::Error + Send + Sync + 'static>(
 ) -> anyhow::Result<T> {
     let client = Client::builder().timeout(RPC_ANSWER_WAIT_MAX).build().context("Could not set up HTTP")?;
     let provider = ProviderBuilder::new().connect_reqwest(client, url.clone()).erased();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    runtime.block_on(ask(&provider)).context("The chain gave no answer")
+    block_on(async { ask(&provider).await.context("The chain gave no answer") })
 }
 
 fn replay(

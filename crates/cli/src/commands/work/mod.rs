@@ -16,7 +16,6 @@ use alloy::primitives::Address;
 use holdback_client::Wallet;
 use holdback_protocol::money::Amount;
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::choosing::Choosing;
 use self::report::{Report, Totals};
@@ -25,6 +24,7 @@ use self::worker::{Look, Worker};
 use crate::options::RunOptions;
 use crate::remote::{Access, problem_of};
 use crate::{terminal, typed};
+use crate::runtime::StopSignals;
 
 /// The wait after a look that failed is doubled at most this often.
 const DOUBLINGS_MAX: u32 = 4;
@@ -75,8 +75,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { access, once, .. } = arguments;
     access.run(async {
         let (workshop, wallet) = (Workshop::open(arguments)?, access.open_wallet()?);
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut signals = StopSignals::listen()?;
         let (mut worker, mut totals, mut jobs) = (None, Totals::default(), Vec::new());
         let mut tell = |report: Report| {
             totals.add(&report);
@@ -86,17 +85,11 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
                 (false, _) => terminal::print(&report.to_string()),
             }
         };
-        let mut signalled = async || {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-        };
         let stopped = async {
-            signalled().await;
+            signals.next().await;
             if workshop.stop() {
                 access.progress("Stopping the agent");
-                let _ = tokio::time::timeout(STOPPING_WAIT_MAX, signalled()).await;
+                let _ = tokio::time::timeout(STOPPING_WAIT_MAX, signals.next()).await;
             }
         };
         let ended = tokio::select! {

@@ -15,19 +15,18 @@ use holdback_protocol::escrow::{Member, Panel};
 use holdback_protocol::money::Amount;
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::cast::{Cast, YOU};
 use super::folder::Folder;
 use crate::commands::arbiter::sealing_secret;
 use crate::commands::dashboard;
 use crate::terminal::{self, hinted};
+use crate::runtime::StopSignals;
 
 pub fn serve(folder: &Folder, listen: Option<&str>, is_json: bool) -> anyhow::Result<ExitCode> {
     play::write_files(folder)?;
     tokio::runtime::Runtime::new()?.block_on(async {
-        let (mut terminate, mut interrupt) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let stop = StopSignals::listen()?.first();
         let listener = TcpListener::bind(listen.unwrap_or("127.0.0.1:0")).await;
         let listener = listener.map_err(|error| {
             hinted("listen_failed", format!("Could not listen: {error}"), "Give another --listen")
@@ -35,13 +34,10 @@ pub fn serve(folder: &Folder, listen: Option<&str>, is_json: bool) -> anyhow::Re
         let models = TcpListener::bind("127.0.0.1:0").await?;
         let cast = Cast::new(folder.path(), listener.local_addr()?, models.local_addr()?)?;
         let node = open_node(&cast).await?;
-        let stop = async {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        };
         tokio::select! {
             biased;
             ran = node.run(listener, stop) => ran.context("The node stopped")?,
-            () = model::serve(models) => {}
+            served = model::serve(models) => served?,
             played = perform(&cast, is_json) => played?,
         }
         Ok(ExitCode::SUCCESS)

@@ -24,10 +24,10 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::task::category_named;
 use tokio::net::TcpListener;
 
-use crate::options::{BenchOptions, NodeChainOptions, NodeWalletOptions, StorageOptions};
-use crate::service::{LogOptions, stop_signal};
+use crate::options::{BenchOptions, NodeChainOptions, NodeWalletOptions, StorageOptions, LogOptions};
 use crate::terminal::{self, hinted};
 use crate::typed;
+use crate::runtime::StopSignals;
 
 /// An embedded chain answers in microseconds, and transactions that others send it are found only by polling.
 const EMBEDDED_POLL: Duration = Duration::from_millis(200);
@@ -195,7 +195,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     };
     arguments.log.start();
     runtime.block_on(async {
-        let stop = stop_signal()?;
+        let stop = StopSignals::listen()?.first();
         let opened = Node::open(settings).await.map_err(|error| anyhow::anyhow!("{error}"));
         let node = opened.with_context(|| format!("Could not start a node in {}", data.display()))?;
         arguments.disputes.check(&node).await;

@@ -1,8 +1,7 @@
-//! What the commands that run until they are stopped have in common: their log, and how they stop.
+//! The option that sets the log of a command which runs until it is stopped.
 
 use std::io::{self, IsTerminal};
 
-use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
@@ -25,15 +24,4 @@ impl LogOptions {
             if io::stderr().is_terminal() { lines.boxed() } else { lines.json().flatten_event(true).boxed() };
         tracing_subscriber::registry().with(lines).with(filter).init();
     }
-}
-
-/// Ready at the first SIGTERM or SIGINT after this call.
-pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }
