@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::commands::job::describe::{row, words};
 use crate::remote::channels::{self, SavedChannel};
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, Sending};
+use crate::remote::{Access, Sending, waiting};
 use crate::terminal::hinted;
 use crate::typed::{self, span, utc};
 
@@ -98,12 +98,12 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Show { channel } => find(&client, channel).await?,
             Action::TopUp { channel, amount } => {
                 let channel = find(&client, channel).await?;
-                access.waiting(&format!("Adding {amount}"), client.top_up(&channel, *amount)).await?
+                waiting(&format!("Adding {amount}"), client.top_up(&channel, *amount)).await?
             }
             Action::Close { channel, .. } => {
                 let id = find(&client, channel).await?.id;
                 let step = "Closing it, once its open tickets have ended. `holdback ticket list` shows their deadlines";
-                access.waiting(step, client.close_channel(id)).await?
+                waiting(step, client.close_channel(id)).await?
             }
         };
         SavedChannel::keep(&client, &channel.terms, channel.bill.as_ref())?;
@@ -123,7 +123,7 @@ pub async fn open(access: &Access, client: &Client, terms: &ticket::Channel) -> 
     SavedChannel::keep(client, terms, None)?;
     let [deposit, fee] = [terms.deposit, terms.fee].map(Amount::from_units);
     let step = format!("Locking {deposit} in a channel, and {fee} for its gas");
-    Ok(access.waiting(&step, client.open_channel(terms)).await?)
+    Ok(waiting(&step, client.open_channel(terms)).await?)
 }
 
 async fn find(client: &Client, typed: &Prefix) -> anyhow::Result<Channel> {

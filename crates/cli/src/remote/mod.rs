@@ -71,6 +71,19 @@ pub fn run(json: bool, command: impl Future<Output = anyhow::Result<ExitCode>>) 
     })
 }
 
+/// Shows a step that the node takes in its own time, and speaks up if that is long.
+pub async fn waiting<T>(step: &str, work: impl Future<Output = T>) -> T {
+    terminal::progress(step);
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(QUIET_WAIT, &mut work).await {
+        return done;
+    }
+    terminal::note_within_step(
+        "The node has not finished yet. If you stop waiting with Ctrl-C, it still carries on",
+    );
+    work.await
+}
+
 impl Access {
     pub fn run(&self, command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
         run(self.json, command)
@@ -130,25 +143,6 @@ impl Access {
             return Err(hinted("node_changed", format!("The node at {url} {change}"), hint));
         }
         found.save()
-    }
-
-    pub fn progress(&self, step: &str) {
-        if !self.json {
-            terminal::progress(step);
-        }
-    }
-
-    /// Shows a step that the node takes in its own time, and speaks up if that is long.
-    pub async fn waiting<T>(&self, step: &str, work: impl Future<Output = T>) -> T {
-        self.progress(step);
-        let mut work = std::pin::pin!(work);
-        if let Ok(done) = tokio::time::timeout(QUIET_WAIT, &mut work).await {
-            return done;
-        }
-        terminal::note_within_step(
-            "The node has not finished yet. If you stop waiting with Ctrl-C, it still carries on",
-        );
-        work.await
     }
 
     /// Prints a command's result. Strangers' words in `text` must be printable already.

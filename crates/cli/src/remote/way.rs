@@ -7,8 +7,8 @@ use holdback_client::{Chain, Client, Instruction, Wallet};
 use holdback_protocol::escrow::{Deployment, Panel, Terms};
 
 use super::saved::SavedJob;
-use super::{Access, Direct, Sending};
-use crate::terminal::hinted;
+use super::{Access, Direct, Sending, waiting};
+use crate::terminal::{hinted, self};
 
 /// Who is asked about money.
 pub enum Source {
@@ -123,21 +123,21 @@ impl Way {
         Ok(Self { source, wallet })
     }
 
-    pub async fn instruct(&self, access: &Access, instruction: Instruction) -> anyhow::Result<Option<B256>> {
+    pub async fn instruct(&self, instruction: Instruction) -> anyhow::Result<Option<B256>> {
         Ok(match &self.source {
-            Source::Node(client) => access.waiting(WAITING, client.instruct(instruction)).await?.transaction,
+            Source::Node(client) => waiting(WAITING, client.instruct(instruction)).await?.transaction,
             Source::Chain(chain) => {
-                access.progress(SENDING);
+                terminal::progress(SENDING);
                 Some(chain.instruct(instruction, &self.wallet).await?.tx_hash)
             }
         })
     }
 
-    pub async fn run_errand(&self, access: &Access, errand: &Errand) -> anyhow::Result<Option<B256>> {
+    pub async fn run_errand(&self, errand: &Errand) -> anyhow::Result<Option<B256>> {
         Ok(match &self.source {
-            Source::Node(client) => access.waiting(WAITING, client.run_errand(errand)).await?.transaction,
+            Source::Node(client) => waiting(WAITING, client.run_errand(errand)).await?.transaction,
             Source::Chain(chain) => {
-                access.progress(SENDING);
+                terminal::progress(SENDING);
                 Some(chain.run_errand(errand).await?.tx_hash)
             }
         })

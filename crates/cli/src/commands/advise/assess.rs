@@ -56,7 +56,7 @@ pub async fn run(arguments: &Arguments, model: Option<&Model>, access: &Access) 
     let mut assessment = Assessment::derive(&offer);
     let mut consulted = None;
     if let Some(model) = model {
-        access.progress(&format!("Asking {}", model.id()));
+        terminal::progress(&format!("Asking {}", model.id()));
         consulted = Some(assessment.consult(model, &offer, &material.files, &material.tests).await);
     }
     let mut report = json!(assessment);
@@ -97,7 +97,7 @@ async fn from_node(id: &Prefix, needs_material: bool, access: &Access) -> anyhow
     if !needs_material {
         return Ok((offer, Material::default()));
     }
-    access.progress("Fetching the base");
+    terminal::progress("Fetching the base");
     let material = fetch(&client, job.id).await.unwrap_or_else(|error| {
         terminal::note(&format!("The model sees only the terms: {}", problem_of(error)));
         Material::default()

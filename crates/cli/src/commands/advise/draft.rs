@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{bullets, failed, said};
 use crate::remote::Access;
-use crate::terminal::hinted;
+use crate::terminal::{hinted, self};
 use crate::typed;
 
 /// For a repository with no tests that `holdback init` knows.
@@ -58,7 +58,7 @@ pub async fn run(arguments: &Arguments, model: &Model, access: &Access) -> anyho
             fault.hint
         )),
     };
-    access.progress(&format!("Asking {}", model.id()));
+    terminal::progress(&format!("Asking {}", model.id()));
     let wish = Wish { words: &arguments.words, price: arguments.price, start: &start, files: &files };
     let Drafted { text, repairs, notes: departures, questions } =
         advice::draft(model, wish, validate).await.map_err(failed)?;

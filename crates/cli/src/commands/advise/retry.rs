@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use holdback_grader::{Grader, Project};
+use holdback_grader::Project;
 use holdback_judge::Model;
 use holdback_judge::advice::{Attempt, Author, RetryPlan};
 use holdback_protocol::text::printable;
@@ -12,8 +12,9 @@ use holdback_protocol::verdict::Decision;
 use serde_json::json;
 
 use super::{absence, bullets, diff_text, said};
-use crate::commands::check::Report;
+use crate::commands::check::{Report, self};
 use crate::remote::Access;
+use crate::terminal;
 
 /// Grade a submission as `holdback check` does, and turn a fail into a plan for the next attempt
 ///
@@ -33,7 +34,7 @@ pub async fn run(arguments: &Arguments, model: Option<&Model>, access: &Access) 
     let (task, mut buyers_files) = (project.task().clone(), project.overview()?.test_files);
     // A patch that does not apply has nothing to drop, and the verdict says what is wrong with it.
     let dropped = project.fix(&patch).map(|fixed| fixed.dropped).unwrap_or_default();
-    let report = grade(project, &patch, access)?;
+    let report = check::grade(project, &patch, None, false)?;
     if report.verdict != Decision::Fail {
         access
             .report(&json!({ "check": report, "plan": null, "model_absent": null }), &report.for_people())?;
@@ -55,23 +56,12 @@ pub async fn run(arguments: &Arguments, model: Option<&Model>, access: &Access) 
     };
     let (mut plan, mut consulted) = (RetryPlan::derive(&attempt), None);
     if let Some(model) = model {
-        access.progress(&format!("Asking {}", model.id()));
+        terminal::progress(&format!("Asking {}", model.id()));
         consulted = Some(plan.consult(model, &attempt).await);
     }
     let result = json!({ "check": report, "plan": plan, "model_absent": absence(consulted) });
     access.report(&result, &for_people(&report, &plan))?;
     Ok(report.exit_code())
-}
-
-fn grade(project: Project, patch: &[u8], access: &Access) -> anyhow::Result<Report> {
-    if project.lacks_hidden_tests()
-        && let Some(reason) = project.broken_term(patch)?
-    {
-        return Ok(Report::refused(reason, &project.task().base));
-    }
-    let progress = |step: &str| access.progress(step);
-    let grader = Grader::prepare(project, &progress)?;
-    Ok(Report::of(&grader, grader.grade(patch, &progress)?, false))
 }
 
 fn for_people(report: &Report, plan: &RetryPlan) -> String {

@@ -12,7 +12,7 @@ use holdback_protocol::verdict::ReasonCode;
 
 use super::{diff_text, failed, said};
 use crate::remote::Access;
-use crate::terminal::hinted;
+use crate::terminal::{hinted, self};
 
 /// Have a model read a diff for harm that tests would miss
 ///
@@ -34,7 +34,7 @@ pub async fn run(arguments: &Arguments, model: &Model, access: &Access) -> anyho
     {
         return Err(hinted("patch_invalid", reason.message, "Give a patch that changes the task's base"));
     }
-    access.progress(&format!("Asking {}", model.id()));
+    terminal::progress(&format!("Asking {}", model.id()));
     let review = advice::review(model, project.task(), &diff_text(&patch)).await.map_err(failed)?;
     access.report(&review, &for_people(&review))
 }

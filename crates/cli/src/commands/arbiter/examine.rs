@@ -83,7 +83,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     };
     let has_verifier_answered = match client.filter(is_verifiers) {
         Some(client) => {
-            access.progress("Fetching the dossiers");
+            terminal::progress("Fetching the dossiers");
             gathering.ask(&client, id).await
         }
         None => false,
@@ -95,7 +95,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         })?;
     }
 
-    access.progress("Replaying the grading");
+    terminal::progress("Replaying the grading");
     let examination = Examination {
         record: &record,
         exhibits: &gathering.exhibits,

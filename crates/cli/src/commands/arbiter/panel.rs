@@ -116,7 +116,7 @@ pub async fn register(arguments: &Register, access: &Access) -> anyhow::Result<E
     })?;
     let way = Way::open(access, sending).await?;
     if way.source.panel(panel.address()).await.is_err() {
-        way.run_errand(access, &Errand::RegisterPanel { by: way.wallet.address(), panel: panel.clone() })
+        way.run_errand(&Errand::RegisterPanel { by: way.wallet.address(), panel: panel.clone() })
             .await?;
     }
     report(access, &panel)

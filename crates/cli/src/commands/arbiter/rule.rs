@@ -18,7 +18,7 @@ use super::ruling_file::{Opinion, RulingFile};
 use super::{cases, report, sealing_secret};
 use crate::commands::job::describe::{self, row};
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, Sending, Source, Way, saved};
+use crate::remote::{Access, Sending, Source, Way, saved, waiting};
 use crate::terminal::{self, hinted};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -119,7 +119,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         return access.report(&value, &(text + &next));
     }
     let (transaction, awards) =
-        access.waiting("Sending the ruling", send(source, terms, &file.motion(panel))).await?;
+        waiting("Sending the ruling", send(source, terms, &file.motion(panel))).await?;
     text.extend(awards.map(describe::awards));
     text.extend(transaction.map(|transaction| row("Done in", transaction)));
     (value["sent"], value["transaction"], value["awards"]) = (json!(true), json!(transaction), json!(awards));

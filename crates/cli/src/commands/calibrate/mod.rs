@@ -64,7 +64,7 @@ pub fn run(
             judge::admitted(chain, *account).await?;
         }
         let progress =
-            |index: usize| access.progress(&format!("Judging example {} of {}", index + 1, examples.len()));
+            |index: usize| terminal::progress(&format!("Judging example {} of {}", index + 1, examples.len()));
         let found = bench.calibrate(&examples, *seed, progress).await.map_err(anyhow::Error::msg)?;
         access.report(&for_programs(&found), &for_people(&found))?;
         for (chain, (name, account)) in chain.iter().cycle().zip(weigh) {

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use holdback_grader::{Fault, Fitness, Grader, Problem, Progress};
+use holdback_grader::{Fault, Fitness, Grader, Problem};
 use holdback_protocol::evidence::Isolation;
 use holdback_protocol::text::{counted, printable};
 use serde_json::json;
@@ -11,10 +11,10 @@ use super::Arguments;
 use crate::commands::REFUSED;
 use crate::terminal::{self, log_tail};
 
-pub fn run(arguments: &Arguments, progress: Progress<'_>) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let judge = || -> Result<(Fitness, Option<Grader>), Fault> {
-        let grader = Grader::prepare(arguments.project()?, progress)?;
-        Ok((grader.fitness(arguments.repeats.into(), progress)?, Some(grader)))
+        let grader = Grader::prepare(arguments.project()?, &terminal::progress)?;
+        Ok((grader.fitness(arguments.repeats.into(), &terminal::progress)?, Some(grader)))
     };
     let mut log = String::new();
     let (fitness, grader) = match judge() {

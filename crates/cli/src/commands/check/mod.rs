@@ -5,11 +5,11 @@ mod judging;
 mod report;
 mod summaries;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use holdback_grader::{Fault, Grader, Progress, Project};
+use holdback_grader::{Fault, Grader, Project};
 
 pub use self::report::Report;
 use crate::options::BenchOptions;
@@ -65,9 +65,12 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
-    let Some(submission) = &arguments.submission else { return fitness::run(arguments, progress) };
-    let report = grade(arguments, submission, progress).unwrap_or_else(|fault| {
+    let Some(submission) = &arguments.submission else { return fitness::run(arguments) };
+    let graded = arguments.project().and_then(|project| {
+        let submission = project.read_submission(submission)?;
+        grade(project, &submission, Some(&arguments.bench), arguments.reveal)
+    });
+    let report = graded.unwrap_or_else(|fault| {
         terminal::report_error(&fault.clone().into());
         Report::undecided(fault)
     });
@@ -85,16 +88,22 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     Ok(report.exit_code())
 }
 
-fn grade(arguments: &Arguments, submission: &OsStr, progress: Progress<'_>) -> Result<Report, Fault> {
-    let project = arguments.project()?;
-    let submission = project.read_submission(submission)?;
+/// With no `judges`, work that only models can decide stays undecided. `reveal` shows hidden tests.
+pub fn grade(
+    project: Project,
+    submission: &[u8],
+    judges: Option<&BenchOptions>,
+    reveal: bool,
+) -> Result<Report, Fault> {
     if project.lacks_hidden_tests()
-        && let Some(reason) = project.broken_term(&submission)?
+        && let Some(reason) = project.broken_term(submission)?
     {
         return Ok(Report::refused(reason, &project.task().base));
     }
-    let grader = Grader::prepare(project, progress)?;
-    let mut graded = grader.grade(&submission, progress)?;
-    judging::judge(&arguments.bench, &grader, &submission, &mut graded)?;
-    Ok(Report::of(&grader, graded, arguments.reveal))
+    let grader = Grader::prepare(project, &terminal::progress)?;
+    let mut graded = grader.grade(submission, &terminal::progress)?;
+    if let Some(judges) = judges {
+        judging::judge(judges, &grader, submission, &mut graded)?;
+    }
+    Ok(Report::of(&grader, graded, reveal))
 }

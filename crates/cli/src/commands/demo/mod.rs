@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use holdback_grader::{Grader, Progress, Project};
+use holdback_grader::{Grader, Project};
 use holdback_jobs::FitTask;
 use holdback_protocol::money::Amount;
 use holdback_protocol::task::Pay;
@@ -70,9 +70,8 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if arguments.serve {
         return town::serve(&Folder::create_in(&arguments.out)?, arguments.listen.as_deref(), arguments.json);
     }
-    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     let judge =
-        |project| FitTask::judge(Grader::prepare(project, progress)?, arguments.repeats.into(), progress);
+        |project| FitTask::judge(Grader::prepare(project, &terminal::progress)?, arguments.repeats.into(), &terminal::progress);
     let (folder, task, entries) = match arguments.task.as_ref().zip(arguments.patch.as_ref()) {
         Some((file, patch)) => {
             let project = Project::open(file)?;
@@ -90,7 +89,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             (folder, task, entries)
         }
     };
-    block_on(play(arguments, &folder, &task, &entries, progress))
+    block_on(play(arguments, &folder, &task, &entries))
 }
 
 async fn play(
@@ -98,7 +97,6 @@ async fn play(
     folder: &Folder,
     task: &FitTask,
     entries: &[Entry],
-    progress: Progress<'_>,
 ) -> anyhow::Result<ExitCode> {
     let tell = |text: String| {
         if !arguments.json {
@@ -106,7 +104,7 @@ async fn play(
         }
     };
     let pay = task.grader().project().task().pay.as_ref().unwrap_or(&DEFAULT_PAY);
-    progress("Deploying the escrow on an embedded chain");
+    terminal::progress("Deploying the escrow on an embedded chain");
     let market = Market::open(task, pay, entries.len()).await?;
     let before = market.balances().await?;
     tell(story::opening(task, pay));

@@ -14,7 +14,7 @@ use holdback_protocol::task::Pay;
 use holdback_protocol::text::printable;
 use holdback_protocol::trajectory::RunTerms;
 
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -103,7 +103,7 @@ pub async fn pin(
     project: &Project,
     package: &Path,
 ) -> anyhow::Result<Option<Task>> {
-    let task = access.waiting("Waiting for the node to run the task's tests", client.pin(package)).await?;
+    let task = waiting("Waiting for the node to run the task's tests", client.pin(package)).await?;
     task.warnings.iter().for_each(|warning| eprint!("{}", finding("warning", warning)));
     if let Some(outage) = task.problems.iter().find(|problem| problem.is_of_the_machine()) {
         let problem = format!("The node could not run the task, so no money moved. {}", outage.message);

@@ -82,7 +82,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         return access
             .report(&json!({ "job": id, "parts": parts, "dossier": file.to_string_lossy() }), &text);
     };
-    access.progress("Sending the dossier");
+    terminal::progress("Sending the dossier");
     let disclosure = client.disclose(id, &file).await?;
     let kept = format!(
         "number {}. If the node is the accused, send --out FILE to the members too",

@@ -194,7 +194,7 @@ impl<'a> Hearing<'a> {
             let problem = format!("The bond is {bond}, and {payer} holds {held}");
             return Err(hinted("insufficient_funds", problem, "Add money to the wallet, and run this again"));
         }
-        self.access.progress(&format!("Paying a bond of {bond}"));
+        terminal::progress(&format!("Paying a bond of {bond}"));
         Ok(())
     }
 

@@ -13,7 +13,8 @@ use super::disputing::Dispute;
 use super::find::{self, Subject};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
-use crate::remote::{Access, Sending};
+use crate::remote::{Access, Sending, waiting};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Ending {
@@ -60,8 +61,8 @@ pub async fn run(exit: Exit, arguments: &Ending, access: &Access) -> anyhow::Res
     let step = "Waiting for the chain";
     let job = match exit {
         _ if exit.is_taken(job.state, job.has_open_case()) => job,
-        Exit::Approve => access.waiting(step, client.approve(&job)).await?,
-        Exit::Cancel => access.waiting(step, client.cancel(&job)).await?,
+        Exit::Approve => waiting(step, client.approve(&job)).await?,
+        Exit::Cancel => waiting(step, client.cancel(&job)).await?,
         Exit::Finalize if matches!(job.state, State::Unfunded | State::Funded | State::Accepted) => {
             return Err(
                 Error::WrongState { state: job.state, consequence: "nothing waits out a window" }.into()
@@ -72,9 +73,9 @@ pub async fn run(exit: Exit, arguments: &Ending, access: &Access) -> anyhow::Res
                 Error::WrongState { state: job.state, consequence: "its price is the provider's" }.into()
             );
         }
-        Exit::Refund | Exit::Finalize => access.waiting(step, client.refund(job.id)).await?,
+        Exit::Refund | Exit::Finalize => waiting(step, client.refund(job.id)).await?,
         Exit::Abandon => {
-            access.waiting(step, client.abandon(&job)).await?;
+            waiting(step, client.abandon(&job)).await?;
             let text = format!("You have given up job {}", short(job.id));
             return access.report(&json!({ "id": job.id, "abandoned": true }), &text);
         }
@@ -100,7 +101,7 @@ async fn on_chain(exit: Exit, Ending { id, sending }: &Ending, access: &Access) 
             .report(&json!({ "id": id, "state": state }), &format!("Job {} is {state} already", short(id)));
     }
     let terms = terms(&chain, id).await?;
-    access.progress("Sending the transaction");
+    terminal::progress("Sending the transaction");
     let mined = match exit {
         Exit::Approve => chain.approve(&terms, &party).await,
         Exit::Cancel => chain.cancel(&terms, &party).await,

@@ -19,7 +19,7 @@ use super::describe::{self, row};
 use super::find::if_found;
 use super::{backing, disputing};
 use crate::commands::REFUSED;
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::remote::ids::short;
 use crate::remote::saved::{self, PostingSlot, SavedJob, SavedTender};
 use crate::terminal::{self, hinted};
@@ -147,7 +147,7 @@ pub(super) async fn post(
 ) -> anyhow::Result<ExitCode> {
     let scratch = tempfile::tempdir()?;
     let package = scratch.path().join("package");
-    access.progress("Packing the task");
+    terminal::progress("Packing the task");
     package::pack(project, &package)?;
 
     let ordered =
@@ -157,7 +157,7 @@ pub(super) async fn post(
     let locks_money = !arguments.quotes && !arguments.dry_run;
     if let Some(earlier) = slot.load::<Posting>()?.filter(|_| locks_money && !arguments.again)
         && let Some(job) =
-            access.waiting("Looking for the job of an earlier run", resume(&client, &earlier, &offer)).await?
+            waiting("Looking for the job of an earlier run", resume(&client, &earlier, &offer)).await?
     {
         terminal::note(&format!("This was posted before, as job {}. --again funds another", short(job.id)));
         return report(access, &client, job, arguments.bond, arguments.route.as_ref()).await;
@@ -210,7 +210,7 @@ pub async fn fund(
     SavedJob::save(client, &posting.terms, task)?;
     let kind = if client.node().tier == holdback_api::Tier::Faucet { ", in test money" } else { "" };
     let step = format!("Locking {}{kind}", describe::deposit(&posting.terms));
-    report(access, client, access.waiting(&step, client.post(posting)).await?, bond, route).await
+    report(access, client, waiting(&step, client.post(posting)).await?, bond, route).await
 }
 
 /// Shows a funded job, once it has the buyer's bond if it is to have one and still can.
@@ -227,7 +227,7 @@ pub async fn report(
         let step = format!("Paying a bond of {amount}");
         let unbonded =
             format!("Job {} is funded, with no bond. The same command tries that again", short(job.id));
-        let bonded = access.waiting(&step, disputing::put_up(client, &job.terms, amount)).await;
+        let bonded = waiting(&step, disputing::put_up(client, &job.terms, amount)).await;
         job = bonded.inspect_err(|_| terminal::note(&unbonded))?;
     }
     let mut value = json!(job);

@@ -16,7 +16,7 @@ use super::{find, recorded, share_of, submit};
 use crate::options::{ToolOptions, home};
 use crate::remote::evidence::{Evidence, SavedRun, SavedWork};
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, saved};
+use crate::remote::{Access, saved, waiting};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -90,7 +90,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         let text = format!("Run {} has begun\n\nNext: holdback job run {id}", run.number);
         return access.report(&json!({ "run": run, "job": job }), &text);
     }
-    let (job, run) = access.waiting("Waiting for the agent", client.run_end(job.id, run.number)).await?;
+    let (job, run) = waiting("Waiting for the agent", client.run_end(job.id, run.number)).await?;
     let Some(number) = run.submission else {
         let code = if run.state == AgentRunState::Lost { "run_lost" } else { "run_failed" };
         let (note, log) = run.note.as_deref().map_or(("", ""), |it| it.split_once('\n').unwrap_or((it, "")));
@@ -99,7 +99,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         let problem = format!("Run {} spent no attempt{cost}: {note}", run.number);
         return Err(hinted(code, problem, "With --agent, this command starts another and pays for it anew"));
     };
-    let mut verdict = submit::hear(access, &client, job.id, number).await?;
+    let mut verdict = submit::hear(&client, job.id, number).await?;
     let folder = keep(&client, &job, &run, number).await.inspect_err(|error| {
         terminal::warning(&format!("The trajectory was not saved: {error}"));
     });

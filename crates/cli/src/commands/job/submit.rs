@@ -19,7 +19,7 @@ use super::{describe, find};
 use crate::commands::REFUSED;
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, saved};
+use crate::remote::{Access, saved, waiting};
 use crate::terminal::{self, hinted, log_tail, quoted};
 
 const FAILURES_SHOWN: usize = 10;
@@ -65,7 +65,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         );
         return access.report(&json!({ "submission": submitted, "job": job }), &text);
     }
-    hear(access, &client, job.id, number).await?.report(access)
+    hear(&client, job.id, number).await?.report(access)
 }
 
 /// A verdict, as a command prints it.
@@ -82,9 +82,9 @@ impl Heard {
     }
 }
 
-pub async fn hear(access: &Access, client: &Client, id: B256, number: u32) -> anyhow::Result<Heard> {
+pub async fn hear( client: &Client, id: B256, number: u32) -> anyhow::Result<Heard> {
     let step = format!("Waiting for the verdict on submission {number}");
-    let (job, submitted) = access.waiting(&step, client.verdict(id, number)).await?;
+    let (job, submitted) = waiting(&step, client.verdict(id, number)).await?;
     let Some(outcome) = &submitted.outcome else {
         let why = submitted.note.unwrap_or(describe::words(submitted.state));
         let problem = format!("Submission {number} got no verdict, and spent no attempt: {why}");

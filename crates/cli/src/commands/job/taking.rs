@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::describe::{self, row};
 use super::{backing, find};
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{self, SavedJob};
@@ -63,7 +63,7 @@ pub async fn accept(arguments: &Accept, access: &Access) -> anyhow::Result<ExitC
         tell_of_stake(access, &client, &job.terms, job.terms.due(client.now()), arguments.payee).await?;
     }
     SavedJob::save(&client, &job.terms, None)?;
-    let job = access.waiting("Waiting for the chain", client.accept(&job, arguments.payee)).await?;
+    let job = waiting("Waiting for the chain", client.accept(&job, arguments.payee)).await?;
     saved::keep(&client, &job).await?;
     access.report(&job, &describe::job(&job))
 }
@@ -100,7 +100,7 @@ pub async fn base(arguments: &Base, access: &Access) -> anyhow::Result<ExitCode>
     let id = short(job.id);
     let folder = arguments.out.clone().unwrap_or_else(|| format!("job-{id}").into());
     let download = tempfile::NamedTempFile::new()?;
-    access.progress("Fetching the base");
+    terminal::progress("Fetching the base");
     client.base(job.id, download.path()).await?;
     package::check_out(download.path(), &folder)?;
     if job.terms.is_disputable() && !job.roles.is_empty() {

@@ -9,7 +9,7 @@ use holdback_client::{Chain, Client};
 use holdback_market::erc8004::Registrar;
 
 use crate::commands::job::find;
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::{self, hinted};
 use crate::typed;
@@ -51,7 +51,7 @@ pub async fn register(access: &Access, rpc: &Rpc) -> anyhow::Result<Provider> {
     let agent = match manifest.agent_id {
         Some(agent) => agent,
         None => {
-            access.progress("Registering an agent");
+            terminal::progress("Registering an agent");
             let agent = registries.register(chain.provider()).await.map_err(holdback_client::Error::from)?;
             terminal::note(&format!(
                 "You own agent {agent}. To use it at another node, put `agent_id = {agent}` in your manifest"
@@ -64,7 +64,7 @@ pub async fn register(access: &Access, rpc: &Rpc) -> anyhow::Result<Provider> {
         let hint = "Have its owner set its URI, or correct `agent_id`";
         return Err(hinted("agent_foreign", format!("Agent {agent} is not this wallet's"), hint));
     }
-    access.progress("Writing its registration file");
+    terminal::progress("Writing its registration file");
     let described =
         registries.describe(chain.provider(), agent, registrar.registration(&manifest, agent)).await;
     described.map(|()| provider).map_err(|error| holdback_client::Error::from(error).into())
@@ -77,12 +77,12 @@ pub async fn validate(access: &Access, rpc: &Rpc, job: &Prefix) -> anyhow::Resul
     // Asked first, so that no gas is spent on a request which the node would not answer.
     let errand = match (client.validate(id).await, registrar.registries.validation.zip(agent)) {
         (Err(error), Some((registry, agent))) if error.code() == "not_requested" => {
-            access.progress("Requesting the validation");
+            terminal::progress("Requesting the validation");
             let requested =
                 Validation::request(chain.provider(), registry, (registrar.verifier, agent), (uri, hash))
                     .await;
             requested.map_err(holdback_client::Error::from)?;
-            access.waiting("Waiting for the node's response", client.validate(id)).await?
+            waiting("Waiting for the node's response", client.validate(id)).await?
         }
         (answered, _) => answered?,
     };

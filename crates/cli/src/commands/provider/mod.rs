@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::job::describe::{row, words};
 use super::job::if_found;
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::hinted;
 use crate::typed;
@@ -161,7 +161,7 @@ async fn own(client: &Client) -> anyhow::Result<Provider> {
 async fn trial(access: &Access) -> anyhow::Result<ExitCode> {
     let client = access.connect().await?;
     own(&client).await?;
-    let job = access.waiting("Waiting for the node to make a trial", client.trial()).await?;
+    let job = waiting("Waiting for the node to make a trial", client.trial()).await?;
     let id = short(job.id);
     let text = match job.state {
         State::Paid => format!("You have passed trial {id}"),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use holdback_api::GENERAL;
-use holdback_grader::{Fault, Graded, Grader, Progress, Project};
+use holdback_grader::{Fault, Graded, Grader, Project};
 use holdback_harness::{Agent, Attempt, Run, Settings, check_machine};
 use holdback_protocol::evidence::{Ending, Evidence};
 use holdback_protocol::trajectory::Stop;
@@ -75,22 +75,21 @@ fn undecided(fault: Fault) -> Report {
 }
 
 fn run_and_grade(arguments: &Arguments) -> anyhow::Result<RunReport> {
-    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     check_machine()?;
     let team = arguments.options.team()?;
     let out = arguments.out.as_deref().map(std::path::absolute).transpose()?;
     let budget = arguments.options.settings(None, None)?.budget;
     // Before the agent, so that nothing is spent on a task that cannot be graded.
-    let grader = Grader::prepare(Project::open(&arguments.task)?, progress)?;
+    let grader = Grader::prepare(Project::open(&arguments.task)?, &terminal::progress)?;
     let (interrupt, category) = (interruption(), grader.spec().category.as_deref().unwrap_or(GENERAL));
     let run_turn = |turn: Turn<'_>| {
         let folder = out
             .as_ref()
             .map(|out| if team.len() > 1 { out.join(turn.number.to_string()) } else { out.clone() });
         let settings = Settings { budget: turn.budget, ..arguments.options.settings(None, folder)? };
-        run_one(&grader, turn.agent, settings, interrupt.clone(), progress)
+        run_one(&grader, turn.agent, settings, interrupt.clone())
     };
-    routing::run(&arguments.routing, &team, category, budget, progress, run_turn)
+    routing::run(&arguments.routing, &team, category, budget, run_turn)
 }
 
 fn run_one(
@@ -98,13 +97,12 @@ fn run_one(
     agent: &Agent,
     settings: Settings,
     interrupt: Arc<AtomicBool>,
-    progress: Progress<'_>,
 ) -> anyhow::Result<RunReport> {
     let (budget, keyless) = (settings.budget, withheld::keys(&settings.access));
-    let mut run = Run::start(grader.project(), grader.spec(), settings, progress)?;
+    let mut run = Run::start(grader.project(), grader.spec(), settings, &terminal::progress)?;
     run.interrupt_when(interrupt);
     run.show_output(terminal::agent_output);
-    progress("Running the agent");
+    terminal::progress("Running the agent");
     let attempt = run.attempt(agent, None, None);
     terminal::end_agent_output();
 
@@ -112,7 +110,7 @@ fn run_one(
     let (patch, outcome) = match attempt {
         Ok(attempt) => {
             warnings.extend(attempt.left_out.iter().map(|why| format!("Left out of the patch: {why}")));
-            let outcome = grade(grader, &run, &attempt, progress);
+            let outcome = grade(grader, &run, &attempt);
             if !matches!(attempt.stop, Stop::Ended(Ending::Exited(0)) | Stop::OverBudget | Stop::Interrupted)
             {
                 warnings.extend(keyless.into_iter().chain(withheld::variables(agent)));
@@ -142,9 +140,8 @@ fn grade(
     grader: &Grader,
     run: &Run<'_>,
     attempt: &Attempt,
-    progress: Progress<'_>,
 ) -> Result<(Report, Evidence), Fault> {
-    let graded = grader.grade(&attempt.patch, progress)?;
+    let graded = grader.grade(&attempt.patch, &terminal::progress)?;
     let (verdict, evidence) = (run.verdict(&graded.evidence), graded.evidence.clone());
     if let Some(fault) = run.missing_key().filter(|_| verdict.reason.code == ReasonCode::NoChange) {
         return Err(fault);

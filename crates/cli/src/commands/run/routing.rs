@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use holdback_api::Forecast;
-use holdback_grader::{Fault, Progress};
+use holdback_grader::Fault;
 use holdback_harness::Agent;
 use holdback_jobs::{random_bytes, system_time};
 use holdback_market::{dollars, forecast};
@@ -74,7 +74,6 @@ pub fn run(
     team: &BTreeMap<String, Agent>,
     category: &str,
     budget: Option<Usd>,
-    progress: Progress<'_>,
     run_turn: impl Fn(Turn<'_>) -> anyhow::Result<RunReport>,
 ) -> anyhow::Result<RunReport> {
     let run_and_keep = |name: &String, number, budget, pick: Option<&Pick>| {
@@ -103,7 +102,7 @@ pub fn run(
         let (left, turn) = (budget.map(|budget| budget.saturating_sub(routed.spent)), routed.runs.len());
         let seed = first_seed.wrapping_add(turn as u32);
         let Some(pick) = options.pick(team, &reputations, &routed, category, left, seed) else { break };
-        progress(&pick.for_people());
+        terminal::progress(&pick.for_people());
         let report = match run_and_keep(&pick.agent, turn + 1, left, Some(&pick)) {
             Err(error) if is_not_installed(&error) && routed.skipped.len() + 1 < team.len() => {
                 terminal::warning(&format!("`{}` is passed over: {error}", printable(&pick.agent)));

@@ -152,7 +152,7 @@ pub fn run(Arguments { action, arbiter, access }: &Arguments) -> anyhow::Result<
 
 async fn enrol(access: &Access, Enrol { provider, revoke, sending }: &Enrol) -> anyhow::Result<ExitCode> {
     let (way, enrolled) = (Way::open(access, sending).await?, !revoke);
-    let transaction = way.instruct(access, Instruction::Enrol { provider: *provider, enrolled }).await?;
+    let transaction = way.instruct(Instruction::Enrol { provider: *provider, enrolled }).await?;
     let owner = way.wallet.address();
     let text = match enrolled {
         true => {
@@ -186,7 +186,7 @@ impl<'a> Staker<'a> {
     }
 
     async fn instruct(mut self, instruction: Instruction) -> anyhow::Result<Self> {
-        self.transaction = self.way.instruct(self.access, instruction).await?;
+        self.transaction = self.way.instruct(instruction).await?;
         Ok(self)
     }
 
@@ -251,7 +251,7 @@ impl<'a> Staker<'a> {
         if jobs.is_empty() {
             return Ok(pot);
         }
-        self.way.run_errand(self.access, &Errand::Release { owner, arbiter, jobs }).await?;
+        self.way.run_errand(&Errand::Release { owner, arbiter, jobs }).await?;
         Ok(self.stake().await?.pot)
     }
 

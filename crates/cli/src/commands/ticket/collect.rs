@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::commands::job::collected::{Part, write_parts};
 use crate::commands::{REFUSED, job};
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::remote::ids::short;
 use crate::terminal;
 
@@ -27,7 +27,7 @@ pub async fn run(
     mut value: Value,
 ) -> anyhow::Result<ExitCode> {
     let step = format!("Waiting for ticket {} to end", short(id));
-    let Bought { ticket, work, .. } = access.waiting(&step, client.collect(&[id])).await?.remove(0);
+    let Bought { ticket, work, .. } = waiting(&step, client.collect(&[id])).await?.remove(0);
     let mut text = super::describe(&ticket);
     value["ticket"] = json!(ticket);
     if ticket.state != TicketState::Void {

@@ -18,7 +18,7 @@ use crate::commands::REFUSED;
 use crate::commands::job::describe::{headline, row, tally, words};
 use crate::commands::job::parts::Parts;
 use crate::commands::job::submit;
-use crate::remote::Access;
+use crate::remote::{Access, waiting};
 use crate::remote::channels::SavedChannel;
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::{self, hinted};
@@ -202,8 +202,7 @@ async fn send(access: &Access, client: &Client, ticket: &Ticket, work: &[u8]) ->
     }
     SavedChannel::refresh(client, ticket.terms.channel).await?;
     client.answer(&[(ticket, Some(work))]).await?;
-    let Bought { ticket, feedback, .. } = access
-        .waiting("Waiting for its verdict and its payment", client.collect(&[ticket.id]))
+    let Bought { ticket, feedback, .. } = waiting("Waiting for its verdict and its payment", client.collect(&[ticket.id]))
         .await?
         .remove(0);
     SavedChannel::refresh(client, ticket.terms.channel).await?;

@@ -18,7 +18,7 @@ use crate::remote::{Access, problem_of};
 use crate::terminal::{self, hinted};
 
 pub async fn run(access: &Access, client: &Client) -> anyhow::Result<ExitCode> {
-    take_in(access, client).await?;
+    take_in( client).await?;
     let (tallies, mut listed) = (pairs::tallies()?, Vec::new());
     let mut text = format!("{:<42}  pairs  worse  better  void  open    score\n", "provider");
     for (provider, Tally { standing, void, open }) in &tallies {
@@ -49,7 +49,7 @@ pub fn warn(provider: Address, Tally { standing, .. }: &Tally) {
 }
 
 /// It waits for none. A pair that cannot be decided now stays open.
-pub async fn take_in(access: &Access, client: &Client) -> anyhow::Result<()> {
+pub async fn take_in( client: &Client) -> anyhow::Result<()> {
     // One home may serve several wallets and nodes.
     let is_ours = |pair: &OpenPair| {
         pair.second.payment.signer == client.address()
@@ -68,7 +68,7 @@ pub async fn take_in(access: &Access, client: &Client) -> anyhow::Result<()> {
         if [first.state, second.state].contains(&TicketState::Void) {
             pair.end(None)?;
         } else if first.state.has_ended() && second.state.has_ended() {
-            match has_passed(access, client, &first, &pair).await {
+            match has_passed( client, &first, &pair).await {
                 Ok(passed) => pair.end(Some((passed, second.state == TicketState::Paid)))?,
                 Err(error) => {
                     let (id, problem) = (short(first.id), problem_of(error));
@@ -84,7 +84,6 @@ pub async fn take_in(access: &Access, client: &Client) -> anyhow::Result<()> {
 
 /// A trusted ticket is paid whatever its work is, so that is graded here.
 async fn has_passed(
-    access: &Access,
     client: &Client,
     ticket: &Ticket,
     pair: &OpenPair,
@@ -97,7 +96,7 @@ async fn has_passed(
     let work = bought.work.filter(|work| Digest::of(work) == receipt.receipt.content);
     let work = work
         .ok_or(holdback_client::Error::Untrusted("the work is not the work that its receipt names".into()))?;
-    access.progress(&format!("Grading the work of ticket {}", short(ticket.id)));
+    terminal::progress(&format!("Grading the work of ticket {}", short(ticket.id)));
     let scratch = tempfile::tempdir()?;
     let project = package::unpack(&pair.package()?, &scratch.path().join("task"))?;
     if let Some(difference) = project.differs_from(&receipt.receipt.spec) {

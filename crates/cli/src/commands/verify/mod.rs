@@ -20,7 +20,7 @@ use alloy::primitives::Address;
 use alloy::providers::{DynProvider, Provider, ProviderBuilder};
 use alloy::transports::http::reqwest::{Client, Url};
 use anyhow::Context;
-use holdback_grader::{Progress, Project};
+use holdback_grader::Project;
 use holdback_jobs::Confirmation;
 use holdback_protocol::receipt::certificate::Certificate;
 use holdback_protocol::receipt::ticket::TicketReceipt;
@@ -134,7 +134,6 @@ fn read(path: &Path) -> std::io::Result<Vec<u8>> {
 
 /// The checks that need more than the receipt.
 fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
-    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     let receipt = &verified.receipt;
     check_trust(arguments, receipt.terms.verifier, receipt.issuer.key, report);
     run::examine(arguments.measurements.as_deref(), receipt, report);
@@ -145,7 +144,7 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
 
     // A receipt that has failed already earns its maker no run on this machine.
     if arguments.replay && report.faults.is_empty() {
-        match replay(arguments, receipt, progress) {
+        match replay(arguments, receipt) {
             Ok(None) => report.replayed = true,
             Ok(Some(contradiction)) => report.faults.push(contradiction),
             Err(fault) => report.cannot_check(fault.problem, fault.hint),
@@ -155,9 +154,8 @@ fn examine(arguments: &Arguments, verified: Verified, report: &mut Report) {
 }
 
 fn check_chain(arguments: &Arguments, verified: &Verified, report: &mut Report) {
-    let progress: Progress<'_> = if arguments.json { &|_| () } else { &terminal::progress };
     let receipt = &verified.receipt;
-    match arguments.rpc_url.as_ref().map(|url| ask_chain(url, verified, progress)) {
+    match arguments.rpc_url.as_ref().map(|url| ask_chain(url, verified)) {
         Some(Ok(Confirmation { faults, notes, dispute })) => {
             report.on_chain = faults.iter().all(|fault| fault.code == FaultCode::Overturned);
             report.dispute = dispute;
@@ -193,8 +191,8 @@ fn check_trust(arguments: &Arguments, address: Address, key: IssuerKey, report: 
     }
 }
 
-fn ask_chain(url: &Url, verified: &Verified, progress: Progress<'_>) -> anyhow::Result<Confirmation> {
-    progress("Asking the chain");
+fn ask_chain(url: &Url, verified: &Verified) -> anyhow::Result<Confirmation> {
+    terminal::progress("Asking the chain");
     on_chain(url, async |provider| holdback_jobs::confirm(provider, verified).await)
 }
 
@@ -210,7 +208,6 @@ fn on_chain<T, E: std::error::Error + Send + Sync + 'static>(
 fn replay(
     arguments: &Arguments,
     receipt: &Receipt,
-    progress: Progress<'_>,
 ) -> Result<Option<Fault>, holdback_grader::Fault> {
     let (task, patch) = inputs_beside(&arguments.receipt);
     let name_them = |fault: holdback_grader::Fault, is_missing: bool| match is_missing {
@@ -225,7 +222,7 @@ fn replay(
     let submission = project
         .read_submission(arguments.patch.as_deref().unwrap_or(patch.as_os_str()))
         .map_err(|fault| name_them(fault, arguments.patch.is_none()))?;
-    holdback_jobs::replay(receipt, project, &submission, progress)
+    holdback_jobs::replay(receipt, project, &submission, &terminal::progress)
 }
 
 /// Where `holdback demo` leaves a receipt's task and patch. The task may be a link to one that lives elsewhere.

@@ -46,7 +46,7 @@ pub async fn instruct(
     let way = Way::open(access, sending).await?;
     let own = way.wallet.address();
     let instruction = allowed(access, own, make(own))?;
-    let transaction = way.instruct(access, instruction).await?;
+    let transaction = way.instruct(instruction).await?;
     report(access, &way.source, own, instruction.delegate(), transaction).await
 }
 
@@ -62,7 +62,7 @@ pub async fn withdraw(access: &Access, sending: &Sending) -> anyhow::Result<Exit
     for (_, instruction) in debts {
         let is_award =
             matches!(instruction, Instruction::WithdrawAward { from: holdback_chain::Source::Reserve, .. });
-        transaction = way.instruct(access, instruction).await.inspect_err(|_| {
+        transaction = way.instruct(instruction).await.inspect_err(|_| {
             if is_award {
                 terminal::note(RESERVE_FILLS);
             }

@@ -20,6 +20,7 @@ use crate::remote::evidence::Evidence;
 use crate::remote::ids::short;
 use crate::remote::saved;
 use crate::typed::utc;
+use crate::terminal;
 
 /// After this the other jobs have their turn.
 pub(super) const VERDICT_WAIT_MAX: Duration = Duration::from_secs(600);
@@ -54,7 +55,7 @@ impl Worker<'_> {
             },
         };
         saved::keep_acknowledgement(id, &submitted)?;
-        self.arguments.access.progress(&format!("Waiting for the verdict on job {}", short(id)));
+        terminal::progress(&format!("Waiting for the verdict on job {}", short(id)));
         match tokio::time::timeout(VERDICT_WAIT_MAX, self.client.verdict(id, submitted.number)).await {
             Ok(decided) => {
                 let (job, submitted) = decided?;
@@ -118,7 +119,7 @@ impl Worker<'_> {
                 feedback.message + if was_claimed { risk } else { "" },
             ));
         }
-        self.arguments.access.progress(&format!("The verifier failed it: {}", feedback.message));
+        terminal::progress(&format!("The verifier failed it: {}", feedback.message));
         self.memory.note(job.id, |job| job.stage = Stage::Failed(told(&feedback))).map(|()| Turn::Onward)
     }
 

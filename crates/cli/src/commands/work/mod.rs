@@ -88,7 +88,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let stopped = async {
             signals.next().await;
             if workshop.stop() {
-                access.progress("Stopping the agent");
+                terminal::progress("Stopping the agent");
                 let _ = tokio::time::timeout(STOPPING_WAIT_MAX, signals.next()).await;
             }
         };

@@ -20,6 +20,7 @@ use crate::commands::job::if_found;
 use crate::remote::channels::SavedChannel;
 use crate::remote::ids::short;
 use crate::remote::problem_of;
+use crate::terminal;
 
 impl Worker<'_> {
     pub(super) async fn tickets_on_offer(&self) -> anyhow::Result<Vec<Ticket>> {
@@ -125,7 +126,7 @@ impl Worker<'_> {
             ticket.runs.push(folder.clone());
             ticket.is_running = true;
         })?;
-        self.arguments.access.progress(&format!("Working on ticket {}, for at most {budget}", short(id)));
+        terminal::progress(&format!("Working on ticket {}, for at most {budget}", short(id)));
         let order = Order { folder, budget, tries, start, patch, claims: false, binding: None, seconds };
         match self.workshop.run(task, order).await? {
             Ok((patch, worked)) => self.take_in(id, task, &patch, worked).map(|()| Turn::Onward),

@@ -22,6 +22,7 @@ use crate::remote::ids::short;
 use crate::remote::problem_of;
 use crate::remote::replays::NODE_PATIENCE;
 use crate::remote::saved::{self, SavedJob};
+use crate::terminal;
 
 /// Before a task that this machine could not run, or a step that was refused, is tried again.
 pub(super) const REST: Duration = Duration::from_secs(600);
@@ -276,7 +277,7 @@ impl<'a> Worker<'a> {
     }
 
     async fn accept(&mut self, job: &Job) -> anyhow::Result<Turn> {
-        self.arguments.access.progress(&format!("Accepting job {}", short(job.id)));
+        terminal::progress(&format!("Accepting job {}", short(job.id)));
         let accepted = self.client.accept(job, self.arguments.payee).await.map_err(anyhow::Error::from);
         if accepted.as_ref().is_err_and(is_about_the_job) {
             // It was never ours, and may be on offer again.
@@ -319,7 +320,7 @@ impl<'a> Worker<'a> {
             job.runs.push(order.folder.clone());
             job.is_running = true;
         })?;
-        self.arguments.access.progress(&format!(
+        terminal::progress(&format!(
             "Working on job {}, for at most {}",
             short(id),
             order.budget

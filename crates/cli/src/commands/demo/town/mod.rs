@@ -67,12 +67,7 @@ async fn perform(cast: &Cast, is_json: bool) -> anyhow::Result<()> {
         dashboard::open(&url);
         terminal::print(&format!("Open this link, and watch the jobs come in. It works once:\n  {url}\n"));
     }
-    let providers = play::fill(cast, &|step| {
-        if !is_json {
-            terminal::progress(step)
-        }
-    })
-    .await?;
+    let providers = play::fill(cast).await?;
     let (home, url) = (cast.home(), cast.field(YOU, "dashboard", "/url").await?);
     terminal::print(&match is_json {
         true => json!({ "url": url, "node": cast.node, "home": home.to_string_lossy(), "wallet": YOU })

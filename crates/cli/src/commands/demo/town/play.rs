@@ -4,6 +4,7 @@ use futures_util::future::try_join_all;
 
 use super::cast::{Cast, YOU};
 use crate::commands::demo::folder::Folder;
+use crate::terminal;
 
 /// Like a real one, it sends its model all that it has seen so far, so each call costs more.
 const AGENT: &str = include_str!("agent.sh");
@@ -96,15 +97,15 @@ pub fn write_files(folder: &Folder) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub async fn fill(cast: &Cast, progress: &dyn Fn(&str)) -> anyhow::Result<Vec<Provider>> {
-    progress("Three providers stake, publish their prices and pass a trial");
+pub async fn fill(cast: &Cast) -> anyhow::Result<Vec<Provider>> {
+    terminal::progress("Three providers stake, publish their prices and pass a trial");
     cast.run(YOU, "wallet faucet").await?;
     cast.run("arbiter", "arbiter key --out arbiter.card").await?;
     cast.run("arbiter", "arbiter register arbiter.card --ruling-time 2d").await?;
     let providers = try_join_all(PROVIDERS.map(|it| list(cast, it))).await?;
     let (careful, quick) = (&providers[0], &providers[1]);
 
-    progress("They fix a bug, or say that they have");
+    terminal::progress("They fix a bug, or say that they have");
     let career = async |provider: &Provider| {
         for patch in provider.patches {
             hire(cast, (YOU, "holdback.toml --public --arbiter none"), provider, patch).await?;
@@ -113,13 +114,13 @@ pub async fn fill(cast: &Cast, progress: &dyn Fn(&str)) -> anyhow::Result<Vec<Pr
     };
     try_join_all(providers.iter().map(career)).await?;
 
-    progress("Documents are bought, one is held, and a pass is challenged");
+    terminal::progress("Documents are bought, one is held, and a pass is challenged");
     documents(cast, quick).await?;
     let staked = hire(cast, (YOU, "holdback.toml --stake 3"), careful, FIX).await?;
     cast.run(YOU, &format!("job challenge {staked}")).await?;
     cast.run(YOU, "stake add 5").await?;
 
-    progress("An agent works under the meter");
+    terminal::progress("An agent works under the meter");
     let id = cast
         .field(YOU, &format!("job post attested.toml --price 3 --provider {}", careful.address), "/id")
         .await?;

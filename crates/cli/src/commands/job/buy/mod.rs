@@ -93,7 +93,7 @@ impl Arguments {
         let offer = Offer { provider: self.provider, ..self.conditions.offer(price, project.task().pay) };
         let (client, scratch) = (access.connect().await?, tempfile::tempdir()?);
         let package = scratch.path().join("package");
-        access.progress("Packing the task");
+        terminal::progress("Packing the task");
         package::pack(&project, &package)?;
 
         let asked = ("buy", self.shareable, self.origin.as_ref().map(Prefix::digits));

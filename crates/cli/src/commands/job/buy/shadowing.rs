@@ -72,7 +72,7 @@ impl Arguments {
     /// Takes in the pairs that have ended, and warns of a decline.
     pub(super) async fn review_shadows(&self, client: &Client) {
         let (Some(provider), Some(_)) = (self.provider, self.shadowing.shadow) else { return };
-        match shadows::take_in(&self.access, client).await.and_then(|()| pairs::tallies()) {
+        match shadows::take_in( client).await.and_then(|()| pairs::tallies()) {
             Ok(tallies) => {
                 tallies.get(&provider).into_iter().for_each(|tally| shadows::warn(provider, tally))
             }

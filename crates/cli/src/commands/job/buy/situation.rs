@@ -9,7 +9,7 @@ use holdback_protocol::text::printable;
 
 use super::Arguments;
 use crate::commands::job::describe::words;
-use crate::remote::channels;
+use crate::remote::{channels, waiting};
 use crate::remote::ids::short;
 
 #[derive(Default)]
@@ -120,9 +120,7 @@ async fn own_channel(
     let mut own = channels::list(client).await?;
     own.retain(|it| (it.terms.buyer, it.terms.signer, Some(it.terms.provider)) == parties);
     for channel in own.iter_mut().filter(|it| it.state == ChannelState::Opening) {
-        *channel = arguments
-            .access
-            .waiting("Waiting for a channel to open", client.channel_at_rest(channel.id))
+        *channel = waiting("Waiting for a channel to open", client.channel_at_rest(channel.id))
             .await?;
     }
     Ok(own.into_iter().max_by_key(Channel::room))

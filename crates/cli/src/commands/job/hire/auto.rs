@@ -44,7 +44,7 @@ pub async fn run(
 ) -> anyhow::Result<ExitCode> {
     let (access, scratch) = (&arguments.access, tempfile::tempdir()?);
     let package = scratch.path().join("package");
-    access.progress("Packing the task");
+    terminal::progress("Packing the task");
     package::pack(project, &package)?;
     // With another budget it is the same order, whose earlier hires count against that.
     let mut memory = Memory::open(order(client, &package, &Offer { price: Amount::ZERO, ..offer }, false)?)?;
@@ -138,7 +138,7 @@ impl Hirer<'_> {
 
     /// Funds the job if that is still to do, and waits for its result.
     async fn follow(&mut self, Hire { posting, .. }: &Hire) -> anyhow::Result<()> {
-        let (client, access) = (&self.client, &self.arguments.access);
+        let client = &self.client;
         let id = client.deployment().job_id(&posting.terms);
         let file = self.arguments.task.canonicalize().ok().and_then(|file| file.to_str().map(String::from));
         SavedJob::save(client, &posting.terms, file)?;
@@ -154,7 +154,7 @@ impl Hirer<'_> {
                 posted => posted?,
             },
         };
-        access.progress(&format!("Waiting for job {}, which stays funded if you stop", short(id)));
+        terminal::progress(&format!("Waiting for job {}, which stays funded if you stop", short(id)));
         let funded_at = job.steps.first().map_or(client.now(), |step| step.time);
         let mut pause = POLL_FIRST;
         while matches!(job.state, State::Unfunded | State::Funded | State::Accepted) {
@@ -173,7 +173,7 @@ impl Hirer<'_> {
             (job, pause) = (client.job(id).await?, POLL_MAX.min(pause * 5 / 4));
         }
         saved::keep(client, &job).await?;
-        access.progress(&format!("Job {} {}", short(id), result(&job)));
+        terminal::progress(&format!("Job {} {}", short(id), result(&job)));
         self.jobs.push(job);
         Ok(())
     }
