@@ -7,6 +7,7 @@ mod terminal;
 mod commands;
 mod config;
 mod help;
+mod layout;
 mod options;
 mod remote;
 mod runtime;

@@ -6,6 +6,8 @@ use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use holdback_client::Wallet;
 use holdback_protocol::money::Amount;
+use holdback_trust::Chance;
+use serde::de::DeserializeOwned;
 pub use holdback_protocol::times::{span, utc};
 
 use crate::options::WalletOptions;
@@ -48,6 +50,22 @@ pub fn seconds(typed: &str) -> Result<u32, &'static str> {
     let duration = duration.filter(|duration| (Duration::from_secs(1)..=YEAR).contains(duration));
     let duration = duration.ok_or("give from a second to a year, with its unit: 90s, 30m, 24h or 7d")?;
     Ok(duration.as_secs_f64().ceil() as u32)
+}
+
+pub fn chance(typed: &str) -> Result<Chance, &'static str> {
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let value = typed
+        .trim()
+        .strip_suffix('%')
+        .map_or_else(|| number(typed), |percent| Some(number(percent)? / 100.0));
+    value
+        .and_then(Chance::new)
+        .ok_or("write a number from 0 to 1, such as 0.95, or a percentage, such as 95%")
+}
+
+/// A variant by the name that JSON gives it, in any case.
+pub fn named<T: DeserializeOwned>(typed: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(typed.trim().to_lowercase().into())
 }
 
 pub fn http_url(typed: &str) -> Result<Url, &'static str> {

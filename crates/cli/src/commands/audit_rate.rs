@@ -8,6 +8,8 @@ use holdback_trust::{Chance, Exposure};
 use serde_json::json;
 
 use crate::terminal;
+use crate::typed::chance;
+use super::exit_code;
 
 /// Work out how often results must be audited for forging them to be a loss
 ///
@@ -49,17 +51,6 @@ pub struct Arguments {
     json: bool,
 }
 
-pub(super) fn chance(typed: &str) -> Result<Chance, &'static str> {
-    let number = |text: &str| text.trim().parse::<f64>().ok();
-    let value = typed
-        .trim()
-        .strip_suffix('%')
-        .map_or_else(|| number(typed), |percent| Some(number(percent)? / 100.0));
-    value
-        .and_then(Chance::new)
-        .ok_or("write a number from 0 to 1, such as 0.95, or a percentage, such as 95%")
-}
-
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let exposure = Exposure {
         price: arguments.price.units(),
@@ -98,7 +89,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     } else {
         terminal::print(&message);
     }
-    Ok(if deters { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(deters))
 }
 
 /// Four places, and more where those would show a small rate as none.

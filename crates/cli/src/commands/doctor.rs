@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use holdback_grader::{Check, Health, examine_machine};
 use holdback_protocol::text::printable;
 
-use super::REFUSED;
+use super::exit_code;
 use crate::terminal;
 
 /// Show what this machine can enforce, and how to mend what it cannot
@@ -34,7 +34,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         };
         terminal::print(&format!("{}\n{closing}", checks.iter().map(line).collect::<String>()));
     }
-    Ok(ExitCode::from(if can_grade { 0 } else { REFUSED }))
+    Ok(exit_code(can_grade))
 }
 
 fn line(check: &Check) -> String {

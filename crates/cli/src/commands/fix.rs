@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use holdback_grader::{Fixed, Project};
 use holdback_protocol::text::printable;
 
-use super::REFUSED;
+use super::exit_code;
 use crate::terminal;
 
 /// Drop the changes that break a path term, and write the patch that remains
@@ -51,5 +51,5 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             }
         );
     }
-    Ok(ExitCode::from(if patch.is_empty() { REFUSED } else { 0 }))
+    Ok(exit_code(!patch.is_empty()))
 }

@@ -41,7 +41,13 @@ pub mod watch;
 pub mod webhook;
 pub mod work;
 
+use std::process::ExitCode;
+
 /// The exit code for a "no": a failed submission, an unfit task, a receipt that does not hold.
 pub const REFUSED: u8 = 1;
 /// The exit code when there is no answer: unusable input, or a fault of the machine.
 pub const UNUSABLE: u8 = 2;
+
+pub fn exit_code(is_yes: bool) -> ExitCode {
+    ExitCode::from(if is_yes { 0 } else { REFUSED })
+}

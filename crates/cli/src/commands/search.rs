@@ -29,20 +29,16 @@ pub struct Arguments {
     #[arg(long, value_name = "AMOUNT", value_parser = typed::amount)]
     price_max: Option<Amount>,
     /// The least attestation that it offers: software, tpm or hardware
-    #[arg(long, value_name = "LEVEL", value_parser = named::<Proof>)]
+    #[arg(long, value_name = "LEVEL", value_parser = typed::named::<Proof>)]
     proof: Option<Proof>,
     /// `match`, or `value` for expected passes per dollar [default: match, or value with no query]
-    #[arg(long, value_name = "ORDER", value_parser = named::<Order>)]
+    #[arg(long, value_name = "ORDER", value_parser = typed::named::<Order>)]
     by: Option<Order>,
     /// How many to list
     #[arg(long, default_value_t = 10, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(1..=100))]
     limit: u8,
     #[command(flatten)]
     access: Access,
-}
-
-fn named<T: serde::de::DeserializeOwned>(typed: &str) -> Result<T, serde_json::Error> {
-    serde_json::from_value(typed.to_lowercase().into())
 }
 
 pub fn run(

@@ -7,7 +7,7 @@ use holdback_protocol::escrow::Deployment;
 use holdback_protocol::money::Amount;
 use serde_json::{Value, json};
 
-use crate::typed::{address, amount};
+use crate::typed::{address, positive_amount};
 
 #[derive(Clone, Copy, clap::Subcommand)]
 pub enum Action {
@@ -19,7 +19,7 @@ pub enum Action {
         #[arg(value_parser = address)]
         address: Address,
         /// An amount such as "100 USDC"
-        #[arg(value_parser = granted)]
+        #[arg(value_parser = positive_amount)]
         amount: Amount,
     },
     /// Send an account what it was awarded, as far as the balance goes. Anyone may
@@ -28,10 +28,6 @@ pub enum Action {
         #[arg(value_parser = address)]
         address: Address,
     },
-}
-
-fn granted(typed: &str) -> Result<Amount, String> {
-    Some(amount(typed)?).filter(|it| *it != Amount::ZERO).ok_or_else(|| "a grant is more than nothing".into())
 }
 
 impl Action {

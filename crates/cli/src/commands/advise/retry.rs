@@ -15,6 +15,7 @@ use super::{absence, bullets, diff_text, said};
 use crate::commands::check::{Report, self};
 use crate::remote::Access;
 use crate::terminal;
+use crate::layout::headline;
 
 /// Grade a submission as `holdback check` does, and turn a fail into a plan for the next attempt
 ///
@@ -71,7 +72,7 @@ fn for_people(report: &Report, plan: &RetryPlan) -> String {
             paths => format!("{} (`{}`)", step.action, paths.join("`, `")),
         })
     };
-    let mut text = format!("{}  {}\n", report.headline(), printable(&report.reason.message));
+    let mut text = format!("{}  {}\n", headline(report.verdict), printable(&report.reason.message));
     text += &bullets("From the grading", steps(Author::Grader));
     if let Some((model, explanation)) = plan.model.as_ref().zip(plan.explanation.as_ref()) {
         text += &format!("\n{} explains:\n{}", printable(model), said(explanation));

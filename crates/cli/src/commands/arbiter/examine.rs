@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::folder::{Folder, Report};
 use super::{cases, report, sealing_secret};
-use crate::commands::REFUSED;
+use crate::commands::exit_code;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::replays::{self, NODE_PATIENCE, Replaying};
 use crate::remote::{Access, Direct};
@@ -117,11 +117,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         "evidence_due": record.evidence_due(), "folder": folder.0.to_string_lossy(), "files": files,
     });
     access.report(&value, &report::examination(&record, &found, &folder.0, &files))?;
-    Ok(if matches!(found.conclusion, Conclusion::Proposed { .. }) {
-        ExitCode::SUCCESS
-    } else {
-        REFUSED.into()
-    })
+    Ok(exit_code(matches!(found.conclusion, Conclusion::Proposed { .. })))
 }
 
 impl Gathering<'_> {

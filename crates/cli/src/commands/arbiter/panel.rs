@@ -15,10 +15,11 @@ use serde_json::json;
 
 use super::ruling_file::read_versioned;
 use super::sealing_secret;
-use crate::commands::job::describe::{self, row};
+use crate::commands::job::describe;
 use crate::remote::{Access, Direct, Sending, Source, Way};
 use crate::terminal::{self, hinted};
 use crate::typed;
+use crate::layout::row;
 
 /// Write this wallet's card, which whoever registers the panel needs. It holds no secret
 #[derive(clap::Args)]

@@ -16,10 +16,12 @@ use serde_json::json;
 use super::folder::{Folder, Report};
 use super::ruling_file::{Opinion, RulingFile};
 use super::{cases, report, sealing_secret};
-use crate::commands::job::describe::{self, row};
+use crate::commands::job::describe;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, Sending, Source, Way, saved, waiting};
 use crate::terminal::{self, hinted};
+use crate::layout::row;
+use crate::typed;
 
 const POLL: Duration = Duration::from_millis(200);
 const LOOKS_MAX: u32 = 300;
@@ -66,7 +68,7 @@ pub struct Arguments {
 }
 
 fn party(typed: &str) -> Result<Party, &'static str> {
-    serde_json::from_value(typed.to_lowercase().into())
+    typed::named(typed)
         .map_err(|_| "give provider, verifier, buyer or nobody")
 }
 

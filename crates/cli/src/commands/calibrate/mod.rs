@@ -12,12 +12,12 @@ use holdback_judge::calibration::{Calibration, Card, Score};
 use holdback_protocol::text::printable;
 use serde_json::{Value, json};
 
-use super::job::describe::words;
 use super::judge;
 use crate::options::{BenchOptions, home};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed;
+use crate::layout::{words, name_of};
 
 /// Plant defects in good results, have them judged as live work is, and report each judge's accuracy
 ///
@@ -100,7 +100,7 @@ fn for_programs(Calibration { screen, verdicts, seats }: &Calibration) -> Value 
     let card = |card: &Card| {
         let score = |it: Score| json!({ "right": it.right, "cases": it.cases, "interval": it.interval() });
         let defects: Value =
-            card.defects.iter().map(|(defect, it)| (words(defect).replace(' ', "_"), score(*it))).collect();
+            card.defects.iter().map(|(defect, it)| (name_of(defect), score(*it))).collect();
         json!({ "clean": score(card.clean), "defects": defects, "missed": card.missed, "accuracy": card.accuracy() })
     };
     let seat = |(name, it): (&String, &Card)| {

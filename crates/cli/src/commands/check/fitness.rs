@@ -8,7 +8,7 @@ use holdback_protocol::text::{counted, printable};
 use serde_json::json;
 
 use super::Arguments;
-use crate::commands::REFUSED;
+use crate::commands::exit_code;
 use crate::terminal::{self, log_tail};
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     } else {
         terminal::print(&(log_tail(&log) + &for_people(&fitness, grader.as_ref(), arguments.repeats)));
     }
-    Ok(ExitCode::from(if is_fit { 0 } else { REFUSED }))
+    Ok(exit_code(is_fit))
 }
 
 fn for_people(fitness: &Fitness, grader: Option<&Grader>, repeats: u8) -> String {

@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use crate::commands::{REFUSED, UNUSABLE};
 use crate::terminal::{log_tail, quoted};
+use crate::layout::{headline, failed_tests, tally, name_of};
 
-const FAILURES_SHOWN: usize = 10;
 const MESSAGE_LINES_SHOWN: usize = 6;
 
 #[derive(Serialize)]
@@ -49,9 +49,9 @@ pub struct Why {
 
 impl Why {
     fn of(reason: Reason, base: &str, is_secret: bool) -> Self {
-        let code = serde_json::to_value(reason.code).unwrap_or_default();
+        
         let hint = next_step(reason.code, base, is_secret);
-        Self { code: code.as_str().unwrap_or_default().to_owned(), message: reason.message, hint }
+        Self { code: name_of(reason.code), message: reason.message, hint }
     }
 }
 
@@ -131,33 +131,18 @@ impl Report {
         })
     }
 
-    pub fn headline(&self) -> &'static str {
-        match self.verdict {
-            Decision::Pass => "PASS",
-            Decision::Fail => "FAIL",
-            Decision::Undecided => "UNDECIDED",
-        }
-    }
-
     /// `5 passed, 1 failed, 0 skipped, under shared isolation`, if any test ran.
     pub fn tally(&self) -> Option<String> {
-        let Counts { passed, failed, skipped } = self.tests;
+        
         let isolation = if self.isolation? == Isolation::Split { "split" } else { "shared" };
-        Some(format!("{passed} passed, {failed} failed, {skipped} skipped, under {isolation} isolation"))
+        Some(format!("{}, under {isolation} isolation", tally(self.tests)))
     }
 
     pub fn for_people(&self) -> String {
-        let mut text = format!("{}  {}\n", self.headline(), printable(&self.reason.message));
+        let mut text = format!("{}  {}\n", headline(self.verdict), printable(&self.reason.message));
         text +=
             &self.tally().map_or("      No test was run\n\n".into(), |tally| format!("      {tally}\n\n"));
-        for Failure { id, message } in self.failures.iter().take(FAILURES_SHOWN) {
-            text += &(quoted([id.as_str()], "  - ")
-                + &quoted(message.lines().take(MESSAGE_LINES_SHOWN), "    | "));
-        }
-        if let Some(more @ 1..) = self.failures.len().checked_sub(FAILURES_SHOWN) {
-            text += &format!("  and {more} more; --json lists them all\n");
-        }
-        text += if self.failures.is_empty() { "" } else { "\n" };
+        text += &failed_tests(self.failures.iter().map(|it| (&*it.id, &*it.message)), MESSAGE_LINES_SHOWN);
         // A failed test explains itself. A crash, a hang or a compile error shows only in the output.
         if self.verdict == Decision::Fail
             && !["tests_failed", "tampering"].contains(&self.reason.code.as_str())

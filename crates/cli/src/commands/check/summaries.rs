@@ -5,6 +5,7 @@ use holdback_protocol::text::printable;
 use holdback_protocol::verdict::Decision;
 
 use super::report::Report;
+use crate::layout::headline;
 
 /// Keeps a summary well under GitHub's limit of 1 MiB.
 const ITEMS_SHOWN: usize = 50;
@@ -28,7 +29,7 @@ fn within(tag: &str, text: &str) -> String {
 
 pub fn markdown(report: &Report) -> String {
     let mut blocks =
-        vec![format!("## Holdback: {}", report.headline()), within("pre", &report.reason.message)];
+        vec![format!("## Holdback: {}", headline(report.verdict)), within("pre", &report.reason.message)];
     blocks.extend(report.tally());
     for Failure { id, message } in report.failures.iter().take(ITEMS_SHOWN) {
         blocks.push(format!(

@@ -11,6 +11,7 @@ use holdback_protocol::task::Pay;
 use holdback_protocol::text::{counted, printable};
 
 use super::market::Outcome;
+use crate::layout::headline;
 
 fn row(label: &str, value: impl AsRef<str>) -> String {
     format!("  {label:<10} {}\n", printable(value.as_ref()))
@@ -44,7 +45,7 @@ pub fn job(outcome: &Outcome, receipt: &Path) -> String {
     let mut text =
         row("funded", format!("{} locked in escrow: the price, and the verifier's fees", terms.deposit()));
     text += &match &outcome.verdict {
-        Ok(verdict) => row(&format!("{:?}", verdict.verdict).to_uppercase(), &verdict.reason.message),
+        Ok(verdict) => row(headline(verdict.verdict), &verdict.reason.message),
         Err(fault) => row("UNDECIDED", &fault.problem),
     };
     if settlement.cause == Cause::Expiry {

@@ -5,10 +5,11 @@ use holdback_client::Client;
 use holdback_protocol::escrow::{Panel, Terms};
 use holdback_protocol::money::Amount;
 
-use super::describe::{self, row};
+use super::describe;
 use crate::remote::Access;
 use crate::terminal::warning;
 use crate::typed::span;
+use crate::layout::row;
 
 pub struct Backing {
     pub panel: Panel,

@@ -16,7 +16,7 @@ use holdback_protocol::sealed::{Envelope, SealError};
 use serde_json::json;
 
 use super::collected::{Part, RECEIPT, write_parts};
-use super::describe::{self, row};
+use super::describe;
 use super::disputing::Dispute;
 use super::{find, recorded};
 use crate::commands::REFUSED;
@@ -25,6 +25,7 @@ use crate::remote::saved::{self, SavedJob};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
+use crate::layout::row;
 
 /// Save the work that you paid for, and its receipt
 ///

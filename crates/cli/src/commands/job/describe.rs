@@ -1,30 +1,19 @@
 //! Jobs and tenders, for people.
 
-use holdback_api::{AgentRun, Case, Job, Outcome, Role, RunView, Submitted, Summary, Tender};
+use holdback_api::{AgentRun, Case, Job, Role, RunView, Submitted, Summary, Tender};
 use holdback_protocol::document::DocumentTerms;
 use holdback_protocol::escrow::{Awards, Panel, Party, Payouts, Stage, State, Subject, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::text::{counted, printable};
 use holdback_protocol::trajectory::{Level, RunTerms, Totals};
-use holdback_protocol::verdict::{Counts, Decision};
-use serde::Serialize;
 
 use crate::remote::ids::short;
 use crate::terminal::quoted;
 use crate::typed::{span, utc};
+use crate::layout::{row, words, tally, headline};
 
 const TITLE_CHARACTERS_LISTED: usize = 60;
 const DESCRIPTION_LINES_SHOWN: usize = 20;
-
-/// A labelled line. Its value may be a stranger's.
-pub fn row(label: &str, value: impl ToString) -> String {
-    format!("{label:<13}{}\n", printable(&value.to_string()))
-}
-
-/// A name of the API's, such as `attempt_failed`, in words.
-pub fn words(name: impl Serialize) -> String {
-    serde_json::json!(name).as_str().unwrap_or_default().replace('_', " ")
-}
 
 pub fn job_line(job: &Job) -> String {
     let state = match job.pending {
@@ -298,21 +287,9 @@ fn amounts<const N: usize>(label: &str, amounts: [(Amount, &str); N]) -> String 
 
 fn submission(submitted: &Submitted) -> String {
     let stand = submitted.outcome.as_ref().map_or(words(submitted.state), |outcome| {
-        format!("{}, {}: {}", headline(outcome), words(outcome.reason), tally(outcome.tests))
+        format!("{}, {}: {}", headline(outcome.verdict), words(outcome.reason), tally(outcome.tests))
     });
     stand + &submitted.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default()
-}
-
-pub fn headline(outcome: &Outcome) -> &'static str {
-    match outcome.verdict {
-        Decision::Pass => "PASS",
-        Decision::Fail => "FAIL",
-        Decision::Undecided => "UNDECIDED",
-    }
-}
-
-pub fn tally(Counts { passed, failed, skipped }: Counts) -> String {
-    format!("{passed} passed, {failed} failed, {skipped} skipped")
 }
 
 pub fn payouts(Payouts { provider, treasury, judges, reserve, verifier, buyer }: Payouts) -> String {

@@ -11,7 +11,6 @@ use holdback_grader::{Project, package};
 use holdback_jobs::dossier::{Claimed, Dossier};
 use serde_json::json;
 
-use super::describe::row;
 use super::disputing::statement;
 use super::find;
 use crate::remote::Access;
@@ -19,6 +18,7 @@ use crate::remote::evidence::{Evidence, SavedRun, SavedWork};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
 use crate::terminal::{self, hinted};
+use crate::layout::row;
 
 /// Show the arbiter your side of a case
 ///

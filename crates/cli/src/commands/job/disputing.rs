@@ -15,7 +15,7 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::seal;
 use serde::Serialize;
 
-use super::describe::{self, row};
+use super::describe;
 use super::{ending, find, submit};
 use crate::remote::evidence::{Evidence, Readers, SavedWork};
 use crate::remote::ids::{Prefix, short};
@@ -23,6 +23,7 @@ use crate::remote::saved::SavedJob;
 use crate::remote::{Access, Sending, Source, Way};
 use crate::terminal::{self, hinted};
 use crate::typed::{self, utc};
+use crate::layout::row;
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -8,13 +8,14 @@ use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use super::describe::{self, row};
+use super::describe;
 use super::disputing::Dispute;
 use super::find::{self, Subject};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
 use crate::remote::{Access, Sending, waiting};
 use crate::terminal;
+use crate::layout::row;
 
 #[derive(clap::Args)]
 pub struct Ending {

@@ -11,14 +11,15 @@ use holdback_protocol::escrow::{State, Terms};
 use serde_json::json;
 
 use super::backing::Backing;
-use super::describe::{self, row};
+use super::describe;
 use super::disputing::Dispute;
 use super::find::{self, Subject, if_found};
-use crate::commands::REFUSED;
+use crate::commands::exit_code;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, Direct, Source, saved};
 use crate::terminal;
-use crate::typed::utc;
+use crate::typed::{utc, self};
+use crate::layout::{row, words};
 
 /// A watch outlasts a node's restart.
 const WATCH_PATIENCE: Duration = Duration::from_secs(600);
@@ -81,7 +82,7 @@ pub struct Watch {
 }
 
 fn state(typed: &str) -> Result<State, &'static str> {
-    serde_json::from_value(typed.to_lowercase().into()).map_err(|_| "no job has that state")
+    typed::named(typed).map_err(|_| "no job has that state")
 }
 
 pub async fn list(arguments: &List, access: &Access) -> anyhow::Result<ExitCode> {
@@ -225,7 +226,7 @@ pub async fn watch(arguments: &Watch, access: &Access) -> anyhow::Result<ExitCod
         (Subject::Tender(tender), true) => json!({ "tender": tender }).to_string(),
         (Subject::Tender(tender), false) => format!("\n{}", describe::tender(tender)),
     });
-    Ok(ExitCode::from(if success(&subject) == Some(true) { 0 } else { REFUSED }))
+    Ok(exit_code(success(&subject) == Some(true)))
 }
 
 async fn reread_job(client: &Client, id: B256) -> anyhow::Result<Option<Job>> {
@@ -253,6 +254,6 @@ fn success(subject: &Subject) -> Option<bool> {
 fn print(access: &Access, event: &Event) {
     terminal::print(&match access.json {
         true => json!(event).to_string(),
-        false => format!("{}  {}  {}", utc(event.time), short(event.subject), describe::words(event.kind)),
+        false => format!("{}  {}  {}", utc(event.time), short(event.subject), words(event.kind)),
     });
 }

@@ -15,7 +15,7 @@ use holdback_protocol::trajectory::RunTerms;
 use serde_json::json;
 
 use super::conditions::{Conditions, check_money, check_price, check_run, order, pin};
-use super::describe::{self, row};
+use super::describe;
 use super::find::if_found;
 use super::{backing, disputing};
 use crate::commands::REFUSED;
@@ -24,6 +24,7 @@ use crate::remote::ids::short;
 use crate::remote::saved::{self, PostingSlot, SavedJob, SavedTender};
 use crate::terminal::{self, hinted};
 use crate::typed;
+use crate::layout::row;
 
 /// Have the node pin a task's tests, then lock the price and the fees
 ///

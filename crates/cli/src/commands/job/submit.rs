@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use alloy::primitives::B256;
-use holdback_api::{Failure, Feedback, Job, Outcome, Submitted};
+use holdback_api::{Feedback, Job, Outcome, Submitted};
 use holdback_client::Client;
 use holdback_grader::{Project, package};
 use holdback_protocol::escrow::State;
@@ -15,14 +15,15 @@ use holdback_protocol::text::{counted, printable};
 use holdback_protocol::verdict::{Decision, ReasonCode};
 use serde_json::{Value, json};
 
-use super::{describe, find};
-use crate::commands::REFUSED;
+use super::find;
+use crate::commands::exit_code;
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, saved, waiting};
 use crate::terminal::{self, hinted, log_tail, quoted};
+use crate::layout::{words, tally, headline, failed_tests};
+use crate::typed::utc;
 
-const FAILURES_SHOWN: usize = 10;
 const MESSAGE_LINES_SHOWN: usize = 12;
 
 /// Send work, encrypted to the verifier and any arbiter, and wait for its verdict
@@ -78,7 +79,7 @@ pub struct Heard {
 impl Heard {
     pub fn report(&self, access: &Access) -> anyhow::Result<ExitCode> {
         access.report(&self.value, &self.text)?;
-        Ok(ExitCode::from(if self.has_passed { 0 } else { REFUSED }))
+        Ok(exit_code(self.has_passed))
     }
 }
 
@@ -86,7 +87,7 @@ pub async fn hear( client: &Client, id: B256, number: u32) -> anyhow::Result<Hea
     let step = format!("Waiting for the verdict on submission {number}");
     let (job, submitted) = waiting(&step, client.verdict(id, number)).await?;
     let Some(outcome) = &submitted.outcome else {
-        let why = submitted.note.unwrap_or(describe::words(submitted.state));
+        let why = submitted.note.unwrap_or(words(submitted.state));
         let problem = format!("Submission {number} got no verdict, and spent no attempt: {why}");
         return Err(hinted("undecided", problem, format!("See `holdback job show {}`", short(id))));
     };
@@ -123,7 +124,7 @@ pub async fn send(client: &Client, job: &Job, work: &[u8]) -> anyhow::Result<Sub
         return Ok(client.submit(job, work).await?);
     }
     let sealed = Evidence::of(job.id)?.keep_submission(client.seal(job, work).await?, work)?;
-    let (id, due) = (short(job.id), crate::typed::utc(job.until.unwrap_or(job.terms.deadline)));
+    let (id, due) = (short(job.id), utc(job.until.unwrap_or(job.terms.deadline)));
     let recourse = format!(
         "If the node wrongs you, `holdback job hold {id} --rpc-url URL` goes to the arbiter until {due}"
     );
@@ -168,19 +169,10 @@ fn check_base(work: &Path, job: &Job) -> anyhow::Result<()> {
 }
 
 pub fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log }: &Feedback) -> String {
-    let reason = if message.is_empty() { describe::words(outcome.reason) } else { printable(message) };
+    let reason = if message.is_empty() { words(outcome.reason) } else { printable(message) };
     let mut text =
-        format!("{}  {reason}\n      {}\n\n", describe::headline(outcome), describe::tally(outcome.tests));
-    for Failure { id, message } in failures.iter().take(FAILURES_SHOWN) {
-        text +=
-            &(quoted([id.as_str()], "  - ") + &quoted(message.lines().take(MESSAGE_LINES_SHOWN), "    | "));
-    }
-    if failures.len() > FAILURES_SHOWN {
-        text += &format!("  and {} more; --json lists them all\n", failures.len() - FAILURES_SHOWN);
-    }
-    if !failures.is_empty() {
-        text += "\n";
-    }
+        format!("{}  {reason}\n      {}\n\n", headline(outcome.verdict), tally(outcome.tests));
+    text += &failed_tests(failures.iter().map(|it| (&*it.id, &*it.message)), MESSAGE_LINES_SHOWN);
     if !matches!(outcome.reason, ReasonCode::TestsPassed | ReasonCode::TestsFailed | ReasonCode::Tampering) {
         text += &log_tail(log);
     }
@@ -195,7 +187,7 @@ pub fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log
 
 fn consequence(job: &Job) -> String {
     let left = counted(job.terms.attempts.saturating_sub(job.attempts_used).into(), "attempt");
-    let challenge = job.challengeable_until.map(crate::typed::utc).map(|end| match job.state {
+    let challenge = job.challengeable_until.map(utc).map(|end| match job.state {
         State::Failed => {
             format!("\nIf the verdict is false, `holdback job challenge {}` works until {end}", short(job.id))
         }
@@ -207,7 +199,7 @@ fn consequence(job: &Job) -> String {
             format!("Paid {} to {}", payouts.provider, job.payee.unwrap_or_default())
         }
         (State::Passed, _) => {
-            format!("The price waits until {}", crate::typed::utc(job.until.unwrap_or(0)))
+            format!("The price waits until {}", utc(job.until.unwrap_or(0)))
         }
         (state, _) => format!("The job is {state}"),
     };

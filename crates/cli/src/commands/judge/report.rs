@@ -10,9 +10,10 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
-use crate::commands::job::describe::{self, row, words};
+use crate::commands::job::describe;
 use crate::remote::Access;
 use crate::typed::{span, utc};
+use crate::layout::{row, words};
 
 pub fn judge(access: &Access, judge: &Judge) -> anyhow::Result<ExitCode> {
     let Judge { address, vendor, weight, stake, leaves_at, owed } = judge;

@@ -1,14 +1,12 @@
 //! `holdback node audit`: prints the books.
 
-use std::process::ExitCode;
-
 use holdback_jobs::Books;
 use holdback_node::Storage;
 use holdback_protocol::text::{counted, printable};
 use serde_json::json;
 
 use super::{Report, explained};
-use crate::commands::REFUSED;
+use crate::commands::exit_code;
 use crate::options::{NodeChainOptions, NodeWalletOptions};
 use crate::terminal;
 
@@ -32,7 +30,7 @@ impl Arguments {
         Ok(Report {
             value,
             text: described(&books),
-            code: ExitCode::from(if is_balanced { 0 } else { REFUSED }),
+            code: exit_code(is_balanced),
         })
     }
 }

@@ -14,12 +14,12 @@ use holdback_protocol::escrow::State;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
-use super::job::describe::{row, words};
 use super::job::if_found;
 use crate::remote::{Access, waiting};
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::hinted;
 use crate::typed;
+use crate::layout::{row, words};
 
 const FILE: &str = "provider.toml";
 

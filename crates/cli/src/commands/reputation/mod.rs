@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use alloy::primitives::Address;
 use holdback_api::{Reputation, Standing, Tier};
 
-use super::job::describe::row;
 use super::search::{latency, stars, success};
 use crate::remote::Access;
 use crate::{terminal, typed};
+use crate::layout::row;
 
 /// Show an account's record, or rebuild records from receipts
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use holdback_protocol::text::counted;
 use holdback_protocol::tier::Tier;
 use serde_json::json;
 
-use crate::commands::REFUSED;
+use crate::commands::exit_code;
 use crate::remote::{Access, saved};
 use crate::terminal::{self, hinted};
 use crate::{typed, written};
@@ -103,7 +103,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     );
     let value = json!({"reputations": reputations, "jobs": jobs.len(), "verifiers": verifiers, "refused": refused, "unchecked_signatures": unchecked});
     access.report(&value, &text)?;
-    Ok(if refused.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REFUSED) })
+    Ok(exit_code(refused.is_empty()))
 }
 
 impl Hearing {

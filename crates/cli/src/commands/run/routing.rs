@@ -17,9 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use super::experience::{self, LocalReceipt};
 use super::report::RunReport;
-use crate::commands::job::describe::words;
 use crate::commands::search::success;
 use crate::terminal::{self, hinted};
+use crate::layout::words;
 
 #[derive(clap::Args)]
 pub struct RoutingOptions {

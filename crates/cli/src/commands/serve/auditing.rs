@@ -10,7 +10,6 @@ use holdback_jobs::{Auditing, BEACON_SECONDS_MAX, Drand};
 use holdback_node::Chain;
 use holdback_trust::Chance;
 
-use crate::commands::audit_rate::chance;
 use crate::terminal::hinted;
 use crate::typed;
 
@@ -20,7 +19,7 @@ pub struct AuditOptions {
     #[arg(long, value_name = "FILE")]
     measurements: Option<PathBuf>,
     /// Audit at least this share of claims, such as 0.1 or 10%
-    #[arg(long, default_value = "0", value_parser = chance, value_name = "SHARE")]
+    #[arg(long, default_value = "0", value_parser = typed::chance, value_name = "SHARE")]
     audit_rate_min: Chance,
     /// Draw audits from this drand server, in place of the node's own beacon. May be repeated
     #[arg(long, value_parser = typed::http_url, value_name = "URL")]

@@ -7,8 +7,8 @@ use holdback_jobs::examiner::Pool;
 use holdback_node::Queue;
 use holdback_trust::Chance;
 
-use crate::commands::audit_rate::chance;
 use crate::options::given;
+use crate::typed;
 
 #[derive(clap::Args)]
 pub struct GradingOptions {
@@ -19,7 +19,7 @@ pub struct GradingOptions {
     #[arg(long, env = "HOLDBACK_QUEUE", hide_env_values = true, value_name = "URL")]
     queue: Option<String>,
     /// The share of workers' answers that another worker checks, such as 0.1 or 10%
-    #[arg(long, default_value = "0.05", value_parser = chance, value_name = "SHARE")]
+    #[arg(long, default_value = "0.05", value_parser = typed::chance, value_name = "SHARE")]
     regrade_rate: Chance,
 }
 

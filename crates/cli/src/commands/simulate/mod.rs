@@ -10,6 +10,7 @@ use holdback_trust::simulation::{Cell, Rules, Strategy, simulate};
 use serde_json::json;
 
 use crate::terminal;
+use crate::commands::exit_code;
 
 const UNITS_PER_USDC: f64 = 1e6;
 /// Each with the name of its plot and its title.
@@ -68,7 +69,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
             table.display()
         ));
     }
-    Ok(if gaining(&results[0], None) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(gaining(&results[0], None) == 0))
 }
 
 fn gaining(cells: &[Cell], strategy: Option<Strategy>) -> usize {

@@ -12,7 +12,7 @@ use holdback_protocol::receipt::ticket::TicketReceipt;
 use serde_json::{Value, json};
 
 use crate::commands::job::collected::{Part, write_parts};
-use crate::commands::{REFUSED, job};
+use crate::commands::{job, exit_code};
 use crate::remote::{Access, waiting};
 use crate::remote::ids::short;
 use crate::terminal;
@@ -40,7 +40,7 @@ pub async fn run(
         text += &job::parts::save(client, Commission::Ticket(id), &folder, &mut value).await?;
     }
     access.report(&value, &text)?;
-    Ok(ExitCode::from(if ticket.state == TicketState::Paid { 0 } else { REFUSED }))
+    Ok(exit_code(ticket.state == TicketState::Paid))
 }
 
 fn divided(work: Vec<u8>, task: &Path, receipt: &TicketReceipt) -> anyhow::Result<Vec<Part>> {

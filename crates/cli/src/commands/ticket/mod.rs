@@ -14,8 +14,7 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
-use crate::commands::REFUSED;
-use crate::commands::job::describe::{headline, row, tally, words};
+use crate::commands::exit_code;
 use crate::commands::job::parts::Parts;
 use crate::commands::job::submit;
 use crate::remote::{Access, waiting};
@@ -23,6 +22,7 @@ use crate::remote::channels::SavedChannel;
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
+use crate::layout::{row, words, tally, headline};
 
 /// Of the newest. Older ones need their whole id.
 const SEARCHED_MAX: usize = 5000;
@@ -133,7 +133,7 @@ pub fn describe(ticket: &Ticket) -> String {
         Some(title).filter(|title| !title.is_empty()).map(|title| row("Task", title)),
         Some(row("State", words(state))),
         note.as_ref().map(|note| row("Why", note)),
-        outcome.as_ref().map(|it| row("Verdict", format!("{}: {}", headline(it), tally(it.tests)))),
+        outcome.as_ref().map(|it| row("Verdict", format!("{}: {}", headline(it.verdict), tally(it.tests)))),
         terms.trusted.then(|| row("Verdict", "None: the provider is trusted")),
         Some(row("Price", format!("{price}, and a fee of {fee} ({})", words(mode)))),
         Some(row("Provider", terms.provider)),
@@ -212,7 +212,7 @@ async fn send(access: &Access, client: &Client, ticket: &Ticket, work: &[u8]) ->
         &json!({ "ticket": ticket, "feedback": feedback }),
         &(verdict.unwrap_or_default() + &describe(&ticket)),
     )?;
-    Ok(ExitCode::from(if ticket.state == TicketState::Paid { 0 } else { REFUSED }))
+    Ok(exit_code(ticket.state == TicketState::Paid))
 }
 
 fn require_open(ticket: Ticket) -> anyhow::Result<Ticket> {

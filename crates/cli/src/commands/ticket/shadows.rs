@@ -10,7 +10,7 @@ use holdback_protocol::digest::Digest;
 use holdback_protocol::verdict::Decision;
 use serde_json::json;
 
-use crate::commands::REFUSED;
+use crate::commands::exit_code;
 use crate::commands::job::if_found;
 use crate::remote::ids::short;
 use crate::remote::pairs::{self, OpenPair, Tally};
@@ -35,7 +35,7 @@ pub async fn run(access: &Access, client: &Client) -> anyhow::Result<ExitCode> {
     }
     let none = "No ticket has been shadowed. `holdback buy --shadow ADDRESS` does that";
     access.report(&json!({ "providers": listed }), if tallies.is_empty() { none } else { &text })?;
-    Ok(ExitCode::from(if tallies.values().any(|it| it.standing.has_declined) { REFUSED } else { 0 }))
+    Ok(exit_code(tallies.values().all(|it| !it.standing.has_declined)))
 }
 
 pub fn warn(provider: Address, Tally { standing, .. }: &Tally) {

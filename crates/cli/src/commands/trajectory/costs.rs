@@ -11,9 +11,9 @@ use holdback_protocol::trajectory::{Deed, Usd};
 use holdback_protocol::verdict::Decision;
 use serde::Serialize;
 
-use super::show::words;
 use super::source::Source;
 use crate::terminal::{self, hinted};
+use super::show::command_line;
 
 const AGENT_CHARACTERS_MAX: usize = 100;
 
@@ -93,7 +93,7 @@ fn count(
     let body = Source { path, key: None }.read(|step, parts| {
         salt.get_or_insert(step.salt);
         match &step.deed {
-            Deed::Launched => _ = agent.get_or_insert_with(|| words(parts)),
+            Deed::Launched => _ = agent.get_or_insert_with(|| command_line(parts)),
             Deed::Model { model, .. } => _ = models.insert(model.clone()),
             _ => {}
         }

@@ -10,6 +10,8 @@ use serde_json::json;
 
 use super::source::Source;
 use crate::terminal::{self, hinted};
+use crate::layout::name_of;
+use crate::typed;
 
 const DETAIL_CHARACTERS_MAX: usize = 140;
 
@@ -22,19 +24,11 @@ pub struct Arguments {
     #[arg(long, value_name = "NUMBER")]
     step: Option<u64>,
     /// Write one part of that step as it is: request, response, url, command, brief, path, patch...
-    #[arg(long, requires = "step", value_parser = part_named, conflicts_with = "json")]
+    #[arg(long, requires = "step", value_parser = typed::named::<Part>, conflicts_with = "json")]
     part: Option<Part>,
     /// Print each step as a line of JSON, with its parts as text
     #[arg(long)]
     json: bool,
-}
-
-fn part_named(name: &str) -> Result<Part, serde_json::Error> {
-    serde_json::from_value(name.to_lowercase().into())
-}
-
-fn name_of(value: impl serde::Serialize) -> String {
-    json!(value).as_str().unwrap_or_default().to_owned()
 }
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
@@ -120,7 +114,7 @@ pub fn in_brief(step: &Step, parts: &Parts) -> (&'static str, String) {
     let (kind, detail) = match &step.deed {
         Deed::Started { budget: Some(budget), .. } => ("started", format!("with a budget of {budget}")),
         Deed::Started { .. } => ("started", "with no budget".into()),
-        Deed::Launched => ("launched", words(parts)),
+        Deed::Launched => ("launched", command_line(parts)),
         Deed::Model { model, priced_as, status, usage, estimated, .. } => {
             let (read, written, bound) =
                 (usage.prompt(), usage.completion(), bound(*estimated || priced_as.is_none()));
@@ -130,7 +124,7 @@ pub fn in_brief(step: &Step, parts: &Parts) -> (&'static str, String) {
         Deed::Call { method, status, .. } => ("call", format!("{status}: {method} {}", text(Part::Url))),
         Deed::Refused { code } => ("refused", format!("{code}: {}", text(Part::Url))),
         Deed::Command { ending, .. } => {
-            ("command", format!("{}: {}", ending.map_or("no exit".into(), ended), words(parts)))
+            ("command", format!("{}: {}", ending.map_or("no exit".into(), ended), command_line(parts)))
         }
         Deed::File { now: Some(_) } => ("wrote", text(Part::Path).into()),
         Deed::File { now: None } => ("deleted", text(Part::Path).into()),
@@ -143,7 +137,7 @@ pub fn in_brief(step: &Step, parts: &Parts) -> (&'static str, String) {
 }
 
 /// A step's command as one would type it.
-pub fn words(parts: &Parts) -> String {
+pub fn command_line(parts: &Parts) -> String {
     let listed = parts.get(&Part::Command).map_or(&[][..], Vec::as_slice);
     let words: Option<Vec<String>> = serde_json::from_slice(listed).ok();
     let typed = words.and_then(|words| shlex::try_join(words.iter().map(String::as_str)).ok());

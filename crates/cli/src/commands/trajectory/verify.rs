@@ -16,6 +16,8 @@ use super::disclose::Disclosure;
 use super::show::stopped;
 use super::source::{Source, start_of};
 use crate::terminal::{self, hinted};
+use crate::layout::{headline, name_of};
+use crate::commands::exit_code;
 
 /// Check a run's folder or body, an extract, or a summary
 ///
@@ -66,7 +68,7 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         }
         Err(problem) => terminal::print(&format!("FAILED: {}", printable(problem))),
     }
-    Ok(ExitCode::from(u8::from(vouched.is_err())))
+    Ok(exit_code(vouched.is_ok()))
 }
 
 fn flawed<T>(flaw: Flaw) -> Checked<T> {
@@ -188,7 +190,7 @@ fn attestation(arguments: &Arguments, seal: &Seal) -> Checked<Attested> {
 
 pub fn outcome(verdict: Option<(Decision, ReasonCode)>) -> String {
     verdict.map_or("not graded".into(), |(decision, reason)| {
-        format!("{} ({})", format!("{decision:?}").to_uppercase(), json!(reason).as_str().unwrap_or_default())
+        format!("{} ({})", headline(decision), name_of(reason))
     })
 }
 

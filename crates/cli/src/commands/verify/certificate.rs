@@ -9,6 +9,7 @@ use serde_json::json;
 use super::report::{Report, isolation, paragraph, row};
 use super::{Arguments, check_trust};
 use crate::{terminal, typed};
+use crate::layout::headline;
 
 pub fn report(
     arguments: &Arguments,
@@ -46,7 +47,7 @@ pub fn report(
         });
         terminal::print_json(&value)?;
     } else if is_sound {
-        let word = format!("{:?}", verdict.verdict).to_uppercase();
+        let word = headline(verdict.verdict);
         let mut lines =
             vec![row("task", &spec.title), row("verdict", format!("{word}: {}", verdict.reason.message))];
         lines.extend(evidence.runs.iter().map(|run| row("isolation", isolation(run))));

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use super::{case, run};
 use crate::commands::deploy::networks::Network;
 use crate::commands::{REFUSED, UNUSABLE};
+use crate::layout::{headline, words};
 
 const BASE_USDC: (u64, Address) = (Network::Base.chain_id(), Network::Base.usdc());
 const LINE_CHARACTERS_MAX: usize = 600;
@@ -230,10 +231,10 @@ fn job_lines(verified: &Verified, disputes: Vec<(&str, String)>) -> Vec<String> 
         let Conclusion { verdict, reason, tests, .. } = attempt.conclusion;
         let why =
             verified.verdict.as_ref().map(|derived| derived.reason.message.clone()).unwrap_or_else(|| {
-                let code = json!(reason).as_str().unwrap_or_default().replace('_', " ");
+                let code = words(reason);
                 format!("{code}; {} of {} pinned tests passed", tests.passed, spec.pins.required.len())
             });
-        let (word, number) = (format!("{verdict:?}").to_uppercase(), attempt.verdict.message.attempt);
+        let (word, number) = (headline(verdict), attempt.verdict.message.attempt);
         lines.push(row("verdict", format!("{word} on attempt {number} of {}: {why}", terms.attempts)));
         match &attempt.evidence {
             Some(evidence) => lines.extend(evidence.runs.iter().map(|run| row("isolation", isolation(run)))),

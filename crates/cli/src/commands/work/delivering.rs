@@ -14,13 +14,13 @@ use super::choosing::is_held;
 use super::memory::Stage;
 use super::report::{Outcome, Report};
 use super::worker::{Turn, Worker, calls_unmet};
-use crate::commands::job::describe::{tally, words};
 use crate::commands::job::{share_of, submit};
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::short;
 use crate::remote::saved;
 use crate::typed::utc;
 use crate::terminal;
+use crate::layout::{words, tally};
 
 /// After this the other jobs have their turn.
 pub(super) const VERDICT_WAIT_MAX: Duration = Duration::from_secs(600);

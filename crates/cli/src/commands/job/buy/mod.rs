@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use self::situation::Survey;
 use super::conditions::{Conditions, order, pin};
 use super::{if_found, post};
-use crate::commands::{REFUSED, channel, ticket};
+use crate::commands::{REFUSED, channel, ticket, exit_code};
 use crate::remote::Access;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::PostingSlot;
@@ -125,7 +125,7 @@ impl Arguments {
         let told = json!({ "route": choice, "offers": survey.offers });
         if self.dry_run {
             access.report(&told, &survey.explain(&choice))?;
-            return Ok(ExitCode::from(if choice.mode.is_some() { 0 } else { REFUSED }));
+            return Ok(exit_code(choice.mode.is_some()));
         }
         let mode = announce(&choice, &survey)?;
         if mode == Mode::Escrow {
@@ -234,6 +234,6 @@ fn announce(choice: &Choice, survey: &Survey) -> anyhow::Result<Mode> {
 }
 
 fn mode_named(typed: &str) -> Result<Mode, &'static str> {
-    serde_json::from_value(json!(typed.trim().to_lowercase()))
+    typed::named(typed)
         .map_err(|_| "give escrow, direct, batch, channel or cached")
 }

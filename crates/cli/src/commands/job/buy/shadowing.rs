@@ -8,6 +8,7 @@ use holdback_client::{Client, Error};
 use holdback_grader::package;
 use holdback_protocol::money::Amount;
 use serde_json::{Value, json};
+use holdback_trust::Chance;
 
 use super::Arguments;
 use crate::commands::job::if_found;
@@ -24,14 +25,8 @@ pub struct Shadowing {
     #[arg(long, value_name = "ADDRESS", value_parser = typed::address, requires = "provider")]
     shadow: Option<Address>,
     /// The share of tickets in that sample
-    #[arg(long, value_name = "RATE", default_value = "0.02", value_parser = rate, requires = "shadow")]
-    shadow_rate: f64,
-}
-
-fn rate(typed: &str) -> Result<f64, &'static str> {
-    let (digits, scale) = typed.trim().strip_suffix('%').map_or((typed, 1.0), |digits| (digits, 100.0));
-    let rate = digits.trim().parse::<f64>().ok().map(|number| number / scale);
-    rate.filter(|rate| (0.0..=1.0).contains(rate)).ok_or("give a share from 0 to 1, such as 0.02 or 2%")
+    #[arg(long, value_name = "RATE", default_value = "0.02", value_parser = typed::chance, requires = "shadow")]
+    shadow_rate: Chance,
 }
 
 impl Shadowing {
@@ -93,7 +88,7 @@ impl Arguments {
         let pair = match (open, ended) {
             (_, Some(ended)) => return Ok(Some(ended.second_id)),
             (Some(open), _) => open,
-            _ if pairs::sampler()?.draws(id, self.shadowing.shadow_rate) => {
+            _ if pairs::sampler()?.draws(id, self.shadowing.shadow_rate.get()) => {
                 let project = holdback_grader::Project::open(&self.task)?;
                 let fee_max =
                     self.conditions.offer(Amount::from_units(first.terms.price), project.task().pay).fee_max;

@@ -8,9 +8,9 @@ use holdback_protocol::pricing::{Choice, Estimate, Situation};
 use holdback_protocol::text::printable;
 
 use super::Arguments;
-use crate::commands::job::describe::words;
 use crate::remote::{channels, waiting};
 use crate::remote::ids::short;
+use crate::layout::words;
 
 #[derive(Default)]
 pub struct Survey {

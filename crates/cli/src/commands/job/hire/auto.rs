@@ -13,15 +13,16 @@ use serde_json::json;
 
 use super::Arguments;
 use super::memory::{self, Hire, Memory};
-use crate::commands::REFUSED;
+use crate::commands::{REFUSED, exit_code};
 use crate::commands::job::conditions::{check_money, check_run, order, pin};
-use crate::commands::job::describe::{self, row};
+use crate::commands::job::describe;
 use crate::commands::job::{backing, if_found};
 use crate::commands::search::entry;
 use crate::remote::ids::short;
 use crate::remote::replays::NODE_PATIENCE;
 use crate::remote::saved::{self, SavedJob};
 use crate::terminal;
+use crate::layout::row;
 
 const POLL_FIRST: Duration = Duration::from_millis(100);
 const POLL_MAX: Duration = Duration::from_secs(5);
@@ -197,7 +198,7 @@ impl Hirer<'_> {
         let hires: Vec<_> = hires().map(|(hire, job)| json!({"route": hire.route, "job": job})).collect();
         let value = json!({"passed": passed.map(|job| job.id), "committed": self.committed(), "why": why_over, "hires": hires});
         self.arguments.access.report(&value, &text)?;
-        Ok(if passed.is_some() { ExitCode::SUCCESS } else { ExitCode::from(REFUSED) })
+        Ok(exit_code(passed.is_some()))
     }
 }
 
