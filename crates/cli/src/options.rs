@@ -8,8 +8,6 @@ mod node;
 mod run;
 
 use std::env;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -23,9 +21,10 @@ pub use self::key_file::{key_in, recorder_key};
 pub use self::log::LogOptions;
 pub use self::models::{ModelOptions, usual_models};
 pub use self::node::{NodeChainOptions, NodeWalletOptions, StorageOptions, given};
-pub use self::run::{RunOptions, ToolOptions};
+pub use self::run::{RunOptions, ToolOptions, read_prices};
 use crate::config::WALLET_USUAL;
 use crate::terminal::{self, hinted};
+use crate::written;
 
 const SECRET_BYTES_MAX: u64 = 4096;
 const DEPLOYMENT_BYTES_MAX: u64 = 64 << 10;
@@ -123,13 +122,10 @@ pub fn home() -> anyhow::Result<PathBuf> {
 
 /// The first line of a file, as geth reads a password. Spaces are part of it.
 pub fn read_secret(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file).and_then(|opened| opened.take(SECRET_BYTES_MAX).read_to_end(&mut bytes)).map_err(
-        |error| {
-            let problem = format!("Could not read {}: {error}", file.display());
-            hinted("secret_unreadable", problem, "Name a file that holds the secret on its first line")
-        },
-    )?;
+    let bytes = written::start_of(file, SECRET_BYTES_MAX).map_err(|error| {
+        let problem = format!("Could not read {}: {error}", file.display());
+        hinted("secret_unreadable", problem, "Name a file that holds the secret on its first line")
+    })?;
     Ok(to_utf8_bytes(&bytes).iter().copied().take_while(|byte| !b"\r\n".contains(byte)).collect())
 }
 
@@ -139,9 +135,7 @@ pub fn read_deployment(path: &Path) -> anyhow::Result<Deployed> {
         let hint = "Name the file that `holdback deploy` wrote with --deployment";
         hinted("deployment_unusable", format!("Could not use {}: {cause}", path.display()), hint)
     };
-    let mut json = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(DEPLOYMENT_BYTES_MAX).read_to_end(&mut json));
-    read.map_err(|error| unusable(error.to_string()))?;
+    let json = written::start_of(path, DEPLOYMENT_BYTES_MAX).map_err(|error| unusable(error.to_string()))?;
     Deployed::parse(&to_utf8_bytes(&json)).map_err(|error| unusable(error.to_string()))
 }
 

@@ -1,14 +1,29 @@
-//! Reads a file that a person wrote, within a limit.
+//! Reads a file that somebody else wrote, within a limit.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, self, Seek};
 use std::path::Path;
 
 use crate::terminal::hinted;
 
+const OUTPUT_BYTES_MAX: u64 = 32 << 20;
+
+pub fn start_of(file: &Path, bytes_max: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file)?.take(bytes_max).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// What a command that has ended left in `file`, trimmed.
+pub fn output_in(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(OUTPUT_BYTES_MAX).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
 pub fn bytes(file: &Path, mebibytes_max: u64) -> anyhow::Result<Vec<u8>> {
-    let (mut bytes, most) = (Vec::new(), mebibytes_max << 20);
-    File::open(file).and_then(|opened| opened.take(most + 1).read_to_end(&mut bytes)).map_err(|error| {
+    let most = mebibytes_max << 20;
+    let bytes = start_of(file, most + 1).map_err(|error| {
         hinted("file_unreadable", format!("Could not read {}: {error}", file.display()), "Check the path")
     })?;
     if bytes.len() as u64 > most {
@@ -20,9 +35,12 @@ pub fn bytes(file: &Path, mebibytes_max: u64) -> anyhow::Result<Vec<u8>> {
 
 /// With any kind of line end made a line feed.
 pub fn text(file: &Path, mebibytes_max: u64) -> anyhow::Result<String> {
-    let text = holdback_protocol::text::decode(&bytes(file, mebibytes_max)?).map_err(|line| {
+    Ok(decoded(file, &bytes(file, mebibytes_max)?)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn decoded(file: &Path, bytes: &[u8]) -> anyhow::Result<String> {
+    holdback_protocol::text::decode(bytes).map_err(|line| {
         let problem = format!("{}:{line}: this line is neither UTF-8 nor UTF-16", file.display());
         hinted("file_unreadable", problem, "Save the file as UTF-8")
-    })?;
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use holdback_client::stencil::{self, INPUT_BYTES_MAX, SCHEMA_BYTES_MAX, Stripped};
-use holdback_protocol::text::{counted, decode};
+use holdback_protocol::text::counted;
 
 use crate::terminal::{self, hinted};
 use crate::written;
@@ -55,8 +55,5 @@ fn read(file: &Path, bytes_max: usize) -> anyhow::Result<String> {
         let problem = format!("Standard input is larger than {} MiB", bytes_max >> 20);
         return Err(hinted("file_too_large", problem, "Divide it"));
     }
-    decode(&bytes).map_err(|line| {
-        let problem = format!("{}:{line}: this line is neither UTF-8 nor UTF-16", file.display());
-        hinted("file_unreadable", problem, "Save the file as UTF-8")
-    })
+    written::decoded(file, &bytes)
 }

@@ -1,7 +1,7 @@
 //! An Ed25519 key that signs for this machine, and moves no money.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Read, Write};
+use std::fs::DirBuilder;
+use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
@@ -13,6 +13,7 @@ use holdback_protocol::text::to_utf8_bytes;
 
 use super::{SECRET_BYTES_MAX, home};
 use crate::terminal::hinted;
+use crate::written;
 
 const FORMAT: &str = "holdback-key/v1 ";
 
@@ -23,7 +24,7 @@ pub fn recorder_key() -> anyhow::Result<SigningKey> {
 
 /// The first use makes it. `setting` is what moves the file.
 pub fn key_in(file: &Path, setting: &str) -> anyhow::Result<SigningKey> {
-    let (folder, mut text) = (file.parent().unwrap_or(file), Vec::new());
+    let folder = file.parent().unwrap_or(file);
     let make = || -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
@@ -36,8 +37,8 @@ pub fn key_in(file: &Path, setting: &str) -> anyhow::Result<SigningKey> {
             .or_else(|lost| if file.exists() { Ok(()) } else { Err(lost.error) })
     };
     let read = if file.exists() { Ok(()) } else { make() }
-        .and_then(|()| File::open(file)?.take(SECRET_BYTES_MAX).read_to_end(&mut text));
-    read.with_context(|| format!("Could not use {}; {setting} moves it", file.display()))?;
+        .and_then(|()| written::start_of(file, SECRET_BYTES_MAX));
+    let text = read.with_context(|| format!("Could not use {}; {setting} moves it", file.display()))?;
     let text = to_utf8_bytes(&text);
     let bytes = text
         .trim_ascii()

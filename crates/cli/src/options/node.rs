@@ -4,12 +4,10 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use alloy::transports::http::reqwest::Url;
-use anyhow::Context;
-use holdback_chain::Deployed;
 use holdback_client::Wallet;
 use holdback_node::{Bucket, Chain, Storage};
 
-use super::WalletOptions;
+use super::{WalletOptions, read_deployment};
 use crate::config::RPC_URL;
 use crate::terminal::hinted;
 
@@ -123,9 +121,7 @@ impl NodeChainOptions {
                 "Give --rpc-url or HOLDBACK_RPC_URL",
             )
         })?;
-        let context = || format!("Could not read the deployment {}", file.display());
-        let mut deployed =
-            Deployed::parse(&std::fs::read(file).with_context(context)?).with_context(context)?;
+        let mut deployed = read_deployment(file)?;
         deployed.confirmations =
             self.confirmations.map_or(deployed.confirmations, |depth| depth.get().into());
         Ok(Chain::Remote { url, deployed: Box::new(deployed) })

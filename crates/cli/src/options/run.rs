@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -14,13 +12,13 @@ use holdback_gateway::{Access, Credential, Problem, Reach, price_table};
 use holdback_harness::{Agent, Settings, read_agents};
 use holdback_jobs::random_bytes;
 use holdback_protocol::text::nearest;
-use holdback_protocol::trajectory::{JobBinding, Usd, host_named};
+use holdback_protocol::trajectory::{JobBinding, Usd, host_named, PriceTable};
 
 use super::{home, recorder_key};
 use crate::terminal::hinted;
-use crate::typed;
+use crate::{typed, written};
 
-const PRICES_BYTES_MAX: u64 = 16 << 20;
+const PRICES_MEBIBYTES_MAX: u64 = 16;
 const AGENT: &str = "The agent";
 const RUN: &str = "Its run";
 
@@ -142,9 +140,8 @@ impl RunOptions {
 
     /// Without a `folder`, each call names a new one among the user's runs.
     pub fn settings(&self, job: Option<JobBinding>, folder: Option<PathBuf>) -> anyhow::Result<Settings> {
-        let prices = self.prices.as_deref().map(read_prices).transpose()?;
         Ok(Settings {
-            prices: price_table(prices.as_deref()).map_err(unusable("prices_invalid"))?,
+            prices: read_prices(self.prices.as_deref())?,
             folder: folder.map_or_else(new_folder, Ok)?,
             access: self.tools.access()?,
             budget: self.budget,
@@ -156,6 +153,13 @@ impl RunOptions {
             attester: self.attest.clone(),
         })
     }
+}
+
+/// The built-in table, with those of `file` laid over it.
+pub fn read_prices(file: Option<&Path>) -> anyhow::Result<PriceTable> {
+    let own = file.map(|file| written::bytes(file, PRICES_MEBIBYTES_MAX)).transpose();
+    let own = own.map_err(|error| hinted("prices_invalid", error.to_string(), "Check the path of the prices"))?;
+    price_table(own.as_deref()).map_err(unusable("prices_invalid"))
 }
 
 fn unusable(code: &'static str) -> impl Fn(Problem) -> anyhow::Error {
@@ -202,20 +206,6 @@ fn credential(typed: &str) -> anyhow::Result<Credential> {
             "Export the secret, and write api.example.com=MY_TOKEN or api.example.com=X-Api-Key:MY_KEY";
         hinted("credential_invalid", "--credential must name a host, and a variable that is set", hint)
     })
-}
-
-fn read_prices(file: &Path) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file).and_then(|opened| opened.take(PRICES_BYTES_MAX).read_to_end(&mut bytes)).map_err(
-        |error| {
-            hinted(
-                "prices_invalid",
-                format!("Could not read {}: {error}", file.display()),
-                "Check the path after --prices",
-            )
-        },
-    )?;
-    Ok(bytes)
 }
 
 /// Its name sorts by time.

@@ -1,8 +1,6 @@
 //! The file that goes from member to member until enough have signed its ruling.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use alloy::primitives::{Address, B256};
@@ -17,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use holdback_client::{Error, Signer, Wallet};
 
 use crate::terminal::hinted;
+use crate::written;
 
 const VERSION: u32 = 1;
 const FILE_BYTES_MAX: u64 = 16 << 20;
@@ -121,10 +120,7 @@ pub fn read_versioned<T: DeserializeOwned>(file: &Path, code: &'static str, hint
     let unusable = |cause: &dyn std::fmt::Display| {
         hinted(code, format!("Could not use {}: {cause}", file.display()), hint)
     };
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|opened| opened.take(FILE_BYTES_MAX + 1).read_to_end(&mut bytes))
-        .map_err(|error| unusable(&error))?;
+    let bytes = written::start_of(file, FILE_BYTES_MAX + 1).map_err(|error| unusable(&error))?;
     if bytes.len() as u64 > FILE_BYTES_MAX {
         return Err(unusable(&format_args!("it is larger than {} MiB", FILE_BYTES_MAX >> 20)));
     }

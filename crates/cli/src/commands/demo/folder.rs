@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, ensure};
 
 use super::Entry;
+use crate::terminal;
 
 const SAMPLE_FILES: [(&str, &str); 6] = [
     ("holdback.toml", include_str!("sample/holdback.toml")),
@@ -81,10 +82,7 @@ impl Folder {
 
     pub fn write(&self, relative: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
         let path = self.0.join(relative);
-        fs::create_dir_all(path.parent().unwrap_or(&self.0))
-            .and_then(|()| fs::write(&path, content))
-            .with_context(|| format!("Could not write {}", path.display()))?;
-        Ok(path)
+        terminal::write_file(&path, content).map(|()| path)
     }
 
     /// Without the user's settings and hooks, and at a fixed time, so that the sample is always the same commit.

@@ -2,8 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,8 +12,8 @@ use super::refusal::{Outcome, Refusal};
 use crate::commands::REFUSED;
 use crate::options::ModelOptions;
 use crate::remote::Access;
+use crate::written;
 
-const OUTPUT_BYTES_MAX: u64 = 32 << 20;
 const PAUSE: Duration = Duration::from_millis(20);
 
 /// A command line on which no value can be read as an option.
@@ -98,7 +96,7 @@ impl Program {
             }
             std::thread::sleep(PAUSE);
         };
-        let (stdout, stderr) = (text_of(stdout)?, text_of(stderr)?);
+        let (stdout, stderr) = (written::output_in(stdout)?, written::output_in(stderr)?);
         // `job watch` prints its result after a line for each event.
         let last_line = |_| serde_json::from_str(stdout.lines().next_back().unwrap_or_default());
         let Ok(Value::Object(mut result)) = serde_json::from_str(&stdout).or_else(last_line) else {
@@ -111,11 +109,4 @@ impl Program {
         }
         Ok(Some(result.into()))
     }
-}
-
-fn text_of(mut file: File) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(OUTPUT_BYTES_MAX).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
 }

@@ -3,12 +3,12 @@
 use std::num::NonZeroU16;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use holdback_attest::Attester;
 use holdback_jobs::Agents;
 
 use crate::terminal::hinted;
 use crate::typed;
+use crate::options::read_prices;
 
 #[derive(clap::Args)]
 pub struct AgentOptions {
@@ -32,18 +32,13 @@ pub struct AgentOptions {
 impl AgentOptions {
     pub fn chosen(&self) -> anyhow::Result<Option<Agents>> {
         let Some(file) = &self.agents else { return Ok(None) };
-        let read = |file: &PathBuf| {
-            std::fs::read(file).with_context(|| format!("Could not read {}", file.display()))
-        };
-        let prices =
-            holdback_gateway::price_table(self.agent_prices.as_ref().map(read).transpose()?.as_deref());
         holdback_harness::check_machine()?;
         self.attest.level().map_err(|it| hinted("attestation_failed", it.problem, it.hint))?;
         Ok(Some(Agents {
             named: holdback_harness::read_agents(file)?,
             runs_max: self.agent_runs.get().into(),
             seconds_max: self.agent_time_max,
-            prices: prices.map_err(|it| hinted("prices_invalid", it.problem, it.hint))?,
+            prices: read_prices(self.agent_prices.as_deref())?,
             attester: self.attest.clone(),
         }))
     }

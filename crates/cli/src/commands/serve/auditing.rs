@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use alloy::transports::http::reqwest::Url;
-use anyhow::Context;
 use holdback_api::BeaconInfo;
 use holdback_attest::Allowed;
 use holdback_jobs::{Auditing, BEACON_SECONDS_MAX, Drand};
@@ -11,7 +10,9 @@ use holdback_node::Chain;
 use holdback_trust::Chance;
 
 use crate::terminal::hinted;
-use crate::typed;
+use crate::{typed, written};
+
+const FILE_MEBIBYTES_MAX: u64 = 16;
 
 #[derive(clap::Args)]
 pub struct AuditOptions {
@@ -52,7 +53,7 @@ impl AuditOptions {
             hinted("beacon_invalid", format!("The beacon cannot be used: {problem}"), hint)
         };
         let info = |file: &Path| -> anyhow::Result<BeaconInfo> {
-            serde_json::from_slice(&read(file)?)
+            serde_json::from_slice(&written::bytes(file, FILE_MEBIBYTES_MAX)?)
                 .map_err(|error| unusable(format!("{}: {error}", file.display())))
         };
         let info = self.beacon_info.as_deref().map(info).transpose()?;
@@ -63,10 +64,6 @@ impl AuditOptions {
 }
 
 fn measurements(file: &Path) -> anyhow::Result<Allowed> {
-    Allowed::parse(&read(file)?)
+    Allowed::parse(&written::bytes(file, FILE_MEBIBYTES_MAX)?)
         .map_err(|it| hinted("measurements_invalid", format!("{}: {}", file.display(), it.problem), it.hint))
-}
-
-fn read(file: &Path) -> anyhow::Result<Vec<u8>> {
-    std::fs::read(file).with_context(|| format!("Could not read {}", file.display()))
 }

@@ -1,7 +1,5 @@
 //! Finds a run's body and its key.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use alloy::primitives::B256;
@@ -10,6 +8,7 @@ use holdback_protocol::text;
 use holdback_protocol::trajectory::{BODY_HEADER, EXTRACT_BYTES_MAX, Parts, Step, TrajectoryKey};
 
 use crate::terminal::hinted;
+use crate::written;
 
 const KEY_FILE_BYTES_MAX: usize = 1024;
 
@@ -67,12 +66,8 @@ impl Source {
 }
 
 pub fn start_of(file: &Path, bytes_max: usize) -> anyhow::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(file).and_then(|open| open.take(bytes_max as u64).read_to_end(&mut bytes)).map_err(
-        |error| {
-            let hint = "Name the folder or the file that `holdback run` printed";
-            hinted("file_unreadable", format!("Could not read {}: {error}", file.display()), hint)
-        },
-    )?;
-    Ok(bytes)
+    written::start_of(file, bytes_max as u64).map_err(|error| {
+        let hint = "Name the folder or the file that `holdback run` printed";
+        hinted("file_unreadable", format!("Could not read {}: {error}", file.display()), hint)
+    })
 }

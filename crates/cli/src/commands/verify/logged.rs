@@ -1,6 +1,5 @@
 //! Whether a receipt is in its verifier's log, since when, and whether that log has only grown.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use alloy::primitives::{Address, B256};
@@ -18,7 +17,7 @@ use super::RPC_ANSWER_WAIT_MAX;
 use super::report::Report;
 use crate::remote::log::proof_beside;
 use crate::typed::utc;
-use crate::runtime;
+use crate::{runtime, written};
 
 const FETCH_AGAIN: &str = "`holdback job receipt` saves the newest proof, and --node fetches one";
 
@@ -294,10 +293,7 @@ fn saved_consistency(path: &Path, from: u64, to: u64) -> Result<Vec<B256>, Stop>
 
 /// Stops just past the limit, which is enough for the file to be refused.
 fn read(path: &Path) -> Result<Vec<u8>, Stop> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path)
-        .and_then(|file| file.take(PROOF_BYTES_MAX as u64 + 1).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(|error| {
+    written::start_of(path, PROOF_BYTES_MAX as u64 + 1).map_err(|error| {
         Stop::Unchecked(format!("Could not read {}: {error}", path.display()), "Check the path")
     })
 }

@@ -1,6 +1,5 @@
 //! Runs this program as each of the demo's accounts, apart from the user's own settings.
 
-use std::io::{Read, Seek};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +8,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde_json::Value;
+
+use crate::written;
 
 /// Whose dashboard it is: the main buyer, and the node's reviewer.
 pub const YOU: &str = "you";
@@ -75,8 +76,8 @@ impl Cast {
         while running.0.try_wait()?.is_none() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        let (code, stdout, stderr) = (running.0.wait()?.code(), written(stdout)?, written(stderr)?);
-        let said = || format!("`holdback {line}` failed for {who}:\n{}", stderr.trim());
+        let (code, stdout, stderr) = (running.0.wait()?.code(), written::output_in(stdout)?, written::output_in(stderr)?);
+        let said = || format!("`holdback {line}` failed for {who}:\n{stderr}");
         anyhow::ensure!(matches!(code, Some(0 | 1)), said());
         serde_json::from_str(&stdout).with_context(said)
     }
@@ -97,10 +98,4 @@ impl Cast {
         let address = self.field(who, "wallet new --no-password", "/address").await?;
         self.run(who, "wallet faucet").await.map(|_| address)
     }
-}
-
-fn written(mut file: std::fs::File) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
