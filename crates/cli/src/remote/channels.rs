@@ -10,7 +10,7 @@ use holdback_client::Client;
 use holdback_protocol::ticket::{self, SignedBill};
 use serde::{Deserialize, Serialize};
 
-use super::saved;
+use super::disk;
 use crate::options::home;
 
 /// Of an account's newest.
@@ -26,7 +26,7 @@ pub struct SavedChannel {
 
 impl SavedChannel {
     pub fn load(id: B256) -> anyhow::Result<Option<Self>> {
-        saved::load(&path(id)?)
+        disk::load(&path(id)?)
     }
 
     pub fn keep(client: &Client, terms: &ticket::Channel, bill: Option<&SignedBill>) -> anyhow::Result<()> {
@@ -35,7 +35,7 @@ impl SavedChannel {
         if Self::load(id)?.is_some_and(|kept| total(kept.bill.as_ref()) >= total(bill)) {
             return Ok(());
         }
-        saved::save(
+        disk::save(
             &path(id)?,
             &Self { deployed: client.deployed(), terms: terms.clone(), bill: bill.cloned() },
         )
@@ -51,7 +51,7 @@ impl SavedChannel {
     }
 
     pub fn ids() -> anyhow::Result<Vec<B256>> {
-        let files = saved::files_in(&home()?.join("channels"));
+        let files = disk::files_in(&home()?.join("channels"));
         Ok(files.filter_map(|file| file.file_stem()?.to_str()?.parse().ok()).collect())
     }
 }

@@ -1,9 +1,9 @@
-//! The next step after each of the SDK's errors.
+//! What each of the SDK's errors means, and the next step after it.
 
 use std::fmt;
 
 use holdback_chain::Refusal;
-use holdback_client::Error;
+use holdback_client::{Error, ProblemKind};
 use holdback_protocol::escrow::TermsError;
 
 use crate::terminal::hinted;
@@ -90,4 +90,21 @@ fn usual_hint(error: &Error) -> &str {
         }
         _ => "See where things stand with `holdback job show` or `holdback wallet balance`",
     }
+}
+
+pub fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.kind() == Some(ProblemKind::NotFound) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Whether the node itself said no. Any other failure may be on the way to it, or on this machine.
+pub fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind(), Some(ProblemKind::NotFound | ProblemKind::Forbidden | ProblemKind::Conflict))
+}
+
+/// Whether the node has refused a ticket for good, so that it holds no money and another may be signed.
+pub fn is_order_refused(error: &Error) -> bool {
+    matches!(error, Error::Node { problem, .. } if matches!(problem.status, 404 | 409 | 422))
 }

@@ -14,8 +14,9 @@ use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::KeyBox;
 use serde::{Deserialize, Serialize};
 
-use super::saved::{files_in, job_folder, load, save, unusable, write, write_from};
+use super::saved::job_folder;
 use crate::terminal;
+use super::disk::{load, save, write, write_from, unusable, files_in};
 
 const RUN: &str = "run.json";
 

@@ -12,7 +12,7 @@ use holdback_protocol::receipt::Receipt;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::saved;
+use super::disk;
 use crate::options::home;
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
@@ -33,7 +33,7 @@ pub async fn remembering<T>(
     read: impl AsyncFn(&mut LogReader) -> Result<T, Error>,
 ) -> anyhow::Result<T> {
     let path = home()?.join(format!("logs/{}.json", Digest::of(client.log_key().name().as_bytes()).hex()));
-    let kept = saved::load::<String>(&path)?.map(|note| Checkpoint::read(note.as_bytes())).transpose();
+    let kept = disk::load::<String>(&path)?.map(|note| Checkpoint::read(note.as_bytes())).transpose();
     let kept = kept.with_context(|| format!("Could not read {}; move it away", path.display()))?;
     let mut reader = client.log_reader(kept.clone());
     let mut result = read(&mut reader).await;
@@ -53,7 +53,7 @@ pub async fn remembering<T>(
         result = read(&mut reader).await;
     }
     if let Some(newest) = reader.newest().filter(|newest| Some(*newest) != kept.as_ref()) {
-        saved::save(&path, &newest.to_string())?;
+        disk::save(&path, &newest.to_string())?;
     }
     Ok(result?)
 }

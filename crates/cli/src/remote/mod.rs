@@ -2,10 +2,12 @@
 
 pub mod channels;
 mod direct;
+pub mod disk;
 mod errors;
 pub mod evidence;
 pub mod ids;
 pub mod log;
+pub mod memory;
 pub mod pairs;
 pub mod replays;
 pub mod saved;
@@ -20,7 +22,7 @@ use holdback_grader::Fault;
 use serde_json::json;
 
 pub use self::direct::{Direct, Sending};
-pub use self::errors::problem_of;
+pub use self::errors::{if_found, is_order_refused, is_refusal, problem_of};
 use self::saved::PinnedNode;
 pub use self::way::{Source, Way};
 use crate::config::NODE_USUAL;
@@ -29,6 +31,8 @@ use crate::terminal::{self, hinted};
 use crate::typed;
 use crate::runtime::block_on;
 
+/// A node that is down must not eat up a window.
+pub const NODE_PATIENCE: Duration = Duration::from_secs(15);
 const QUIET_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]

@@ -10,8 +10,9 @@ use holdback_protocol::digest::Digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::saved::{self, PostingSlot};
+use super::saved::PostingSlot;
 use crate::options::home;
+use super::disk;
 
 /// A pair whose outcomes are not known yet. It is saved before its second ticket is sent.
 #[derive(Serialize, Deserialize)]
@@ -43,7 +44,7 @@ pub struct Tally {
 
 impl OpenPair {
     pub fn load(first: B256) -> anyhow::Result<Option<Self>> {
-        saved::load(&path("open", first)?)
+        disk::load(&path("open", first)?)
     }
 
     pub fn all() -> anyhow::Result<Vec<Self>> {
@@ -51,7 +52,7 @@ impl OpenPair {
     }
 
     pub fn save(&self) -> anyhow::Result<()> {
-        saved::save(&path("open", self.first)?, self)
+        disk::save(&path("open", self.first)?, self)
     }
 
     /// Where the task waits as it was ordered, if the first's work is to be graded here.
@@ -61,7 +62,7 @@ impl OpenPair {
 
     pub fn end(self, passed: Option<(bool, bool)>) -> anyhow::Result<()> {
         let Self { first, provider, ordered_at, second_id, .. } = self;
-        saved::save(&path("ended", first)?, &EndedPair { first, provider, ordered_at, second_id, passed })?;
+        disk::save(&path("ended", first)?, &EndedPair { first, provider, ordered_at, second_id, passed })?;
         self.discard()
     }
 
@@ -69,7 +70,7 @@ impl OpenPair {
         [path("open", self.first)?, self.package()?].iter().try_for_each(|file| {
             match std::fs::remove_file(file) {
                 Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-                    Err(saved::unusable(file, error))
+                    Err(disk::unusable(file, error))
                 }
                 _ => Ok(()),
             }
@@ -79,7 +80,7 @@ impl OpenPair {
 
 impl EndedPair {
     pub fn load(first: B256) -> anyhow::Result<Option<Self>> {
-        saved::load(&path("ended", first)?)
+        disk::load(&path("ended", first)?)
     }
 }
 
@@ -101,17 +102,17 @@ pub fn tallies() -> anyhow::Result<BTreeMap<Address, Tally>> {
 /// This home's own, so that a command which is run again draws as it did before.
 pub fn sampler() -> anyhow::Result<Sampler> {
     let (_turn, file) = (PostingSlot::take(Digest::of(b"sampler"))?, home()?.join("shadows/sampler.json"));
-    let Some(secret) = saved::load(&file)? else {
+    let Some(secret) = disk::load(&file)? else {
         let sampler = Sampler::random();
-        return saved::save(&file, &sampler.secret).map(|()| sampler);
+        return disk::save(&file, &sampler.secret).map(|()| sampler);
     };
     Ok(Sampler { secret })
 }
 
 fn all<T: DeserializeOwned>(folder: &str) -> anyhow::Result<Vec<T>> {
-    let files = saved::files_in(&home()?.join("shadows").join(folder));
+    let files = disk::files_in(&home()?.join("shadows").join(folder));
     let files = files.filter(|file| file.extension().is_some_and(|it| it == "json"));
-    files.filter_map(|file| saved::load(&file).transpose()).collect()
+    files.filter_map(|file| disk::load(&file).transpose()).collect()
 }
 
 fn path(folder: &str, first: B256) -> anyhow::Result<PathBuf> {

@@ -1,9 +1,8 @@
-//! What `arbiter examine` and `watch` share: a chain that the node cannot speak for, and this machine's replays.
+//! What running a stranger's task here takes: its permissions, its scratch space, and a chain that the node cannot speak for.
 
 use std::path::Path;
-use std::time::Duration;
 
-use holdback_client::{Chain, Client, Error, ProblemKind, Wallet};
+use holdback_client::{Chain, Client, Wallet};
 use holdback_jobs::Policy;
 use holdback_jobs::examination::{Effort, REPLAYS_MIN};
 use holdback_jobs::examiner::{Permissions, Subprocess};
@@ -13,8 +12,6 @@ use crate::options::home;
 use crate::terminal::hinted;
 use crate::typed;
 
-/// A node that is down must not eat up a window.
-pub const NODE_PATIENCE: Duration = Duration::from_secs(15);
 const HEADING: &str = "Replays";
 
 #[derive(clap::Args)]
@@ -77,11 +74,6 @@ pub async fn chain(
             "Give a JSON-RPC endpoint that you trust with --rpc-url",
         )),
     }
-}
-
-/// Whether the node itself said no. Any other failure may be on the way to it, or on this machine.
-pub fn is_refusal(error: &Error) -> bool {
-    matches!(error.kind(), Some(ProblemKind::NotFound | ProblemKind::Forbidden | ProblemKind::Conflict))
 }
 
 /// For what strangers sent, on the file system of `folder`.

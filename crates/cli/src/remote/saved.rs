@@ -1,9 +1,7 @@
 //! What is kept beside the wallets, so that no way out depends on a node. None of it is a secret key.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 
 use alloy::primitives::{Address, B256, hex};
 use holdback_api::{Job, Posting, Role, Submitted};
@@ -14,13 +12,12 @@ use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::evidence::Evidence;
 use crate::options::home;
-use crate::terminal::{self, hinted};
+use crate::terminal;
+use super::disk::{load, save, write, unusable, files_in, make_folder_of};
 
-const VERSION: u32 = 1;
 const CIPHERTEXT_EXTENSION: &str = "sealed";
 
 /// Who a node was when it was first used.
@@ -176,66 +173,4 @@ pub fn ciphertexts(id: B256) -> anyhow::Result<Vec<PathBuf>> {
 
 pub(super) fn job_folder(id: B256) -> anyhow::Result<PathBuf> {
     Ok(home()?.join("jobs").join(hex::encode(id)))
-}
-
-pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-pub fn load<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(|error| unusable(path, error))?,
-    };
-    let unreadable = |why: String| {
-        let hint = "Use the Holdback that wrote it, or move the file away";
-        hinted("saved_invalid", format!("Could not read {}: {why}", path.display()), hint)
-    };
-    let mut file: Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(error.to_string()))?;
-    if file["version"] != VERSION {
-        return Err(unreadable(format!("its version is not {VERSION}")));
-    }
-    serde_json::from_value(file["content"].take()).map(Some).map_err(|error| unreadable(error.to_string()))
-}
-
-pub fn save(path: &Path, content: &impl Serialize) -> anyhow::Result<()> {
-    write(path, format!("{:#}\n", json!({ "version": VERSION, "content": content })).as_bytes())
-}
-
-pub fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
-    write_from(path, bytes)
-}
-
-/// Whole or not at all, and on the disk before it returns.
-pub(super) fn write_from(path: &Path, mut source: impl Read) -> anyhow::Result<()> {
-    let mut written = || {
-        let folder = make_folder_of(path)?;
-        let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-        io::copy(&mut source, &mut staged)?;
-        staged.as_file().sync_all()?;
-        staged.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    written().map_err(|error| unusable(path, error))
-}
-
-/// Held until it is dropped. `busy` says who else may have it.
-pub fn lock(path: &Path, busy: &str) -> anyhow::Result<File> {
-    let file =
-        make_folder_of(path).and_then(|_| File::create(path)).map_err(|error| unusable(path, error))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(fs::TryLockError::WouldBlock) => Err(hinted("busy", busy, "Wait for it to end, or stop it")),
-        Err(fs::TryLockError::Error(error)) => Err(unusable(path, error)),
-    }
-}
-
-fn make_folder_of(path: &Path) -> io::Result<&Path> {
-    let folder = path.parent().unwrap_or(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).map(|()| folder)
-}
-
-pub fn unusable(path: &Path, error: io::Error) -> anyhow::Error {
-    let hint = "Check permissions and free space. HOLDBACK_HOME names another folder";
-    hinted("saved_unusable", format!("Could not use {}: {error}", path.display()), hint)
 }

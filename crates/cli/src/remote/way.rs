@@ -18,10 +18,7 @@ pub enum Source {
 
 impl Source {
     pub fn tier(&self) -> holdback_api::Tier {
-        holdback_api::Tier::of(match self {
-            Self::Node(client) => client.deployment(),
-            Self::Chain(chain) => chain.deployment(),
-        })
+        holdback_api::Tier::of(self.deployment())
     }
 
     /// With the wallet's address. The chain needs no password.

@@ -14,8 +14,8 @@ use super::folder::{Folder, Report};
 use super::{cases, report, sealing_secret};
 use crate::commands::exit_code;
 use crate::remote::ids::{Prefix, short};
-use crate::remote::replays::{self, NODE_PATIENCE, Replaying};
-use crate::remote::{Access, Direct};
+use crate::remote::replays::{self, Replaying};
+use crate::remote::{Access, Direct, NODE_PATIENCE, is_refusal};
 use crate::terminal::{self, hinted};
 
 /// Three from each party and from the challenger, and room for a buyer's delegate.
@@ -154,7 +154,7 @@ impl Gathering<'_> {
         let (problem, is_theirs) = match fetched.map(|()| self.read(name.clone(), file)) {
             Ok(Ok(())) => return true,
             Ok(Err(error)) => (error.to_string(), error.is_the_writers_fault()),
-            Err(error) => (error.to_string(), replays::is_refusal(&error)),
+            Err(error) => (error.to_string(), is_refusal(&error)),
         };
         self.unread.push(format!("{name}: {problem}"));
         is_theirs

@@ -12,7 +12,7 @@ use holdback_protocol::sealed::{Envelope, SealingKey, seal};
 use serde::{Deserialize, Serialize};
 
 use crate::options::home;
-use crate::remote::saved;
+use crate::remote::disk;
 use crate::terminal::write_file;
 
 const TERMS: &str = "terms.json";
@@ -43,19 +43,19 @@ impl Folder {
 
     /// Only one examination at a time writes here.
     pub fn lock(&self) -> anyhow::Result<File> {
-        saved::lock(&self.0.join("lock"), "Another `holdback arbiter examine` is at work on this case")
+        disk::lock(&self.0.join("lock"), "Another `holdback arbiter examine` is at work on this case")
     }
 
     pub fn keep_terms(&self, terms: &Terms) -> anyhow::Result<()> {
-        saved::save(&self.0.join(TERMS), terms)
+        disk::save(&self.0.join(TERMS), terms)
     }
 
     pub fn terms(&self) -> anyhow::Result<Option<Terms>> {
-        saved::load(&self.0.join(TERMS))
+        disk::load(&self.0.join(TERMS))
     }
 
     pub fn report(&self) -> anyhow::Result<Option<Report>> {
-        saved::load(&self.0.join(FINDINGS))
+        disk::load(&self.0.join(FINDINGS))
     }
 
     /// The work, sealed to the panel.
@@ -109,7 +109,7 @@ impl Folder {
                 written.push(name);
             }
         }
-        saved::save(&self.0.join(FINDINGS), report).map(|()| written)
+        disk::save(&self.0.join(FINDINGS), report).map(|()| written)
     }
 }
 

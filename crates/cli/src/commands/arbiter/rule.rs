@@ -18,7 +18,7 @@ use super::ruling_file::{Opinion, RulingFile};
 use super::{cases, report, sealing_secret};
 use crate::commands::job::describe;
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, Sending, Source, Way, saved, waiting};
+use crate::remote::{Access, Sending, Source, Way, waiting, disk};
 use crate::terminal::{self, hinted};
 use crate::layout::row;
 use crate::typed;
@@ -103,7 +103,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     }
 
     file.sign(wallet, source.deployment()).await?;
-    saved::write(&std::path::absolute(path)?, &serde_json::to_vec_pretty(&file)?)?;
+    disk::write(&std::path::absolute(path)?, &serde_json::to_vec_pretty(&file)?)?;
     let signers = file.signers(terms);
     text += &row("Signed", format!("{} of the {} needed", signers.len(), panel.threshold));
     text += &row("File", path.display());

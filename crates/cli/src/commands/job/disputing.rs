@@ -20,7 +20,7 @@ use super::{ending, find, submit};
 use crate::remote::evidence::{Evidence, Readers, SavedWork};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
-use crate::remote::{Access, Sending, Source, Way};
+use crate::remote::{Access, Sending, Source, Way, if_found};
 use crate::terminal::{self, hinted};
 use crate::typed::{self, utc};
 use crate::layout::row;
@@ -161,7 +161,7 @@ impl<'a> Hearing<'a> {
         } else {
             let client = access.connect_as(wallet.clone()).await?;
             if let Some(id) = typed.whole()
-                && find::if_found(client.job(id).await)?.is_none()
+                && if_found(client.job(id).await)?.is_none()
             {
                 let hint = "Its terms are on the chain: give --rpc-url, and this works for any job";
                 return Err(hinted("not_found", format!("This node shows you no job {}", short(id)), hint));
@@ -182,7 +182,7 @@ impl<'a> Hearing<'a> {
             return Ok(readers);
         }
         let verifier =
-            if let Source::Node(client) = &self.way.source { Some(client.node().sealing_key) } else { None };
+            self.way.source.client().map(|client| client.node().sealing_key);
         let readers = Readers { panel: self.way.source.panel(self.job.terms.arbiter).await?, verifier };
         evidence.keep_readers(&readers).map(|()| readers)
     }

@@ -3,11 +3,12 @@
 use alloy::primitives::B256;
 use futures_util::{StreamExt, TryStreamExt};
 use holdback_api::{Job, Tender};
-use holdback_client::{Client, Error, JobView, ProblemKind, TenderView};
+use holdback_client::{Client, JobView, TenderView};
 
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{self, SavedJob};
 use crate::terminal::hinted;
+use crate::remote::if_found;
 
 /// Of each list. Older ones need their whole id.
 const SEARCHED_MAX: usize = 5000;
@@ -63,13 +64,6 @@ pub async fn tender(client: &Client, typed: &Prefix) -> anyhow::Result<Tender> {
             let problem = format!("{} is a job, so its price is fixed", short(job.id));
             Err(hinted("not_a_tender", problem, "A provider takes it with `holdback job accept`"))
         }
-    }
-}
-
-pub fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
-    match result {
-        Err(error) if error.kind() == Some(ProblemKind::NotFound) => Ok(None),
-        other => other.map(Some),
     }
 }
 

@@ -24,7 +24,6 @@ mod tenders;
 use std::process::ExitCode;
 
 use self::ending::{Ending, Exit};
-pub use self::find::if_found;
 pub use self::taking::share_of;
 use crate::remote::Access;
 

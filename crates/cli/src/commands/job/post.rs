@@ -16,10 +16,9 @@ use serde_json::json;
 
 use super::conditions::{Conditions, check_money, check_price, check_run, order, pin};
 use super::describe;
-use super::find::if_found;
 use super::{backing, disputing};
 use crate::commands::REFUSED;
-use crate::remote::{Access, waiting};
+use crate::remote::{Access, waiting, if_found};
 use crate::remote::ids::short;
 use crate::remote::saved::{self, PostingSlot, SavedJob, SavedTender};
 use crate::terminal::{self, hinted};

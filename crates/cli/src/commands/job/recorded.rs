@@ -8,8 +8,7 @@ use holdback_harness::{ReadError, files, read_body};
 use holdback_protocol::sealed::WorkKey;
 use holdback_protocol::trajectory::{KeyBox, Seal};
 
-use crate::remote::replays::is_refusal;
-use crate::remote::saved;
+use crate::remote::{disk, is_refusal};
 
 /// Writes body and key into `folder`, as a run leaves them. If they are not the seal's it writes none, and
 /// says what is wrong. `work` is the buyer's key.
@@ -20,7 +19,7 @@ pub async fn fetch(
     work: Option<&WorkKey>,
     folder: &Path,
 ) -> anyhow::Result<Result<KeyBox, String>> {
-    std::fs::create_dir_all(folder).map_err(|error| saved::unusable(folder, error))?;
+    std::fs::create_dir_all(folder).map_err(|error| disk::unusable(folder, error))?;
     let body = tempfile::NamedTempFile::new_in(folder)?;
     let fetched = async {
         let keys = client.disclosed(id).await?.keys;
@@ -40,10 +39,10 @@ pub async fn fetch(
         Ok(Some(extract)) if extract.seal == *seal => {}
         Ok(Some(_)) => return Ok(Err("its body is that of another run".into())),
         Ok(None) => return Ok(Err("its body is cut short".into())),
-        Err(ReadError::Disk(error)) => return Err(saved::unusable(body.path(), error)),
+        Err(ReadError::Disk(error)) => return Err(disk::unusable(body.path(), error)),
         Err(flaw) => return Ok(Err(format!("its body does not hold: {flaw}"))),
     }
     body.persist(folder.join(files::BODY))?;
-    saved::write(&folder.join(files::KEY), (hex::encode(key.to_bytes()) + "\n").as_bytes())?;
+    disk::write(&folder.join(files::KEY), (hex::encode(key.to_bytes()) + "\n").as_bytes())?;
     Ok(Ok(keys))
 }

@@ -16,7 +16,7 @@ use super::{find, recorded, share_of, submit};
 use crate::options::{ToolOptions, home};
 use crate::remote::evidence::{Evidence, SavedRun, SavedWork};
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, saved, waiting};
+use crate::remote::{Access, saved, waiting, disk};
 use crate::terminal::{self, hinted};
 use crate::typed;
 use crate::layout::row;
@@ -143,8 +143,8 @@ async fn keep(client: &Client, job: &Job, run: &AgentRun, number: u32) -> anyhow
     }
     let folder = home()?.join("runs").join(format!("job-{}-node-{}", short(job.id), run.number));
     let keys = recorded::fetch(client, job.id, &seal, None, &folder).await?.map_err(anyhow::Error::msg)?;
-    saved::write(&folder.join(files::SUMMARY), &canonical_json(&seal))?;
-    saved::write(&folder.join(files::PATCH), &patch)?;
+    disk::write(&folder.join(files::SUMMARY), &canonical_json(&seal))?;
+    disk::write(&folder.join(files::PATCH), &patch)?;
     saved::keep(client, job).await?;
     if job.terms.is_disputable() {
         let (evidence, content) = (Evidence::of(job.id)?, content.0.into());

@@ -8,7 +8,7 @@ use holdback_protocol::escrow::State;
 use holdback_protocol::money::Amount;
 
 use super::{backing, describe, find, post, taking};
-use crate::remote::Access;
+use crate::remote::{Access, if_found};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{SavedJob, SavedTender};
 use crate::terminal::{self, hinted};
@@ -65,7 +65,7 @@ pub async fn award(arguments: &Award, access: &Access) -> anyhow::Result<ExitCod
     let client = saved.owner.map(|owner| client.spending_for(owner)).unwrap_or(client);
 
     if let Some(earlier) = &saved.awarded
-        && let Some(job) = find::if_found(client.job(client.deployment().job_id(&earlier.terms)).await)?
+        && let Some(job) = if_found(client.job(client.deployment().job_id(&earlier.terms)).await)?
         && (job.state != State::Unfunded || job.pending.is_some())
     {
         if arguments.provider.is_some_and(|provider| provider != job.terms.provider) {

@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::commands::exit_code;
 use crate::options::{ModelOptions, home};
 use crate::remote::ids::short;
-use crate::remote::replays::{self, NODE_PATIENCE};
+use crate::remote::{replays, NODE_PATIENCE};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed;

@@ -14,8 +14,7 @@ use holdback_protocol::escrow::State;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
-use super::job::if_found;
-use crate::remote::{Access, waiting};
+use crate::remote::{Access, waiting, if_found};
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::hinted;
 use crate::typed;

@@ -14,7 +14,7 @@ use holdback_protocol::tier::Tier;
 use serde_json::json;
 
 use crate::commands::exit_code;
-use crate::remote::{Access, saved};
+use crate::remote::{Access, disk};
 use crate::terminal::{self, hinted};
 use crate::{typed, written};
 
@@ -55,7 +55,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         for scored in client.scored().try_collect::<Vec<_>>().await? {
             let testimony = client.testimony(scored.job).await?;
             if let Some(folder) = &arguments.save {
-                saved::write(
+                disk::write(
                     &folder.join(format!("{:x}.testimony.json", scored.job)),
                     &canonical_json(&testimony),
                 )?;

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::routing::Pick;
 use crate::options::{home, recorder_key};
-use crate::remote::saved;
+use crate::remote::disk;
 use crate::terminal;
 
 /// Of each agent's newest. Decay has left nothing of those before.
@@ -35,7 +35,7 @@ pub struct LocalReceipt {
 impl LocalReceipt {
     pub fn keep(&self, agent: &Agent) -> anyhow::Result<()> {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-        saved::save(
+        disk::save(
             &folder_of(agent)?.join(format!("{now:020}-{}.json", &self.seal.summary.binding().hex()[..8])),
             self,
         )
@@ -63,7 +63,7 @@ pub fn niche(category: &str) -> Niche {
 pub fn reputations(team: &BTreeMap<String, Agent>) -> anyhow::Result<Vec<Reputation>> {
     let own = IssuerKey::of(&recorder_key()?);
     let read = |path: &PathBuf| {
-        let receipt = saved::load::<LocalReceipt>(path).ok().flatten();
+        let receipt = disk::load::<LocalReceipt>(path).ok().flatten();
         let receipt = receipt.filter(|it| it.seal.summary.recorder == own && it.seal.check().is_ok());
         if receipt.is_none() {
             terminal::warning(&format!(

@@ -11,10 +11,9 @@ use holdback_protocol::verdict::Decision;
 use serde_json::json;
 
 use crate::commands::exit_code;
-use crate::commands::job::if_found;
 use crate::remote::ids::short;
 use crate::remote::pairs::{self, OpenPair, Tally};
-use crate::remote::{Access, problem_of};
+use crate::remote::{Access, problem_of, if_found};
 use crate::terminal::{self, hinted};
 
 pub async fn run(access: &Access, client: &Client) -> anyhow::Result<ExitCode> {

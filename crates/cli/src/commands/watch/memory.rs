@@ -1,28 +1,16 @@
 //! What a watcher keeps between runs: the jobs that it has checked, and the bonds that it has put up.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::PathBuf;
 
-use alloy::primitives::{Address, B256, hex};
+use alloy::primitives::{Address, B256};
 use holdback_client::{Chain, Error};
 use holdback_jobs::examination::Stance;
-use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use crate::options::home;
-use crate::remote::saved;
-
-const FILE: &str = "memory.json";
-
-/// One wallet's, on one deployment. Only one process holds it, or two would each spend the whole budget.
-pub struct Memory {
-    pub folder: PathBuf,
-    pub kept: Kept,
-    _lock: File,
-}
+pub type Memory = crate::remote::memory::Memory<Kept>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Kept {
@@ -50,19 +38,9 @@ pub struct Bond {
 }
 
 impl Memory {
-    pub fn open(chain: &Chain, wallet: Address) -> anyhow::Result<Self> {
-        let folder = home()?.join("watch").join(&Digest::of_json(&(chain.deployment(), wallet)).hex()[..32]);
-        let lock = saved::lock(&folder.join("lock"), "Another `holdback watch` is running with this wallet")?;
-        Ok(Self { kept: saved::load(&folder.join(FILE))?.unwrap_or_default(), folder, _lock: lock })
-    }
-
-    pub fn save(&self) -> anyhow::Result<()> {
-        saved::save(&self.folder.join(FILE), &self.kept)
-    }
-
     /// What refuted a job, sealed to its panel.
     pub fn dossier(&self, id: B256) -> PathBuf {
-        self.folder.join(format!("{}.dossier", hex::encode(id)))
+        self.path(id, "dossier")
     }
 
     /// What is at risk or lost, beside the bond for `job`.

@@ -15,8 +15,8 @@ use serde::Serialize;
 
 use super::memory::{Bond, Checked, Memory};
 use super::{Arguments, queue};
-use crate::remote::problem_of;
-use crate::remote::replays::{self, NODE_PATIENCE};
+use crate::remote::{problem_of, NODE_PATIENCE, is_refusal};
+use crate::remote::replays;
 use crate::terminal::{self, hinted};
 
 /// Before a job that this machine could not judge, or could not challenge, is tried again.
@@ -75,7 +75,7 @@ impl<'a> Watcher<'a> {
                 "Check --node and --deployment",
             ));
         }
-        let memory = Memory::open(&chain, wallet.address())?;
+        let memory = Memory::open("watch", chain.deployment(), wallet.address())?;
         Ok(Self { arguments, wallet, client, chain, memory, said: HashMap::new() })
     }
 
@@ -171,7 +171,7 @@ impl<'a> Watcher<'a> {
                 Err(error) if !error.is_the_writers_fault() => return Err(error.into()),
                 read => read.ok(),
             },
-            Err(error) if !replays::is_refusal(&error) => return Err(error.into()),
+            Err(error) if !is_refusal(&error) => return Err(error.into()),
             Err(_) if !self.may_see(job, record).await? => return Ok(None),
             Err(_) => None,
         };
@@ -215,7 +215,7 @@ impl<'a> Watcher<'a> {
         match self.client.spec(job.id).await {
             Ok(spec) => Ok(!spec.tests.hidden),
             Err(Error::Untrusted(_)) => Ok(true),
-            Err(error) if replays::is_refusal(&error) => Ok(true),
+            Err(error) if is_refusal(&error) => Ok(true),
             Err(error) => Err(error),
         }
     }

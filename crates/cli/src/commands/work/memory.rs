@@ -1,31 +1,22 @@
 //! What a worker keeps between runs, so that it pays for nothing twice and returns to no job that it could not do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 
-use alloy::primitives::{B256, hex};
+use alloy::primitives::B256;
 use holdback_api::Job;
 use holdback_api::tickets::Ticket;
-use holdback_client::Client;
-use holdback_protocol::digest::Digest;
 use holdback_protocol::evidence::Evidence;
 use holdback_protocol::trajectory::Usd;
 use serde::{Deserialize, Serialize};
 
-use crate::options::home;
-use crate::remote::saved;
+use crate::remote::disk;
 
-const FILE: &str = "memory.json";
 const PATCH: &str = "patch";
 const EVIDENCE: &str = "evidence.json";
 
-/// One wallet's, on one deployment. Only one process holds it, or two would work on the same job.
-pub struct Memory {
-    pub folder: PathBuf,
-    pub kept: Kept,
-    _lock: File,
-}
+pub type Memory = crate::remote::memory::Memory<Kept>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Kept {
@@ -104,13 +95,6 @@ impl Engagement {
 }
 
 impl Memory {
-    pub fn open(client: &Client) -> anyhow::Result<Self> {
-        let name = Digest::of_json(&(client.deployment(), client.address())).hex();
-        let folder = home()?.join("work").join(&name[..32]);
-        let lock = saved::lock(&folder.join("lock"), "Another `holdback work` is running with this wallet")?;
-        Ok(Self { kept: saved::load(&folder.join(FILE))?.unwrap_or_default(), folder, _lock: lock })
-    }
-
     pub fn spent(&self) -> Usd {
         self.kept.jobs.values().fold(self.kept.spent_before, |sum, job| sum + job.spent)
     }
@@ -148,27 +132,19 @@ impl Memory {
     }
 
     pub fn keep_patch(&self, id: B256, patch: &[u8]) -> anyhow::Result<()> {
-        saved::write(&self.path(id, PATCH), patch)
+        disk::write(&self.path(id, PATCH), patch)
     }
 
     pub fn patch(&self, id: B256) -> anyhow::Result<Vec<u8>> {
         let path = self.path(id, PATCH);
-        fs::read(&path).map_err(|error| saved::unusable(&path, error))
+        fs::read(&path).map_err(|error| disk::unusable(&path, error))
     }
 
     pub fn keep_evidence(&self, id: B256, evidence: &Evidence) -> anyhow::Result<()> {
-        saved::save(&self.path(id, EVIDENCE), evidence)
+        disk::save(&self.path(id, EVIDENCE), evidence)
     }
 
     pub fn evidence(&self, id: B256) -> anyhow::Result<Option<Evidence>> {
-        saved::load(&self.path(id, EVIDENCE))
-    }
-
-    pub fn save(&self) -> anyhow::Result<()> {
-        saved::save(&self.folder.join(FILE), &self.kept)
-    }
-
-    fn path(&self, id: B256, extension: &str) -> PathBuf {
-        self.folder.join(format!("{}.{extension}", hex::encode(id)))
+        disk::load(&self.path(id, EVIDENCE))
     }
 }

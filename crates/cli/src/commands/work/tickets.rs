@@ -16,10 +16,9 @@ use super::memory::{Engagement, Stage};
 use super::report::{Outcome, Report};
 use super::running::{self, Order, Task};
 use super::worker::{REST, Turn, Worker, is_about_the_job};
-use crate::commands::job::if_found;
 use crate::remote::channels::SavedChannel;
 use crate::remote::ids::short;
-use crate::remote::problem_of;
+use crate::remote::{problem_of, if_found};
 use crate::terminal;
 
 impl Worker<'_> {

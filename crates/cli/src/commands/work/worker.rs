@@ -16,11 +16,10 @@ use super::choosing::{self, is_held};
 use super::memory::{Memory, Stage};
 use super::report::{Outcome, Report};
 use super::running::{self, Order, Remains, Task, Workshop};
-use crate::commands::job::{if_found, share_of};
+use crate::commands::job::share_of;
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::short;
-use crate::remote::problem_of;
-use crate::remote::replays::NODE_PATIENCE;
+use crate::remote::{problem_of, if_found, NODE_PATIENCE};
 use crate::remote::saved::{self, SavedJob};
 use crate::terminal;
 
@@ -63,7 +62,7 @@ impl<'a> Worker<'a> {
         wallet: &'a Wallet,
     ) -> anyhow::Result<Self> {
         let client = arguments.access.connect_as(wallet.clone()).await?.with_patience(NODE_PATIENCE);
-        Ok(Self { arguments, workshop, wallet, memory: Memory::open(&client)?, client, said: HashMap::new() })
+        Ok(Self { arguments, workshop, wallet, memory: Memory::open("work", client.deployment(), client.address())?, client, said: HashMap::new() })
     }
 
     pub fn spent(&self) -> Usd {
@@ -75,7 +74,7 @@ impl<'a> Worker<'a> {
         let client =
             self.arguments.access.connect_as(self.wallet.clone()).await?.with_patience(NODE_PATIENCE);
         if client.deployment() != self.client.deployment() {
-            self.memory = Memory::open(&client)?;
+            self.memory = Memory::open("work", client.deployment(), client.address())?;
         }
         self.client = client;
         self.count_runs()?;

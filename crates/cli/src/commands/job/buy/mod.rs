@@ -19,9 +19,9 @@ use serde_json::{Value, json};
 
 use self::situation::Survey;
 use super::conditions::{Conditions, order, pin};
-use super::{if_found, post};
+use super::post;
 use crate::commands::{REFUSED, channel, ticket, exit_code};
-use crate::remote::Access;
+use crate::remote::{Access, if_found, is_order_refused};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::PostingSlot;
 use crate::terminal::{self, hinted};
@@ -212,11 +212,7 @@ impl Arguments {
             Some(known) => known.state,
             None if !is_as_asked => return Ok(false),
             None => match client.order(std::slice::from_ref(earlier)).await {
-                Err(holdback_client::Error::Node { problem, .. })
-                    if matches!(problem.status, 404 | 409 | 422) =>
-                {
-                    return Ok(false);
-                }
+                Err(error) if is_order_refused(&error) => return Ok(false),
                 ordered => ordered?.remove(0).state,
             },
         };

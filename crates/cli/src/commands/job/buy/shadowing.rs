@@ -4,18 +4,17 @@ use std::path::Path;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::tickets::NewTicket;
-use holdback_client::{Client, Error};
+use holdback_client::Client;
 use holdback_grader::package;
 use holdback_protocol::money::Amount;
 use serde_json::{Value, json};
 use holdback_trust::Chance;
 
 use super::Arguments;
-use crate::commands::job::if_found;
 use crate::commands::ticket::shadows;
 use crate::remote::ids::short;
 use crate::remote::pairs::{self, EndedPair, OpenPair};
-use crate::remote::{problem_of, saved};
+use crate::remote::{problem_of, disk, if_found, is_order_refused};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -110,7 +109,7 @@ impl Arguments {
         if if_found(client.ticket_now(pair.second_id).await)?.is_none() {
             let ordered = client.order(std::slice::from_ref(&pair.second)).await;
             // It was refused, so the same command may sign another.
-            if matches!(&ordered, Err(Error::Node { problem, .. }) if matches!(problem.status, 404 | 409 | 422))
+            if ordered.as_ref().is_err_and(is_order_refused)
             {
                 pair.discard()?;
             }
@@ -126,5 +125,5 @@ fn keep_package(project: &holdback_grader::Project, file: &Path) -> anyhow::Resu
     let scratch = tempfile::tempdir()?;
     let packed = scratch.path().join("package");
     package::pack(project, &packed)?;
-    saved::write(file, &std::fs::read(packed)?)
+    disk::write(file, &std::fs::read(packed)?)
 }

@@ -8,7 +8,7 @@ use holdback_protocol::pricing::{Choice, Estimate, Situation};
 use holdback_protocol::text::printable;
 
 use super::Arguments;
-use crate::remote::{channels, waiting};
+use crate::remote::{channels, waiting, Source};
 use crate::remote::ids::short;
 use crate::layout::words;
 
@@ -133,7 +133,5 @@ async fn spendable(arguments: &Arguments, client: &Client) -> anyhow::Result<Amo
     if owner == client.address() {
         return Ok(prepaid);
     }
-    let caps = client.allowance(owner, client.address()).await?;
-    let left = |cap: Amount, spent: Amount| Amount::from_units(cap.units().saturating_sub(spent.units()));
-    Ok(prepaid.min(left(caps.daily_cap, caps.spent_today)).min(left(caps.monthly_cap, caps.spent_this_month)))
+    Ok(prepaid.min(Source::Node(client.clone()).allowance(owner, client.address()).await?.left()))
 }

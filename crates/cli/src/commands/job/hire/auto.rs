@@ -16,13 +16,13 @@ use super::memory::{self, Hire, Memory};
 use crate::commands::{REFUSED, exit_code};
 use crate::commands::job::conditions::{check_money, check_run, order, pin};
 use crate::commands::job::describe;
-use crate::commands::job::{backing, if_found};
+use crate::commands::job::backing;
 use crate::commands::search::entry;
 use crate::remote::ids::short;
-use crate::remote::replays::NODE_PATIENCE;
 use crate::remote::saved::{self, SavedJob};
 use crate::terminal;
 use crate::layout::row;
+use crate::remote::{if_found, NODE_PATIENCE};
 
 const POLL_FIRST: Duration = Duration::from_millis(100);
 const POLL_MAX: Duration = Duration::from_secs(5);

@@ -10,7 +10,7 @@ use holdback_protocol::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::options::home;
-use crate::remote::saved;
+use crate::remote::disk;
 
 const REST_SECONDS: u64 = 24 * 3600;
 const RESTING_MAX: usize = 500;
@@ -31,19 +31,19 @@ pub struct Hire {
 impl Memory {
     pub fn open(order: Digest) -> anyhow::Result<Self> {
         let path = home()?.join(format!("hires/{}.json", order.hex()));
-        let lock = saved::lock(&path.with_extension("lock"), "The same `holdback hire` is running already")?;
-        Ok(Self { hires: saved::load(&path)?.unwrap_or_default(), path, _lock: lock })
+        let lock = disk::lock(&path.with_extension("lock"), "The same `holdback hire` is running already")?;
+        Ok(Self { hires: disk::load(&path)?.unwrap_or_default(), path, _lock: lock })
     }
 
     pub fn save(&self) -> anyhow::Result<()> {
-        saved::save(&self.path, &self.hires)
+        disk::save(&self.path, &self.hires)
     }
 }
 
 /// Providers who left one of this user's jobs unaccepted within the last day, with when. It is kept here, since a node
 /// could not tell that from a job which was made to be turned down.
 pub fn resting(now: u64) -> anyhow::Result<BTreeMap<Address, u64>> {
-    let mut resting: BTreeMap<Address, u64> = saved::load(&resting_path()?)?.unwrap_or_default();
+    let mut resting: BTreeMap<Address, u64> = disk::load(&resting_path()?)?.unwrap_or_default();
     resting.retain(|_, since| now < *since + REST_SECONDS);
     Ok(resting.into_iter().take(RESTING_MAX).collect())
 }
@@ -51,7 +51,7 @@ pub fn resting(now: u64) -> anyhow::Result<BTreeMap<Address, u64>> {
 pub fn rest(provider: Address, now: u64) -> anyhow::Result<()> {
     let mut resting = resting(now)?;
     resting.insert(provider, now);
-    saved::save(&resting_path()?, &resting)
+    disk::save(&resting_path()?, &resting)
 }
 
 fn resting_path() -> anyhow::Result<PathBuf> {
