@@ -13,7 +13,7 @@ use holdback_protocol::verdict::Decision;
 use super::choosing::is_held;
 use super::memory::Stage;
 use super::report::{Outcome, Report};
-use super::worker::{Turn, Worker, calls_unmet};
+use super::worker::{Turn, Worker};
 use crate::commands::job::{share_of, submit};
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::short;
@@ -21,6 +21,7 @@ use crate::remote::saved;
 use crate::typed::utc;
 use crate::terminal;
 use crate::layout::{words, tally};
+use super::taking::calls_unmet;
 
 /// After this the other jobs have their turn.
 pub(super) const VERDICT_WAIT_MAX: Duration = Duration::from_secs(600);

@@ -6,7 +6,9 @@ mod memory;
 mod presence;
 mod report;
 mod running;
+mod taking;
 mod tickets;
+mod trying;
 mod worker;
 
 use std::process::ExitCode;

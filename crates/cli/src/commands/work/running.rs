@@ -4,28 +4,20 @@ use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use alloy::primitives::{B256, hex};
 use holdback_api::tickets::Ticket;
 use holdback_api::{Job, Summary};
 use holdback_client::Client;
 use holdback_grader::Fault;
 use holdback_harness::{Agent, files as run_files, read_body, read_key};
-use holdback_jobs::examiner::{
-    Answer, Assignment, Examiner, Outfit, Question, Scrutiny, Start, Subprocess, Undertaking, Worked, files,
-};
+use holdback_jobs::examiner::{Answer, Assignment, Outfit, Question, Scrutiny, Start, Subprocess, Undertaking, Worked, files};
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::{Deed, JobBinding, Level, Part, Stop, Totals, Usd};
 use tempfile::TempDir;
 
 use super::Arguments;
 use super::choosing::covers;
-use crate::options::home;
-use crate::remote::ids::short;
 use crate::remote::replays;
 use crate::terminal::{self, hinted};
-
-/// Of a job's time, for sending the work.
-const SENDING_SECONDS: u64 = 30;
 
 pub struct Workshop<'a> {
     arguments: &'a Arguments,
@@ -206,19 +198,6 @@ fn fault_of(answer: Answer) -> Fault {
     let finding = answer.into_problems().remove(0);
     let (problem, log) = finding.message.split_once('\n').unwrap_or((&finding.message, ""));
     Fault { code: "run_failed", problem: problem.into(), hint: finding.mend, log: log.into() }
-}
-
-pub fn seconds_left(client: &Client, job: &Job) -> u32 {
-    seconds_until(client, job.until.unwrap_or(job.terms.deadline))
-}
-
-pub fn seconds_until(client: &Client, due: u64) -> u32 {
-    due.saturating_sub(client.now() + SENDING_SECONDS).try_into().unwrap_or(u32::MAX)
-}
-
-pub fn new_folder(id: B256) -> anyhow::Result<PathBuf> {
-    let salt = hex::encode(&holdback_jobs::random_bytes()[..4]);
-    Ok(home()?.join("runs").join(format!("job-{}-{salt}", short(id))))
 }
 
 impl Remains {

@@ -1,12 +1,10 @@
 //! Does the tickets that name this provider. Their verdicts are awaited together, since a batch takes a while.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
 
 use alloy::primitives::B256;
 use holdback_api::tickets::{Ticket, TicketState};
 use holdback_grader::Fault;
-use holdback_jobs::examiner::Start;
 use holdback_protocol::escrow::provider_share;
 use holdback_protocol::ticket::WORK_BYTES_MAX;
 use holdback_protocol::trajectory::Usd;
@@ -14,12 +12,11 @@ use holdback_protocol::trajectory::Usd;
 use super::delivering::VERDICT_WAIT_MAX;
 use super::memory::{Engagement, Stage};
 use super::report::{Outcome, Report};
-use super::running::{self, Order, Task};
+use super::running::Task;
 use super::worker::{REST, Turn, Worker, is_about_the_job};
 use crate::remote::channels::SavedChannel;
-use crate::remote::ids::short;
 use crate::remote::{problem_of, if_found};
-use crate::terminal;
+use super::trying::Goal;
 
 impl Worker<'_> {
     pub(super) async fn tickets_on_offer(&self) -> anyhow::Result<Vec<Ticket>> {
@@ -39,8 +36,7 @@ impl Worker<'_> {
         tell: &mut impl FnMut(Report),
     ) -> anyhow::Result<Option<Fault>> {
         for ticket in tickets {
-            let is_resting = self.said.get(&ticket.id).is_some_and(|(_, until)| Instant::now() < *until);
-            if is_resting || self.workshop.is_stopping() {
+            if self.is_resting(ticket.id) || self.workshop.is_stopping() {
                 continue;
             }
             match self.do_ticket(ticket, tell).await {
@@ -84,7 +80,8 @@ impl Worker<'_> {
             }
             SavedChannel::refresh(&self.client, terms.channel).await?;
             self.memory.kept.jobs.entry(id).or_insert_with(|| Engagement::of_ticket(ticket));
-            if let stalled @ Turn::Stalled(_) = self.run_for(ticket, &task).await? {
+            let goal = Goal { id, share: provider_share(terms.price), due: terms.deadline, binding: None };
+            if let stalled @ Turn::Stalled(_) = self.try_task(&task, goal).await? {
                 return Ok(stalled);
             }
         }
@@ -97,40 +94,6 @@ impl Worker<'_> {
         let work = work.as_deref().filter(|work| work.len() <= WORK_BYTES_MAX);
         self.client.answer(&[(ticket, work)]).await?;
         Ok(Turn::Onward)
-    }
-
-    async fn run_for(&mut self, ticket: &Ticket, task: &Task) -> anyhow::Result<Turn> {
-        let (id, engagement) = (ticket.id, self.memory.of(ticket.id).clone());
-        let own = self
-            .workshop
-            .outfit
-            .budget
-            .unwrap_or(provider_share(ticket.terms.price).into())
-            .saturating_sub(engagement.spent);
-        let budget = self.total_left().map_or(own, |total| total.min(own));
-        let (tries, seconds) = (
-            self.arguments.tries.saturating_sub(engagement.tries),
-            running::seconds_until(&self.client, ticket.terms.deadline),
-        );
-        let is_exhausted =
-            tries == 0 || seconds == 0 || (budget == Usd::ZERO && engagement.spent > Usd::ZERO);
-        let (start, patch) = match engagement.stage {
-            Stage::Unchecked => (Start::Unchecked, self.memory.patch(id)?),
-            _ if is_exhausted => return self.leave(id, "No budget, try or time is left".into()),
-            Stage::Partial => (Start::Partial, self.memory.patch(id)?),
-            _ => (Start::Afresh, Vec::new()),
-        };
-        let (folder, tries) = (running::new_folder(id)?, if is_exhausted { 0 } else { tries });
-        self.memory.note(id, |ticket| {
-            ticket.runs.push(folder.clone());
-            ticket.is_running = true;
-        })?;
-        terminal::progress(&format!("Working on ticket {}, for at most {budget}", short(id)));
-        let order = Order { folder, budget, tries, start, patch, claims: false, binding: None, seconds };
-        match self.workshop.run(task, order).await? {
-            Ok((patch, worked)) => self.take_in(id, task, &patch, worked).map(|()| Turn::Onward),
-            Err(fault) => self.stall(id, fault),
-        }
     }
 
     async fn hear_of_tickets(&mut self, tell: &mut impl FnMut(Report)) -> anyhow::Result<()> {
@@ -155,13 +118,7 @@ impl Worker<'_> {
     }
 
     fn leave_alone(&mut self, ticket: &Ticket, outcome: Outcome, why: String, tell: &mut impl FnMut(Report)) {
-        if self
-            .said
-            .insert(ticket.id, (why.clone(), Instant::now() + REST))
-            .is_none_or(|(last, _)| last != why)
-        {
-            tell(Report::of(ticket.id, &Engagement::of_ticket(ticket), outcome, why));
-        }
+        self.say(Report::of(ticket.id, &Engagement::of_ticket(ticket), outcome, why), REST, tell);
     }
 }
 
