@@ -1,4 +1,4 @@
-//! `holdback job collect` and `receipt`: what is left to take when a job is decided.
+//! `holdback job collect`: saves the work that a job has bought.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -16,8 +16,6 @@ use holdback_protocol::sealed::{Envelope, SealError};
 use serde_json::json;
 
 use super::collected::{Part, RECEIPT, write_parts};
-use super::describe;
-use super::disputing::Dispute;
 use super::{find, recorded};
 use crate::commands::REFUSED;
 use crate::remote::ids::{Prefix, short};
@@ -25,7 +23,7 @@ use crate::remote::saved::{self, SavedJob};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
-use crate::layout::row;
+use super::dispute::Dispute;
 
 /// Save the work that you paid for, and its receipt
 ///
@@ -48,20 +46,6 @@ pub struct Collect {
     sealed: Option<PathBuf>,
     #[command(flatten)]
     direct: Direct,
-}
-
-/// Fetch a job's receipt, verify it, and save it with its proof from the node's log
-#[derive(clap::Args)]
-#[command(after_help = "Example:\n  holdback job receipt 7c1e --out job.receipt.json")]
-pub struct Receipt {
-    /// The job's id
-    job: Prefix,
-    /// Which of the job's steps, counted from 1 [default: the newest that has a receipt]
-    #[arg(long, value_name = "NUMBER")]
-    step: Option<u32>,
-    /// The file to write, or `-` for standard output [default: ID.receipt.json]
-    #[arg(long, short, value_name = "FILE")]
-    out: Option<PathBuf>,
 }
 
 pub async fn collect(arguments: &Collect, access: &Access) -> anyhow::Result<ExitCode> {
@@ -288,25 +272,4 @@ async fn from_chain(arguments: &Collect, access: &Access) -> anyhow::Result<(B25
         "The chain has the key, but the work that it opens was not saved here",
         hint,
     ))
-}
-
-pub async fn receipt(arguments: &Receipt, access: &Access) -> anyhow::Result<ExitCode> {
-    let client = access.connect().await?;
-    let job = find::job(&client, &arguments.job).await?;
-    let CheckedReceipt { file, verified } = client.receipt(job.id, arguments.step).await?;
-    let out = arguments.out.clone().unwrap_or_else(|| format!("{}.receipt.json", short(job.id)).into());
-    if out == Path::new("-") {
-        terminal::print(&String::from_utf8_lossy(&file));
-        return Ok(ExitCode::SUCCESS);
-    }
-    terminal::write_file(&out, &file)?;
-    let receipt::Settlement { state, payouts, .. } = verified.receipt.settlement;
-    let mut text = row("Receipt", out.display()) + &row("State", state);
-    text.extend(payouts.map(describe::payouts));
-    let (proof, words) = access.save_proof(&client, &verified.receipt, &out).await?;
-    text.extend(Some(words).filter(|words| !words.is_empty()).map(|words| format!("\n{words}")));
-    access.report(
-        &json!({ "job": job.id, "receipt": out.to_string_lossy(), "state": state, "payouts": payouts, "proof": proof }),
-        &(text + "\n`holdback verify` says what it proves, and what rests on whose word"),
-    )
 }

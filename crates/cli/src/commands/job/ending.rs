@@ -2,20 +2,18 @@
 
 use std::process::ExitCode;
 
-use alloy::primitives::B256;
-use holdback_client::{Chain, Error};
-use holdback_protocol::escrow::{State, Terms};
+use holdback_client::Error;
+use holdback_protocol::escrow::State;
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
 use super::describe;
-use super::disputing::Dispute;
 use super::find::{self, Subject};
 use crate::remote::ids::{Prefix, short};
-use crate::remote::saved::SavedJob;
 use crate::remote::{Access, Sending, waiting};
 use crate::terminal;
 use crate::layout::row;
+use super::dispute::{terms_on, Dispute};
 
 #[derive(clap::Args)]
 pub struct Ending {
@@ -101,7 +99,7 @@ async fn on_chain(exit: Exit, Ending { id, sending }: &Ending, access: &Access) 
         return access
             .report(&json!({ "id": id, "state": state }), &format!("Job {} is {state} already", short(id)));
     }
-    let terms = terms(&chain, id).await?;
+    let terms = terms_on(&chain, id).await?;
     terminal::progress("Sending the transaction");
     let mined = match exit {
         Exit::Approve => chain.approve(&terms, &party).await,
@@ -124,12 +122,4 @@ async fn on_chain(exit: Exit, Ending { id, sending }: &Ending, access: &Access) 
         &json!({ "id": id, "state": state, "transaction": mined.tx_hash, "payouts": mined.payouts, "case": job.case }),
         &text,
     )
-}
-
-/// As they were saved, or else as the chain has them.
-pub async fn terms(chain: &Chain, id: B256) -> anyhow::Result<Terms> {
-    match SavedJob::load(id)? {
-        Some(saved) if saved.deployed.deployment == *chain.deployment() => Ok(saved.terms),
-        _ => Ok(chain.terms(id).await?),
-    }
 }

@@ -7,19 +7,23 @@ pub mod collected;
 mod conditions;
 pub mod describe;
 mod disclose;
+mod dispute;
 mod disputing;
 mod ending;
 pub mod find;
+mod hearing;
 pub mod hire;
 mod looking;
 pub mod parts;
 mod post;
 mod rating;
+mod receipt;
 mod recorded;
 mod running;
 pub mod submit;
 mod taking;
 mod tenders;
+mod watching;
 
 use std::process::ExitCode;
 
@@ -54,7 +58,7 @@ enum Action {
     Post(post::Arguments),
     List(looking::List),
     Show(looking::Show),
-    Watch(looking::Watch),
+    Watch(watching::Arguments),
     Quote(tenders::Quote),
     Award(tenders::Award),
     Accept(taking::Accept),
@@ -63,7 +67,7 @@ enum Action {
     Link(taking::Link),
     Run(running::Arguments),
     Collect(collect::Collect),
-    Receipt(collect::Receipt),
+    Receipt(receipt::Arguments),
     Rate(rating::Arguments),
     Bond(disputing::Bond),
     Challenge(disputing::Challenge),
@@ -91,7 +95,7 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Post(arguments) => post::run(arguments, access).await,
             Action::List(arguments) => looking::list(arguments, access).await,
             Action::Show(arguments) => looking::show(arguments, access).await,
-            Action::Watch(arguments) => looking::watch(arguments, access).await,
+            Action::Watch(arguments) => watching::run(arguments, access).await,
             Action::Quote(arguments) => tenders::quote(arguments, access).await,
             Action::Award(arguments) => tenders::award(arguments, access).await,
             Action::Accept(arguments) => taking::accept(arguments, access).await,
@@ -100,7 +104,7 @@ pub fn run(Arguments { action, access }: &Arguments) -> anyhow::Result<ExitCode>
             Action::Link(arguments) => taking::link(arguments, access).await,
             Action::Run(arguments) => running::run(arguments, access).await,
             Action::Collect(arguments) => collect::collect(arguments, access).await,
-            Action::Receipt(arguments) => collect::receipt(arguments, access).await,
+            Action::Receipt(arguments) => receipt::run(arguments, access).await,
             Action::Rate(arguments) => rating::run(arguments, access).await,
             Action::Bond(arguments) => disputing::bond(arguments, access).await,
             Action::Challenge(arguments) => disputing::challenge(arguments, access).await,

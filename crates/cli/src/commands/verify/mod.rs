@@ -92,20 +92,13 @@ impl FromStr for Signer {
 
 pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let mut report = Report::default();
-    let file = read(&arguments.receipt);
-    let certified = file.as_deref().ok().and_then(Certificate::verify);
-    let verified = match certified {
-        Some(Ok((certificate, verdict))) => return certificate::report(arguments, &certificate, &verdict),
-        Some(Err(refusal)) => Ok(Err(refusal)),
-        None => match file.as_deref().ok().and_then(TicketReceipt::verify) {
-            Some(Ok(verified)) => return ticket::report(arguments, &verified),
+    let verified = match read(&arguments.receipt) {
+        Ok(file) => match report_other_kind(arguments, &file) {
+            Some(Ok(reported)) => return reported,
             Some(Err(refusal)) => Ok(Err(refusal)),
-            None => match file.as_deref().ok().and_then(receipt::composite::verify) {
-                Some(Ok(tree)) => return composite::report(arguments, &tree),
-                Some(Err(refusal)) => Ok(Err(refusal)),
-                None => file.map(|file| receipt::verify(&file)),
-            },
+            None => Ok(receipt::verify(&file)),
         },
+        Err(error) => Err(error),
     };
     match verified {
         Ok(Ok(verified)) => examine(arguments, verified, &mut report),
@@ -122,6 +115,17 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         terminal::print(&report.for_people());
     }
     Ok(report.exit_code())
+}
+
+/// None unless the file is a verdict with no job, a ticket's receipt or a composite.
+fn report_other_kind(arguments: &Arguments, file: &[u8]) -> Option<Result<anyhow::Result<ExitCode>, Refusal>> {
+    if let Some(verified) = Certificate::verify(file) {
+        return Some(verified.map(|(signed, verdict)| certificate::report(arguments, &signed, &verdict)));
+    }
+    if let Some(verified) = TicketReceipt::verify(file) {
+        return Some(verified.map(|verified| ticket::report(arguments, &verified)));
+    }
+    Some(receipt::composite::verify(file)?.map(|tree| composite::report(arguments, &tree)))
 }
 
 /// Stops just past the limit, which is enough for the file to be refused.
