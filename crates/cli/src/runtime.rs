@@ -52,7 +52,9 @@ pub fn interruption() -> Arc<AtomicBool> {
             drop(tell);
             signals.next().await;
             set.store(true, Ordering::Relaxed);
-            terminal::note("Stopping the agent, then finishing with what is there. Ctrl-C again quits at once");
+            terminal::note(
+                "Stopping the agent, then finishing with what is there. Ctrl-C again quits at once",
+            );
             signals.next().await;
             terminal::end_step();
             std::process::exit(BY_SIGINT)

@@ -3,15 +3,15 @@
 mod colour;
 mod live;
 
-use std::io::{IsTerminal, Write, stderr, stdout, self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal, Write, stderr, stdout};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError, OnceLock};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
+use alloy::transports::TransportError;
 use anyhow::Context;
 use holdback_grader::Fault;
 use holdback_protocol::text::printable;
-use alloy::transports::TransportError;
 
 const LOG_LINES_SHOWN: usize = 30;
 const LINE_CHARACTERS_MAX: usize = 400;
@@ -50,7 +50,7 @@ pub fn check_output() -> anyhow::Result<()> {
 
 /// Writes to standard error. That ends the step under way.
 pub fn tell(text: &str) {
-    live::after_step(|| write_aside( text));
+    live::after_step(|| write_aside(text));
 }
 
 fn write_aside(text: &str) {
@@ -107,7 +107,7 @@ pub fn end_step() {
 
 /// A [`note`] after which the step goes on.
 pub fn note_within_step(text: &str) {
-    live::within_step(|| write_aside( &format!("note: {}\n", printable(text))));
+    live::within_step(|| write_aside(&format!("note: {}\n", printable(text))));
 }
 
 pub fn note(text: &str) {
@@ -130,7 +130,7 @@ pub fn agent_output(bytes: &[u8]) {
     let ready = if unfinished.len() - whole > LINE_BYTES_MAX { unfinished.len() } else { whole };
     let lines: Vec<u8> = unfinished.drain(..ready).collect();
     if !lines.is_empty() {
-        live::within_step(|| write_aside( &quoted(String::from_utf8_lossy(&lines).lines(), "  | ")));
+        live::within_step(|| write_aside(&quoted(String::from_utf8_lossy(&lines).lines(), "  | ")));
     }
 }
 

@@ -6,9 +6,9 @@ use alloy::primitives::Address;
 use alloy::transports::http::reqwest::Url;
 use holdback_client::Wallet;
 use holdback_protocol::money::Amount;
+pub use holdback_protocol::times::{span, utc};
 use holdback_trust::Chance;
 use serde::de::DeserializeOwned;
-pub use holdback_protocol::times::{span, utc};
 
 use crate::options::WalletOptions;
 

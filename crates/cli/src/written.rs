@@ -1,7 +1,7 @@
 //! Reads a file that somebody else wrote, within a limit.
 
 use std::fs::File;
-use std::io::{Read, self, Seek};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
 use crate::terminal::hinted;

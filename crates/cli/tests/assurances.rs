@@ -3,7 +3,7 @@
 mod support;
 
 use std::fs::File;
-use std::io::{Write, BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Stdio;
 
@@ -45,7 +45,8 @@ fn a_ticket_is_never_taken_for_anchored() {
 #[test]
 fn an_endpoints_api_key_is_in_no_report() {
     let (stage, url) = (samples(), broken_endpoint() + "/v2/api-key");
-    for receipt in ["receipts/paid.json", "collected/batch/receipt.json", "collected/composed/composite.json"] {
+    for receipt in ["receipts/paid.json", "collected/batch/receipt.json", "collected/composed/composite.json"]
+    {
         let done = stage.holdback(&["verify", receipt, "--rpc-url", &url]);
         assert!(done.stdout.contains("The chain gave no answer"), "{done:?}");
         assert!(!format!("{done:?}").contains("api-key"), "{done:?}");
@@ -113,6 +114,7 @@ fn nothing_is_written_over_a_task_or_through_a_link_in_its_place() {
 #[test]
 fn a_trusted_buyers_address_must_match_its_checksum() {
     let mistyped = "0x7E5F4552091A69125d5DfCb7b8C2659029395Bde";
-    let done = Stage::empty().holdback(&["serve", "--listen", "127.0.0.1:no-port", "--trust-buyer", mistyped]);
+    let done =
+        Stage::empty().holdback(&["serve", "--listen", "127.0.0.1:no-port", "--trust-buyer", mistyped]);
     assert!(done.code == Some(2) && done.stderr.contains("checksum is wrong"), "{done:?}");
 }

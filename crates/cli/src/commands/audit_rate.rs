@@ -7,9 +7,9 @@ use holdback_protocol::money::Amount;
 use holdback_trust::{Chance, Exposure};
 use serde_json::json;
 
+use super::exit_code;
 use crate::terminal;
 use crate::typed::chance;
-use super::exit_code;
 
 /// Work out how often results must be audited for forging them to be a loss
 ///

@@ -9,12 +9,12 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::ticket;
 use serde_json::json;
 
+use crate::layout::{row, words};
 use crate::remote::channels::{self, SavedChannel};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, Sending, waiting};
 use crate::terminal::hinted;
 use crate::typed::{self, span, utc};
-use crate::layout::{row, words};
 
 /// Set money aside for many small jobs by one provider, and pay in one transaction
 ///

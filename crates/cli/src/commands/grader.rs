@@ -10,10 +10,10 @@ use holdback_jobs::examiner::{Subprocess, grade_for_nodes};
 use holdback_node::{StartError, fresh_scratch, take_folder};
 use holdback_queue::{Link, WorkerKey};
 
-use crate::options::{key_in, LogOptions};
+use crate::options::{LogOptions, key_in};
+use crate::runtime::{StopSignals, block_on};
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::runtime::{StopSignals, block_on};
 
 /// Grade for a node that has --queue, on a machine with no wallet, database or bucket
 ///

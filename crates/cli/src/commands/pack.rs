@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use holdback_grader::{Project, package, Outline};
+use holdback_grader::{Outline, Project, package};
 use holdback_protocol::digest::Digest;
 
 use crate::terminal;
@@ -27,7 +27,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { task, out, json }: &Arguments) -> anyhow::Result<ExitCode> {
     let (project, scratch) = (Project::open(task)?, tempfile::tempdir()?);
-    if out.canonicalize().is_ok_and(|out| Outline::locate(task).canonicalize().is_ok_and(|task| task == out)) {
+    if out.canonicalize().is_ok_and(|out| Outline::locate(task).canonicalize().is_ok_and(|task| task == out))
+    {
         return Err(terminal::hinted(
             "out_exists",
             "The package would overwrite the task",

@@ -8,11 +8,11 @@ use holdback_client::Client;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
+use crate::layout::{row, words};
 use crate::remote::Access;
 use crate::remote::ids::{Prefix, short};
 use crate::terminal::hinted;
 use crate::typed::utc;
-use crate::layout::{row, words};
 
 /// Read work that a node's judges hold, and overrule or uphold them
 ///

@@ -36,8 +36,8 @@ pub fn key_in(file: &Path, setting: &str) -> anyhow::Result<SigningKey> {
             .map(drop)
             .or_else(|lost| if file.exists() { Ok(()) } else { Err(lost.error) })
     };
-    let read = if file.exists() { Ok(()) } else { make() }
-        .and_then(|()| written::start_of(file, SECRET_BYTES_MAX));
+    let read =
+        if file.exists() { Ok(()) } else { make() }.and_then(|()| written::start_of(file, SECRET_BYTES_MAX));
     let text = read.with_context(|| format!("Could not use {}; {setting} moves it", file.display()))?;
     let text = to_utf8_bytes(&text);
     let bytes = text

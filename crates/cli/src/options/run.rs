@@ -12,7 +12,7 @@ use holdback_gateway::{Access, Credential, Problem, Reach, price_table};
 use holdback_harness::{Agent, Settings, read_agents};
 use holdback_jobs::random_bytes;
 use holdback_protocol::text::nearest;
-use holdback_protocol::trajectory::{JobBinding, Usd, host_named, PriceTable};
+use holdback_protocol::trajectory::{JobBinding, PriceTable, Usd, host_named};
 
 use super::{home, recorder_key};
 use crate::terminal::hinted;
@@ -158,7 +158,8 @@ impl RunOptions {
 /// The built-in table, with those of `file` laid over it.
 pub fn read_prices(file: Option<&Path>) -> anyhow::Result<PriceTable> {
     let own = file.map(|file| written::bytes(file, PRICES_MEBIBYTES_MAX)).transpose();
-    let own = own.map_err(|error| hinted("prices_invalid", error.to_string(), "Check the path of the prices"))?;
+    let own =
+        own.map_err(|error| hinted("prices_invalid", error.to_string(), "Check the path of the prices"))?;
     price_table(own.as_deref()).map_err(unusable("prices_invalid"))
 }
 

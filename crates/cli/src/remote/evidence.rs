@@ -14,9 +14,9 @@ use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::KeyBox;
 use serde::{Deserialize, Serialize};
 
+use super::disk::{files_in, load, save, unusable, write, write_from};
 use super::saved::job_folder;
 use crate::terminal;
-use super::disk::{load, save, write, write_from, unusable, files_in};
 
 const RUN: &str = "run.json";
 

@@ -27,9 +27,9 @@ use self::saved::PinnedNode;
 pub use self::way::{Source, Way};
 use crate::config::NODE_USUAL;
 use crate::options::WalletOptions;
+use crate::runtime::block_on;
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::runtime::block_on;
 
 /// A node that is down must not eat up a window.
 pub const NODE_PATIENCE: Duration = Duration::from_secs(15);

@@ -10,9 +10,9 @@ use holdback_protocol::digest::Digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::disk;
 use super::saved::PostingSlot;
 use crate::options::home;
-use super::disk;
 
 /// A pair whose outcomes are not known yet. It is saved before its second ticket is sent.
 #[derive(Serialize, Deserialize)]

@@ -13,10 +13,10 @@ use holdback_protocol::money::Amount;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::disk::{files_in, load, make_folder_of, save, unusable, write};
 use super::evidence::Evidence;
 use crate::options::home;
 use crate::terminal;
-use super::disk::{load, save, write, unusable, files_in, make_folder_of};
 
 const CIPHERTEXT_EXTENSION: &str = "sealed";
 

@@ -8,7 +8,7 @@ use holdback_protocol::escrow::{Deployment, Panel, Terms};
 
 use super::saved::SavedJob;
 use super::{Access, Direct, Sending, waiting};
-use crate::terminal::{hinted, self};
+use crate::terminal::{self, hinted};
 
 /// Who is asked about money.
 pub enum Source {

@@ -17,9 +17,9 @@ use serde_json::json;
 
 use super::deploy::endpoint::Endpoint;
 use crate::options::{WalletOptions, read_deployment};
+use crate::runtime::block_on;
 use crate::terminal::{self, hinted};
 use crate::typed::{address, address_or_none, amount, http_url};
-use crate::runtime::block_on;
 
 /// Limit new jobs, propose rules for disputes, grant from the reserve, or pass that on
 ///

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::{bullets, failed, said};
 use crate::remote::Access;
-use crate::terminal::{hinted, self};
+use crate::terminal::{self, hinted};
 use crate::typed;
 
 /// For a repository with no tests that `holdback init` knows.

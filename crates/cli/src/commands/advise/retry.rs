@@ -12,10 +12,10 @@ use holdback_protocol::verdict::Decision;
 use serde_json::json;
 
 use super::{absence, bullets, diff_text, said};
-use crate::commands::check::{Report, self};
+use crate::commands::check::{self, Report};
+use crate::layout::headline;
 use crate::remote::Access;
 use crate::terminal;
-use crate::layout::headline;
 
 /// Grade a submission as `holdback check` does, and turn a fail into a plan for the next attempt
 ///

@@ -12,7 +12,7 @@ use holdback_protocol::verdict::ReasonCode;
 
 use super::{diff_text, failed, said};
 use crate::remote::Access;
-use crate::terminal::{hinted, self};
+use crate::terminal::{self, hinted};
 
 /// Have a model read a diff for harm that tests would miss
 ///

@@ -16,10 +16,10 @@ use serde_json::json;
 use super::ruling_file::read_versioned;
 use super::sealing_secret;
 use crate::commands::job::describe;
+use crate::layout::row;
 use crate::remote::{Access, Direct, Sending, Source, Way};
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::layout::row;
 
 /// Write this wallet's card, which whoever registers the panel needs. It holds no secret
 #[derive(clap::Args)]
@@ -117,8 +117,7 @@ pub async fn register(arguments: &Register, access: &Access) -> anyhow::Result<E
     })?;
     let way = Way::open(access, sending).await?;
     if way.source.panel(panel.address()).await.is_err() {
-        way.run_errand(&Errand::RegisterPanel { by: way.wallet.address(), panel: panel.clone() })
-            .await?;
+        way.run_errand(&Errand::RegisterPanel { by: way.wallet.address(), panel: panel.clone() }).await?;
     }
     report(access, &panel)
 }

@@ -7,10 +7,10 @@ use holdback_protocol::escrow::{Party, Subject};
 use holdback_protocol::money::Amount;
 
 use super::folder::Report;
+use crate::layout::row;
 use crate::remote::ids::short;
 use crate::terminal::quoted;
 use crate::typed::utc;
-use crate::layout::row;
 
 const STATEMENT_LINES_SHOWN: usize = 12;
 

@@ -8,7 +8,7 @@ use alloy::primitives::B256;
 use holdback_chain::Motion;
 use holdback_jobs::examination::{Conclusion, Proposal};
 use holdback_jobs::random_bytes;
-use holdback_protocol::escrow::{Awards, Party, Subject, Terms, Panel};
+use holdback_protocol::escrow::{Awards, Panel, Party, Subject, Terms};
 use holdback_protocol::receipt::Signature;
 use holdback_protocol::sealed::{Envelope, SealingKey};
 use serde_json::json;
@@ -17,10 +17,10 @@ use super::folder::{Folder, Report};
 use super::ruling_file::{Opinion, RulingFile};
 use super::{cases, report, sealing_secret};
 use crate::commands::job::describe;
-use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, Sending, Source, Way, waiting, disk};
-use crate::terminal::{self, hinted};
 use crate::layout::row;
+use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, Sending, Source, Way, disk, waiting};
+use crate::terminal::{self, hinted};
 use crate::typed;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -68,8 +68,7 @@ pub struct Arguments {
 }
 
 fn party(typed: &str) -> Result<Party, &'static str> {
-    typed::named(typed)
-        .map_err(|_| "give provider, verifier, buyer or nobody")
+    typed::named(typed).map_err(|_| "give provider, verifier, buyer or nobody")
 }
 
 /// One member before one open case.
@@ -96,7 +95,9 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
         text.extend(file.opinion.findings.as_ref().map(report::findings));
         text.extend(file.signatures.iter().map(|(signer, signature)| match signature {
             Signature::Key(_) => row("Signed by", signer),
-            _ => row("Signed by", format!("{signer}, if it is a smart account. Only the chain can check that")),
+            _ => {
+                row("Signed by", format!("{signer}, if it is a smart account. Only the chain can check that"))
+            }
         }));
         value["signers"] = json!(file.signers(terms));
         return access.report(&value, &text);

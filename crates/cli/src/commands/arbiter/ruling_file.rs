@@ -5,6 +5,7 @@ use std::path::Path;
 
 use alloy::primitives::{Address, B256};
 use holdback_chain::Motion;
+use holdback_client::{Error, Signer, Wallet};
 use holdback_jobs::examination::{Findings, Proposal};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{Deployment, Panel, Party, Ruling, Terms};
@@ -12,7 +13,6 @@ use holdback_protocol::receipt::Signature;
 use holdback_protocol::text::to_utf8_bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use holdback_client::{Error, Signer, Wallet};
 
 use crate::terminal::hinted;
 use crate::written;

@@ -13,11 +13,11 @@ use holdback_protocol::text::printable;
 use serde_json::{Value, json};
 
 use super::judge;
+use crate::layout::{name_of, words};
 use crate::options::{BenchOptions, home};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::layout::{words, name_of};
 
 /// Plant defects in good results, have them judged as live work is, and report each judge's accuracy
 ///
@@ -63,8 +63,9 @@ pub fn run(
             }
             judge::admitted(chain, *account).await?;
         }
-        let progress =
-            |index: usize| terminal::progress(&format!("Judging example {} of {}", index + 1, examples.len()));
+        let progress = |index: usize| {
+            terminal::progress(&format!("Judging example {} of {}", index + 1, examples.len()))
+        };
         let found = bench.calibrate(&examples, *seed, progress).await.map_err(anyhow::Error::msg)?;
         access.report(&for_programs(&found), &for_people(&found))?;
         for (chain, (name, account)) in chain.iter().cycle().zip(weigh) {
@@ -99,8 +100,7 @@ async fn as_keeper(access: &Access, direct: &Direct) -> anyhow::Result<Chain> {
 fn for_programs(Calibration { screen, verdicts, seats }: &Calibration) -> Value {
     let card = |card: &Card| {
         let score = |it: Score| json!({ "right": it.right, "cases": it.cases, "interval": it.interval() });
-        let defects: Value =
-            card.defects.iter().map(|(defect, it)| (name_of(defect), score(*it))).collect();
+        let defects: Value = card.defects.iter().map(|(defect, it)| (name_of(defect), score(*it))).collect();
         json!({ "clean": score(card.clean), "defects": defects, "missed": card.missed, "accuracy": card.accuracy() })
     };
     let seat = |(name, it): (&String, &Card)| {

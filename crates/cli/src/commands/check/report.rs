@@ -11,8 +11,8 @@ use holdback_protocol::verdict::{Counts, Decision, Reason, ReasonCode};
 use serde::Serialize;
 
 use crate::commands::{REFUSED, UNUSABLE};
+use crate::layout::{failed_tests, headline, name_of, tally};
 use crate::terminal::{log_tail, quoted};
-use crate::layout::{headline, failed_tests, tally, name_of};
 
 const MESSAGE_LINES_SHOWN: usize = 6;
 
@@ -49,7 +49,6 @@ pub struct Why {
 
 impl Why {
     fn of(reason: Reason, base: &str, is_secret: bool) -> Self {
-        
         let hint = next_step(reason.code, base, is_secret);
         Self { code: name_of(reason.code), message: reason.message, hint }
     }
@@ -133,7 +132,6 @@ impl Report {
 
     /// `5 passed, 1 failed, 0 skipped, under shared isolation`, if any test ran.
     pub fn tally(&self) -> Option<String> {
-        
         let isolation = if self.isolation? == Isolation::Split { "split" } else { "shared" };
         Some(format!("{}, under {isolation} isolation", tally(self.tests)))
     }

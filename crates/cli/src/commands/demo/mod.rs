@@ -19,8 +19,8 @@ use serde_json::json;
 use self::folder::Folder;
 use self::market::Market;
 use super::UNUSABLE;
-use crate::terminal;
 use crate::runtime::block_on;
+use crate::terminal;
 
 /// For a task with no `[pay]`.
 const DEFAULT_PAY: Pay =
@@ -70,8 +70,13 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     if arguments.serve {
         return town::serve(&Folder::create_in(&arguments.out)?, arguments.listen.as_deref(), arguments.json);
     }
-    let judge =
-        |project| FitTask::judge(Grader::prepare(project, &terminal::progress)?, arguments.repeats.into(), &terminal::progress);
+    let judge = |project| {
+        FitTask::judge(
+            Grader::prepare(project, &terminal::progress)?,
+            arguments.repeats.into(),
+            &terminal::progress,
+        )
+    };
     let (folder, task, entries) = match arguments.task.as_ref().zip(arguments.patch.as_ref()) {
         Some((file, patch)) => {
             let project = Project::open(file)?;

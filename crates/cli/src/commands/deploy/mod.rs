@@ -20,9 +20,9 @@ use self::endpoint::Endpoint;
 use self::networks::Network;
 use super::arbiter::sealing_secret;
 use crate::options::WalletOptions;
+use crate::runtime::block_on;
 use crate::terminal::{self, hinted};
 use crate::typed::{address, address_or_none, amount, http_url, positive_amount, seconds};
-use crate::runtime::block_on;
 
 /// Deploy the escrow, the stake vault, the court and their companions on an EVM chain
 ///

@@ -6,10 +6,10 @@ use holdback_protocol::escrow::{Panel, Terms};
 use holdback_protocol::money::Amount;
 
 use super::describe;
+use crate::layout::row;
 use crate::remote::Access;
 use crate::terminal::warning;
 use crate::typed::span;
-use crate::layout::row;
 
 pub struct Backing {
     pub panel: Panel,

@@ -16,6 +16,7 @@ use holdback_protocol::sealed::{Envelope, SealError};
 use serde_json::json;
 
 use super::collected::{Part, RECEIPT, write_parts};
+use super::dispute::Dispute;
 use super::{find, recorded};
 use crate::commands::REFUSED;
 use crate::remote::ids::{Prefix, short};
@@ -23,7 +24,6 @@ use crate::remote::saved::{self, SavedJob};
 use crate::remote::{Access, Direct};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
-use super::dispute::Dispute;
 
 /// Save the work that you paid for, and its receipt
 ///

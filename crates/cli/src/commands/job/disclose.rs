@@ -13,12 +13,12 @@ use serde_json::json;
 
 use super::disputing::statement;
 use super::find;
+use crate::layout::row;
 use crate::remote::Access;
 use crate::remote::evidence::{Evidence, SavedRun, SavedWork};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
 use crate::terminal::{self, hinted};
-use crate::layout::row;
 
 /// Show the arbiter your side of a case
 ///

@@ -12,14 +12,14 @@ use holdback_protocol::escrow::{State, Terms};
 use holdback_protocol::money::Amount;
 use holdback_protocol::sealed::seal;
 
+use super::dispute::Dispute;
+use super::hearing::{Hearing, shown};
 use super::submit;
 use crate::remote::evidence::{Evidence, Readers, SavedWork};
 use crate::remote::ids::Prefix;
 use crate::remote::{Access, Sending, Source};
 use crate::terminal::{self, hinted};
 use crate::typed::{self, utc};
-use super::dispute::Dispute;
-use super::hearing::{Hearing, shown};
 
 /// Vouch that your tests can be passed and are not rigged
 ///

@@ -8,12 +8,12 @@ use holdback_protocol::money::Amount;
 use serde_json::json;
 
 use super::describe;
+use super::dispute::{Dispute, terms_on};
 use super::find::{self, Subject};
+use crate::layout::row;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, Sending, waiting};
 use crate::terminal;
-use crate::layout::row;
-use super::dispute::{terms_on, Dispute};
 
 #[derive(clap::Args)]
 pub struct Ending {

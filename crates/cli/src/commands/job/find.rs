@@ -6,9 +6,9 @@ use holdback_api::{Job, Tender};
 use holdback_client::{Client, JobView, TenderView};
 
 use crate::remote::ids::{Prefix, short};
+use crate::remote::if_found;
 use crate::remote::saved::{self, SavedJob};
 use crate::terminal::hinted;
-use crate::remote::if_found;
 
 /// Of each list. Older ones need their whole id.
 const SEARCHED_MAX: usize = 5000;

@@ -7,15 +7,15 @@ use alloy::primitives::B256;
 use holdback_client::{Client, Error};
 use holdback_protocol::money::Amount;
 
+use super::dispute::Dispute;
 use super::find;
+use crate::layout::row;
 use crate::remote::evidence::{Evidence, Readers};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::SavedJob;
 use crate::remote::{Access, Sending, Source, Way, if_found};
 use crate::terminal::{self, hinted};
-use crate::typed::{self, utc};
-use crate::layout::row;
-use super::dispute::Dispute;
+use crate::typed::utc;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -58,8 +58,7 @@ impl<'a> Hearing<'a> {
         if let Some(readers) = evidence.readers()? {
             return Ok(readers);
         }
-        let verifier =
-            self.way.source.client().map(|client| client.node().sealing_key);
+        let verifier = self.way.source.client().map(|client| client.node().sealing_key);
         let readers = Readers { panel: self.way.source.panel(self.job.terms.arbiter).await?, verifier };
         evidence.keep_readers(&readers).map(|()| readers)
     }

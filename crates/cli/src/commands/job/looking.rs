@@ -11,13 +11,13 @@ use serde_json::json;
 
 use super::backing::Backing;
 use super::describe;
+use super::dispute::Dispute;
 use super::find::{self, Subject};
+use crate::layout::row;
 use crate::remote::ids::Prefix;
 use crate::remote::{Access, Direct, Source};
 use crate::terminal;
-use crate::typed::{utc, self};
-use crate::layout::row;
-use super::dispute::Dispute;
+use crate::typed::{self, utc};
 
 /// List your jobs and tenders, newest first, or those that anyone may take
 #[derive(clap::Args)]

@@ -15,15 +15,14 @@ use holdback_protocol::trajectory::RunTerms;
 use serde_json::json;
 
 use super::conditions::{Conditions, check_money, check_price, check_run, order, pin};
-use super::describe;
-use super::{backing, disputing};
+use super::{backing, describe, disputing};
 use crate::commands::REFUSED;
-use crate::remote::{Access, waiting, if_found};
+use crate::layout::row;
 use crate::remote::ids::short;
 use crate::remote::saved::{self, PostingSlot, SavedJob, SavedTender};
+use crate::remote::{Access, if_found, waiting};
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::layout::row;
 
 /// Have the node pin a task's tests, then lock the price and the fees
 ///

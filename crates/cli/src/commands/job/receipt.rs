@@ -7,12 +7,11 @@ use holdback_client::CheckedReceipt;
 use holdback_protocol::receipt;
 use serde_json::json;
 
-use super::describe;
-use super::find;
-use crate::remote::ids::{Prefix, short};
-use crate::remote::Access;
-use crate::terminal;
+use super::{describe, find};
 use crate::layout::row;
+use crate::remote::Access;
+use crate::remote::ids::{Prefix, short};
+use crate::terminal;
 
 /// Fetch a job's receipt, verify it, and save it with its proof from the node's log
 #[derive(clap::Args)]

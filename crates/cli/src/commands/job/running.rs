@@ -11,15 +11,14 @@ use holdback_protocol::digest::{Digest, canonical_json};
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use super::describe;
-use super::{find, recorded, share_of, submit};
+use super::{describe, find, recorded, share_of, submit};
+use crate::layout::row;
 use crate::options::{ToolOptions, home};
 use crate::remote::evidence::{Evidence, SavedRun, SavedWork};
 use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, saved, waiting, disk};
+use crate::remote::{Access, disk, saved, waiting};
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::layout::row;
 
 /// Have the node run one of its agents on a job that you hold, and submit the work
 ///

@@ -17,11 +17,11 @@ use serde_json::{Value, json};
 
 use super::find;
 use crate::commands::exit_code;
+use crate::layout::{failed_tests, headline, tally, words};
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::{Access, saved, waiting};
 use crate::terminal::{self, hinted, log_tail, quoted};
-use crate::layout::{words, tally, headline, failed_tests};
 use crate::typed::utc;
 
 const MESSAGE_LINES_SHOWN: usize = 12;
@@ -83,7 +83,7 @@ impl Heard {
     }
 }
 
-pub async fn hear( client: &Client, id: B256, number: u32) -> anyhow::Result<Heard> {
+pub async fn hear(client: &Client, id: B256, number: u32) -> anyhow::Result<Heard> {
     let step = format!("Waiting for the verdict on submission {number}");
     let (job, submitted) = waiting(&step, client.verdict(id, number)).await?;
     let Some(outcome) = &submitted.outcome else {
@@ -170,8 +170,7 @@ fn check_base(work: &Path, job: &Job) -> anyhow::Result<()> {
 
 pub fn for_people(outcome: &Outcome, Feedback { message, failures, left_out, log }: &Feedback) -> String {
     let reason = if message.is_empty() { words(outcome.reason) } else { printable(message) };
-    let mut text =
-        format!("{}  {reason}\n      {}\n\n", headline(outcome.verdict), tally(outcome.tests));
+    let mut text = format!("{}  {reason}\n      {}\n\n", headline(outcome.verdict), tally(outcome.tests));
     text += &failed_tests(failures.iter().map(|it| (&*it.id, &*it.message)), MESSAGE_LINES_SHOWN);
     if !matches!(outcome.reason, ReasonCode::TestsPassed | ReasonCode::TestsFailed | ReasonCode::Tampering) {
         text += &log_tail(log);

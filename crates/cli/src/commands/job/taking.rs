@@ -11,14 +11,13 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
-use super::describe;
-use super::{backing, find};
-use crate::remote::{Access, waiting};
+use super::{backing, describe, find};
+use crate::layout::row;
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{self, SavedJob};
+use crate::remote::{Access, waiting};
 use crate::{terminal, typed};
-use crate::layout::row;
 
 /// Take a funded job, and lock the stake that it asks for
 #[derive(clap::Args)]

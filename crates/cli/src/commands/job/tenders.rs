@@ -8,9 +8,9 @@ use holdback_protocol::escrow::State;
 use holdback_protocol::money::Amount;
 
 use super::{backing, describe, find, post, taking};
-use crate::remote::{Access, if_found};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::{SavedJob, SavedTender};
+use crate::remote::{Access, if_found};
 use crate::terminal::{self, hinted};
 use crate::typed;
 

@@ -12,11 +12,11 @@ use serde_json::json;
 use super::describe;
 use super::find::{self, Subject};
 use crate::commands::exit_code;
-use crate::remote::ids::{Prefix, short};
-use crate::remote::{Access, saved, if_found};
-use crate::terminal;
-use crate::typed::{utc, self};
 use crate::layout::words;
+use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, if_found, saved};
+use crate::terminal;
+use crate::typed::utc;
 
 /// A watch outlasts a node's restart.
 const WATCH_PATIENCE: Duration = Duration::from_secs(600);

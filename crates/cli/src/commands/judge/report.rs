@@ -11,9 +11,9 @@ use holdback_protocol::text::printable;
 use serde_json::json;
 
 use crate::commands::job::describe;
+use crate::layout::{row, words};
 use crate::remote::Access;
 use crate::typed::{span, utc};
-use crate::layout::{row, words};
 
 pub fn judge(access: &Access, judge: &Judge) -> anyhow::Result<ExitCode> {
     let Judge { address, vendor, weight, stake, leaves_at, owed } = judge;

@@ -15,13 +15,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::commands::exit_code;
+use crate::layout::words;
 use crate::options::{ModelOptions, home};
 use crate::remote::ids::short;
-use crate::remote::{replays, NODE_PATIENCE};
-use crate::remote::{Access, Direct};
+use crate::remote::{Access, Direct, NODE_PATIENCE, replays};
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::layout::words;
 
 /// A judge that still cannot tell abstains when this part of a period is left, since silence is fined.
 const LAST_CALL_DIVISOR: u64 = 4;
@@ -80,7 +79,7 @@ pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitC
     loop {
         let round = sitting.round().await;
         if arguments.once {
-            return round.map(|is_done| exit_code(is_done));
+            return round.map(exit_code);
         } else if let Err(error) = round {
             terminal::warning(&format!("The open cases could not be read: {}", terminal::causes(&error)));
         }

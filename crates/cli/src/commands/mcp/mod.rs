@@ -23,9 +23,9 @@ use self::program::Program;
 use self::server::Server;
 use crate::options::{self, ModelOptions};
 use crate::remote::Access;
+use crate::runtime::{self, StopSignals};
 use crate::terminal::hinted;
 use crate::typed;
-use crate::runtime::{self, StopSignals};
 
 /// Long enough for each call to end its command. A read of standard input would never return.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);

@@ -27,11 +27,7 @@ impl Arguments {
         let books = storage.audit(wallet.signer(), chain).await.map_err(explained)?;
         let (mut value, is_balanced) = (json!(books), books.fault_count == 0);
         value["balanced"] = is_balanced.into();
-        Ok(Report {
-            value,
-            text: described(&books),
-            code: exit_code(is_balanced),
-        })
+        Ok(Report { value, text: described(&books), code: exit_code(is_balanced) })
     }
 }
 

@@ -9,8 +9,8 @@ use holdback_client::{Chain, Client};
 use holdback_market::erc8004::Registrar;
 
 use crate::commands::job::find;
-use crate::remote::{Access, waiting};
 use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, waiting};
 use crate::terminal::{self, hinted};
 use crate::typed;
 

@@ -14,11 +14,11 @@ use holdback_protocol::escrow::State;
 use holdback_protocol::text::printable;
 use serde_json::json;
 
-use crate::remote::{Access, waiting, if_found};
+use crate::layout::{row, words};
 use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, if_found, waiting};
 use crate::terminal::hinted;
 use crate::typed;
-use crate::layout::{row, words};
 
 const FILE: &str = "provider.toml";
 

@@ -8,9 +8,9 @@ use alloy::primitives::Address;
 use holdback_api::{Reputation, Standing, Tier};
 
 use super::search::{latency, stars, success};
+use crate::layout::row;
 use crate::remote::Access;
 use crate::{terminal, typed};
-use crate::layout::row;
 
 /// Show an account's record, or rebuild records from receipts
 #[derive(clap::Args)]

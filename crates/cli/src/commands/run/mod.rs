@@ -21,8 +21,8 @@ use self::report::{Record, RunReport};
 use self::routing::{RoutingOptions, Turn};
 use super::check::Report;
 use crate::options::RunOptions;
-use crate::terminal;
 use crate::runtime::interruption;
+use crate::terminal;
 
 /// Run an agent sealed, and get its patch, the verdict, the cost and a signed record
 ///
@@ -136,11 +136,7 @@ fn run_one(
     Ok(report)
 }
 
-fn grade(
-    grader: &Grader,
-    run: &Run<'_>,
-    attempt: &Attempt,
-) -> Result<(Report, Evidence), Fault> {
+fn grade(grader: &Grader, run: &Run<'_>, attempt: &Attempt) -> Result<(Report, Evidence), Fault> {
     let graded = grader.grade(&attempt.patch, &terminal::progress)?;
     let (verdict, evidence) = (run.verdict(&graded.evidence), graded.evidence.clone());
     if let Some(fault) = run.missing_key().filter(|_| verdict.reason.code == ReasonCode::NoChange) {

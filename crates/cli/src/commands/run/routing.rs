@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 use super::experience::{self, LocalReceipt};
 use super::report::RunReport;
 use crate::commands::search::success;
-use crate::terminal::{self, hinted};
 use crate::layout::words;
+use crate::terminal::{self, hinted};
 
 #[derive(clap::Args)]
 pub struct RoutingOptions {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use holdback_attest::Attester;
 use holdback_jobs::Agents;
 
+use crate::options::read_prices;
 use crate::terminal::hinted;
 use crate::typed;
-use crate::options::read_prices;
 
 #[derive(clap::Args)]
 pub struct AgentOptions {

@@ -24,10 +24,10 @@ use holdback_protocol::money::Amount;
 use holdback_protocol::task::category_named;
 use tokio::net::TcpListener;
 
-use crate::options::{BenchOptions, NodeChainOptions, NodeWalletOptions, StorageOptions, LogOptions};
+use crate::options::{BenchOptions, LogOptions, NodeChainOptions, NodeWalletOptions, StorageOptions};
+use crate::runtime::StopSignals;
 use crate::terminal::{self, hinted};
 use crate::typed;
-use crate::runtime::StopSignals;
 
 /// An embedded chain answers in microseconds, and transactions that others send it are found only by polling.
 const EMBEDDED_POLL: Duration = Duration::from_millis(200);

@@ -9,8 +9,8 @@ use holdback_protocol::money::Amount;
 use holdback_trust::simulation::{Cell, Rules, Strategy, simulate};
 use serde_json::json;
 
-use crate::terminal;
 use crate::commands::exit_code;
+use crate::terminal;
 
 const UNITS_PER_USDC: f64 = 1e6;
 /// Each with the name of its plot and its title.

@@ -12,11 +12,11 @@ use holdback_trust::{Chance, Exposure};
 use serde_json::json;
 
 use crate::commands::job::describe;
+use crate::layout::row;
 use crate::remote::ids::short;
 use crate::remote::{Access, Source};
 use crate::terminal;
 use crate::typed::{span, utc};
-use crate::layout::row;
 
 const ALLOWANCE_AT_FIRST: NonZeroU8 = NonZeroU8::new(10).unwrap();
 /// A forger can challenge itself, and so gets half of its slash back as the reward.

@@ -12,9 +12,9 @@ use holdback_protocol::receipt::ticket::TicketReceipt;
 use serde_json::{Value, json};
 
 use crate::commands::job::collected::{Part, write_parts};
-use crate::commands::{job, exit_code};
-use crate::remote::{Access, waiting};
+use crate::commands::{exit_code, job};
 use crate::remote::ids::short;
+use crate::remote::{Access, waiting};
 use crate::terminal;
 
 /// `value` is what else the command has to say, as a JSON object.

@@ -17,12 +17,12 @@ use serde_json::json;
 use crate::commands::exit_code;
 use crate::commands::job::parts::Parts;
 use crate::commands::job::submit;
-use crate::remote::{Access, waiting};
+use crate::layout::{headline, row, tally, words};
 use crate::remote::channels::SavedChannel;
 use crate::remote::ids::{Prefix, short};
+use crate::remote::{Access, waiting};
 use crate::terminal::{self, hinted};
 use crate::typed::utc;
-use crate::layout::{row, words, tally, headline};
 
 /// Of the newest. Older ones need their whole id.
 const SEARCHED_MAX: usize = 5000;
@@ -202,9 +202,8 @@ async fn send(access: &Access, client: &Client, ticket: &Ticket, work: &[u8]) ->
     }
     SavedChannel::refresh(client, ticket.terms.channel).await?;
     client.answer(&[(ticket, Some(work))]).await?;
-    let Bought { ticket, feedback, .. } = waiting("Waiting for its verdict and its payment", client.collect(&[ticket.id]))
-        .await?
-        .remove(0);
+    let Bought { ticket, feedback, .. } =
+        waiting("Waiting for its verdict and its payment", client.collect(&[ticket.id])).await?.remove(0);
     SavedChannel::refresh(client, ticket.terms.channel).await?;
     let verdict =
         ticket.outcome.as_ref().zip(feedback.as_ref()).map(|(it, told)| submit::for_people(it, told));

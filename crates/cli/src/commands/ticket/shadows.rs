@@ -13,11 +13,11 @@ use serde_json::json;
 use crate::commands::exit_code;
 use crate::remote::ids::short;
 use crate::remote::pairs::{self, OpenPair, Tally};
-use crate::remote::{Access, problem_of, if_found};
+use crate::remote::{Access, if_found, problem_of};
 use crate::terminal::{self, hinted};
 
 pub async fn run(access: &Access, client: &Client) -> anyhow::Result<ExitCode> {
-    take_in( client).await?;
+    take_in(client).await?;
     let (tallies, mut listed) = (pairs::tallies()?, Vec::new());
     let mut text = format!("{:<42}  pairs  worse  better  void  open    score\n", "provider");
     for (provider, Tally { standing, void, open }) in &tallies {
@@ -48,7 +48,7 @@ pub fn warn(provider: Address, Tally { standing, .. }: &Tally) {
 }
 
 /// It waits for none. A pair that cannot be decided now stays open.
-pub async fn take_in( client: &Client) -> anyhow::Result<()> {
+pub async fn take_in(client: &Client) -> anyhow::Result<()> {
     // One home may serve several wallets and nodes.
     let is_ours = |pair: &OpenPair| {
         pair.second.payment.signer == client.address()
@@ -67,7 +67,7 @@ pub async fn take_in( client: &Client) -> anyhow::Result<()> {
         if [first.state, second.state].contains(&TicketState::Void) {
             pair.end(None)?;
         } else if first.state.has_ended() && second.state.has_ended() {
-            match has_passed( client, &first, &pair).await {
+            match has_passed(client, &first, &pair).await {
                 Ok(passed) => pair.end(Some((passed, second.state == TicketState::Paid)))?,
                 Err(error) => {
                     let (id, problem) = (short(first.id), problem_of(error));
@@ -82,11 +82,7 @@ pub async fn take_in( client: &Client) -> anyhow::Result<()> {
 }
 
 /// A trusted ticket is paid whatever its work is, so that is graded here.
-async fn has_passed(
-    client: &Client,
-    ticket: &Ticket,
-    pair: &OpenPair,
-) -> anyhow::Result<bool> {
+async fn has_passed(client: &Client, ticket: &Ticket, pair: &OpenPair) -> anyhow::Result<bool> {
     if !ticket.terms.trusted || ticket.state != TicketState::Paid {
         return Ok(ticket.state == TicketState::Paid);
     }

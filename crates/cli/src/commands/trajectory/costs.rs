@@ -11,9 +11,9 @@ use holdback_protocol::trajectory::{Deed, Usd};
 use holdback_protocol::verdict::Decision;
 use serde::Serialize;
 
+use super::show::command_line;
 use super::source::Source;
 use crate::terminal::{self, hinted};
-use super::show::command_line;
 
 const AGENT_CHARACTERS_MAX: usize = 100;
 

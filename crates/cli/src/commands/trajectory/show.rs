@@ -9,8 +9,8 @@ use holdback_protocol::trajectory::{Deed, Part, Parts, Shown, Step, Stop, Usd};
 use serde_json::json;
 
 use super::source::Source;
-use crate::terminal::{self, hinted};
 use crate::layout::name_of;
+use crate::terminal::{self, hinted};
 use crate::typed;
 
 const DETAIL_CHARACTERS_MAX: usize = 140;

@@ -15,9 +15,9 @@ use serde_json::{Value, json};
 use super::disclose::Disclosure;
 use super::show::stopped;
 use super::source::{Source, start_of};
-use crate::terminal::{self, hinted};
-use crate::layout::{headline, name_of};
 use crate::commands::exit_code;
+use crate::layout::{headline, name_of};
+use crate::terminal::{self, hinted};
 
 /// Check a run's folder or body, an extract, or a summary
 ///

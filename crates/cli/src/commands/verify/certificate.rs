@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::report::{Report, isolation, paragraph, row};
 use super::{Arguments, check_trust};
-use crate::{terminal, typed};
 use crate::layout::headline;
+use crate::{terminal, typed};
 
 pub fn report(
     arguments: &Arguments,

@@ -29,9 +29,9 @@ use holdback_protocol::receipt::{
 };
 
 use self::report::Report;
+use crate::runtime::block_on;
 use crate::terminal;
 use crate::typed::http_url;
-use crate::runtime::block_on;
 
 const RPC_ANSWER_WAIT_MAX: Duration = Duration::from_secs(20);
 
@@ -118,7 +118,10 @@ pub fn run(arguments: &Arguments) -> anyhow::Result<ExitCode> {
 }
 
 /// None unless the file is a verdict with no job, a ticket's receipt or a composite.
-fn report_other_kind(arguments: &Arguments, file: &[u8]) -> Option<Result<anyhow::Result<ExitCode>, Refusal>> {
+fn report_other_kind(
+    arguments: &Arguments,
+    file: &[u8],
+) -> Option<Result<anyhow::Result<ExitCode>, Refusal>> {
     if let Some(verified) = Certificate::verify(file) {
         return Some(verified.map(|(signed, verdict)| certificate::report(arguments, &signed, &verdict)));
     }
@@ -209,10 +212,7 @@ fn on_chain<T, E: std::error::Error + Send + Sync + 'static>(
     block_on(async { ask(&provider).await.context("The chain gave no answer") })
 }
 
-fn replay(
-    arguments: &Arguments,
-    receipt: &Receipt,
-) -> Result<Option<Fault>, holdback_grader::Fault> {
+fn replay(arguments: &Arguments, receipt: &Receipt) -> Result<Option<Fault>, holdback_grader::Fault> {
     let (task, patch) = inputs_beside(&arguments.receipt);
     let name_them = |fault: holdback_grader::Fault, is_missing: bool| match is_missing {
         true => holdback_grader::Fault { hint: "Name the inputs: --replay TASK PATCH".into(), ..fault },

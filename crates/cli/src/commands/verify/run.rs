@@ -37,7 +37,8 @@ pub fn examine(measurements: Option<&Path>, receipt: &Receipt, report: &mut Repo
     };
     match attested {
         Ok(Attested { level: Level::Software, .. }) if allowed.is_some() => {
-            let message = "No machine attests the run, so none is on your list: there is only the recorder's key";
+            let message =
+                "No machine attests the run, so none is on your list: there is only the recorder's key";
             report.faults.push(Fault::new(FaultCode::Attestation, message));
         }
         Ok(attested) => report.machine = Some(Machine { attested, is_listed: allowed.is_some() }),

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::report::{Report, isolation, paragraph, row};
 use super::{Arguments, check_trust, on_chain};
-use crate::{terminal, typed};
 use crate::layout::words;
+use crate::{terminal, typed};
 
 pub fn report(arguments: &Arguments, verified: &VerifiedTicket) -> anyhow::Result<ExitCode> {
     let (VerifiedTicket { id, receipt, verdict, .. }, mut report) = (verified, Report::default());

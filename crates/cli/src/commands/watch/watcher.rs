@@ -15,8 +15,7 @@ use serde::Serialize;
 
 use super::memory::{Bond, Checked, Memory};
 use super::{Arguments, queue};
-use crate::remote::{problem_of, NODE_PATIENCE, is_refusal};
-use crate::remote::replays;
+use crate::remote::{NODE_PATIENCE, is_refusal, problem_of, replays};
 use crate::terminal::{self, hinted};
 
 /// Before a job that this machine could not judge, or could not challenge, is tried again.

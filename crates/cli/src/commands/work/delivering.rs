@@ -13,15 +13,15 @@ use holdback_protocol::verdict::Decision;
 use super::choosing::is_held;
 use super::memory::Stage;
 use super::report::{Outcome, Report};
+use super::taking::calls_unmet;
 use super::worker::{Turn, Worker};
 use crate::commands::job::{share_of, submit};
+use crate::layout::{tally, words};
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::short;
 use crate::remote::saved;
-use crate::typed::utc;
 use crate::terminal;
-use crate::layout::{words, tally};
-use super::taking::calls_unmet;
+use crate::typed::utc;
 
 /// After this the other jobs have their turn.
 pub(super) const VERDICT_WAIT_MAX: Duration = Duration::from_secs(600);

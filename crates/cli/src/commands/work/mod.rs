@@ -25,8 +25,8 @@ use self::running::Workshop;
 use self::worker::{Look, Worker};
 use crate::options::RunOptions;
 use crate::remote::{Access, problem_of};
-use crate::{terminal, typed};
 use crate::runtime::StopSignals;
+use crate::{terminal, typed};
 
 /// The wait after a look that failed is doubled at most this often.
 const DOUBLINGS_MAX: u32 = 4;

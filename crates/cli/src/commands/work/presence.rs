@@ -6,8 +6,8 @@ use holdback_client::Wallet;
 use holdback_market::PRESENT_SECONDS;
 
 use super::Arguments;
-use crate::terminal;
 use crate::remote::if_found;
+use crate::terminal;
 
 const PAUSE: Duration = Duration::from_secs(PRESENT_SECONDS / 4);
 const RETRY: Duration = Duration::from_secs(60);

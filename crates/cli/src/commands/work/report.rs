@@ -12,8 +12,8 @@ use holdback_protocol::trajectory::Usd;
 use serde::Serialize;
 
 use super::memory::{Engagement, Stage};
-use crate::remote::ids::short;
 use crate::layout::words;
+use crate::remote::ids::short;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -9,7 +9,9 @@ use holdback_api::{Job, Summary};
 use holdback_client::Client;
 use holdback_grader::Fault;
 use holdback_harness::{Agent, files as run_files, read_body, read_key};
-use holdback_jobs::examiner::{Answer, Assignment, Outfit, Question, Scrutiny, Start, Subprocess, Undertaking, Worked, files};
+use holdback_jobs::examiner::{
+    Answer, Assignment, Examiner, Outfit, Question, Scrutiny, Start, Subprocess, Undertaking, Worked, files,
+};
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::{Deed, JobBinding, Level, Part, Stop, Totals, Usd};
 use tempfile::TempDir;

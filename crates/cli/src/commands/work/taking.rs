@@ -10,18 +10,22 @@ use super::choosing::is_held;
 use super::memory::Stage;
 use super::report::{Outcome, Report};
 use super::running::Task;
+use super::trying::Goal;
+use super::worker::{REST, Turn, Worker, is_about_the_job};
 use crate::commands::job::share_of;
 use crate::remote::evidence::Evidence;
 use crate::remote::ids::short;
 use crate::remote::if_found;
 use crate::remote::saved::{self, SavedJob};
 use crate::terminal;
-use super::worker::{Worker, Turn, REST, is_about_the_job};
-use super::trying::Goal;
 
 impl Worker<'_> {
     /// Takes a job if it suits. All that can be known before accepting is found out first.
-    pub(super) async fn consider(&mut self, listed: &Job, tell: &mut impl FnMut(Report)) -> anyhow::Result<Turn> {
+    pub(super) async fn consider(
+        &mut self,
+        listed: &Job,
+        tell: &mut impl FnMut(Report),
+    ) -> anyhow::Result<Turn> {
         if let Some(why) = self.against(listed).await? {
             self.say(Report::untouched(listed, Outcome::LeftAlone, why), Duration::ZERO, tell);
             return Ok(Turn::Waiting);
@@ -45,7 +49,12 @@ impl Worker<'_> {
         if self.arguments.dry_run {
             let share = share_of(&job.terms);
             let budget = self.budget_for(share);
-            self.say(Report::untouched(&job, Outcome::WouldTake, format!("It would pay {share}, and may cost {budget}")),
+            self.say(
+                Report::untouched(
+                    &job,
+                    Outcome::WouldTake,
+                    format!("It would pay {share}, and may cost {budget}"),
+                ),
                 REST,
                 tell,
             );

@@ -13,10 +13,10 @@ use super::delivering::VERDICT_WAIT_MAX;
 use super::memory::{Engagement, Stage};
 use super::report::{Outcome, Report};
 use super::running::Task;
+use super::trying::Goal;
 use super::worker::{REST, Turn, Worker, is_about_the_job};
 use crate::remote::channels::SavedChannel;
-use crate::remote::{problem_of, if_found};
-use super::trying::Goal;
+use crate::remote::{if_found, problem_of};
 
 impl Worker<'_> {
     pub(super) async fn tickets_on_offer(&self) -> anyhow::Result<Vec<Ticket>> {

@@ -1,18 +1,20 @@
 //! One run of the agent on a job or a ticket: what it may use, and what is kept of it.
 
+use std::path::PathBuf;
+
 use alloy::primitives::{B256, hex};
 use holdback_grader::Fault;
 use holdback_jobs::examiner::{Start, Worked};
-use holdback_protocol::trajectory::{Stop, Usd, JobBinding};
 use holdback_protocol::money::Amount;
+use holdback_protocol::trajectory::{JobBinding, Stop, Usd};
 
 use super::memory::Stage;
-use super::running::{self, Order, Remains, Task};
+use super::running::{Order, Remains, Task};
+use super::taking::calls_unmet;
+use super::worker::{Turn, Worker};
+use crate::options::home;
 use crate::remote::ids::short;
 use crate::terminal;
-use crate::options::home;
-use super::worker::{Worker, Turn};
-use super::taking::calls_unmet;
 
 /// Of a job's time, for sending the work.
 const SENDING_SECONDS: u64 = 30;
@@ -59,7 +61,8 @@ impl Worker<'_> {
         }
         let left = self.budget_for(share).saturating_sub(engagement.spent);
         let budget = self.total_left().map_or(left, |total| total.min(left));
-        let seconds = u32::try_from(due.saturating_sub(self.client.now() + SENDING_SECONDS)).unwrap_or(u32::MAX);
+        let seconds =
+            u32::try_from(due.saturating_sub(self.client.now() + SENDING_SECONDS)).unwrap_or(u32::MAX);
         // A budget that was zero from the start is for an agent that costs nothing.
         let is_spent =
             budget == Usd::ZERO && (engagement.spent > Usd::ZERO || self.total_left() == Some(Usd::ZERO));

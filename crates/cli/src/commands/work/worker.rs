@@ -15,7 +15,7 @@ use super::memory::{Memory, Stage};
 use super::report::{Outcome, Report};
 use super::running::Workshop;
 use crate::remote::ids::short;
-use crate::remote::{problem_of, NODE_PATIENCE};
+use crate::remote::{NODE_PATIENCE, problem_of};
 use crate::terminal;
 
 /// Before a task that this machine could not run, or a step that was refused, is tried again.
@@ -56,7 +56,14 @@ impl<'a> Worker<'a> {
         wallet: &'a Wallet,
     ) -> anyhow::Result<Self> {
         let client = arguments.access.connect_as(wallet.clone()).await?.with_patience(NODE_PATIENCE);
-        Ok(Self { arguments, workshop, wallet, memory: Memory::open("work", client.deployment(), client.address())?, client, said: HashMap::new() })
+        Ok(Self {
+            arguments,
+            workshop,
+            wallet,
+            memory: Memory::open("work", client.deployment(), client.address())?,
+            client,
+            said: HashMap::new(),
+        })
     }
 
     pub fn spent(&self) -> Usd {
@@ -108,7 +115,11 @@ impl<'a> Worker<'a> {
                 Err(error) if !is_about_the_job(&error) => return Err(error),
                 // One job's trouble must not keep the others waiting.
                 Err(error) => match job.filter(|_| !self.unfinished().any(|begun| begun == id)) {
-                    Some(job) => self.say(Report::untouched(job, Outcome::LeftAlone, problem_of(error)), Duration::ZERO, tell),
+                    Some(job) => self.say(
+                        Report::untouched(job, Outcome::LeftAlone, problem_of(error)),
+                        Duration::ZERO,
+                        tell,
+                    ),
                     None => terminal::note(&format!("Job {}: {}", short(id), problem_of(error))),
                 },
             }

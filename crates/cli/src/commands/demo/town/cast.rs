@@ -76,7 +76,8 @@ impl Cast {
         while running.0.try_wait()?.is_none() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
-        let (code, stdout, stderr) = (running.0.wait()?.code(), written::output_in(stdout)?, written::output_in(stderr)?);
+        let (code, stdout, stderr) =
+            (running.0.wait()?.code(), written::output_in(stdout)?, written::output_in(stderr)?);
         let said = || format!("`holdback {line}` failed for {who}:\n{stderr}");
         anyhow::ensure!(matches!(code, Some(0 | 1)), said());
         serde_json::from_str(&stdout).with_context(said)

@@ -20,8 +20,8 @@ use self::cast::{Cast, YOU};
 use super::folder::Folder;
 use crate::commands::arbiter::sealing_secret;
 use crate::commands::dashboard;
-use crate::terminal::{self, hinted};
 use crate::runtime::StopSignals;
+use crate::terminal::{self, hinted};
 
 pub fn serve(folder: &Folder, listen: Option<&str>, is_json: bool) -> anyhow::Result<ExitCode> {
     play::write_files(folder)?;

@@ -20,10 +20,10 @@ use serde_json::{Value, json};
 use self::situation::Survey;
 use super::conditions::{Conditions, order, pin};
 use super::post;
-use crate::commands::{REFUSED, channel, ticket, exit_code};
-use crate::remote::{Access, if_found, is_order_refused};
+use crate::commands::{REFUSED, channel, exit_code, ticket};
 use crate::remote::ids::{Prefix, short};
 use crate::remote::saved::PostingSlot;
+use crate::remote::{Access, if_found, is_order_refused};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -230,6 +230,5 @@ fn announce(choice: &Choice, survey: &Survey) -> anyhow::Result<Mode> {
 }
 
 fn mode_named(typed: &str) -> Result<Mode, &'static str> {
-    typed::named(typed)
-        .map_err(|_| "give escrow, direct, batch, channel or cached")
+    typed::named(typed).map_err(|_| "give escrow, direct, batch, channel or cached")
 }

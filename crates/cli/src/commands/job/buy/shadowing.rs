@@ -7,14 +7,14 @@ use holdback_api::tickets::NewTicket;
 use holdback_client::Client;
 use holdback_grader::package;
 use holdback_protocol::money::Amount;
-use serde_json::{Value, json};
 use holdback_trust::Chance;
+use serde_json::{Value, json};
 
 use super::Arguments;
 use crate::commands::ticket::shadows;
 use crate::remote::ids::short;
 use crate::remote::pairs::{self, EndedPair, OpenPair};
-use crate::remote::{problem_of, disk, if_found, is_order_refused};
+use crate::remote::{disk, if_found, is_order_refused, problem_of};
 use crate::terminal::{self, hinted};
 use crate::typed;
 
@@ -66,7 +66,7 @@ impl Arguments {
     /// Takes in the pairs that have ended, and warns of a decline.
     pub(super) async fn review_shadows(&self, client: &Client) {
         let (Some(provider), Some(_)) = (self.provider, self.shadowing.shadow) else { return };
-        match shadows::take_in( client).await.and_then(|()| pairs::tallies()) {
+        match shadows::take_in(client).await.and_then(|()| pairs::tallies()) {
             Ok(tallies) => {
                 tallies.get(&provider).into_iter().for_each(|tally| shadows::warn(provider, tally))
             }
@@ -109,8 +109,7 @@ impl Arguments {
         if if_found(client.ticket_now(pair.second_id).await)?.is_none() {
             let ordered = client.order(std::slice::from_ref(&pair.second)).await;
             // It was refused, so the same command may sign another.
-            if ordered.as_ref().is_err_and(is_order_refused)
-            {
+            if ordered.as_ref().is_err_and(is_order_refused) {
                 pair.discard()?;
             }
             ordered?;

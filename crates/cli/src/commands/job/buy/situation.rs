@@ -8,9 +8,9 @@ use holdback_protocol::pricing::{Choice, Estimate, Situation};
 use holdback_protocol::text::printable;
 
 use super::Arguments;
-use crate::remote::{channels, waiting, Source};
-use crate::remote::ids::short;
 use crate::layout::words;
+use crate::remote::ids::short;
+use crate::remote::{Source, channels, waiting};
 
 #[derive(Default)]
 pub struct Survey {
@@ -120,8 +120,7 @@ async fn own_channel(
     let mut own = channels::list(client).await?;
     own.retain(|it| (it.terms.buyer, it.terms.signer, Some(it.terms.provider)) == parties);
     for channel in own.iter_mut().filter(|it| it.state == ChannelState::Opening) {
-        *channel = waiting("Waiting for a channel to open", client.channel_at_rest(channel.id))
-            .await?;
+        *channel = waiting("Waiting for a channel to open", client.channel_at_rest(channel.id)).await?;
     }
     Ok(own.into_iter().max_by_key(Channel::room))
 }

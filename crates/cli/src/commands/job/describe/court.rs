@@ -4,9 +4,9 @@ use holdback_api::Case;
 use holdback_protocol::escrow::{Awards, Panel, Party, Stage, State, Subject, Terms};
 use holdback_protocol::money::Amount;
 
-use crate::typed::{span, utc};
-use crate::layout::row;
 use super::amounts;
+use crate::layout::row;
+use crate::typed::{span, utc};
 
 /// The stake and the arbiter, if the terms have one.
 pub fn guarantee(terms: &Terms) -> String {

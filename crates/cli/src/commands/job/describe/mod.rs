@@ -13,9 +13,9 @@ pub use self::court::{awards, dispute, guarantee, panel};
 pub use self::run::agent_run;
 use self::run::{run, run_in_brief};
 use self::task::task;
+use crate::layout::{headline, row, tally, words};
 use crate::remote::ids::short;
 use crate::typed::{span, utc};
-use crate::layout::{row, words, tally, headline};
 
 const TITLE_CHARACTERS_LISTED: usize = 60;
 

@@ -5,8 +5,8 @@ use holdback_protocol::document::DocumentTerms;
 use holdback_protocol::text::counted;
 use holdback_protocol::trajectory::RunTerms;
 
-use crate::terminal::quoted;
 use crate::layout::{row, words};
+use crate::terminal::quoted;
 
 const DESCRIPTION_LINES_SHOWN: usize = 20;
 

@@ -13,16 +13,15 @@ use serde_json::json;
 
 use super::Arguments;
 use super::memory::{self, Hire, Memory};
-use crate::commands::{REFUSED, exit_code};
 use crate::commands::job::conditions::{check_money, check_run, order, pin};
-use crate::commands::job::describe;
-use crate::commands::job::backing;
+use crate::commands::job::{backing, describe};
 use crate::commands::search::entry;
+use crate::commands::{REFUSED, exit_code};
+use crate::layout::row;
 use crate::remote::ids::short;
 use crate::remote::saved::{self, SavedJob};
+use crate::remote::{NODE_PATIENCE, if_found};
 use crate::terminal;
-use crate::layout::row;
-use crate::remote::{if_found, NODE_PATIENCE};
 
 const POLL_FIRST: Duration = Duration::from_millis(100);
 const POLL_MAX: Duration = Duration::from_secs(5);
