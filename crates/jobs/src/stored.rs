@@ -4,6 +4,7 @@ use alloy::primitives::B256;
 use holdback_protocol::escrow::Submission;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use holdback_store::Row;
 
 use crate::denial::{DeskError, Result};
 
@@ -41,6 +42,11 @@ pub(crate) fn decode<T: DeserializeOwned>(text: impl AsRef<[u8]>) -> Result<T> {
         Ok(Versioned { version, .. }) => Err(damaged(&format!("version {version} needs a newer Holdback"))),
         Err(error) => Err(damaged(&error)),
     }
+}
+
+/// A document to write. `version` is the one that was read, or 0 for a new record.
+pub(crate) fn row(kind: &'static str, id: impl ToString, version: u64, document: &impl Serialize) -> Row {
+    Row { kind, id: id.to_string(), version, body: encode(document), ..Row::default() }
 }
 
 /// A unit variant's name in JSON.

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::denial::{DenialKind, DeskError, Result};
-use crate::desk::{Desk, Writing, row};
-use crate::{random_bytes, stored};
+use crate::desk::{Desk, Writing};
+use crate::stored::row;
+use crate::{random_bytes};
 
 const CHOICE: &str = "choice";
 const CHOICE_SECONDS: u64 = 15 * 60;
@@ -88,14 +89,12 @@ impl Desk {
     /// It loses only to another request that notes the same.
     async fn note_asking(&self, buyer: Address) -> Result<()> {
         let before: Option<(u64, Asked)> = self.document(ASKED, buyer).await?;
-        let mut writing = Writing::default();
-        writing.batch.put(row(
+        self.save("choice", row(
             ASKED,
             buyer,
             before.map_or(0, |it| it.0),
-            stored::encode(&Asked { at: self.now() }),
-        ));
-        self.commit("choice", writing).await.map(drop)
+            &Asked { at: self.now() },
+        )).await.map(drop)
     }
 
     async fn stored_choice(&self, buyer: Address) -> Result<Option<(u64, Choice)>> {
@@ -104,7 +103,7 @@ impl Desk {
 
     async fn store_choice(&self, buyer: Address, version: u64, choice: &Choice) -> Result<bool> {
         let mut writing = Writing::default();
-        writing.batch.put(row(CHOICE, buyer, version, stored::encode(choice)));
+        writing.batch.put(row(CHOICE, buyer, version, choice));
         writing.touch(choice.id);
         self.commit("choice", writing).await
     }

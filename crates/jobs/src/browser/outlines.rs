@@ -5,8 +5,8 @@ use holdback_api::browser::{KeptOutline, OUTLINE_STEPS_MAX, Outline};
 use holdback_protocol::digest::Digest;
 
 use crate::denial::{DenialKind, Result, missing};
-use crate::desk::{Desk, Writing, row};
-use crate::stored;
+use crate::desk::Desk;
+use crate::stored::{self, row};
 
 const OUTLINES: &str = "outlines";
 const KEPT_MAX: usize = 20;
@@ -35,9 +35,8 @@ impl Desk {
                 self.document(OUTLINES, account).await?.unwrap_or_default();
             all.retain(|other| other.id != id);
             all.insert(0, kept.clone());
-            let (dropped, mut writing) = (all.split_off(all.len().min(KEPT_MAX)), Writing::default());
-            writing.batch.put(row(OUTLINES, account, version, stored::encode(&all)));
-            if self.commit("outline", writing).await? {
+            let dropped = all.split_off(all.len().min(KEPT_MAX));
+            if self.save("outline", row(OUTLINES, account, version, &all)).await? {
                 for old in dropped {
                     self.parts.blobs.remove(blob(account, old.id)).await?;
                 }

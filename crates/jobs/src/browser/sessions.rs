@@ -5,8 +5,9 @@ use holdback_api::browser::SignIn;
 use serde::{Deserialize, Serialize};
 
 use crate::denial::Result;
-use crate::desk::{Desk, Writing, row};
-use crate::{random_bytes, stored, system_time};
+use crate::desk::{Desk, Writing};
+use crate::{random_bytes, system_time};
+use crate::stored::row;
 
 const LINK: &str = "sign-in";
 const SESSION: &str = "session";
@@ -63,7 +64,7 @@ impl Desk {
             kind,
             keccak256(secret),
             version,
-            stored::encode(&Pass { expires: 0, ..pass }),
+            &Pass { expires: 0, ..pass },
         ));
         Ok(Some(pass.account))
     }
@@ -71,6 +72,6 @@ impl Desk {
 
 fn issue(writing: &mut Writing, kind: &'static str, pass: Pass) -> B256 {
     let secret = B256::from(random_bytes());
-    writing.batch.put(row(kind, keccak256(secret), 0, stored::encode(&pass)));
+    writing.batch.put(row(kind, keccak256(secret), 0, &pass));
     secret
 }

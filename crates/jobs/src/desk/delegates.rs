@@ -2,9 +2,9 @@
 
 use alloy::primitives::Address;
 
-use super::{Desk, Writing, row};
+use super::Desk;
 use crate::denial::Result;
-use crate::stored;
+use crate::stored::row;
 
 const DELEGATES: &str = "delegates";
 const REMEMBERED_MAX: usize = 50;
@@ -24,9 +24,7 @@ impl Desk {
             }
             all.insert(0, delegate);
             all.truncate(REMEMBERED_MAX);
-            let mut writing = Writing::default();
-            writing.batch.put(row(DELEGATES, owner, version, stored::encode(&all)));
-            if self.commit("delegate", writing).await? {
+            if self.save("delegate", row(DELEGATES, owner, version, &all)).await? {
                 return Ok(());
             }
         }

@@ -14,11 +14,10 @@ use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
 use super::errands::{errand_id, outbox_id};
-use super::keeping::row;
 use super::{Desk, Writing};
 use crate::denial::{DenialKind, Result};
 use crate::file::JobFile;
-use crate::stored;
+use crate::stored::{self, row};
 
 const FAUCET: &str = "faucet";
 const DAY_SECONDS: u64 = 86_400;
@@ -98,7 +97,7 @@ impl Desk {
                     hint,
                 ));
             }
-            writing.batch.put(row(FAUCET, id, version, stored::encode(&given)));
+            writing.batch.put(row(FAUCET, id, version, &given));
         }
         Ok(writing)
     }
@@ -137,7 +136,7 @@ impl Desk {
             jobs = open.iter().map(|file| file.id).collect();
         }
         jobs.push(file.id);
-        writing.batch.put(row(FAUCET, id, version, stored::encode(&jobs)));
+        writing.batch.put(row(FAUCET, id, version, &jobs));
         Ok(())
     }
 

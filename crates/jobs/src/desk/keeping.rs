@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use super::{Changed, Desk};
 use crate::denial::{DeskError, Result, missing};
 use crate::file::JobFile;
-use crate::stored::{self, JOB};
+use crate::stored::{self, JOB, row};
 
 /// Many tickets have the same few parties, who need telling once.
 const TOUCHES_REMEMBERED: usize = 4;
@@ -43,10 +43,6 @@ impl Writing {
             self.changes.push(Changed { subject, accounts: [].into() });
         }
     }
-}
-
-pub(crate) fn row(kind: &'static str, id: impl ToString, version: u64, body: String) -> Row {
-    Row { kind, id: id.to_string(), version, body, ..Row::default() }
 }
 
 impl Desk {
@@ -116,7 +112,7 @@ impl Desk {
             due_at: file.due_at(&standing, now),
             work_at,
             lane: file.terms.buyer.to_string(),
-            ..row(JOB, file.id, file.revision, stored::encode(file))
+            ..row(JOB, file.id, file.revision, file)
         });
         file.revision += 1;
         writing.batch.tally(
@@ -163,6 +159,14 @@ impl Desk {
         Ok(true)
     }
 
+    /// [`Desk::commit`] for a single record.
+    pub(crate) async fn save(&self, what: &str, row: Row) -> Result<bool> {
+        let mut writing = Writing::default();
+        writing.batch.put(row);
+        self.commit(what, writing).await
+    }
+
+    /// Stores a document as a blob, unless the name is taken: the first write stays.
     pub(crate) async fn keep(&self, name: String, document: &impl Serialize) -> Result<()> {
         Ok(self.parts.blobs.put(name, std::io::Cursor::new(stored::encode(document))).await?)
     }

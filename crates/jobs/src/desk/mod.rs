@@ -40,7 +40,7 @@ use tokio::sync::{Notify, Semaphore, broadcast};
 pub(crate) use self::queues::Queue;
 pub(crate) use composing::checking;
 pub(crate) use errands::outbox_id;
-pub(crate) use keeping::{Writing, row};
+pub(crate) use keeping::Writing;
 pub use listing::Paging;
 pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
@@ -52,7 +52,7 @@ pub(crate) use tasks::{Fit, TaskFile};
 use crate::denial::{DenialKind, DeskError, Result};
 use crate::examiner::Examiner;
 use crate::file::Runner;
-use crate::stored::{self, NODE};
+use crate::stored::{NODE, row};
 use crate::{Clock, Keys, Policy};
 
 /// The relayer's limit is for a whole batch. A party's call gets this part of it.
@@ -176,9 +176,7 @@ impl Desk {
                     return Err(DenialKind::Conflict.because("other_node", detail, hint));
                 }
                 None => {
-                    let mut writing = Writing::default();
-                    writing.batch.put(keeping::row(NODE, "identity", 0, stored::encode(&ours)));
-                    self.commit("identity", writing).await?;
+                    self.save("identity", row(NODE, "identity", 0, &ours)).await?;
                 }
             }
         }

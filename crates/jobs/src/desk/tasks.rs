@@ -10,11 +10,10 @@ use holdback_protocol::money::Amount;
 use holdback_store::Row;
 use serde::{Deserialize, Serialize};
 
-use super::keeping::row;
-use super::{Desk, Queue, Writing};
+use super::{Desk, Queue};
 use crate::clock::system_time;
 use crate::denial::{DenialKind, Result, missing};
-use crate::stored::{self, TASK, blob};
+use crate::stored::{TASK, blob, row};
 
 /// Uploading a task again within this time does not pin it again.
 const FRESH_SECONDS: u64 = 600;
@@ -51,7 +50,7 @@ impl TaskFile {
             work_at: self.is_pinning.then_some(self.uploaded_at),
             lane: self.owner.to_string(),
             due_at: (!self.is_used && self.fit.is_some()).then_some(self.uploaded_at + USABLE_SECONDS),
-            ..row(TASK, self.id, version, stored::encode(self))
+            ..row(TASK, self.id, version, self)
         }
     }
 }
@@ -84,9 +83,7 @@ impl Desk {
                 problems: Vec::new(),
                 warnings: Vec::new(),
             };
-            let mut writing = Writing::default();
-            writing.batch.put(task.row(version.unwrap_or(0)));
-            if self.commit("upload", writing).await? {
+            if self.save("upload", task.row(version.unwrap_or(0))).await? {
                 self.signals.pinning.notify_one();
                 return self.show_task(task).await;
             }

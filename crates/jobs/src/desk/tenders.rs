@@ -6,11 +6,10 @@ use holdback_protocol::escrow::Terms;
 use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
-use super::keeping::row;
 use super::{Desk, Paging, Writing};
 use crate::denial::{DenialKind, DeskError, Result, missing, only};
 use crate::file::JobFile;
-use crate::stored::{self, TENDER};
+use crate::stored::{self, TENDER, row};
 
 /// Beyond it the dearest quote gives way, so that junk cannot keep a good offer out.
 const QUOTES_MAX: usize = 200;
@@ -55,7 +54,7 @@ impl TenderFile {
         let due_at = (!self.is_closed).then_some(self.terms.deadline);
         writing
             .batch
-            .put(holdback_store::Row { due_at, ..row(TENDER, self.id, version, stored::encode(self)) });
+            .put(holdback_store::Row { due_at, ..row(TENDER, self.id, version, self) });
         if self.is_closed {
             writing.batch.unshelve(OPEN.into(), self.id.to_string());
         }

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::failed;
 use crate::denial::{DenialKind, DeskError, Result, missing};
-use crate::desk::{Desk, Writing, row};
-use crate::{random_bytes, stored};
+use crate::desk::{Desk, Writing};
+use crate::stored::row;
+use crate::{random_bytes};
 
 pub(super) const ROUTE: &str = "route";
 const QUERY_CHARACTERS_MAX: usize = 2000;
@@ -106,10 +107,8 @@ impl Desk {
                 considered,
                 best,
             };
-            let (file, mut writing) =
-                (RouteFile { buyer: caller, work, route, job: None, charged_on: None }, Writing::default());
-            writing.batch.put(row(ROUTE, file.route.id, 0, stored::encode(&file)));
-            return self.commit("route", writing).await.map(|_| file.route);
+            let file = RouteFile { buyer: caller, work, route, job: None, charged_on: None };
+            return self.save("route", row(ROUTE, file.route.id, 0, &file)).await.map(|_| file.route);
         }
         let category = spec.category.as_deref().unwrap_or(GENERAL);
         let detail = format!(

@@ -14,8 +14,8 @@ use super::conditions::ENROL;
 use super::domain::Domain;
 use super::{LISTING, MARKET};
 use crate::denial::{DenialKind, Result, missing, only};
-use crate::desk::{Desk, Writing, row};
-use crate::stored;
+use crate::desk::{Desk, Writing};
+use crate::stored::row;
 
 /// A manifest from further ahead could never be replaced.
 const CLOCK_LEAD_SECONDS_MAX: u64 = 3600;
@@ -64,7 +64,7 @@ impl ListingFile {
 
     pub fn write(&self, writing: &mut Writing, version: u64) {
         let provider = self.signed.manifest.provider;
-        writing.batch.put(row(LISTING, provider, version, stored::encode(self)));
+        writing.batch.put(row(LISTING, provider, version, self));
         writing.batch.feed(MARKET, LISTING, provider.to_string());
     }
 

@@ -3,8 +3,8 @@
 use alloy::primitives::Address;
 
 use crate::denial::Result;
-use crate::desk::{Desk, Writing, row};
-use crate::stored;
+use crate::desk::{Desk, Writing};
+use crate::stored::row;
 
 const ROLL: &str = "roll";
 
@@ -36,7 +36,7 @@ impl Desk {
                 return Ok(false);
             }
             providers.push(provider);
-            writing.batch.put(row(ROLL, roll, version, stored::encode(&providers)));
+            writing.batch.put(row(ROLL, roll, version, &providers));
         }
         Ok(true)
     }
@@ -44,7 +44,7 @@ impl Desk {
     pub(super) async fn leave(&self, writing: &mut Writing, roll: &str, provider: Address) -> Result<()> {
         let (version, mut providers) = self.roll(roll).await?;
         providers.retain(|other| *other != provider);
-        writing.batch.put(row(ROLL, roll, version, stored::encode(&providers)));
+        writing.batch.put(row(ROLL, roll, version, &providers));
         Ok(())
     }
 

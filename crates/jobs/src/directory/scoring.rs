@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{MARKET, SCORE, TESTIFIED};
 use crate::denial::Result;
-use crate::desk::{Desk, Writing, row};
+use crate::desk::{Desk, Writing};
 use crate::file::JobFile;
-use crate::stored::{self, NODE};
+use crate::stored::{self, NODE, row};
 
 const CURSOR: &str = "scored";
 const AT_ONCE: u32 = 200;
@@ -34,7 +34,7 @@ pub(super) struct ScoreFile {
 impl ScoreFile {
     pub fn row(&self, version: u64) -> Row {
         let due_at = self.final_at.filter(|_| !self.unpublished.is_empty());
-        Row { due_at, ..row(SCORE, self.job, version, stored::encode(self)) }
+        Row { due_at, ..row(SCORE, self.job, version, self) }
     }
 }
 
@@ -50,7 +50,7 @@ pub(super) fn merited_shelf((account, side): (Address, Side)) -> String {
 impl Desk {
     /// Has every job scored again from its receipts.
     pub(crate) async fn forget_scoring(&self, writing: &mut Writing) -> Result<()> {
-        writing.batch.put(row(NODE, CURSOR, self.scored_up_to().await?.0, stored::encode(&0)));
+        writing.batch.put(row(NODE, CURSOR, self.scored_up_to().await?.0, &0));
         Ok(())
     }
 
@@ -64,7 +64,7 @@ impl Desk {
         let (jobs, mut writing) =
             (self.parts.store.feed(TESTIFIED, place, AT_ONCE).await?, Writing::default());
         let Some(last) = jobs.last() else { return Ok(false) };
-        writing.batch.put(row(NODE, CURSOR, version, stored::encode(&last.sequence)));
+        writing.batch.put(row(NODE, CURSOR, version, &last.sequence));
         for Fed { sequence, body, .. } in &jobs {
             let scored = async { self.score(&mut writing, &stored::decode(body)?).await }.await;
             self.unless_damaged(sequence, scored)?;

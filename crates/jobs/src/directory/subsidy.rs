@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::hiring::{ROUTE, RouteFile};
 use crate::denial::{DenialKind, Result};
-use crate::desk::{Desk, Writing, row};
+use crate::desk::{Desk, Writing};
 use crate::file::JobFile;
-use crate::stored;
+use crate::stored::row;
 
 const SUBSIDY: &str = "subsidy";
 /// One buyer gets this part of a day's subsidy at most.
@@ -42,7 +42,7 @@ impl Desk {
             Some((_, RouteFile { job: Some(_), .. })) => Ok(()),
             Some((version, file)) if self.waive(writing, caller, job.terms.attempts).await? => {
                 let file = RouteFile { job: Some(job.id), charged_on: Some(self.today()), ..file };
-                writing.batch.put(row(ROUTE, file.route.id, version, stored::encode(&file)));
+                writing.batch.put(row(ROUTE, file.route.id, version, &file));
                 Ok(())
             }
             _ => {
@@ -75,7 +75,7 @@ impl Desk {
                 return Ok(false);
             }
             let waived = Waived { day: today.max(waived.day), that_day: Amount::from_units(total) };
-            writing.batch.put(row(SUBSIDY, id, version, stored::encode(&waived)));
+            writing.batch.put(row(SUBSIDY, id, version, &waived));
         }
         Ok(true)
     }
@@ -96,11 +96,11 @@ impl Desk {
                 let held = self.document::<Waived>(SUBSIDY, &id).await?.filter(|(_, it)| it.day == day);
                 if let Some((version, waived)) = held {
                     let that_day = Amount::from_units(waived.that_day.units().saturating_sub(fees));
-                    writing.batch.put(row(SUBSIDY, id, version, stored::encode(&Waived { day, that_day })));
+                    writing.batch.put(row(SUBSIDY, id, version, &Waived { day, that_day }));
                 }
             }
             let file = RouteFile { charged_on: None, ..file };
-            writing.batch.put(row(ROUTE, file.route.id, version, stored::encode(&file)));
+            writing.batch.put(row(ROUTE, file.route.id, version, &file));
             self.commit("subsidy", writing).await?;
         }
         Ok(())

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{blocking, trial_task};
 use crate::denial::{DenialKind, DeskError, Result};
-use crate::desk::{Desk, Writing, row};
-use crate::{random_bytes, stored};
+use crate::desk::{Desk, Writing};
+use crate::stored::row;
+use crate::{random_bytes};
 
 const TRIALS: &str = "trials";
 const DAY_SECONDS: u64 = 86_400;
@@ -92,9 +93,7 @@ impl Desk {
                     "Come back after midnight UTC",
                 ));
             }
-            let mut writing = Writing::default();
-            writing.batch.put(row(TRIALS, owner, version, stored::encode(&Trials { day, count })));
-            if self.commit("listing", writing).await? {
+            if self.save("listing", row(TRIALS, owner, version, &Trials { day, count })).await? {
                 return Ok(());
             }
         }

@@ -10,7 +10,6 @@ use alloy::providers::{DynProvider, Provider};
 use holdback_chain::Event;
 use holdback_chain::index::{Cursor, Head, Indexer, Logged, Reading};
 use holdback_protocol::receipt::Inclusion;
-use holdback_store::Row;
 
 use super::reading::Sighting;
 use super::relaying::{LEASE, subject};
@@ -18,7 +17,7 @@ use crate::clock::system_time;
 use crate::denial::Result;
 use crate::desk::{Desk, Writing};
 use crate::file::{Filing, JobFile};
-use crate::stored::{self, JOB, NODE};
+use crate::stored::{JOB, NODE, row};
 
 const CURSOR: &str = "cursor";
 
@@ -32,7 +31,7 @@ impl Desk {
         self.parts.store.recount(JOB).await?;
         loop {
             let mut writing = Writing::default();
-            writing.batch.put(cursor_row(self.cursor().await?.0, &Cursor::before(self.parts.deployed.block)));
+            writing.batch.put(row(NODE, CURSOR, self.cursor().await?.0, &Cursor::before(self.parts.deployed.block)));
             self.forget_scoring(&mut writing).await?;
             if self.commit("reconcile", writing).await? {
                 return Ok(());
@@ -68,7 +67,7 @@ impl Desk {
         };
         let mut writing = Writing::default();
         writing.batch.require_lease(LEASE, &self.parts.name);
-        writing.batch.put(cursor_row(version, &cursor));
+        writing.batch.put(row(NODE, CURSOR, version, &cursor));
         for (before, mut file) in changes.into_values().filter(|(before, file)| before.as_ref() != Some(file))
         {
             self.stage(&mut writing, before.as_ref(), &mut file);
@@ -146,8 +145,4 @@ impl Desk {
         }
         Ok(changes)
     }
-}
-
-fn cursor_row(version: u64, cursor: &Cursor) -> Row {
-    Row { kind: NODE, id: CURSOR.into(), version, body: stored::encode(cursor), ..Row::default() }
 }

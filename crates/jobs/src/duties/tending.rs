@@ -68,9 +68,8 @@ impl Desk {
 
     /// Stores how a task's pinning ended. Returns false if the task has changed meanwhile.
     pub(super) async fn conclude(&self, version: u64, task: TaskFile) -> Result<bool> {
-        let (task, mut writing) = (TaskFile { is_pinning: false, ..task }, Writing::default());
-        writing.batch.put(task.row(version));
-        let is_stored = self.commit("task", writing).await?;
+        let task = TaskFile { is_pinning: false, ..task };
+        let is_stored = self.save("task", task.row(version)).await?;
         if is_stored && task.fit.is_none() && !task.is_used {
             self.parts.blobs.remove(blob::package(task.id)).await?;
             self.parts.blobs.remove(blob::base(task.id)).await?;

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use holdback_chain::anchors;
-use holdback_store::{Row, Stage};
+use holdback_store::Stage;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -11,7 +11,7 @@ use super::lost_rows;
 use crate::clock::{backoff_seconds, system_time};
 use crate::denial::{DeskError, Result};
 use crate::desk::{Desk, Writing};
-use crate::stored::{self, NODE};
+use crate::stored::{self, NODE, row};
 
 const SENT: &str = "anchor";
 /// A reorganisation can undo an anchor unnoticed, so the chain is asked again after so many polls.
@@ -79,8 +79,7 @@ impl Desk {
         }
         let (id, setbacks) = (format!("{}/{version}", head.root), failed.map_or(0, |it| it.setbacks + 1));
         let (mut writing, retry_at) = (Writing::default(), now + backoff_seconds(setbacks));
-        let body = stored::encode(&Sent { id: id.clone(), size: head.size, setbacks, retry_at });
-        writing.batch.put(Row { kind: NODE, id: SENT.into(), version, body, ..Row::default() });
+        writing.batch.put(row(NODE, SENT, version, &Sent { id: id.clone(), size: head.size, setbacks, retry_at }));
         writing.batch.enqueue(id, stored::encode(&anchors::message(self.parts.deployed.anchors, head)));
         self.commit("log", writing).await.map(drop)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use alloy::primitives::{Address, B256};
 use holdback_protocol::log::{Entry, Head, Path, Subtrees, leaf_hash};
-use holdback_store::{LogRow, Row, Unlogged};
+use holdback_store::{LogRow, Unlogged};
 use serde::{Deserialize, Serialize};
 
 use super::{End, TIP, Tip, lost_rows};
@@ -13,7 +13,7 @@ use crate::clock::system_time;
 use crate::denial::{DeskError, Result};
 use crate::desk::{Desk, Writing};
 use crate::file::{Cause, JobFile};
-use crate::stored::{self, NODE};
+use crate::stored::{NODE, row};
 
 pub(super) const BATCH_ENTRIES_MAX: u32 = 1000;
 /// How far past the last batch a stray one is looked for.
@@ -138,9 +138,8 @@ impl Desk {
         if head != batch.head || batch.origin != self.log_origin() {
             return Err(DeskError::Damaged(format!("batch {} is of another receipt log", end.batches)));
         }
-        let body =
-            stored::encode(&Tip { batches: end.batches + 1, checkpoint: self.sign_head(head).to_string() });
-        writing.batch.put(Row { kind: NODE, id: TIP.into(), version: end.version, body, ..Row::default() });
+        let tip = Tip { batches: end.batches + 1, checkpoint: self.sign_head(head).to_string() };
+        writing.batch.put(row(NODE, TIP, end.version, &tip));
         rows.into_iter().for_each(|row| writing.batch.append_to_log(row));
         Ok(())
     }

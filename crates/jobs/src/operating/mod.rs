@@ -15,8 +15,7 @@ pub use parked::{parked_jobs, retry_parked};
 pub use roster::{Admitted, Roster};
 
 use crate::denial::Result;
-use crate::desk::row;
-use crate::stored::{self, NODE};
+use crate::stored::{self, NODE, row};
 
 /// A record of which there is one, with its version.
 async fn read<T: DeserializeOwned + Default>(store: &Store, name: &str) -> Result<(u64, T)> {
@@ -33,7 +32,7 @@ async fn change<T: Serialize + DeserializeOwned + Default, R>(
     loop {
         let ((version, mut document), mut batch) = (read(store, name).await?, Batch::default());
         let result = edit(&mut document);
-        batch.put(row(NODE, name, version, stored::encode(&document)));
+        batch.put(row(NODE, name, version, &document));
         match store.commit(name, batch).await {
             Err(Error::Conflict) => {}
             stored => return Ok(stored.map(|()| result)?),

@@ -4,9 +4,8 @@ use alloy::primitives::B256;
 use holdback_store::{Batch, Error, Row, Store};
 
 use crate::denial::Result;
-use crate::desk::row;
 use crate::file::{JobFile, shelf};
-use crate::stored::{self, JOB};
+use crate::stored::{self, JOB, row};
 
 const LISTED_MAX: u32 = 1000;
 
@@ -27,13 +26,12 @@ pub async fn retry_parked(store: &Store, id: B256) -> Result<bool> {
         (entry.is_parked, entry.note, entry.tries) = (false, None, 0);
         // A node's next look at the job plans the rest.
         let (state, work_at) = (standing.state.to_string(), file.work_at(&standing));
-        let body = stored::encode(&file);
         batch.put(Row {
             state,
             block: file.block(),
             due_at: Some(0),
             work_at,
-            ..row(JOB, id, record.version, body)
+            ..row(JOB, id, record.version, &file)
         });
         batch.unshelve(shelf::PARKED.into(), id.to_string());
         match store.commit("retry", batch).await {

@@ -18,8 +18,8 @@ use tokio::time::Instant;
 use super::CUSTOMER;
 use super::payments::{Payment, Taken};
 use crate::denial::{DenialKind, DeskError, Result, missing};
-use crate::desk::{Desk, Writing, row};
-use crate::stored::{self, ORDER, blob};
+use crate::desk::Desk;
+use crate::stored::{self, ORDER, blob, row};
 
 const SECRET_CHARACTERS: std::ops::RangeInclusive<usize> = 16..=200;
 const DAY_SECONDS: u32 = 24 * 3600;
@@ -156,9 +156,7 @@ impl Desk {
         let (version, due_at) = self.document::<Option<u64>>(ORDER, id).await?.unwrap_or((0, Some(0)));
         if due_at.is_some_and(|due_at| due_at <= now) {
             let due_at = (now < terms.deadline + u64::from(DAY_SECONDS)).then(|| self.next_look(made_at));
-            let mut writing = Writing::default();
-            writing.batch.put(Row { due_at, ..row(ORDER, id, version, stored::encode(&due_at)) });
-            self.commit("order", writing).await?;
+            self.save("order", Row { due_at, ..row(ORDER, id, version, &due_at) }).await?;
         }
         Ok(terms)
     }

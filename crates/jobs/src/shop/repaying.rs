@@ -12,8 +12,8 @@ use super::CUSTOMER;
 use super::payments::Payment;
 use super::sales::PAYMENT;
 use crate::denial::Result;
-use crate::desk::{Desk, Writing, outbox_id, row};
-use crate::stored;
+use crate::desk::{Desk, Writing, outbox_id};
+use crate::stored::{self, row};
 
 pub(super) const EXPECTED: &str = "expected";
 /// Its payer has this long to send the request again.
@@ -40,11 +40,8 @@ impl Desk {
             Expected { transaction: keccak256(signed), memo_end: *memo_end, amount, since: self.now() };
         loop {
             let version = self.document::<Expected>(EXPECTED, payment.name()).await?.map_or(0, |it| it.0);
-            let (mut writing, due_at) = (Writing::default(), Some(self.now() + GRACE_SECONDS));
-            writing
-                .batch
-                .put(Row { due_at, ..row(EXPECTED, payment.name(), version, stored::encode(&expected)) });
-            if self.commit("expected", writing).await? {
+            let due_at = Some(self.now() + GRACE_SECONDS);
+            if self.save("expected", Row { due_at, ..row(EXPECTED, payment.name(), version, &expected) }).await? {
                 return Ok(());
             }
         }
@@ -63,7 +60,7 @@ impl Desk {
             {
                 Standing::Paid { from } => {
                     // A sale would write the same row, so only one of the two happens.
-                    writing.batch.put(row(PAYMENT, name, 0, stored::encode(&B256::ZERO)));
+                    writing.batch.put(row(PAYMENT, name, 0, &B256::ZERO));
                     let repayment = payment::repayment(token, from, amount);
                     writing.batch.enqueue(outbox_id(CUSTOMER, keccak256(name)), stored::encode(&repayment));
                 }
@@ -73,7 +70,7 @@ impl Desk {
                 Standing::Unmined | Standing::Failed => {}
             }
         }
-        writing.batch.put(Row { due_at, ..row(EXPECTED, name, version, stored::encode(&expected)) });
+        writing.batch.put(Row { due_at, ..row(EXPECTED, name, version, &expected) });
         self.commit("expected", writing).await.map(drop)
     }
 }

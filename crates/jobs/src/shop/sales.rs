@@ -19,9 +19,9 @@ use super::CUSTOMER;
 use super::payments::{Payment, Taken, unpaid};
 use crate::clock::system_time;
 use crate::denial::{DeskError, Result, missing};
-use crate::desk::{Desk, Queue, Writing, outbox_id, row};
+use crate::desk::{Desk, Queue, Writing, outbox_id};
 use crate::examiner::{Answer, Question, files, machine_failed};
-use crate::stored::{self, SALE, blob};
+use crate::stored::{self, SALE, blob, row};
 
 /// Which sale a payment has gone to. Zero if it was repaid for want of one.
 pub(super) const PAYMENT: &str = "payment";
@@ -60,7 +60,7 @@ impl SaleFile {
             work_at,
             due_at,
             lane: self.payment.payer_and_value().0.to_string(),
-            ..row(SALE, self.id, version, stored::encode(self))
+            ..row(SALE, self.id, version, self)
         }
     }
 }
@@ -118,7 +118,7 @@ impl Desk {
             self.parts.blobs.put(blob::package(id), Cursor::new(package.clone())).await?;
             self.parts.blobs.put(blob::sale(id, files::WORK), Cursor::new(patch.clone())).await?;
             let mut writing = Writing::default();
-            writing.batch.put(row(PAYMENT, &claim, claim_version, stored::encode(&id)));
+            writing.batch.put(row(PAYMENT, &claim, claim_version, &id));
             writing.batch.put(file.row(own.map_or(0, |(version, _)| version), None));
             if self.commit("sale", writing).await? {
                 self.signals.selling.notify_one();

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::file::{TicketFile, UNBATCHED};
 use super::ledger::stage;
 use crate::denial::Result;
-use crate::desk::{Desk, Paging, Writing, outbox_id, row};
+use crate::desk::{Desk, Paging, Writing, outbox_id};
 use crate::duties::Fate;
-use crate::stored::{self, BATCH};
+use crate::stored::{self, BATCH, row};
 
 const TICKETS_MAX: usize = 50;
 const SETBACKS_MAX: u8 = 3;
@@ -72,7 +72,7 @@ impl Desk {
             .saturating_sub(SLACK_BLOCKS)
             .max(self.parts.deployed.block);
         let batch = BatchFile { tickets: files.iter().map(|file| file.id).collect(), first_block };
-        writing.batch.put(Row { due_at: Some(self.now()), ..row(BATCH, id, 0, stored::encode(&batch)) });
+        writing.batch.put(Row { due_at: Some(self.now()), ..row(BATCH, id, 0, &batch) });
         self.commit("batch", writing).await.map(|_| true)
     }
 
@@ -106,9 +106,7 @@ impl Desk {
             None => (file.batch, file.setbacks) = (None, file.setbacks + 1),
         };
         self.revise("cleared", self.ticket_files(&batch.tickets).await?, take_in, |_, _| ()).await?;
-        let mut writing = Writing::default();
-        writing.batch.put(row(BATCH, id, version, stored::encode(&batch)));
-        self.commit("batch", writing).await.map(drop)
+        self.save("batch", row(BATCH, id, version, &batch)).await.map(drop)
     }
 
     async fn give_up(&self, file: TicketFile, why: &str) -> Result<bool> {

@@ -12,8 +12,8 @@ use holdback_store::Row;
 use super::channels::ChannelFile;
 use super::file::{TicketFile, UNBATCHED, shelf};
 use crate::denial::{Result, missing};
-use crate::desk::{Desk, Writing, row};
-use crate::stored::{self, TICKET};
+use crate::desk::{Desk, Writing};
+use crate::stored::{self, TICKET, row};
 
 const TAB: &str = "tab";
 
@@ -39,7 +39,7 @@ impl Tab {
     }
 
     pub fn row(&self) -> Row {
-        row(TAB, self.holder, self.version, stored::encode(&self.reserved))
+        row(TAB, self.holder, self.version, &self.reserved)
     }
 }
 
@@ -138,7 +138,7 @@ impl Desk {
 pub(super) fn stage(writing: &mut Writing, before: Option<&TicketFile>, file: &mut TicketFile) {
     let (id, provider) = (file.id.to_string(), file.terms.provider);
     let (state, due_at) = (stored::name_of(file.state), file.due_at());
-    writing.batch.put(Row { state, due_at, ..row(TICKET, &id, file.revision, stored::encode(file)) });
+    writing.batch.put(Row { state, due_at, ..row(TICKET, &id, file.revision, file) });
     file.revision += 1;
 
     let mut parties = vec![file.payment.signer, file.terms.buyer, provider];

@@ -21,9 +21,9 @@ use super::file::{Mark, Marking, TicketFile};
 use super::results::Shelf;
 use crate::clock::{backoff_seconds, system_time};
 use crate::denial::Result;
-use crate::desk::{Desk, Queue, Writing, row};
+use crate::desk::{Desk, Queue, Writing};
 use crate::examiner::{Answer, KILLS_WORKERS, Question, files};
-use crate::stored::{self, DELIVERY, blob};
+use crate::stored::{DELIVERY, blob, row};
 
 const QUEUE: Queue = Queue { kind: DELIVERY, what: "deliveries of tickets", each_max: 250, shared_max: 1000 };
 /// Then the verdicts so far are stored, and other deliveries have their turn.
@@ -48,11 +48,10 @@ struct Bench {
 }
 
 pub(super) fn enqueue(writing: &mut Writing, id: B256, lane: Address, tickets: Vec<B256>) {
-    let body = stored::encode(&Delivery { lane, tickets, setbacks: 0 });
     writing.batch.put(Row {
         work_at: Some(system_time()),
         lane: lane.to_string(),
-        ..row(DELIVERY, id, 0, body)
+        ..row(DELIVERY, id, 0, &Delivery { lane, tickets, setbacks: 0 })
     });
 }
 
@@ -98,13 +97,11 @@ impl Desk {
         let tickets: Vec<_> = waiting.map(|file| file.id).chain(stuck).collect();
         let pause = if setbacks == 0 { 0 } else { backoff_seconds(setbacks) };
         let work_at = (!tickets.is_empty()).then(|| system_time() + pause);
-        let mut writing = Writing::default();
-        writing.batch.put(Row {
+        self.save("delivery", Row {
             work_at,
             lane: delivery.lane.to_string(),
-            ..row(DELIVERY, id, version, stored::encode(&Delivery { tickets, setbacks, ..delivery }))
-        });
-        self.commit("delivery", writing).await.map(drop)
+            ..row(DELIVERY, id, version, &Delivery { tickets, setbacks, ..delivery })
+        }).await.map(drop)
     }
 
     /// None while it is undecided.

@@ -8,8 +8,8 @@ use holdback_protocol::ticket::{self, SignedBill, SignedVoucher};
 use holdback_store::Row;
 use serde::{Deserialize, Serialize};
 
-use crate::desk::{Writing, row};
-use crate::stored::{self, CHANNEL};
+use crate::desk::{Writing};
+use crate::stored::{self, CHANNEL, row};
 use crate::tickets::file::TicketFile;
 
 const DAY_SECONDS: u64 = 24 * 3600;
@@ -153,7 +153,7 @@ impl ChannelFile {
         writing.batch.put(Row {
             state,
             due_at,
-            ..row(CHANNEL, self.id, self.revision, stored::encode(self))
+            ..row(CHANNEL, self.id, self.revision, self)
         });
         for party in self.parties().into_iter().filter(|_| self.revision == 0) {
             writing.batch.shelve(shelf(party), stored::place(self.id), CHANNEL, self.id.to_string());
