@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub(crate) const DAY_SECONDS: u64 = 24 * 3600;
+
 /// An idle chain's newest block is behind our clock, and a test chain's may be ahead of it. The later one counts.
 #[derive(Clone)]
 pub struct Clock {

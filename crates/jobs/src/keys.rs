@@ -3,8 +3,9 @@
 //! The two that others see, for receipts and for sealed work, come in generations. None tells anything of another.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::net::IpAddr;
 
-use alloy::primitives::{Address, B256, Bytes};
+use alloy::primitives::{Address, B256, Bytes, keccak256};
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
 use alloy::sol_types::SolStruct;
@@ -62,7 +63,16 @@ impl Keys {
 
     /// The same for the same purpose, and unrelated to that of any other.
     pub fn secret(&self, purpose: &str) -> [u8; 32] {
-        derive(&self.wallet, purpose)
+        let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"holdback node keys v1").extract(&self.wallet.to_bytes().0);
+    let mut secret = [0; 32];
+    let filled = root.expand(&[purpose.as_bytes()], hmac::HMAC_SHA256).and_then(|key| key.fill(&mut secret));
+    filled.expect("HKDF gives one block");
+    secret
+    }
+
+    /// Stands for a network address in rows, which are not encrypted and need not say who came from where.
+    pub(crate) fn pseudonym(&self, address: IpAddr) -> B256 {
+        keccak256([&self.secret("addresses")[..], address.to_string().as_bytes()].concat())
     }
 
     pub(crate) fn sign<M: SolStruct>(&self, deployment: &Deployment, message: M) -> Signed<M> {
@@ -72,12 +82,4 @@ impl Keys {
     pub(crate) fn sign_hash(&self, hash: B256) -> Bytes {
         self.wallet.sign_hash_sync(&hash).expect("a valid key signs any hash").as_bytes().into()
     }
-}
-
-fn derive(wallet: &PrivateKeySigner, purpose: &str) -> [u8; 32] {
-    let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"holdback node keys v1").extract(&wallet.to_bytes().0);
-    let mut secret = [0; 32];
-    let filled = root.expand(&[purpose.as_bytes()], hmac::HMAC_SHA256).and_then(|key| key.fill(&mut secret));
-    filled.expect("HKDF gives one block");
-    secret
 }

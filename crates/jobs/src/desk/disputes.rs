@@ -4,8 +4,7 @@ use std::io::Cursor;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{Errand, Stake, Summary, Tier};
-use holdback_chain::Motion;
-use holdback_chain::tribunal;
+use holdback_chain::{Motion, tribunal};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{Panel, State, Subject, Terms};
 use holdback_protocol::evidence::Isolation;

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::{Desk, Writing};
 use crate::denial::{DenialKind, DeskError, Result, missing, only, wrong_state};
 use crate::dossier::{Claimed, Dossier, DossierError};
-use crate::file::{Entry, JobFile, Origin, RunBlob};
+use crate::file::{Entry, JobFile, RunBlob};
 use crate::stored::blob;
 
 /// From each account.
@@ -110,11 +110,8 @@ impl Desk {
 
     async fn add_work(&self, dossier: &mut Dossier, entry: &Entry) -> Result<()> {
         let id = dossier.job_id();
-        let (signature, source) = match &entry.origin {
-            Origin::Signed(signature) => (Some(signature.clone()).filter(|it| *it != Signature::Sent), None),
-            Origin::Pushed(push) => (Some(push.link.mandate.clone()), Some(push.link.source())),
-            Origin::Ran(commission) => (Some(commission.mandate.clone()), Some(commission.source.clone())),
-        };
+        let (signature, source) = entry.origin.signature_and_source();
+        let signature = Some(signature).filter(|it| *it != Signature::Sent);
         dossier.submission =
             entry.submission(id).zip(signature).map(|(message, signature)| Signed { message, signature });
         dossier.source = source;

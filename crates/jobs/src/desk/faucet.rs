@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 use std::time::{Duration, UNIX_EPOCH};
 
-use alloy::primitives::{Address, B256, keccak256};
+use alloy::primitives::{Address, B256};
 use holdback_api::{Errand, Tier};
 use holdback_chain::mint_message;
 use holdback_protocol::escrow::Terms;
@@ -18,9 +18,9 @@ use super::{Desk, Writing};
 use crate::denial::{DenialKind, Result};
 use crate::file::JobFile;
 use crate::stored::{self, row};
+use crate::clock::DAY_SECONDS;
 
 const FAUCET: &str = "faucet";
-const DAY_SECONDS: u64 = 86_400;
 
 /// What an account, a network address or the whole node has been given.
 #[derive(Default, Serialize, Deserialize)]
@@ -69,9 +69,7 @@ impl Desk {
     async fn count_grant(&self, caller: Address, address: IpAddr) -> Result<Writing> {
         // Anybody can move a test chain's clock.
         let (limits, now) = (self.parts.policy.faucet, self.parts.clock.own());
-        // Rows are not encrypted, and need not say who came from where.
-        let address =
-            keccak256([&self.parts.keys.secret("addresses")[..], address.to_string().as_bytes()].concat());
+        let address = self.parts.keys.pseudonym(address);
         let counts = [
             (format!("account/{caller:x}"), "one account", limits.account_daily, Some(limits.account_total)),
             (format!("address/{address:x}"), "one network address", limits.address_daily, None),
@@ -143,9 +141,8 @@ impl Desk {
     async fn still_open(&self, jobs: Vec<B256>) -> Result<Vec<JobFile>> {
         let mut open = Vec::new();
         for id in jobs {
-            let was_refused = |file: &JobFile| file.moves.is_empty() && file.requests.is_empty();
             let file = self.unless_damaged(id, self.file(id).await)?.flatten();
-            open.extend(file.filter(|file| !file.standing().has_ended() && !was_refused(file)));
+            open.extend(file.filter(|file| !file.standing().has_ended() && !file.was_refused()));
         }
         Ok(open)
     }

@@ -121,6 +121,18 @@ impl Desk {
             .collect()
     }
 
+    /// Returns once the job's file meets `condition`, for slow work that this would make pointless.
+    pub(crate) async fn until_job(&self, id: B256, condition: impl Fn(&JobFile) -> bool) {
+        let mut changes = self.changes();
+        loop {
+            let end = Instant::now() + self.parts.policy.poll;
+            self.wait_for(&mut changes, end, |changed| changed.subject == id).await;
+            if self.file(id).await.is_ok_and(|file| file.as_ref().is_some_and(&condition)) {
+                return;
+            }
+        }
+    }
+
     /// Returns when a change that matters may have happened, here or in another process, and at `end` at the latest.
     pub async fn wait_for(
         &self,

@@ -124,9 +124,8 @@ impl Desk {
         let Err(error) = self.rehearse(&funding.message(self.deployment(), terms)).await else {
             return Ok(true);
         };
-        let is_under_way = |file: JobFile| !file.requests.is_empty() || !file.moves.is_empty();
         match error {
-            _ if self.file(id).await?.is_some_and(is_under_way) => Ok(false),
+            _ if self.file(id).await?.is_some_and(|file| !file.was_refused()) => Ok(false),
             DeskError::Denied(denial) if denial.code == "wrong_state" => {
                 let detail = "The chain has this job, and the node has not confirmed that yet";
                 Err(DenialKind::Busy.because(
@@ -142,8 +141,8 @@ impl Desk {
 
 /// Whether there is nothing left to do for this posting.
 fn is_posted(file: &JobFile, caller: Address, posting: &Posting) -> Result<bool> {
-    if file.moves.is_empty() && file.requests.is_empty() {
-        // The chain refused it. Anyone whose consent the chain now takes may try again.
+    if file.was_refused() {
+        // Anyone whose consent the chain now takes may try again.
         return Ok(false);
     } else if !file.buyers().contains(&caller) && caller != CUSTOMER {
         return Err(only("its buyer", "post a job that is funded already"));

@@ -4,14 +4,13 @@
 //! disagree with the store or outlive a step that the chain undid.
 
 use alloy::primitives::{Address, B256};
-use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Deployment, State};
 use holdback_protocol::receipt::{self, Accepted, Attempt, Receipt, Settlement, Signed, SigningKey};
 use holdback_protocol::spec::Spec;
 
 use super::Desk;
 use crate::denial::{DeskError, Result, only, wrong_state};
-use crate::file::{Cause, Grading, Holder, JobFile, Move, Origin, Standing};
+use crate::file::{Cause, Grading, Holder, JobFile, Move, Standing};
 use crate::stored::blob;
 
 impl Desk {
@@ -93,11 +92,7 @@ impl Desk {
             let sees_tests = !spec.tests.hidden || file.buyers().contains(&caller);
             is_withheld = !(verdict.message.passed || (sees_work && sees_tests) || caller == self.verifier());
             let message = entry.submission(file.id).ok_or_else(|| DeskError::Damaged("a grading".into()))?;
-            let (signature, source) = match entry.origin {
-                Origin::Signed(signature) => (signature, None),
-                Origin::Pushed(push) => (push.link.mandate.clone(), Some(push.link.source())),
-                Origin::Ran(commission) => (commission.mandate, Some(commission.source)),
-            };
+            let (signature, source) = entry.origin.signature_and_source();
             let is_its_step =
                 |step: &&Move| matches!(&step.cause, Cause::Verdict(Some(it)) if *it == verdict);
             let included = file.moves.iter().find(is_its_step).map(|step| step.included);
@@ -132,16 +127,7 @@ fn cause(deployment: &Deployment, file: &JobFile, index: usize, before: &Standin
     Some(match step.cause.clone() {
         Cause::Funding | Cause::Acceptance { .. } | Cause::Verdict(None) => return None,
         Cause::Court if step.state == State::Challenged => return None,
-        Cause::Court => file.docket.iter().find_map(|filing| match filing.event.clone() {
-            CourtEvent::Ruled { ruling, signatures, .. } => Some(receipt::Cause::ruling(
-                deployment,
-                &file.terms,
-                ruling,
-                file.panel.clone()?,
-                &signatures,
-            )),
-            _ => None,
-        })?,
+        Cause::Court => file.ruling(deployment)?,
         Cause::Time if before.state == State::Challenged => {
             receipt::Cause::CaseExpired { subject: file.case()?.subject }
         }

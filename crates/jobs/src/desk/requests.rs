@@ -159,7 +159,7 @@ impl Desk {
         is_needed: impl Fn(&mut JobFile, &Standing) -> Result<bool>,
     ) -> Result<Job> {
         let (now, standing) = (self.now(), file.standing());
-        let (file, rehearsal) = match is_needed(&mut file.clone(), &standing)? {
+        let (file, mut rehearsal) = match is_needed(&mut file.clone(), &standing)? {
             false => (file, None),
             true => match self.rehearse(&call.message(self.deployment(), &file.terms)).await {
                 Ok(()) => (file, None),
@@ -167,7 +167,6 @@ impl Desk {
                 Err(error) => (self.file(file.id).await?.unwrap_or(file), Some(error)),
             },
         };
-        let mut rehearsal = rehearsal;
         let edit = |file: &mut JobFile| {
             if is_needed(file, &file.standing())? {
                 rehearsal.take().map_or(Ok(()), Err)?;

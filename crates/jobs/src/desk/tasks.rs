@@ -11,16 +11,16 @@ use holdback_store::Row;
 use serde::{Deserialize, Serialize};
 
 use super::{Desk, Queue};
-use crate::clock::system_time;
+use crate::clock::{system_time, DAY_SECONDS};
 use crate::denial::{DenialKind, Result, missing};
 use crate::stored::{TASK, blob, row};
 
 /// Uploading a task again within this time does not pin it again.
 const FRESH_SECONDS: u64 = 600;
 /// After this, the node's tools may have changed, and no job is posted for the task until it is uploaded again.
-const USABLE_SECONDS: u64 = 7 * 24 * 3600;
+const USABLE_SECONDS: u64 = 7 * DAY_SECONDS;
 const QUEUE: Queue = Queue { kind: TASK, what: "tasks", each_max: 25, shared_max: 100 };
-const DEADLINE_SECONDS_MAX: u64 = 366 * 24 * 3600;
+const DEADLINE_SECONDS_MAX: u64 = 366 * DAY_SECONDS;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TaskFile {

@@ -13,8 +13,9 @@ use super::domain::Domain;
 use super::listing::{ListingFile, owner_roll};
 use crate::denial::Result;
 use crate::desk::{Desk, Writing};
+use crate::clock::DAY_SECONDS;
 
-const DOMAIN_TRUSTED_SECONDS: u64 = 24 * 3600;
+const DOMAIN_TRUSTED_SECONDS: u64 = DAY_SECONDS;
 
 impl Desk {
     /// Stores `file` with what holds of it now, and takes it off those of its `earlier` rolls that it has left.

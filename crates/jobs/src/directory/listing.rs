@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use alloy::primitives::{Address, B256, Bytes, keccak256};
+use alloy::primitives::{Address, B256, Bytes};
 use holdback_api::{Finding, Provider, SignedManifest};
 use holdback_discovery::Embedding;
 use holdback_market::{Listed, PRESENT_SECONDS};
@@ -95,9 +95,7 @@ impl Desk {
     pub async fn list(&self, caller: Address, address: IpAddr, signed: SignedManifest) -> Result<Provider> {
         self.require_companions()?;
         let signed = self.checked_manifest(caller, signed).await?;
-        // Rows are not encrypted, and need not say who came from where.
-        let address =
-            keccak256([&self.parts.keys.secret("addresses")[..], address.to_string().as_bytes()].concat());
+        let address = self.parts.keys.pseudonym(address);
         let (caps, owner) = (self.parts.policy.directory, signed.manifest.owner);
         let rolls = [
             (owner_roll(owner), caps.owner_cap, "One owner"),

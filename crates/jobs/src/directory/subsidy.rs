@@ -10,11 +10,11 @@ use crate::denial::{DenialKind, Result};
 use crate::desk::{Desk, Writing};
 use crate::file::JobFile;
 use crate::stored::row;
+use crate::clock::DAY_SECONDS;
 
 const SUBSIDY: &str = "subsidy";
 /// One buyer gets this part of a day's subsidy at most.
 const BUYERS_SHARE: u128 = 10;
-const DAY_SECONDS: u64 = 86_400;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Waived {

@@ -2,7 +2,6 @@
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{Page, PastJob, Scored, SignedRuling, Testimony};
-use holdback_chain::CourtEvent;
 use holdback_protocol::escrow::{Rating, State};
 use holdback_protocol::receipt::{self, Receipt, Signed};
 
@@ -135,21 +134,10 @@ impl Desk {
     }
 
     pub(super) fn ruling_of(&self, file: &JobFile) -> Option<SignedRuling> {
-        file.docket.iter().find_map(|filing| {
-            let CourtEvent::Ruled { ruling, signatures, .. } = filing.event.clone() else { return None };
-            match receipt::Cause::ruling(
-                self.deployment(),
-                &file.terms,
-                ruling,
-                file.panel.clone()?,
-                &signatures,
-            ) {
-                receipt::Cause::Ruling { ruling, panel, signatures } => {
-                    Some(SignedRuling { ruling, panel, signatures })
-                }
-                _ => None,
-            }
-        })
+        let receipt::Cause::Ruling { ruling, panel, signatures } = file.ruling(self.deployment())? else {
+            return None;
+        };
+        Some(SignedRuling { ruling, panel, signatures })
     }
 }
 

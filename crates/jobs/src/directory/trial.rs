@@ -16,9 +16,9 @@ use crate::denial::{DenialKind, DeskError, Result};
 use crate::desk::{Desk, Writing};
 use crate::stored::row;
 use crate::{random_bytes};
+use crate::clock::DAY_SECONDS;
 
 const TRIALS: &str = "trials";
-const DAY_SECONDS: u64 = 86_400;
 /// For one owner. Each costs the operator the gas of a job.
 const DAILY_MAX: u32 = 20;
 const ATTEMPTS: u8 = 3;
@@ -41,7 +41,7 @@ impl Desk {
         if let Some(id) = file.trial
             && let Some(job) = self.file(id).await?
             && job.standing().state != State::Refunded
-            && !(job.moves.is_empty() && job.requests.is_empty())
+            && !job.was_refused()
         {
             return self.job(caller, id, PATIENCE / 2).await;
         } else if !file.is_staked() {

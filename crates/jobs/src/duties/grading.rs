@@ -15,7 +15,6 @@ use holdback_protocol::sealed::{SealError, WorkKey, seal};
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::JobBinding;
 use holdback_protocol::verdict::{Decision, decide, pinned_counts};
-use tokio::time::Instant;
 
 use crate::clock::{backoff_seconds, system_time};
 use crate::denial::{DeskError, Result};
@@ -44,7 +43,7 @@ impl<E: Into<DeskError>> From<E> for Delay {
 /// For an answer that is not the one hoped for.
 impl From<Answer> for Delay {
     fn from(answer: Answer) -> Self {
-        Self::Undecided(answer.into_problems().remove(0))
+        Self::Undecided(answer.into_problem())
     }
 }
 
@@ -61,9 +60,11 @@ impl Desk {
         };
         let (mut entry, run) = (file.entries[index].clone(), file.entries[index].run.clone());
         let held = entry.held.clone();
+        // By a newer push, or by the job's end.
+        let is_overtaken = |file: &JobFile| file.to_grade(&file.standing()) != Some(index);
         let result = tokio::select! {
             result = self.decide_entry(&file, posted, &mut entry) => result,
-            () = self.until_overtaken(id, index) => return Ok(()),
+            () = self.until_job(id, is_overtaken) => return Ok(()),
         };
         if let Err(delay) = result {
             entry = self.delayed(id, file.entries[index].clone(), delay);
@@ -81,20 +82,6 @@ impl Desk {
             Ok(())
         };
         self.change("verdict", file, store).await.map(drop)
-    }
-
-    /// Returns once a newer push or the job's end has made this grading pointless.
-    async fn until_overtaken(&self, id: B256, index: usize) {
-        let mut changes = self.changes();
-        loop {
-            let end = Instant::now() + self.parts.policy.poll;
-            self.wait_for(&mut changes, end, |changed| changed.subject == id).await;
-            if let Ok(Some(file)) = self.file(id).await
-                && file.to_grade(&file.standing()) != Some(index)
-            {
-                return;
-            }
-        }
     }
 
     pub(super) fn delayed(&self, id: B256, mut entry: Entry, delay: Delay) -> Entry {
@@ -197,7 +184,7 @@ impl Desk {
         fs::hard_link(folder.join(files::PACKAGE), own.path().join(files::PACKAGE))?;
         let work = match self.parts.examiner.ask(own.path(), question).await {
             Answer::Written => fs::read(own.path().join(files::WORK))?,
-            other => return Err(Delay::Unfetched(other.into_problems().remove(0).message)),
+            other => return Err(Delay::Unfetched(other.into_problem().message)),
         };
         let envelope = seal(&work, id, &readers, random_bytes());
         let envelope = envelope.map_err(|error| Delay::Unfetched(error.to_string()))?;

@@ -13,7 +13,7 @@ use holdback_protocol::digest::Digest;
 use holdback_protocol::sealed::{SealingKey, seal};
 use holdback_protocol::trajectory::{JobBinding, KeyBox, Stop};
 use tempfile::TempDir;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
 use super::causes;
 use crate::denial::{DenialKind, DeskError, Result, missing};
@@ -88,30 +88,17 @@ impl Desk {
         self.extract(blob::base(hosting.posted.task), &folder.join(files::PACKAGE)).await?;
         fs::write(folder.join(files::WORK), "")?;
         let mut asking = pin!(self.parts.examiner.ask(folder, Question::Work(assignment.into())));
+        let is_pointless = |file: &JobFile| self.hosted_entry(file, hosting.binding).is_err();
         let answer = tokio::select! {
             answer = &mut asking => answer,
-            () = self.until_pointless(hosting.binding) => {
+            () = self.until_job(hosting.binding.job_id, is_pointless) => {
                 fs::write(folder.join(files::STOP), "")?;
                 timeout(SETTLING_WAIT_MAX, asking).await.map_err(|_| moved_on())?
             }
         };
         match answer {
             Answer::Worked(worked) => Ok(worked),
-            other => Err(no_work(other.into_problems().remove(0).message)),
-        }
-    }
-
-    /// Returns once the run's attempt can no longer be made.
-    async fn until_pointless(&self, binding: JobBinding) {
-        let mut changes = self.changes();
-        loop {
-            let end = Instant::now() + self.parts.policy.poll;
-            self.wait_for(&mut changes, end, |changed| changed.subject == binding.job_id).await;
-            if let Ok(Some(file)) = self.file(binding.job_id).await
-                && self.hosted_entry(&file, binding).is_err()
-            {
-                return;
-            }
+            other => Err(no_work(other.into_problem().message)),
         }
     }
 

@@ -58,7 +58,7 @@ impl Record {
         let texts = match examiner.ask(scratch, Question::Weigh(undertaking.into())).await {
             Answer::Read(Some(texts)) => texts,
             Answer::Read(None) => return Ok(Briefing::FailsItsChecks),
-            other => return unusable(&other.into_problems().remove(0).message),
+            other => return unusable(&other.into_problem().message),
         };
         let submission = brief
             .submission

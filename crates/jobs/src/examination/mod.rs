@@ -229,7 +229,7 @@ impl Examination<'_> {
                     replayed += 1;
                 }
                 other => {
-                    let problem = other.into_problems().remove(0);
+                    let problem = other.into_problem();
                     sifted
                         .set_aside
                         .push(format!("{name}: its package was not replayed: {}", problem.message));

@@ -9,9 +9,6 @@ use holdback_protocol::escrow::{Deployment, Panel, State, Subject, Terms, Verdic
 use holdback_protocol::receipt::Inclusion;
 use holdback_protocol::trajectory::JobBinding;
 
-/// No job with an arbiter lasts longer.
-const JOB_SECONDS_MAX: u64 = 60 * 24 * 3600;
-
 pub struct Record {
     pub deployment: Deployment,
     pub terms: Terms,
@@ -61,7 +58,7 @@ impl Record {
         let (states, earliest): (&[State], _) = match subject {
             Subject::Pass => (&[State::Passed, State::Paid], before_window(since)),
             Subject::Fail => (&[State::Failed], before_window(since)),
-            Subject::Hold => (&[State::Accepted], since.saturating_sub(JOB_SECONDS_MAX)),
+            Subject::Hold => (&[State::Accepted], since.saturating_sub(Terms::DISPUTABLE_TIME_MAX)),
         };
         let (provider, mut counted, mut sent) = (job.provider.unwrap_or_default(), Vec::new(), Vec::new());
         for mined in holdback_chain::history(chain, deployed, id, earliest).await? {
@@ -110,7 +107,7 @@ impl Record {
 
     /// It searches the job's whole life, which is slow on a public endpoint.
     pub(super) async fn commitment(&self, chain: &impl Provider) -> Result<Option<(B256, Inclusion)>, Error> {
-        let since = self.since.saturating_sub(JOB_SECONDS_MAX);
+        let since = self.since.saturating_sub(Terms::DISPUTABLE_TIME_MAX);
         holdback_chain::commitment(chain, &self.deployed, self.job_id(), since).await
     }
 

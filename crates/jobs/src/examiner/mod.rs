@@ -134,6 +134,11 @@ impl Answer {
             _ => vec![machine_failed("The grader answered another question")],
         }
     }
+
+    /// The first of [`Self::into_problems`].
+    pub(crate) fn into_problem(self) -> Finding {
+        self.into_problems().remove(0)
+    }
 }
 
 pub(crate) fn machine_failed(message: impl Into<String>) -> Finding {

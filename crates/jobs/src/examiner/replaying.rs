@@ -10,8 +10,8 @@ use holdback_protocol::verdict::{Decision, ReasonCode, decide_run};
 use super::answering::prepare;
 use crate::examination::{Doubt, OTHER_TASK, REPLAYS_MIN, Rehearsal, Replay, Trial};
 use crate::{fault, system_time};
+use crate::clock::DAY_SECONDS;
 
-const DAY_SECONDS: u64 = 24 * 3600;
 /// How many times the terms' time a vouched pass gets, once, before a limit counts against its provider.
 pub(super) const MORE_TIME: u32 = 4;
 const NAMES_KEPT: usize = 20;

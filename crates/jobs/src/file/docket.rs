@@ -6,9 +6,9 @@
 use alloy::primitives::Address;
 use holdback_api::{Case, EventKind};
 use holdback_chain::{CourtEvent, Motion};
-use holdback_protocol::escrow::{Stage, State, Subject};
+use holdback_protocol::escrow::{Stage, State, Subject, Deployment};
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::Inclusion;
+use holdback_protocol::receipt::{Inclusion, self};
 use serde::{Deserialize, Serialize};
 
 use super::{JobFile, Standing};
@@ -53,6 +53,14 @@ impl JobFile {
                 case.map(|case| Case { stage: Stage::Expired, pays: case.subject == Subject::Pass, ..case })
             }
             CourtEvent::Bonded { .. } | CourtEvent::Unbonded => case,
+        })
+    }
+
+    /// The ruling on its case, as a receipt gives it.
+    pub fn ruling(&self, deployment: &Deployment) -> Option<receipt::Cause> {
+        self.docket.iter().find_map(|filing| {
+            let CourtEvent::Ruled { ruling, signatures, .. } = filing.event.clone() else { return None };
+            Some(receipt::Cause::ruling(deployment, &self.terms, ruling, self.panel.clone()?, &signatures))
         })
     }
 

@@ -82,6 +82,17 @@ pub(crate) struct Grading {
     pub feedback: Feedback,
 }
 
+impl Origin {
+    /// The provider's signature on the submission; or else its mandate, with the source that this names.
+    pub fn signature_and_source(&self) -> (Signature, Option<String>) {
+        match self {
+            Self::Signed(signature) => (signature.clone(), None),
+            Self::Pushed(push) => (push.link.mandate.clone(), Some(push.link.source())),
+            Self::Ran(commission) => (commission.mandate.clone(), Some(commission.source.clone())),
+        }
+    }
+}
+
 impl Entry {
     pub fn new(standing: &Standing, attempt: u8, origin: Origin, now: u64) -> Option<Self> {
         let acceptance = standing.acceptance()?;

@@ -174,6 +174,11 @@ impl JobFile {
         newest.into_iter().chain(commitments).flatten().map(|included| included.block).max().unwrap_or(0)
     }
 
+    /// The chain would not fund it, and nobody has asked again.
+    pub fn was_refused(&self) -> bool {
+        self.moves.is_empty() && self.requests.is_empty()
+    }
+
     pub fn payer(&self) -> Address {
         self.consent.principal(&self.terms)
     }

@@ -9,14 +9,14 @@ use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Deed, Ended, JobFile, Move, Refusal, Request, Sending, Standing};
-use crate::clock::backoff_seconds;
+use crate::clock::{backoff_seconds, DAY_SECONDS};
 
 /// The relayer wakes a job whose call fails. This covers a wake-up that was lost.
 const SENDING_CHECK_SECONDS: u64 = 5;
 /// About eight minutes of tries. A smart account could make its own calls revert for ever, at the node's cost.
 const REQUEST_SETBACKS_MAX: u32 = 8;
 /// The escrow lets no court keep a job for longer.
-const CASE_SECONDS_MAX: u64 = 30 * 24 * 3600;
+const CASE_SECONDS_MAX: u64 = 30 * DAY_SECONDS;
 
 /// Why a call moved nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::denial::Result;
 use crate::system_time;
+use crate::clock::DAY_SECONDS;
 
 const ROSTER: &str = "workers";
-const DOUBT_SECONDS: u64 = 24 * 3600;
+const DOUBT_SECONDS: u64 = DAY_SECONDS;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Roster {

@@ -12,11 +12,12 @@ use crate::denial::Result;
 use crate::desk::{Desk, Writing, outbox_id};
 use crate::duties::Fate;
 use crate::stored;
+use crate::clock::DAY_SECONDS;
 
 /// A facilitator's transaction has this long to show up, before the node sends its own.
 const FACILITATOR_SECONDS: u64 = 60;
 /// After this, a payment that failed is looked for only when somebody reads the sale.
-const WATCHED_SECONDS: u64 = 24 * 3600;
+const WATCHED_SECONDS: u64 = DAY_SECONDS;
 
 impl Desk {
     /// Takes the sale one step on, if it waits for its payment.

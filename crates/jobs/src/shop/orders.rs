@@ -20,9 +20,9 @@ use super::payments::{Payment, Taken};
 use crate::denial::{DenialKind, DeskError, Result, missing};
 use crate::desk::Desk;
 use crate::stored::{self, ORDER, blob, row};
+use crate::clock::DAY_SECONDS;
 
 const SECRET_CHARACTERS: std::ops::RangeInclusive<usize> = 16..=200;
-const DAY_SECONDS: u32 = 24 * 3600;
 const PINNING_PAUSE: Duration = Duration::from_millis(100);
 
 /// A blob, whose first write stays: twins and restarts must name one deposit address.
@@ -155,7 +155,7 @@ impl Desk {
         }
         let (version, due_at) = self.document::<Option<u64>>(ORDER, id).await?.unwrap_or((0, Some(0)));
         if due_at.is_some_and(|due_at| due_at <= now) {
-            let due_at = (now < terms.deadline + u64::from(DAY_SECONDS)).then(|| self.next_look(made_at));
+            let due_at = (now < terms.deadline + DAY_SECONDS).then(|| self.next_look(made_at));
             self.save("order", Row { due_at, ..row(ORDER, id, version, &due_at) }).await?;
         }
         Ok(terms)
@@ -233,7 +233,7 @@ impl Desk {
             price: order.price.units(),
             verifierFee: policy.fee.units(),
             attempts: order.attempts.unwrap_or(1),
-            deadline: self.now() + u64::from(order.time.unwrap_or(DAY_SECONDS)),
+            deadline: self.now() + order.time.map_or(DAY_SECONDS, u64::from),
             workTime: order.work_time.unwrap_or(0),
             gradingTime: task.grading_time_min.unwrap_or_default(),
             window: arbiter.map_or(0, |_| policy.windows.of(spec.category.as_deref())),

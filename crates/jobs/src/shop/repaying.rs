@@ -14,11 +14,12 @@ use super::sales::PAYMENT;
 use crate::denial::Result;
 use crate::desk::{Desk, Writing, outbox_id};
 use crate::stored::{self, row};
+use crate::clock::DAY_SECONDS;
 
 pub(super) const EXPECTED: &str = "expected";
 /// Its payer has this long to send the request again.
 const GRACE_SECONDS: u64 = 600;
-const WATCHED_SECONDS: u64 = 24 * 3600;
+const WATCHED_SECONDS: u64 = DAY_SECONDS;
 
 #[derive(Serialize, Deserialize)]
 struct Expected {

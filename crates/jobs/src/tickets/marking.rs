@@ -123,7 +123,7 @@ impl Desk {
                 match self.parts.examiner.ask(folder.path(), question).await {
                     Answer::Graded { evidence, feedback, .. } => Marking { evidence: *evidence, feedback },
                     other => {
-                        let problem = other.into_problems().remove(0);
+                        let problem = other.into_problem();
                         bench.parked.extend((problem.code == KILLS_WORKERS).then_some(file.id));
                         return Ok(self.undecided(file, &problem.message));
                     }

@@ -15,8 +15,9 @@ use super::marking::enqueue;
 use super::{check_count, invalid};
 use crate::denial::{DenialKind, Result, only};
 use crate::desk::{Desk, Fit, TaskFile, Writing};
+use crate::clock::DAY_SECONDS;
 
-const DEADLINE_SECONDS_MAX: u64 = 7 * 24 * 3600;
+const DEADLINE_SECONDS_MAX: u64 = 7 * DAY_SECONDS;
 
 impl Desk {
     pub async fn order_tickets(&self, caller: Address, order: NewTickets) -> Result<Vec<Ticket>> {

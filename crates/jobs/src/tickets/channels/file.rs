@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::desk::{Writing};
 use crate::stored::{self, CHANNEL, row};
 use crate::tickets::file::TicketFile;
+use crate::clock::DAY_SECONDS;
 
-const DAY_SECONDS: u64 = 24 * 3600;
 const IDLE_SECONDS_MAX: u64 = 7 * DAY_SECONDS;
 const LOOK_SECONDS_MAX: u64 = 600;
 const RETRY_SECONDS: u64 = 30;
