@@ -7,6 +7,7 @@
 mod agents;
 mod beacon;
 mod browser;
+mod causes;
 mod clock;
 mod confirm;
 mod denial;
@@ -41,7 +42,7 @@ pub use confirm::{Confirmation, confirm};
 pub use denial::{Denial, DenialKind, DeskError};
 pub use desk::{Changed, Counters, Decision, Desk, Paging, Parts, Pushed, slashable};
 pub use dispute::{Dispute, DisputeStatus};
-pub use duties::causes;
+pub use causes::causes;
 pub use error::Error;
 pub use fit::FitTask;
 pub use job::{Delivery, Job, Order};

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::EventKind;
-use holdback_protocol::escrow::State;
 use holdback_store::{Batch, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -195,30 +194,5 @@ impl Desk {
         self.extract(stored::blob::package(task), &folder.path().join(crate::examiner::files::PACKAGE))
             .await?;
         Ok(folder)
-    }
-
-    /// How many jobs are in each state.
-    pub async fn census(&self) -> Result<Vec<(String, i64)>> {
-        let counts = self.parts.store.count_by_state(JOB).await?;
-        let count =
-            |name: &str| counts.iter().find(|(state, _)| state == name).map_or(0, |(_, count)| *count);
-        Ok((0..)
-            .map_while(State::from_code)
-            .map(|state| (state.to_string(), count(&state.to_string())))
-            .collect())
-    }
-
-    /// In seconds, since the oldest submission that waits came, or was last tried.
-    pub async fn longest_wait(&self) -> Result<u64> {
-        Ok(crate::system_time().saturating_sub(self.parts.store.oldest_work(JOB).await?))
-    }
-
-    pub async fn parked_count(&self) -> Result<i64> {
-        Ok(self.parts.store.shelf_length(crate::file::shelf::PARKED).await?)
-    }
-
-    /// Submissions that wait for a verdict.
-    pub async fn backlog(&self) -> Result<i64> {
-        Ok(self.parts.store.backlog(JOB).await?)
     }
 }

@@ -1,35 +1,37 @@
 //! The desk: all that parties can ask of a node. Each request is checked, stored and answered at once; the duties
 //! then carry it to the chain.
 
+mod auditing;
 mod claims;
 mod composing;
 mod delegates;
-mod disclosing;
+mod disclosures;
 mod disputes;
 mod dossiers;
 mod errands;
 mod faucet;
+mod gauges;
 mod keeping;
 mod listing;
 mod posting;
 mod pushes;
 mod queues;
-mod rating;
 mod receipts;
+mod rehearsing;
 mod requests;
 mod reviews;
 mod runs;
+mod showing;
 mod submitting;
 mod tasks;
 mod tenders;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use alloy::primitives::{Address, B256};
 use alloy::providers::DynProvider;
-use holdback_chain::{Deployed, Message};
+use holdback_chain::Deployed;
 use holdback_protocol::draw::LocalBeacon;
 use holdback_protocol::escrow::Deployment;
 use holdback_protocol::receipt::{Algorithm, Issuer, IssuerKey, SigningKey};
@@ -44,19 +46,17 @@ pub(crate) use keeping::Writing;
 pub use listing::Paging;
 pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
-pub use rating::slashable;
+pub use auditing::slashable;
+pub use gauges::Counters;
 pub use requests::Decision;
 pub(crate) use submitting::next_entry;
 pub(crate) use tasks::{Fit, TaskFile};
 
-use crate::denial::{DenialKind, DeskError, Result};
+use crate::denial::{DenialKind, Result};
 use crate::examiner::Examiner;
 use crate::file::Runner;
 use crate::stored::{NODE, row};
 use crate::{Clock, Keys, Policy};
-
-/// The relayer's limit is for a whole batch. A party's call gets this part of it.
-const CALLS_IN_GAS_MAX: u64 = 6;
 
 /// What a desk is made of. Any number of desks may share a store and its blobs.
 pub struct Parts {
@@ -84,7 +84,7 @@ pub struct Desk {
     faucet_turn: tokio::sync::Mutex<()>,
     runner: Runner,
     /// One for each agent that may run at once.
-    stalls: Arc<Semaphore>,
+    run_places: Arc<Semaphore>,
 }
 
 /// Shortens waits within this process. Work that another process stores is found by polling.
@@ -105,26 +105,6 @@ pub struct Changed {
     pub subject: B256,
     /// Those who have a new event.
     pub accounts: Arc<[Address]>,
-}
-
-/// Since this process started. Times are Unix seconds.
-#[derive(Default)]
-pub struct Counters {
-    pub passes: AtomicU64,
-    pub fails: AtomicU64,
-    pub undecided: AtomicU64,
-    pub rewinds: AtomicU64,
-    pub head_block: AtomicU64,
-    pub indexed_block: AtomicU64,
-    /// When the chain's endpoint last answered.
-    pub chain_seen_at: AtomicU64,
-    pub relay_errors: AtomicU64,
-    pub damaged: AtomicU64,
-    pub claims: AtomicU64,
-    pub audits: AtomicU64,
-    pub false_claims: AtomicU64,
-    pub unchallenged: AtomicU64,
-    pub beacon_errors: AtomicU64,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -149,7 +129,7 @@ impl Desk {
         let desk = Self {
             own_beacon: LocalBeacon::from_seed(parts.keys.secret("beacon")),
             runner: Runner { name: parts.name.clone(), life: crate::random_bytes().into() },
-            stalls: Semaphore::new(parts.policy.agents.as_ref().map_or(0, |agents| agents.runs_max)).into(),
+            run_places: Semaphore::new(parts.policy.agents.as_ref().map_or(0, |agents| agents.runs_max)).into(),
             parts,
             signals,
             counters: Counters::default(),
@@ -241,53 +221,5 @@ impl Desk {
 
     pub(crate) fn now(&self) -> u64 {
         self.parts.clock.now()
-    }
-
-    /// For whatever needs another of our contracts than the escrow.
-    pub fn require_companions(&self) -> Result<()> {
-        if self.deployment().takes_authorizations() {
-            return Ok(());
-        }
-        let detail =
-            "This node's token has no EIP-3009, so there are no prepaid balances, tickets, stake or arbiters";
-        Err(DenialKind::Conflict.because(
-            "not_on_this_chain",
-            detail,
-            "Do without, or use a node on another chain",
-        ))
-    }
-
-    /// Tries a call before it is stored, so that the caller hears at once why the chain would refuse it.
-    pub(crate) async fn rehearse(&self, message: &Message) -> Result<()> {
-        use holdback_chain::{Error, Refusal, simulate};
-        // A call to a contract that is not there would succeed.
-        if ![self.deployment().escrow, self.deployment().token].contains(&message.to)
-            && !self.parts.policy.evaluates.contains(&message.to)
-        {
-            self.require_companions()?;
-        }
-        match simulate(&self.parts.chain, self.verifier(), message).await {
-            Ok(gas) if gas <= self.parts.policy.relay.gas_max / CALLS_IN_GAS_MAX => Ok(()),
-            Ok(gas) => {
-                let hint = "Send it to the chain yourself, as --rpc-url does";
-                Err(DenialKind::Invalid.because("too_much_gas", format!("The call needs {gas} gas"), hint))
-            }
-            Err(Error::Refused(refusal)) => {
-                let code = if matches!(refusal, Refusal::WrongState { .. }) {
-                    "wrong_state"
-                } else {
-                    "chain_refused"
-                };
-                let hint = match refusal {
-                    Refusal::NotSignedBy(_) => {
-                        "Use that party's wallet. For a prepaid balance that is its owner's, or a delegate's until it is revoked"
-                    }
-                    Refusal::NothingOwed(_) => "Nothing needs doing: payouts arrive by themselves",
-                    _ => "Nothing was sent. Send it again once that has changed",
-                };
-                Err(DenialKind::Conflict.because(code, format!("The chain refuses: {refusal}"), hint))
-            }
-            Err(error) => Err(DeskError::Chain(error)),
-        }
     }
 }

@@ -1,21 +1,23 @@
 //! Takes a provider's request that the node run an agent, and starts that at once: its keys are kept nowhere else.
 
 use std::sync::Arc;
+use std::path::Path;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{AgentRun, AgentRunState, Job, RunRequest};
 use holdback_gateway::{Access, Reach};
 use holdback_protocol::escrow::{Mandate, State};
-use holdback_protocol::trajectory::JobBinding;
+use holdback_protocol::trajectory::{JobBinding, Usd};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::Desk;
 use super::submitting::next_entry;
 use crate::denial::{DenialKind, DeskError, Result, wrong_state};
 use crate::duties::Hosting;
 use crate::examiner::{Assignment, Outfit, Scrutiny, Start, Undertaking};
-use crate::file::{Commission, Entry, HostedRun, JobFile};
+use crate::file::{Commission, Entry, HostedRun, JobFile, Posted};
 use crate::stored::blob;
-use crate::{Outbound, system_time};
+use crate::{Outbound, system_time, Agents};
 
 /// Runs that fail spend no attempt, so the attempts alone would not bound them.
 const RUNS_MAX: usize = 20;
@@ -60,13 +62,12 @@ impl Desk {
         let Some(posted) = file.posted.clone().filter(|_| seconds > 0) else {
             return Err(wrong_state(State::Accepted, "its work is due too soon for a run"));
         };
-        let stall = self.stalls.clone().try_acquire_owned().map_err(|_| {
+        let place = self.run_places.clone().try_acquire_owned().map_err(|_| {
             let detail = "The node is running as many agents as it can";
             DenialKind::Later { seconds: BUSY_SECONDS }.because("runs_busy", detail, "Ask again later")
         })?;
 
         let scratch = tempfile::TempDir::new_in(&self.parts.scratch)?;
-        let is_private = self.parts.policy.outbound == Outbound::Anywhere;
         let assignment = Assignment {
             undertaking: Undertaking {
                 spec: self.require(blob::spec(file.terms.work)).await?,
@@ -75,17 +76,7 @@ impl Desk {
                 speaks: false,
             },
             agent: agent.clone(),
-            outfit: Outfit {
-                folder: scratch.path().join("run"),
-                access,
-                prices: agents.prices.clone(),
-                budget: Some(request.budget.into()),
-                more_hosts: Default::default(),
-                reach: Reach { private_hosts: is_private, private_upstreams: is_private },
-                job: Some(binding),
-                recorder: self.parts.keys.receipts(posted.keys).to_bytes(),
-                attester: agents.attester.clone(),
-            },
+            outfit: self.outfit(agents, &posted, binding, access, request.budget.into(), scratch.path()),
             tries: 1,
             seconds: seconds as u32,
             start: Start::Afresh,
@@ -101,16 +92,50 @@ impl Desk {
         };
         let (commission, reader) = (Commission { source, mandate }, request.reader);
         let hosting = Hosting { binding, commission, reader, posted, scratch, ends_by: run.ends_by };
-        // A caller who hangs up must not leave a run that is stored and never made.
+        self.launch(file, run, hosting, assignment, place).await
+    }
+
+    fn outfit(
+        &self,
+        agents: &Agents,
+        posted: &Posted,
+        job: JobBinding,
+        access: Access,
+        budget: Usd,
+        scratch: &Path,
+    ) -> Outfit {
+        let is_private = self.parts.policy.outbound == Outbound::Anywhere;
+        Outfit {
+            folder: scratch.join("run"),
+            access,
+            prices: agents.prices.clone(),
+            budget: Some(budget),
+            more_hosts: Default::default(),
+            reach: Reach { private_hosts: is_private, private_upstreams: is_private },
+            job: Some(job),
+            recorder: self.parts.keys.receipts(posted.keys).to_bytes(),
+            attester: agents.attester.clone(),
+        }
+    }
+
+    /// On a task of its own: a caller who hangs up must not leave a run that is stored and never made.
+    async fn launch(
+        self: &Arc<Self>,
+        file: JobFile,
+        run: HostedRun,
+        hosting: Hosting,
+        assignment: Assignment,
+        place: OwnedSemaphorePermit,
+    ) -> Result<AgentRun> {
         let (desk, (tell, told)) = (self.clone(), tokio::sync::oneshot::channel());
         tokio::spawn(async move {
-            let added = desk.add_run(file, run, binding).await;
+            let added = desk.add_run(file, run, hosting.binding).await;
             let is_new = matches!(added, Ok((_, true)));
             let _ = tell.send(added.map(|(run, _)| run));
             if is_new {
                 desk.host(hosting, assignment).await;
             }
-            drop(stall);
+            drop(place);
         });
         told.await.map_err(std::io::Error::other)?
     }

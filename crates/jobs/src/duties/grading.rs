@@ -21,7 +21,7 @@ use crate::denial::{DeskError, Result};
 use crate::desk::Desk;
 use crate::examiner::{Answer, KILLS_WORKERS, Question, files, machine_failed};
 use crate::file::{Ended, Entry, Grading, JobFile, Posted, Push};
-use crate::random_bytes;
+use crate::{random_bytes, causes};
 use crate::stored::blob;
 
 /// About half a minute of tries. The provider can then push or submit again.
@@ -93,7 +93,7 @@ impl Desk {
                 return Entry { note: Some(format!("The commit could not be fetched: {problem}")), ..entry };
             }
             Delay::Undecided(Finding { code, message, .. }) => (code, message),
-            Delay::Desk(error) => ("machine_failed".into(), super::causes(&error)),
+            Delay::Desk(error) => ("machine_failed".into(), causes(&error)),
         };
         self.counters.undecided.fetch_add(1, Relaxed);
         if code == KILLS_WORKERS {

@@ -15,13 +15,12 @@ use holdback_protocol::trajectory::{JobBinding, KeyBox, Stop};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-use super::causes;
 use crate::denial::{DenialKind, DeskError, Result, missing};
 use crate::desk::{Desk, next_entry};
 use crate::examiner::{Answer, Assignment, Question, Worked, files};
 use crate::file::{Commission, Entry, JobFile, Origin, Posted, RunBlob, RunEnd};
 use crate::stored::blob;
-use crate::{random_bytes, system_time};
+use crate::{random_bytes, system_time, causes};
 
 /// For the calls in flight of a run that is told to stop.
 const SETTLING_WAIT_MAX: Duration = Duration::from_secs(60);

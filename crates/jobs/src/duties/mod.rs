@@ -27,7 +27,7 @@ pub(crate) use hosting::Hosting;
 pub(crate) use reading::Sighting;
 pub(crate) use relaying::Fate;
 
-use crate::Desk;
+use crate::{Desk, causes};
 use crate::clock::system_time;
 use crate::denial::Result;
 use crate::stored::{DELIVERY, JOB, SALE, TASK};
@@ -157,17 +157,4 @@ impl Desk {
         store.hold(kind, &id, name, 0).await?;
         Ok(true)
     }
-}
-
-/// An error with all its sources, for the log. Endpoints' URLs often hold a key, so URLs are cut to their host.
-pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string);
-    let discreet = |word: &str| match word.split_once("://") {
-        Some((scheme, rest)) => {
-            let authority = rest.split(['/', '?']).next().unwrap_or_default();
-            format!("{scheme}://{}", authority.rsplit('@').next().unwrap_or_default())
-        }
-        None => word.to_owned(),
-    };
-    chain.collect::<Vec<_>>().join(": ").split(' ').map(discreet).collect::<Vec<_>>().join(" ")
 }

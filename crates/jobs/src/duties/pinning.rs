@@ -1,4 +1,4 @@
-//! Runs an uploaded task's tests, and stores whether it is fit to fund.
+//! Runs an uploaded task's tests, stores whether it is fit to fund, and drops it if no job follows.
 
 use std::fs::File;
 
@@ -10,6 +10,7 @@ use crate::desk::{Desk, Fit, TaskFile};
 use crate::examiner::{Answer, Permissions, Question, files, machine_failed};
 use crate::policy::grading_time;
 use crate::stored::{TASK, blob};
+use crate::clock::system_time;
 
 impl Desk {
     pub(super) async fn pin(&self, id: B256) -> Result<()> {
@@ -45,6 +46,31 @@ impl Desk {
         self.parts.blobs.put(blob::base(task.id), File::open(folder.path().join(files::BASE))?).await?;
         self.keep(blob::spec(fit.work), &spec).await?;
         Ok(Ok((fit, warnings)))
+    }
+
+    /// Drops a task for which no job was posted in time.
+    pub(super) async fn clear_away(&self, id: &str) -> Result<()> {
+        let Some((version, task)) = self.document::<TaskFile>(TASK, id).await? else { return Ok(()) };
+        if task.row(version).due_at.is_none_or(|due| due > system_time()) {
+            return Ok(());
+        }
+        let problem = Finding {
+            code: "expired".into(),
+            message: "No job was posted for the task within a week".into(),
+            mend: "Upload it again".into(),
+        };
+        self.conclude(version, TaskFile { fit: None, problems: vec![problem], ..task }).await.map(drop)
+    }
+
+    /// Stores how a task's pinning ended. Returns false if the task has changed meanwhile.
+    async fn conclude(&self, version: u64, task: TaskFile) -> Result<bool> {
+        let task = TaskFile { is_pinning: false, ..task };
+        let is_stored = self.save("task", task.row(version)).await?;
+        if is_stored && task.fit.is_none() && !task.is_used {
+            self.parts.blobs.remove(blob::package(task.id)).await?;
+            self.parts.blobs.remove(blob::base(task.id)).await?;
+        }
+        Ok(is_stored)
     }
 
     pub(crate) fn permissions(&self, buyer: Address) -> Permissions {

@@ -3,9 +3,9 @@
 use super::relaying::{Fate, subject};
 use crate::clock::system_time;
 use crate::denial::{Result, missing};
-use crate::desk::{Desk, TaskFile, Writing};
+use crate::desk::{Desk, Writing};
 use crate::file::{JobFile, Setback};
-use crate::stored::{JOB, TASK, TENDER, blob};
+use crate::stored::{JOB, TASK, TENDER};
 
 const AT_ONCE: u32 = 64;
 
@@ -50,30 +50,5 @@ impl Desk {
         let mut writing = Writing::default();
         self.stage(&mut writing, Some(&before), &mut file);
         Ok(if self.commit("tend", writing).await? { file } else { before })
-    }
-
-    /// Drops a task for which no job was posted in time.
-    async fn clear_away(&self, id: &str) -> Result<()> {
-        let Some((version, task)) = self.document::<TaskFile>(TASK, id).await? else { return Ok(()) };
-        if task.row(version).due_at.is_none_or(|due| due > system_time()) {
-            return Ok(());
-        }
-        let problem = holdback_api::Finding {
-            code: "expired".into(),
-            message: "No job was posted for the task within a week".into(),
-            mend: "Upload it again".into(),
-        };
-        self.conclude(version, TaskFile { fit: None, problems: vec![problem], ..task }).await.map(drop)
-    }
-
-    /// Stores how a task's pinning ended. Returns false if the task has changed meanwhile.
-    pub(super) async fn conclude(&self, version: u64, task: TaskFile) -> Result<bool> {
-        let task = TaskFile { is_pinning: false, ..task };
-        let is_stored = self.save("task", task.row(version)).await?;
-        if is_stored && task.fit.is_none() && !task.is_used {
-            self.parts.blobs.remove(blob::package(task.id)).await?;
-            self.parts.blobs.remove(blob::base(task.id)).await?;
-        }
-        Ok(is_stored)
     }
 }
