@@ -128,7 +128,7 @@ impl Default for Policy {
 }
 
 impl Policy {
-    pub fn tariff(&self) -> Tariff {
+    pub(crate) fn tariff(&self) -> Tariff {
         Tariff { verdict: self.fee, grading: self.ticket_fee, million_gas: self.million_gas }
     }
 }

@@ -18,7 +18,7 @@ impl Desk {
         if !file.providers().contains(&caller) {
             return Err(only("its provider", "name a job's parts"));
         }
-        let composition = checking(move || Composition::read(&body)).await?;
+        let composition = check_parts(move || Composition::read(&body)).await?;
         let (standing, content) = (file.standing(), Some(B256::from(composition.submission.0)));
         let entry = file.entries.iter().rfind(|it| (it.provider, it.content) == (caller, content));
         let held = standing.acceptance().filter(|it| it.provider == caller && standing.is_undecided());
@@ -64,7 +64,7 @@ impl Desk {
             (composition.signing_hash(self.deployment()), composition.signature.bytes().clone());
         let signature = self.signed_by(provider, hash, bytes, "composition").await?;
         let composition = Composition { signature, ..composition };
-        let composition = checking(move || composition.verify_parts(composer).map(|_| composition)).await?;
+        let composition = check_parts(move || composition.verify_parts(composer).map(|_| composition)).await?;
         self.take_place(id, provider, work, u16::from(attempts) + SPARE_COMPOSITIONS).await?;
         self.keep(name(id, provider, work), &composition).await?;
         if self.composition(id, provider, work).await?.is_some_and(|kept| kept.root == composition.root) {
@@ -94,7 +94,7 @@ fn name(id: B256, provider: Address, work: Digest) -> String {
 }
 
 /// Hundreds of receipts take too long for a thread that serves requests.
-pub(crate) async fn checking<T: Send + 'static>(
+pub(crate) async fn check_parts<T: Send + 'static>(
     check: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T> {
     let checked = tokio::task::spawn_blocking(check).await.map_err(std::io::Error::other)?;

@@ -16,7 +16,7 @@ use crate::stored::blob;
 
 impl Desk {
     pub async fn panel(&self, arbiter: Address) -> Result<Panel> {
-        self.registered(arbiter).await?.ok_or_else(|| {
+        self.find_panel(arbiter).await?.ok_or_else(|| {
             let detail = format!("No panel is registered as arbiter {arbiter}");
             DenialKind::Missing.because(
                 "not_found",
@@ -26,7 +26,7 @@ impl Desk {
         })
     }
 
-    pub(crate) async fn registered(&self, arbiter: Address) -> Result<Option<Panel>> {
+    pub(crate) async fn find_panel(&self, arbiter: Address) -> Result<Option<Panel>> {
         self.require_companions()?;
         Ok(holdback_chain::panel(&self.parts.chain, &self.parts.deployed, arbiter).await?)
     }
@@ -34,7 +34,7 @@ impl Desk {
     /// The panel, if it could judge this node.
     pub async fn impartial_panel(&self, arbiter: Address) -> Result<Panel> {
         let invalid = |detail, hint| DenialKind::Invalid.because("terms_invalid", detail, hint);
-        match self.registered(arbiter).await? {
+        match self.find_panel(arbiter).await? {
             None => Err(invalid(
                 format!("No panel is registered as arbiter {arbiter}"),
                 "Check the address, or have a member register it",
@@ -127,12 +127,12 @@ impl Desk {
 
     /// Refuses a stranger's upload before it takes up the disk.
     pub async fn expects_held_work(&self, caller: Address, id: B256) -> Result<()> {
-        self.held(caller, id).await.map(drop)
+        self.held_file(caller, id).await.map(drop)
     }
 
     /// Takes held work that no submission brought, so that the buyer gets it if a ruling pays for it.
     pub async fn hand_in(&self, caller: Address, id: B256, envelope: Vec<u8>) -> Result<()> {
-        let (file, content) = self.held(caller, id).await?;
+        let (file, content) = self.held_file(caller, id).await?;
         let opened = self.unseal(id, &envelope).ok().filter(|(_, work)| Digest::of(work).0 == content);
         if opened.is_none() {
             let (detail, hint) = (
@@ -157,7 +157,7 @@ impl Desk {
     }
 
     /// The job's file, and the digest that its hold names.
-    async fn held(&self, caller: Address, id: B256) -> Result<(JobFile, B256)> {
+    async fn held_file(&self, caller: Address, id: B256) -> Result<(JobFile, B256)> {
         let file = self.file_for(caller, id).await?;
         let Some(case) = file.case().filter(|case| case.subject == Subject::Hold) else {
             return Err(wrong_state(file.standing().state, "its provider has not held it"));

@@ -37,7 +37,7 @@ impl Desk {
     }
 
     /// Sends any message from the node's own key, once for each `request`.
-    pub async fn send_for(&self, caller: Address, request: B256, message: Message) -> Result<Errand> {
+    pub(crate) async fn send_for(&self, caller: Address, request: B256, message: Message) -> Result<Errand> {
         let id = errand_id(request, &message);
         if self.fate(&outbox_id(caller, id)).await?.is_none() {
             let rehearsal = self.rehearse(&message).await;

@@ -40,7 +40,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, broadcast};
 
 pub(crate) use self::queues::Queue;
-pub(crate) use composing::checking;
+pub(crate) use composing::check_parts;
 pub(crate) use errands::outbox_id;
 pub(crate) use keeping::Writing;
 pub use listing::Paging;

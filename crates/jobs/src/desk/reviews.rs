@@ -38,7 +38,7 @@ impl Desk {
                 "Ask again",
             ));
         };
-        let findings = self.whole(&work.findings).await?;
+        let findings = self.whole_findings(&work.findings).await?;
         Ok(HeldWork { input: Some(texts.input), result: Some(texts.result), findings, ..work })
     }
 
@@ -54,7 +54,7 @@ impl Desk {
     /// For a reviewer who is signed in. `salt` is that of the findings that it was shown.
     pub async fn witness_review(&self, reviewer: Address, id: B256, salt: Digest, pays: bool) -> Result<()> {
         let work = listed(&self.file_to_review(reviewer, id).await?).filter(|it| it.findings.salt == salt);
-        let findings = self.whole(&work.ok_or_else(not_held)?.findings).await?;
+        let findings = self.whole_findings(&work.ok_or_else(not_held)?.findings).await?;
         let signature = self.parts.keys.sign_hash(findings.review_hash(pays));
         self.take_review(id, Review { reviewer, pays, witness: Some(self.verifier()), signature }).await
     }
@@ -72,7 +72,7 @@ impl Desk {
             .under_review(&file.standing())
             .map(|(index, held)| (index, held.clone()))
             .ok_or_else(not_held)?;
-        if !review.is_signed(&self.whole(&held.findings).await?) {
+        if !review.is_signed(&self.whole_findings(&held.findings).await?) {
             let detail = format!("The key {caller} did not sign this review of these findings");
             return Err(DenialKind::Invalid.because(
                 "signature_invalid",
@@ -94,7 +94,7 @@ impl Desk {
     }
 
     /// With the model's reason, which a row does not hold.
-    async fn whole(&self, findings: &Findings) -> Result<Findings> {
+    async fn whole_findings(&self, findings: &Findings) -> Result<Findings> {
         let Grading { evidence, .. } = self.require(blob::held(findings.salt)).await?;
         evidence
             .judgement

@@ -46,7 +46,7 @@ impl Desk {
             file.embeddings = Some((model, embeddings.iter().map(|it| it.to_bytes().into()).collect()));
         }
         for roll in earlier.difference(&file.rolls) {
-            self.leave(&mut writing, roll, manifest.provider).await?;
+            self.leave_roll(&mut writing, roll, manifest.provider).await?;
         }
         file.checked_at = self.now();
         file.write(&mut writing, version);
@@ -91,7 +91,7 @@ impl Desk {
             .verify_domain(&domain, manifest, file.agent.filter(|it| manifest.agent_id == Some(*it)))
             .await
         {
-            Ok(()) if self.enter(writing, &roll, manifest.provider, cap).await? => None,
+            Ok(()) if self.join_roll(writing, &roll, manifest.provider, cap).await? => None,
             Ok(()) => {
                 Some((format!("it vouches for {cap} providers already"), "Withdraw one of the others".into()))
             }

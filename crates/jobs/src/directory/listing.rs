@@ -134,7 +134,7 @@ impl Desk {
             };
             let mut writing = Writing::default();
             for (roll, cap, whom) in &rolls {
-                if !self.enter(&mut writing, roll, caller, *cap).await? {
+                if !self.join_roll(&mut writing, roll, caller, *cap).await? {
                     let detail = format!("{whom} may list {cap} providers here");
                     return Err(DenialKind::Conflict.because(
                         "listings_capped",
@@ -171,7 +171,7 @@ impl Desk {
         while let Some((version, mut file)) = self.document::<ListingFile>(LISTING, caller).await? {
             let mut writing = Writing::default();
             for roll in std::mem::take(&mut file.rolls) {
-                self.leave(&mut writing, &roll, caller).await?;
+                self.leave_roll(&mut writing, &roll, caller).await?;
             }
             ListingFile { is_withdrawn: true, embeddings: None, ..file }.write(&mut writing, version);
             if self.commit("listing", writing).await? {

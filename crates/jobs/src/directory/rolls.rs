@@ -15,7 +15,7 @@ impl Desk {
     }
 
     /// Returns whether there is a place. It is taken in `writing`, so a cap is exact across requests and processes.
-    pub(super) async fn enter(
+    pub(super) async fn join_roll(
         &self,
         writing: &mut Writing,
         roll: &str,
@@ -41,7 +41,7 @@ impl Desk {
         Ok(true)
     }
 
-    pub(super) async fn leave(&self, writing: &mut Writing, roll: &str, provider: Address) -> Result<()> {
+    pub(super) async fn leave_roll(&self, writing: &mut Writing, roll: &str, provider: Address) -> Result<()> {
         let (version, mut providers) = self.roll(roll).await?;
         providers.retain(|other| *other != provider);
         writing.batch.put(row(ROLL, roll, version, &providers));

@@ -41,7 +41,7 @@ impl Desk {
             _ => Err(DeskError::Damaged(format!("the claim of job {}", file.id))),
         };
         let step = match draw.cast.clone() {
-            Some(cast) => self.step(file, entry, &cast, &mut draw).await?,
+            Some(cast) => self.next_in_draw(file, entry, &cast, &mut draw).await?,
             None => {
                 let (summary, evidence) = claimed().await?;
                 // In a case the node would owe the body, so it answers for no claim whose body it cannot read.
@@ -83,7 +83,7 @@ impl Desk {
         Ok(believed)
     }
 
-    async fn step(&self, file: &JobFile, entry: &Entry, cast: &Cast, draw: &mut Draw) -> Result<Step> {
+    async fn next_in_draw(&self, file: &JobFile, entry: &Entry, cast: &Cast, draw: &mut Draw) -> Result<Step> {
         let (Cast { lot, .. }, now) = (cast, self.now());
         // After an outage, the rest of the grading time is the audit's.
         let end = file.standing().until.unwrap_or(0).saturating_add(DRAW_SECONDS.into());
@@ -103,7 +103,7 @@ impl Desk {
         } else if due <= cast.at {
             return Ok(Step::Audit { why: "the chain's clock lags, so its round was known beforehand" });
         }
-        draw.round = if now >= due { self.round(lot, number).await } else { None };
+        draw.round = if now >= due { self.beacon_round(lot, number).await } else { None };
         Ok(match draw.round.and_then(|round| lot.is_drawn(committed.time, &round)) {
             None => {
                 let latest = committed.time + u64::from(lot.delay_seconds) + u64::from(lot.beacon.period);
@@ -118,7 +118,7 @@ impl Desk {
     }
 
     /// The lot may be of a beacon that this process no longer follows.
-    async fn round(&self, lot: &Lot, number: u64) -> Option<Round> {
+    async fn beacon_round(&self, lot: &Lot, number: u64) -> Option<Round> {
         if lot.beacon == self.own_beacon.beacon() {
             return self.own_beacon.round(number, self.now());
         }

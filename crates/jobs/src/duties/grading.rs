@@ -168,7 +168,7 @@ impl Desk {
         let (id, mut readers) = (file.id, vec![self.parts.keys.sealing_key()]);
         if file.terms.is_disputable() {
             let members =
-                self.registered(file.terms.arbiter).await?.into_iter().flat_map(|panel| panel.members);
+                self.find_panel(file.terms.arbiter).await?.into_iter().flat_map(|panel| panel.members);
             readers.extend(members.map(|member| member.sealing_key));
         }
         let (outbound, unfetched) =

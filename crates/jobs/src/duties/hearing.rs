@@ -32,10 +32,10 @@ impl Desk {
         if let CourtEvent::Opened { subject, grounds, .. } = filing.event {
             // The court has just read it, so only an endpoint that lags can lack it.
             let lagging = || DeskError::Chain(holdback_chain::Error::Nonsense("a case has no panel".into()));
-            file.panel = Some(self.registered(file.terms.arbiter).await?.ok_or_else(lagging)?);
+            file.panel = Some(self.find_panel(file.terms.arbiter).await?.ok_or_else(lagging)?);
             held = (subject == Subject::Hold).then_some(grounds);
         }
-        file.file(filing);
+        file.record_filing(filing);
         match held {
             Some(content) => self.recover_held(file, content, included).await,
             None => Ok(()),

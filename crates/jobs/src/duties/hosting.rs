@@ -123,7 +123,7 @@ impl Desk {
         let file = self.file(id).await?.ok_or_else(|| missing("job", id))?;
         let mut entry = self.hosted_entry(&file, *binding)?;
         let panel =
-            if file.terms.is_disputable() { self.registered(file.terms.arbiter).await? } else { None };
+            if file.terms.is_disputable() { self.find_panel(file.terms.arbiter).await? } else { None };
         let members = panel.into_iter().flat_map(|panel| panel.members).map(|member| member.sealing_key);
         let with_members =
             |key| members.clone().filter(SealingKey::is_usable).chain([key]).collect::<Vec<_>>();

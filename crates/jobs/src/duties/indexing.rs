@@ -127,7 +127,7 @@ impl Desk {
             } else if let Some(filing) = filing {
                 self.hear(indexer, file, filing).await?;
             } else if let Some(lot) = lot {
-                file.commit(lot, included);
+                file.record_lot(lot, included);
             }
         }
         Ok(changes)

@@ -24,7 +24,7 @@ impl Desk {
         while let Some((version, task)) = self.document::<TaskFile>(TASK, id).await? {
             let task =
                 TaskFile { fit: fit.clone(), problems: problems.clone(), warnings: warnings.clone(), ..task };
-            if self.conclude(version, task).await? {
+            if self.end_pinning(version, task).await? {
                 break;
             }
         }
@@ -59,11 +59,11 @@ impl Desk {
             message: "No job was posted for the task within a week".into(),
             mend: "Upload it again".into(),
         };
-        self.conclude(version, TaskFile { fit: None, problems: vec![problem], ..task }).await.map(drop)
+        self.end_pinning(version, TaskFile { fit: None, problems: vec![problem], ..task }).await.map(drop)
     }
 
     /// Stores how a task's pinning ended. Returns false if the task has changed meanwhile.
-    async fn conclude(&self, version: u64, task: TaskFile) -> Result<bool> {
+    async fn end_pinning(&self, version: u64, task: TaskFile) -> Result<bool> {
         let task = TaskFile { is_pinning: false, ..task };
         let is_stored = self.save("task", task.row(version)).await?;
         if is_stored && task.fit.is_none() && !task.is_used {

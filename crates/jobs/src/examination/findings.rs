@@ -9,7 +9,7 @@ use holdback_protocol::evidence::{Change, Finding};
 use holdback_protocol::verdict::ReasonCode;
 use serde::{Deserialize, Serialize};
 
-pub const FINDINGS_VERSION: u32 = 1;
+pub(super) const FINDINGS_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -169,7 +169,7 @@ impl fmt::Display for Part {
 impl Trial {
     /// Whether replays show a provider's signed pass to be false, and leave no doubt that speaks for the provider. Node,
     /// watcher and arbiter all go by this.
-    pub fn refutes_claim(&self) -> bool {
+    pub(crate) fn refutes_claim(&self) -> bool {
         self.fails_throughout() && self.excuses().next().is_none()
     }
 
@@ -192,22 +192,22 @@ impl Trial {
 
 impl Findings {
     /// Whether the provider has the price if no ruling comes.
-    pub fn pays_as_recorded(&self) -> bool {
+    pub(super) fn pays_as_recorded(&self) -> bool {
         self.subject == Subject::Pass
     }
 
     /// How many replays ended as the record says.
-    pub fn agreeing(&self) -> usize {
+    pub(super) fn agreeing(&self) -> usize {
         self.trial.replays.iter().filter(|replay| replay.passed == self.pays_as_recorded()).count()
     }
 
     /// The provider's word alone is behind the record.
-    pub fn is_unaudited(&self) -> bool {
+    pub(super) fn is_unaudited(&self) -> bool {
         self.word.as_ref().is_some_and(|word| !word.is_audited)
     }
 
     /// Whether enough replays ran, and none ended as the record says.
-    pub fn is_refuted(&self) -> bool {
+    pub(super) fn is_refuted(&self) -> bool {
         self.trial.replays.len() >= super::REPLAYS_MIN.into() && self.agreeing() == 0
     }
 }

@@ -88,7 +88,7 @@ impl JobFile {
     }
 
     /// Adds a confirmed event. Any later ones are dropped: they are about to be read again.
-    pub fn file(&mut self, filing: Filing) {
+    pub fn record_filing(&mut self, filing: Filing) {
         self.docket.retain(|earlier| earlier.position() < filing.position());
         self.undone.retain(|motion| !is_settled_by(motion, &filing.event));
         self.docket.push(filing);

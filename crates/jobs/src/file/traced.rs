@@ -142,7 +142,7 @@ impl JobFile {
     }
 
     /// Adds the escrow's confirmed word of a lot.
-    pub fn commit(&mut self, lot: B256, included: Inclusion) {
+    pub fn record_lot(&mut self, lot: B256, included: Inclusion) {
         let is_its = |draw: &&mut Draw| {
             draw.committed.is_none() && draw.cast.as_ref().is_some_and(|it| it.commitment.message.lot == lot)
         };

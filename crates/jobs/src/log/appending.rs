@@ -87,7 +87,7 @@ impl Desk {
         let (name, logged_at) = (self.batch_name(end.batches), system_time());
         self.keep(name.clone(), &Batch { origin: self.log_origin(), head, entries, logged_at }).await?;
         let kept: Batch = self.require(name).await?;
-        self.copy(end, subtrees, &kept, writing)?;
+        self.copy_batch(end, subtrees, &kept, writing)?;
         Ok(kept.head == head)
     }
 
@@ -100,7 +100,7 @@ impl Desk {
             // Its writer may have died before it was on the disk.
             self.keep(name, &batch).await?;
             let mut writing = Writing::default();
-            self.copy(&end, subtrees, &batch, &mut writing)?;
+            self.copy_batch(&end, subtrees, &batch, &mut writing)?;
             self.commit("log", writing).await?;
         }
     }
@@ -133,7 +133,7 @@ impl Desk {
         (last == head && subtrees.head(head.size) == Some(head)).then_some(subtrees).ok_or_else(lost_rows)
     }
 
-    fn copy(&self, end: &End, subtrees: Subtrees, batch: &Batch, writing: &mut Writing) -> Result<()> {
+    fn copy_batch(&self, end: &End, subtrees: Subtrees, batch: &Batch, writing: &mut Writing) -> Result<()> {
         let (head, rows) = grow(subtrees, end.head().size, &batch.entries, batch.logged_at)?;
         if head != batch.head || batch.origin != self.log_origin() {
             return Err(DeskError::Damaged(format!("batch {} is of another receipt log", end.batches)));

@@ -49,7 +49,7 @@ impl Desk {
         let message_id = outbox_id(CUSTOMER, file.id);
         // Read before the logs: a refusal may mean only that somebody else has sent it first.
         let fate = self.fate(&message_id).await?;
-        match (self.made(transfer, self.verifier(), file.first_block).await?, fate) {
+        match (self.find_transfer(transfer, self.verifier(), file.first_block).await?, fate) {
             (Some(made), _) => {
                 (file.transaction, file.problems) = (Some(made.transaction), Vec::new());
                 file.state = if made.depth >= self.parts.deployed.confirmations {

@@ -102,7 +102,7 @@ impl Desk {
             return Ok(None);
         }
         self.admit_posting(CUSTOMER, &posting).await?;
-        let taken = self.take(payment, order.charge()).await?;
+        let taken = self.take_payment(payment, order.charge()).await?;
         let (payer, mut payment) = (taken.payer_and_value().0, None);
         if let Taken::Authorization(transfer) = taken {
             self.facilitate(&transfer, order.deposit_address).await;

@@ -71,7 +71,7 @@ impl Taken {
 }
 
 impl Desk {
-    pub(super) async fn take(&self, payment: Payment, charge: Charge) -> Result<Taken> {
+    pub(super) async fn take_payment(&self, payment: Payment, charge: Charge) -> Result<Taken> {
         match payment {
             Payment::Authorization(transfer) => self.vet(transfer, charge).await.map(Taken::Authorization),
             Payment::Transaction { signed, memo_end } => {
@@ -151,7 +151,7 @@ impl Desk {
                 }
             }
         };
-        self.made(&transfer, charge.to, self.lookback())
+        self.find_transfer(&transfer, charge.to, self.lookback())
             .await?
             .map(|_| transfer)
             .ok_or_else(|| unpaid(refusal))
@@ -166,7 +166,7 @@ impl Desk {
         )
     }
 
-    pub(super) async fn made(
+    pub(super) async fn find_transfer(
         &self,
         transfer: &Transfer,
         to: Address,

@@ -107,7 +107,7 @@ impl Desk {
                 id,
                 state: SaleState::Grading,
                 first_block: self.lookback(),
-                payment: self.take(payment.clone(), charge).await?,
+                payment: self.take_payment(payment.clone(), charge).await?,
                 package: Digest::of(&package),
                 evaluate,
                 since: self.now(),

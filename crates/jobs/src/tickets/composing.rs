@@ -6,14 +6,14 @@ use holdback_protocol::receipt::composite::{Composer, Composition};
 
 use super::file::Work;
 use crate::denial::{Result, only};
-use crate::desk::{Desk, checking};
+use crate::desk::{Desk, check_parts};
 
 impl Desk {
     pub async fn name_ticket_parts(&self, caller: Address, id: B256, body: Vec<u8>) -> Result<()> {
         if !self.ticket_with_task(caller, id).await?.is_maker(caller) {
             return Err(only("its provider", "name a ticket's parts"));
         }
-        let composition = checking(move || Composition::read(&body)).await?;
+        let composition = check_parts(move || Composition::read(&body)).await?;
         self.keep_composition(id, Composer { provider: caller, payee: caller }, 1, composition).await
     }
 

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 use tokio::time::Instant;
 
 use super::file::{Mark, Marking, TicketFile};
-use super::results::Shelf;
+use super::results::LastRead;
 use crate::clock::{backoff_seconds, system_time};
 use crate::denial::Result;
 use crate::desk::{Desk, Queue, Writing};
@@ -27,7 +27,7 @@ use crate::stored::{DELIVERY, blob, row};
 
 const QUEUE: Queue = Queue { kind: DELIVERY, what: "deliveries of tickets", each_max: 250, shared_max: 1000 };
 /// Then the verdicts so far are stored, and other deliveries have their turn.
-const TURN: Duration = Duration::from_millis(500);
+const TURN_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
 struct Delivery {
@@ -38,12 +38,12 @@ struct Delivery {
     setbacks: u32,
 }
 
-/// What many tickets of a delivery need alike.
+/// What is remembered from one ticket of a delivery to the next.
 #[derive(Default)]
-struct Bench {
+struct Turn {
     /// They keep killing workers, and are left to lapse.
     parked: Vec<B256>,
-    shelf: Shelf,
+    last_read: LastRead,
     tasks: BTreeMap<B256, (Spec, TempDir)>,
 }
 
@@ -64,14 +64,14 @@ impl Desk {
         let Some((version, delivery)) = self.document::<Delivery>(DELIVERY, id).await? else { return Ok(()) };
         let mut waiting = self.ticket_files(&delivery.tickets).await?;
         waiting.retain(|file| file.state == TicketState::Grading);
-        let (end, name, mut bench) =
-            (Instant::now() + TURN, B256::from(crate::random_bytes()), Bench::default());
+        let (end, name, mut turn) =
+            (Instant::now() + TURN_TIME, B256::from(crate::random_bytes()), Turn::default());
         let (mut decided, mut marks, mut markings, mut stuck) =
             (Vec::new(), BTreeMap::new(), Vec::new(), Vec::new());
         let mut waiting = waiting.into_iter();
         for file in waiting.by_ref() {
-            match self.unless_damaged(file.id, self.mark(&file, &mut bench).await)?.flatten() {
-                None if bench.parked.contains(&file.id) => {}
+            match self.unless_damaged(file.id, self.mark(&file, &mut turn).await)?.flatten() {
+                None if turn.parked.contains(&file.id) => {}
                 None => stuck.push(file.id),
                 Some((outcome, marking)) => {
                     marks.insert(file.id, Mark { outcome, blob: name, index: markings.len() });
@@ -105,13 +105,13 @@ impl Desk {
     }
 
     /// None while it is undecided.
-    async fn mark(&self, file: &TicketFile, bench: &mut Bench) -> Result<Option<(Outcome, Marking)>> {
-        let (spec, laid_out) = match bench.tasks.entry(file.task) {
+    async fn mark(&self, file: &TicketFile, turn: &mut Turn) -> Result<Option<(Outcome, Marking)>> {
+        let (spec, laid_out) = match turn.tasks.entry(file.task) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place
                 .insert((self.require(blob::spec(file.terms.work)).await?, self.lay_out(file.task).await?)),
         };
-        let work = self.work_of(file, &mut bench.shelf).await?;
+        let work = self.work_of(file, &mut turn.last_read).await?;
         let marking = match self.marking_of_origin(file).await? {
             Some(marking) => marking,
             None => {
@@ -124,7 +124,7 @@ impl Desk {
                     Answer::Graded { evidence, feedback, .. } => Marking { evidence: *evidence, feedback },
                     other => {
                         let problem = other.into_problem();
-                        bench.parked.extend((problem.code == KILLS_WORKERS).then_some(file.id));
+                        turn.parked.extend((problem.code == KILLS_WORKERS).then_some(file.id));
                         return Ok(self.undecided(file, &problem.message));
                     }
                 }

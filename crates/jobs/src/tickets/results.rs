@@ -17,7 +17,7 @@ use crate::stored::blob;
 
 /// The blobs that were read last. Neighbouring tickets mostly share them.
 #[derive(Default)]
-pub(super) struct Shelf {
+pub(super) struct LastRead {
     works: (B256, Vec<u8>),
     markings: (B256, Vec<Marking>),
 }
@@ -37,7 +37,7 @@ impl Desk {
         {
             return Err(missing("ticket", file.id));
         }
-        // One is watched at a time, so that a wait reads little.
+        // One is watched at a time, so that a wait reads little. The others are stale once it has ended.
         let mut is_stale = false;
         for file in files.iter_mut().rev().filter(|file| !file.state.has_ended()) {
             while !file.state.has_ended() {
@@ -51,12 +51,12 @@ impl Desk {
             }
             is_stale = true;
         }
-        let (mut results, mut shelf, mut bytes) = (Vec::new(), Shelf::default(), 0);
+        let (mut results, mut last_read, mut bytes) = (Vec::new(), LastRead::default(), 0);
         for file in &files {
             let is_bought = file.state == TicketState::Paid && file.is_buyer(caller);
             let mut envelope = None;
             if let Some(key) = wanted.delivery_key.filter(|_| is_bought) {
-                let work = self.work_of(file, &mut shelf).await?;
+                let work = self.work_of(file, &mut last_read).await?;
                 bytes += work.len();
                 if bytes > WORKS_BYTES_MAX && !results.is_empty() {
                     break;
@@ -66,7 +66,7 @@ impl Desk {
                 })?;
                 envelope = Some(sealed.to_bytes().into());
             }
-            let feedback = match self.marking_of(file, &mut shelf).await?.filter(|_| file.is_charged()) {
+            let feedback = match self.marking_of(file, &mut last_read).await?.filter(|_| file.is_charged()) {
                 Some(marking) if file.is_maker(caller) && !file.is_hidden => Some(marking.feedback.clone()),
                 Some(marking) if is_bought || file.is_maker(caller) => {
                     Some(Feedback { left_out: marking.feedback.left_out.clone(), ..Feedback::default() })
@@ -79,7 +79,7 @@ impl Desk {
     }
 
     pub async fn ticket_receipt(&self, caller: Address, id: B256) -> Result<String> {
-        let (file, mut shelf) = (self.ticket_with_task(caller, id).await?, Shelf::default());
+        let (file, mut last_read) = (self.ticket_with_task(caller, id).await?, LastRead::default());
         let clearing = match (file.transaction, file.bill.clone()) {
             (Some(transaction), _) => Clearing::Batch { transaction },
             (_, Some(bill)) => {
@@ -104,7 +104,7 @@ impl Desk {
         };
         // Tests can print the work, and work can print hidden tests.
         let is_shown = file.has_passed() || (file.is_maker(caller) && !file.is_hidden);
-        let marking = self.marking_of(&file, &mut shelf).await?.filter(|_| is_shown);
+        let marking = self.marking_of(&file, &mut last_read).await?.filter(|_| is_shown);
         let key = self.parts.keys.newest_receipts();
         let receipt = TicketReceipt {
             issuer: self.issuer(&key),
@@ -122,7 +122,7 @@ impl Desk {
         Ok(receipt.seal(&key))
     }
 
-    pub(super) async fn work_of(&self, file: &TicketFile, shelf: &mut Shelf) -> Result<Vec<u8>> {
+    pub(super) async fn work_of(&self, file: &TicketFile, last_read: &mut LastRead) -> Result<Vec<u8>> {
         match file.work.as_ref().ok_or_else(|| no_work(file))? {
             Work::Shared { entry, .. } => {
                 let origin = self.origin(file.terms.origin).await?;
@@ -132,20 +132,20 @@ impl Desk {
                     .1)
             }
             Work::Delivered { delivery, bytes, .. } => {
-                if shelf.works.0 != *delivery {
-                    shelf.works = (*delivery, self.require_bytes(blob::works(*delivery)).await?);
+                if last_read.works.0 != *delivery {
+                    last_read.works = (*delivery, self.require_bytes(blob::works(*delivery)).await?);
                 }
-                Ok(shelf.works.1.get(bytes.clone()).ok_or_else(|| no_work(file))?.to_vec())
+                Ok(last_read.works.1.get(bytes.clone()).ok_or_else(|| no_work(file))?.to_vec())
             }
         }
     }
 
-    async fn marking_of<'a>(&self, file: &TicketFile, shelf: &'a mut Shelf) -> Result<Option<&'a Marking>> {
+    async fn marking_of<'a>(&self, file: &TicketFile, last_read: &'a mut LastRead) -> Result<Option<&'a Marking>> {
         let Some(mark) = &file.mark else { return Ok(None) };
-        if shelf.markings.0 != mark.blob {
-            shelf.markings = (mark.blob, self.require(blob::marks(mark.blob)).await?);
+        if last_read.markings.0 != mark.blob {
+            last_read.markings = (mark.blob, self.require(blob::marks(mark.blob)).await?);
         }
-        shelf.markings.1.get(mark.index).ok_or_else(|| no_work(file)).map(Some)
+        last_read.markings.1.get(mark.index).ok_or_else(|| no_work(file)).map(Some)
     }
 }
 
