@@ -284,6 +284,7 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::testing::deployment;
 
     #[test]
     fn a_dossier_comes_back_whole_or_not_at_all() {
@@ -291,23 +292,11 @@ mod tests {
         let (scratch, file, package) = (folder.path(), folder.path().join("d"), folder.path().join("p"));
         let packed: Vec<u8> = (0..200_000u32).map(|at| (at % 251) as u8).collect();
         fs::write(&package, &packed).unwrap();
-        let zero = Default::default();
-        let (token_name, token_version) = ("USDC".into(), "2".into());
-        let deployment = Deployment {
-            chain_id: 1,
-            escrow: zero,
-            token: zero,
-            token_name,
-            token_version,
-            treasury: zero,
-            judges: zero,
-            reserve: zero,
-        };
         let (work, statement) = (Some(Vec::new()), "A secret".into());
         let (package, trajectory) = (Some(package), Some(folder.path().join("t")));
         fs::write(folder.path().join("t"), "a body").unwrap();
         let dossier =
-            Dossier { package, trajectory, work, statement, ..Dossier::new(deployment, Terms::default()) };
+            Dossier { package, trajectory, work, statement, ..Dossier::new(deployment(), Terms::default()) };
         let [member, stranger] = [1, 2].map(|seed| SealingSecret::from_seed([seed; 32]));
         for sealed_to in [None, Some(&[member.public()][..])] {
             dossier.write(&file, sealed_to).unwrap();

@@ -32,6 +32,8 @@ mod policy;
 mod replay;
 mod shop;
 mod stored;
+#[cfg(test)]
+mod testing;
 mod tickets;
 mod verifier;
 

@@ -29,7 +29,7 @@ impl Desk {
         self.search(new.search.clone()).await?;
         let choice = Choice { id: random_bytes().into(), expires: self.now() + CHOICE_SECONDS, pick: None };
         // A task's words are kept out of rows.
-        self.keep(blob(buyer), &(choice.id, new)).await?;
+        self.keep_instead(blob(buyer), &(choice.id, new)).await?;
         while !self
             .store_choice(buyer, self.stored_choice(buyer).await?.map_or(0, |it| it.0), &choice)
             .await?
@@ -116,4 +116,21 @@ fn blob(buyer: Address) -> String {
 fn gone() -> DeskError {
     let detail = "This choice is made, has run out, or has given way to a newer one";
     DenialKind::Missing.because("not_found", detail, "Run `holdback hire --browser` again")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Fixture;
+
+    #[tokio::test]
+    async fn each_choice_of_a_buyer_takes_the_place_of_the_one_before() {
+        let (fixture, buyer) = (Fixture::new().await, Address::repeat_byte(1));
+        for title in ["first", "second"] {
+            let new = NewChoice { title: title.into(), search: Default::default() };
+            let offered = fixture.desk.offer_choice(buyer, new).await.unwrap();
+            let (id, shown) = fixture.desk.open_choice(buyer).await.unwrap().expect(title);
+            assert_eq!((id, shown.title.as_str()), (offered.id, title));
+        }
+    }
 }

@@ -170,6 +170,15 @@ impl Desk {
         Ok(self.parts.blobs.put(name, std::io::Cursor::new(stored::encode(document))).await?)
     }
 
+    /// [`Desk::keep`], for a name that may be in use for an earlier document. Another process may see neither for a moment.
+    pub(crate) async fn keep_instead(&self, name: String, document: &impl Serialize) -> Result<()> {
+        let earlier = self.parts.blobs.get(name.clone()).await?;
+        if earlier.is_some_and(|earlier| earlier != stored::encode(document).as_bytes()) {
+            self.parts.blobs.remove(name.clone()).await?;
+        }
+        self.keep(name, document).await
+    }
+
     pub(crate) async fn recall<T: DeserializeOwned>(&self, name: String) -> Result<Option<T>> {
         self.parts.blobs.get(name).await?.map(stored::decode).transpose()
     }

@@ -69,7 +69,11 @@ impl Desk {
                 writing.batch.put(TaskFile { is_used: true, ..task }.row(task_version));
             }
             let record = PostingBlob { terms: terms.clone(), consent: file.consent.clone(), posted };
-            self.keep(blob::posting(id), &record).await?;
+            match before {
+                None => self.keep(blob::posting(id), &record).await?,
+                // A posting that the chain refused must not rebuild the job.
+                Some(_) => self.keep_instead(blob::posting(id), &record).await?,
+            }
             self.stage(&mut writing, before.as_ref(), &mut file);
             if self.commit("post", writing).await? {
                 return Ok(file.view(caller, self.now()));
@@ -77,7 +81,7 @@ impl Desk {
         }
     }
 
-    /// That of an earlier try, whose blob stays and would rebuild the job.
+    /// That of an earlier try, whose blob may stay and rebuild the job.
     async fn generation_for(&self, id: B256) -> Result<u32> {
         let newest = self.parts.keys.generation();
         let earlier = if newest == 0 { None } else { self.recall::<PostingBlob>(blob::posting(id)).await? };
@@ -163,6 +167,65 @@ fn is_posted(file: &JobFile, caller: Address, posting: &Posting) -> Result<bool>
                 detail,
                 "For a second job, choose another salt",
             ))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use holdback_protocol::receipt::Signature;
+
+    use super::*;
+    use crate::desk::Fit;
+    use crate::system_time;
+    use crate::testing::{Fixture, spec};
+
+    #[tokio::test]
+    async fn a_job_is_rebuilt_from_the_posting_that_came_after_a_refused_one() {
+        let Fixture { desk, chain, folder: _folder } = Fixture::new().await;
+        let (buyer, work) = (Address::repeat_byte(0xb), B256::from(spec().digest().0));
+        let task = TaskFile {
+            id: B256::ZERO,
+            owner: buyer,
+            uploaded_at: system_time(),
+            is_pinning: false,
+            fit: Some(Fit { work, summary: (&spec()).into(), grading_time_min: 1 }),
+            problems: Vec::new(),
+            warnings: Vec::new(),
+            is_used: false,
+        };
+        desk.save("task", task.row(0)).await.unwrap();
+        let terms = Terms {
+            work,
+            buyer,
+            provider: Address::repeat_byte(0xc),
+            verifier: desk.verifier(),
+            price: 1,
+            verifierFee: desk.parts.policy.fee.units(),
+            attempts: 1,
+            deadline: desk.now() + 3600,
+            gradingTime: 1,
+            ..Terms::default()
+        };
+        for public in [true, false] {
+            let posting = Posting {
+                task: task.id,
+                terms: terms.clone(),
+                consent: Consent::Payment(Signature::Sent),
+                delivery_key: desk.parts.keys.sealing_key(),
+                acceptance: None,
+                tender: None,
+                public,
+                shareable: false,
+            };
+            let gas = "0x5208";
+            chain.push_success(&gas);
+            let id = desk.post(buyer, posting).await.unwrap().id;
+            let kept: PostingBlob = desk.require(blob::posting(id)).await.unwrap();
+            assert_eq!(kept.posted.public, public);
+
+            let refuse = |file: &mut JobFile| Ok(file.requests.pop());
+            desk.change("refusal", desk.file(id).await.unwrap().unwrap(), refuse).await.unwrap();
         }
     }
 }
