@@ -8,6 +8,7 @@ use holdback_chain::{Motion, tribunal};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::{Panel, State, Subject, Terms};
 use holdback_protocol::evidence::Isolation;
+use holdback_protocol::sealed::SealingKey;
 
 use super::{Desk, Paging};
 use crate::denial::{DenialKind, Result, missing, only, wrong_state};
@@ -29,6 +30,11 @@ impl Desk {
     pub(crate) async fn find_panel(&self, arbiter: Address) -> Result<Option<Panel>> {
         self.require_companions()?;
         Ok(holdback_chain::panel(&self.parts.chain, &self.parts.deployed, arbiter).await?)
+    }
+
+    /// Those of the job's panel, if it has one.
+    pub(crate) async fn panel_keys(&self, terms: &Terms) -> Result<Vec<SealingKey>> {
+        Ok(usable_keys(if terms.is_disputable() { self.find_panel(terms.arbiter).await? } else { None }))
     }
 
     /// The panel, if it could judge this node.
@@ -167,4 +173,10 @@ impl Desk {
         }
         Ok((file, case.grounds))
     }
+}
+
+/// Anyone can register a panel. One member's bad key must not keep anything from being sealed to the others.
+pub(super) fn usable_keys(panel: Option<Panel>) -> Vec<SealingKey> {
+    let members = panel.into_iter().flat_map(|panel| panel.members);
+    members.map(|member| member.sealing_key).filter(SealingKey::is_usable).collect()
 }

@@ -14,6 +14,7 @@ use crate::denial::{DenialKind, DeskError, Result, missing, only, wrong_state};
 use crate::dossier::{Claimed, Dossier, DossierError};
 use crate::file::{Entry, JobFile, RunBlob};
 use crate::stored::blob;
+use super::disputes::usable_keys;
 
 impl Desk {
     /// All that the node has of the work at issue, sealed to the panel.
@@ -31,10 +32,7 @@ impl Desk {
             dossier.trajectory = Some(path);
         }
         dossier.delivery_key = file.posted.as_ref().map(|posted| posted.delivery_key);
-        let members = file.panel.into_iter().flat_map(|panel| panel.members);
-        // Anyone can register a panel. One member's bad key must not make the node look silent to the others.
-        let keys = members.map(|member| member.sealing_key).filter(SealingKey::is_usable);
-        write(dossier, folder, Some(keys.collect())).await
+        write(dossier, folder, Some(usable_keys(file.panel))).await
     }
 
     /// What a replay of the newest verdict needs, for a caller who may see the work and the tests already.

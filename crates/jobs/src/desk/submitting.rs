@@ -8,7 +8,7 @@ use holdback_chain::{Call, inspect};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::State;
 use holdback_protocol::receipt::Signature;
-use holdback_protocol::sealed::{Envelope, SealError, WorkKey};
+use holdback_protocol::sealed::{Envelope, SealError, WorkKey, SealingKey, seal};
 
 use super::Desk;
 use super::claims::require_run;
@@ -16,6 +16,7 @@ use crate::clock::system_time;
 use crate::denial::{DenialKind, DeskError, Result, only, wrong_state};
 use crate::file::{Entry, JobFile, Origin, Standing};
 use crate::stored::blob;
+use crate::random_bytes;
 
 /// Superseded pushes spend no attempt, so the attempts alone would not bound a job's file.
 const SUBMISSIONS_MAX: usize = 500;
@@ -93,6 +94,28 @@ impl Desk {
         let key = self.parts.keys.key_of(&envelope, id)?;
         let work = envelope.open(id, &key)?;
         Ok((key, work))
+    }
+
+    /// Seals and stores work that the node has fetched or made, as its provider would have, and acknowledges it in `entry`.
+    pub(crate) async fn seal_for_provider(
+        &self,
+        id: B256,
+        entry: &mut Entry,
+        work: &[u8],
+        panel: &[SealingKey],
+    ) -> Result<Result<(), SealError>> {
+        let readers = [&[self.parts.keys.sealing_key()][..], panel].concat();
+        let envelope = match seal(work, id, &readers, random_bytes()) {
+            Ok(envelope) => envelope.to_bytes(),
+            Err(error) => return Ok(Err(error)),
+        };
+        entry.content = Some(Digest::of(work).0.into());
+        entry.acknowledgement =
+            entry.acknowledged(id).map(|it| self.parts.keys.sign(self.deployment(), it).signature);
+        if let Some(submission) = entry.submission(id) {
+            self.parts.blobs.put(blob::envelope(&submission), Cursor::new(envelope)).await?;
+        }
+        Ok(Ok(()))
     }
 
     /// A stored submission's key and work.

@@ -1,7 +1,6 @@
 //! Grades a job's next submission and signs the verdict that the evidence gives.
 
 use std::fs;
-use std::io::Cursor;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,7 +10,7 @@ use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::Verdict;
 use holdback_protocol::evidence::Evidence;
 use holdback_protocol::receipt::IssuerKey;
-use holdback_protocol::sealed::{SealError, WorkKey, seal};
+use holdback_protocol::sealed::{SealError, WorkKey};
 use holdback_protocol::spec::Spec;
 use holdback_protocol::trajectory::JobBinding;
 use holdback_protocol::verdict::{Decision, decide, pinned_counts};
@@ -20,7 +19,7 @@ use crate::clock::{backoff_seconds, system_time};
 use crate::denial::{DeskError, Result};
 use crate::desk::Desk;
 use crate::examiner::{Answer, KILLS_WORKERS, Question, files, machine_failed};
-use crate::file::{Ended, Entry, Grading, JobFile, Posted, Push};
+use crate::file::{Ended, Entry, Grading, JobFile, Posted};
 use crate::{random_bytes, causes};
 use crate::stored::blob;
 
@@ -161,40 +160,6 @@ impl Desk {
         let folder = self.lay_out(posted.task).await?;
         self.lay_work(id, entry, folder.path()).await?;
         Ok(self.parts.examiner.ask(folder.path(), question).await)
-    }
-
-    /// Seals a pushed commit as its provider would have.
-    async fn fetch(&self, file: &JobFile, entry: &mut Entry, push: Push, folder: &Path) -> Result<(), Delay> {
-        let (id, mut readers) = (file.id, vec![self.parts.keys.sealing_key()]);
-        if file.terms.is_disputable() {
-            let members =
-                self.find_panel(file.terms.arbiter).await?.into_iter().flat_map(|panel| panel.members);
-            readers.extend(members.map(|member| member.sealing_key));
-        }
-        let (outbound, unfetched) =
-            (self.parts.policy.outbound, |error: DeskError| Delay::Unfetched(error.to_string()));
-        let url = outbound.admit(&push.link.repository).map_err(unfetched)?;
-        let (host, port) =
-            (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
-        let addresses = outbound.resolve(host, port).await.map_err(unfetched)?;
-        let address = addresses[entry.tries as usize % addresses.len()];
-        let question = Question::Fetch { url: url.into(), commit: push.commit, address };
-        // A question unpacks the task, so each needs a folder of its own.
-        let own = tempfile::TempDir::new_in(&self.parts.scratch)?;
-        fs::hard_link(folder.join(files::PACKAGE), own.path().join(files::PACKAGE))?;
-        let work = match self.parts.examiner.ask(own.path(), question).await {
-            Answer::Written => fs::read(own.path().join(files::WORK))?,
-            other => return Err(Delay::Unfetched(other.into_problem().message)),
-        };
-        let envelope = seal(&work, id, &readers, random_bytes());
-        let envelope = envelope.map_err(|error| Delay::Unfetched(error.to_string()))?;
-        entry.content = Some(Digest::of(&work).0.into());
-        entry.acknowledgement =
-            entry.acknowledged(id).map(|it| self.parts.keys.sign(self.deployment(), it).signature);
-        if let Some(submission) = entry.submission(id) {
-            self.parts.blobs.put(blob::envelope(&submission), Cursor::new(envelope.to_bytes())).await?;
-        }
-        Ok(())
     }
 
     async fn sign(

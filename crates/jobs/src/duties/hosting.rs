@@ -2,15 +2,13 @@
 //! spends the provider's money, and may have effects outside.
 
 use std::fs::{self, File};
-use std::io::Cursor;
 use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
 use holdback_api::TRAJECTORY_BYTES_MAX;
 use holdback_harness::{files as run_files, read_extract, read_key};
-use holdback_protocol::digest::Digest;
-use holdback_protocol::sealed::{SealingKey, seal};
+use holdback_protocol::sealed::SealingKey;
 use holdback_protocol::trajectory::{JobBinding, KeyBox, Stop};
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
@@ -122,25 +120,14 @@ impl Desk {
         }
         let file = self.file(id).await?.ok_or_else(|| missing("job", id))?;
         let mut entry = self.hosted_entry(&file, *binding)?;
-        let panel =
-            if file.terms.is_disputable() { self.find_panel(file.terms.arbiter).await? } else { None };
-        let members = panel.into_iter().flat_map(|panel| panel.members).map(|member| member.sealing_key);
-        let with_members =
-            |key| members.clone().filter(SealingKey::is_usable).chain([key]).collect::<Vec<_>>();
+        let panel = self.panel_keys(&file.terms).await?;
         let unsealed = |error| no_work(format!("Its work cannot be sealed: {error}"));
-        let envelope = seal(&patch, id, &with_members(self.parts.keys.sealing_key()), random_bytes())
-            .map_err(unsealed)?;
         (entry.origin, entry.retry_at) = (Origin::Ran(commission.clone()), system_time());
-        entry.content = Some(Digest::of(&patch).0.into());
-        entry.acknowledgement =
-            entry.acknowledged(id).map(|it| self.parts.keys.sign(self.deployment(), it).signature);
-        if let Some(submission) = entry.submission(id) {
-            self.parts.blobs.put(blob::envelope(&submission), Cursor::new(envelope.to_bytes())).await?;
-        }
+        self.seal_for_provider(id, &mut entry, &patch, &panel).await?.map_err(unsealed)?;
         // An earlier envelope of the same work stays, and has another key.
         let (work_key, buyer) = (self.open_entry(id, &entry).await?.0, posted.delivery_key);
-        let keys =
-            KeyBox::new(&read_key(folder)?, id, &work_key, buyer, &with_members(*reader), random_bytes());
+        let readers = [&panel[..], &[*reader]].concat();
+        let keys = KeyBox::new(&read_key(folder)?, id, &work_key, buyer, &readers, random_bytes());
         let run = RunBlob { extract: read_extract(folder)?, keys: keys.map_err(unsealed)?, vouched: None };
         entry.run = Some(self.keep_run(id, self.keep_body(id, body).await?, &run).await?);
         let add = |file: &mut JobFile| {

@@ -4,6 +4,7 @@
 //! up by any process.
 
 mod drawing;
+mod fetching;
 mod grading;
 mod hearing;
 mod hosting;
