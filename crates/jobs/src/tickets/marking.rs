@@ -44,7 +44,8 @@ struct Turn {
     /// They keep killing workers, and are left to lapse.
     parked: Vec<B256>,
     last_read: LastRead,
-    tasks: BTreeMap<B256, (Spec, TempDir)>,
+    /// By task and work, since a task that is pinned again may get another spec.
+    tasks: BTreeMap<(B256, B256), (Spec, TempDir)>,
 }
 
 pub(super) fn enqueue(writing: &mut Writing, id: B256, lane: Address, tickets: Vec<B256>) {
@@ -106,7 +107,7 @@ impl Desk {
 
     /// None while it is undecided.
     async fn mark(&self, file: &TicketFile, turn: &mut Turn) -> Result<Option<(Outcome, Marking)>> {
-        let (spec, laid_out) = match turn.tasks.entry(file.task) {
+        let (spec, laid_out) = match turn.tasks.entry((file.task, file.terms.work)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => place
                 .insert((self.require(blob::spec(file.terms.work)).await?, self.lay_out(file.task).await?)),
@@ -154,5 +155,49 @@ impl Desk {
         self.counters.undecided.fetch_add(1, Relaxed);
         tracing::error!(subject = %file.id, detail, "grading is undecided, and will be tried again");
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use holdback_protocol::spec::Pins;
+    use holdback_protocol::ticket::{Payment, Source, Ticket};
+
+    use super::*;
+    use crate::testing::{Fixture, WORK, spec};
+    use crate::tickets::file::Work;
+
+    #[tokio::test]
+    async fn each_ticket_of_a_delivery_is_held_to_its_own_pins() {
+        let (fixture, id) = (Fixture::new().await, B256::repeat_byte(1));
+        let (desk, mut turn) = (&fixture.desk, Turn::default());
+        for name in [blob::package(id), blob::works(id)] {
+            desk.parts.blobs.put(name, WORK).await.unwrap();
+        }
+        let earlier = Spec { pins: Pins { required: ["renamed since".into()].into(), ..Pins::default() }, ..spec() };
+        for (spec, expected) in [(earlier, None), (spec(), Some(Decision::Pass))] {
+            let (work, signature) = (B256::from(spec.digest().0), Default::default());
+            desk.keep(blob::spec(work), &spec).await.unwrap();
+            let file = TicketFile {
+                revision: 0,
+                id,
+                terms: Ticket { work, ..Ticket::default() },
+                payment: Payment { source: Source::Wallet, signer: Address::ZERO, signature: Default::default() },
+                task: id,
+                title: String::new(),
+                is_hidden: false,
+                state: TicketState::Grading,
+                work: Some(Work::Delivered { delivery: id, bytes: 0..WORK.len(), content: Digest::of(WORK), signature }),
+                mark: None,
+                since: 0,
+                batch: None,
+                setbacks: 0,
+                transaction: None,
+                bill: None,
+                note: None,
+            };
+            let marked = desk.mark(&file, &mut turn).await.unwrap();
+            assert_eq!(marked.map(|(outcome, _)| outcome.verdict), expected);
+        }
     }
 }
