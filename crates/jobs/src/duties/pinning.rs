@@ -5,7 +5,7 @@ use std::fs::File;
 use alloy::primitives::{Address, B256};
 use holdback_api::Finding;
 
-use crate::denial::{DeskError, Result};
+use crate::denial::Result;
 use crate::desk::{Desk, Fit, TaskFile};
 use crate::examiner::{Answer, Permissions, Question, files, machine_failed};
 use crate::policy::grading_time;
@@ -18,7 +18,10 @@ impl Desk {
         let (fit, problems, warnings) = match self.examine(&task).await {
             Ok(Ok((fit, warnings))) => (Some(fit), Vec::new(), warnings),
             Ok(Err(problems)) => (None, problems, Vec::new()),
-            Err(DeskError::Damaged(_)) => (None, vec![machine_failed("The package is gone")], Vec::new()),
+            Err(error) if error.is_damage() => {
+                tracing::error!(subject = %id, %error, "a task's package is lost");
+                (None, vec![machine_failed("The package is gone")], Vec::new())
+            }
             Err(error) => return Err(error),
         };
         while let Some((version, task)) = self.document::<TaskFile>(TASK, id).await? {
@@ -82,5 +85,24 @@ impl Desk {
             test_seconds_max: policy.test_seconds_max,
             test_bytes_max: policy.test_bytes_max,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use holdback_api::TaskState;
+
+    use super::*;
+    use crate::testing::Fixture;
+
+    #[tokio::test]
+    async fn a_task_whose_package_is_damaged_ends_as_unfit() {
+        let (fixture, buyer) = (Fixture::new().await, Address::repeat_byte(1));
+        let desk = &fixture.desk;
+        let id = desk.upload(buyer, B256::ZERO, tempfile::tempfile().unwrap()).await.unwrap().id;
+        desk.parts.blobs.remove(blob::package(id)).await.unwrap();
+        fixture.put_damaged(blob::package(id)).await;
+        desk.pin(id).await.unwrap();
+        assert_eq!(desk.task(buyer, id).await.unwrap().state, TaskState::Unfit);
     }
 }

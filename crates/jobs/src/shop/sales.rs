@@ -198,7 +198,10 @@ impl Desk {
             return Ok(());
         }
         let graded = match self.certify(&file).await {
-            Err(DeskError::Damaged(_)) => Err(vec![machine_failed("The package is gone")]),
+            Err(error) if error.is_damage() => {
+                tracing::error!(subject = %id, %error, "a sale's package is lost");
+                Err(vec![machine_failed("The package is gone")])
+            }
             graded => graded?,
         };
         match graded {
@@ -261,5 +264,34 @@ impl Desk {
             signed: certificate.seal(&key),
             digest: certificate.digest().0.into(),
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Fixture;
+
+    #[tokio::test]
+    async fn a_payment_whose_package_is_damaged_is_sent_back() {
+        let (fixture, id) = (Fixture::new().await, B256::repeat_byte(1));
+        let desk = &fixture.desk;
+        let file = SaleFile {
+            id,
+            state: SaleState::Grading,
+            payment: Taken::Received { from: CUSTOMER, value: Amount::from_units(1), transaction: id },
+            first_block: 0,
+            package: Digest::of(b""),
+            evaluate: None,
+            since: 0,
+            is_facilitated: false,
+            transaction: None,
+            problems: Vec::new(),
+        };
+        desk.save("sale", file.row(0, None)).await.unwrap();
+        fixture.put_damaged(blob::package(id)).await;
+        desk.grade_sale(id).await.unwrap();
+        assert_eq!(desk.sale_file(id).await.unwrap().1.state, SaleState::Undecided);
+        assert!(desk.fate(&outbox_id(CUSTOMER, id)).await.unwrap().is_some());
     }
 }
