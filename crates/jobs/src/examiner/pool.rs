@@ -1,6 +1,8 @@
 //! Has workers answer the questions that need a task's tools.
 
 mod checking;
+#[cfg(test)]
+mod tests;
 
 use std::fs;
 use std::io;
@@ -35,8 +37,32 @@ const ANSWER_BYTES_MAX: u64 = 256 << 20;
 const ROSTER_POLL: Duration = Duration::from_secs(1);
 const WORKERS_MAX: usize = 255;
 
-pub struct Pool {
-    pub dispatcher: Dispatcher,
+/// What a pool needs of its queue.
+pub trait Workers: Send + Sync {
+    fn admit(&self, workers: Vec<WorkerKey>);
+
+    fn present(&self) -> Vec<WorkerKey>;
+
+    /// Has one worker answer the question in `folder`.
+    fn order<'a>(&'a self, folder: &'a Path, handling: Handling) -> BoxFuture<'a, io::Result<Outcome>>;
+}
+
+impl Workers for Dispatcher {
+    fn admit(&self, workers: Vec<WorkerKey>) {
+        Dispatcher::admit(self, workers);
+    }
+
+    fn present(&self) -> Vec<WorkerKey> {
+        Dispatcher::present(self)
+    }
+
+    fn order<'a>(&'a self, folder: &'a Path, handling: Handling) -> BoxFuture<'a, io::Result<Outcome>> {
+        Box::pin(self.send(folder, SENT, RETURNED, handling))
+    }
+}
+
+pub struct Pool<W = Dispatcher> {
+    pub dispatcher: W,
     /// For the questions that run nothing of the task's, and for agents, whose keys stay here.
     pub local: Subprocess,
     pub store: Store,
@@ -75,7 +101,7 @@ impl<E: std::error::Error + 'static> From<E> for Silence {
     }
 }
 
-impl Examiner for Pool {
+impl<W: Workers> Examiner for Pool<W> {
     fn ask<'a>(&'a self, folder: &'a Path, question: Question) -> BoxFuture<'a, Answer> {
         if !question.is_for_workers() {
             return self.local.ask(folder, question);
@@ -121,7 +147,9 @@ impl Pool {
             ended = following => ended,
         }
     }
+}
 
+impl<W: Workers> Pool<W> {
     pub async fn follow_roster(&self) -> Result<(), crate::DeskError> {
         let roster = Roster::read(&self.store).await?;
         self.dispatcher.admit(roster.workers.iter().map(|worker| worker.key).collect());
@@ -154,7 +182,7 @@ impl Pool {
             fs::hard_link(shared.join(name), folder.path().join(name))?;
         }
         for _ in 0..SENDINGS_MAX {
-            let dead = match self.dispatcher.send(folder.path(), SENT, RETURNED, handling.clone()).await? {
+            let dead = match self.dispatcher.order(folder.path(), handling.clone()).await? {
                 Outcome::Nobody => return Err(Silence::Nobody),
                 Outcome::Dropped(worker) => {
                     tracing::warn!(%worker, "a worker let go of an order, or hung");

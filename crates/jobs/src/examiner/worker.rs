@@ -46,7 +46,7 @@ pub(super) struct WorkersAnswer {
 }
 
 impl WorkersAnswer {
-    fn signed(answer: Answer, key: &SigningKey, verifier: Address) -> Self {
+    pub fn signed(answer: Answer, key: &SigningKey, verifier: Address) -> Self {
         let sign = |evidence| key.sign(&statement(verifier, evidence)).to_bytes().into();
         let signoff =
             evidence_in(&answer).map(|it| Signoff { worker: WorkerKey::of(key), signature: sign(it) });

@@ -9,7 +9,7 @@ use holdback_protocol::spec::Spec;
 use holdback_protocol::verdict::decide;
 use holdback_queue::WorkerKey;
 
-use super::{Opinion, Pool, Silence};
+use super::{Opinion, Pool, Silence, Workers};
 use crate::examiner::{Answer, Question};
 use crate::stored::{self, blob};
 use crate::{Roster, random_bytes, system_time};
@@ -29,7 +29,7 @@ enum Gist {
     Finding(Digest),
 }
 
-impl Pool {
+impl<W: Workers> Pool<W> {
     /// The first answer that says anything, unless it is drawn or doubted: then the first that a second worker gives too.
     pub(super) async fn believed(&self, folder: &Path, question: &Question) -> Result<Opinion, Silence> {
         let mut heard = Vec::new();
