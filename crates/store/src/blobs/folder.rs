@@ -15,6 +15,19 @@ impl Folder {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         Ok(Self(path.into()))
     }
+
+    /// A folder that is gone, as with its disk, must not read as lost blobs.
+    fn if_there<T>(&self, result: io::Result<T>) -> io::Result<Option<T>> {
+        match result {
+            Err(error) if error.kind() == ErrorKind::NotFound => self.require_root().map(|()| None),
+            other => other.map(Some),
+        }
+    }
+
+    fn require_root(&self) -> io::Result<()> {
+        let gone = || io::Error::other(format!("the folder {self} is gone; put it back"));
+        self.0.is_dir().then_some(()).ok_or_else(gone)
+    }
 }
 
 impl Objects for Folder {
@@ -22,6 +35,8 @@ impl Objects for Folder {
         let path = self.0.join(key);
         let shard = path.parent().unwrap_or(&self.0);
         if !shard.exists() {
+            // A new folder in its place would take blobs that the old one then lacks.
+            self.require_root()?;
             fs::create_dir_all(shard)?;
             File::open(&self.0)?.sync_all()?;
         }
@@ -39,15 +54,15 @@ impl Objects for Folder {
     }
 
     fn open(&self, key: &str) -> io::Result<Option<Box<dyn Read>>> {
-        Ok(if_there(File::open(self.0.join(key)))?.map(|file| Box::new(file) as _))
+        Ok(self.if_there(File::open(self.0.join(key)))?.map(|file| Box::new(file) as _))
     }
 
     fn remove(&self, key: &str) -> io::Result<()> {
-        if_there(fs::remove_file(self.0.join(key))).map(drop)
+        self.if_there(fs::remove_file(self.0.join(key))).map(drop)
     }
 
     fn list(&self, shard: &str) -> io::Result<Vec<String>> {
-        let entries = if_there(self.0.join(shard).read_dir())?.into_iter().flatten();
+        let entries = self.if_there(self.0.join(shard).read_dir())?.into_iter().flatten();
         entries.map(|entry| Ok(format!("{shard}/{}", entry?.file_name().display()))).collect()
     }
 }
@@ -55,12 +70,5 @@ impl Objects for Folder {
 impl fmt::Display for Folder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.display().fmt(formatter)
-    }
-}
-
-fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
     }
 }

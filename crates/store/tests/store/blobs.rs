@@ -1,3 +1,5 @@
+//! What every container of blobs must do.
+
 use std::fs;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
@@ -100,4 +102,25 @@ async fn a_cut_changed_or_swapped_file_is_refused() {
         fs::write(&file, damaged).unwrap();
         assert!(blobs.get("blob".into()).await.unwrap_err().to_string().contains("damaged"));
     }
+}
+
+/// A node's health check reads one blob that it knows to be there.
+#[tokio::test]
+async fn a_folder_that_is_gone_is_an_outage_and_no_loss() {
+    let parent = tempfile::tempdir().unwrap();
+    let [folder, away] = ["blobs", "away"].map(|name| parent.path().join(name));
+    let blobs = in_folder(&folder, 1);
+    blobs.put("mark".into(), std::io::empty()).await.unwrap();
+
+    fs::rename(&folder, &away).unwrap();
+    let outage = blobs.get("mark".into()).await;
+    assert!(matches!(outage, Err(Error::Blob(error)) if error.kind() != std::io::ErrorKind::InvalidData));
+    assert!(blobs.put("new".into(), std::io::empty()).await.is_err() && !folder.exists());
+
+    // What a disk that is not mounted leaves.
+    fs::create_dir(&folder).unwrap();
+    assert_eq!(blobs.get("mark".into()).await.unwrap(), None);
+
+    fs::rename(&away, &folder).unwrap();
+    assert_eq!(blobs.get("mark".into()).await.unwrap(), Some(Vec::new()));
 }
