@@ -1,16 +1,15 @@
-//! Opens the database, brings its tables up to date, and hands out leases.
+//! Opens the database, brings its tables up to date, and runs its writes.
 
 use std::path::Path;
 use std::pin::Pin;
-use std::time::Duration;
 
-use sqlx::any::{AnyArguments, AnyPoolOptions};
-use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor};
+use sqlx::{AnyPool, Connection, Executor};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
-use crate::{Error, Moment, Tap, signed};
+use crate::{Error, Tap};
 
 pub(crate) const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
 const SQLITE_READERS: u32 = 2;
 const POSTGRES_CONNECTIONS: u32 = 10;
 const ABANDONED_TRANSACTIONS_END: &str = "SET idle_in_transaction_session_timeout = '20s'";
@@ -30,8 +29,7 @@ pub struct Store {
 impl Store {
     /// Makes the file if it is missing.
     pub async fn sqlite(file: &Path) -> Result<Self, Error> {
-        let escaped: String = file.as_os_str().as_encoded_bytes().iter().map(escape_in_url).collect();
-        let url = format!("sqlite://{escaped}?mode=rwc");
+        let url = format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), ESCAPED));
         let pool = |connections| {
             options(connections).after_connect(|connection, _| {
                 let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
@@ -67,27 +65,6 @@ impl Store {
     pub async fn close(&self) {
         self.reader.close().await;
         self.writer.close().await;
-    }
-
-    /// Takes or extends a lease that is free, expired or `holder`'s own. Returns whether `holder` has it.
-    pub async fn lease(&self, name: &str, holder: &str, now: u64, until: u64) -> Result<bool, Error> {
-        let take = sqlx::query(
-            "INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET holder = $2, held_until = $3
-             WHERE leases.holder = $2 OR leases.held_until <= $4",
-        );
-        Ok(self.write("lease", take.bind(name).bind(holder).bind(signed(until)).bind(signed(now))).await?
-            == 1)
-    }
-
-    /// Frees all that `holder` has leased or claimed, when it stops or starts again.
-    pub async fn release_all(&self, holder: &str) -> Result<(), Error> {
-        for statement in [
-            "UPDATE leases SET held_until = 0 WHERE holder = $1",
-            "UPDATE records SET held_until = 0 WHERE holder = $1 AND held_until > 0",
-        ] {
-            self.write("release", sqlx::query(statement).bind(holder)).await?;
-        }
-        Ok(())
     }
 
     /// Runs `work` in a transaction that is on the disk when this returns.
@@ -128,13 +105,6 @@ fn options(connections: u32) -> AnyPoolOptions {
     sqlx::any::install_default_drivers();
     let options = AnyPoolOptions::new().max_connections(connections).test_before_acquire(false);
     options.acquire_timeout(Duration::from_secs(20))
-}
-
-fn escape_in_url(byte: &u8) -> String {
-    match byte {
-        b'/' | b'.' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(*byte).into(),
-        _ => format!("%{byte:02X}"),
-    }
 }
 
 /// `begin` must keep other processes out until the transaction ends.

@@ -7,6 +7,7 @@
 
 mod batch;
 mod blobs;
+mod claims;
 mod copying;
 mod database;
 mod events;
@@ -15,16 +16,19 @@ mod outbox;
 mod records;
 mod requests;
 pub mod stream;
+mod webhooks;
 
 use std::sync::Arc;
 
 pub use batch::{Batch, Row};
 pub use blobs::{Blobs, Container, Inventory};
 pub use database::Store;
-pub use events::{StoredEvent, StoredWebhook};
+pub use claims::States;
+pub use events::StoredEvent;
+pub use webhooks::StoredWebhook;
 pub use log::{LogRow, Unlogged};
 pub use outbox::{Queued, Stage};
-pub use records::{Fed, Record, States};
+pub use records::{Fed, Record};
 pub use requests::Reply;
 
 #[derive(Debug, thiserror::Error)]
