@@ -2,8 +2,8 @@
 //!
 //! The two that others see, for receipts and for sealed work, come in generations. None tells anything of another.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use alloy::primitives::{Address, B256, Bytes, keccak256};
 use alloy::signers::SignerSync;
@@ -63,11 +63,13 @@ impl Keys {
 
     /// The same for the same purpose, and unrelated to that of any other.
     pub fn secret(&self, purpose: &str) -> [u8; 32] {
-        let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"holdback node keys v1").extract(&self.wallet.to_bytes().0);
-    let mut secret = [0; 32];
-    let filled = root.expand(&[purpose.as_bytes()], hmac::HMAC_SHA256).and_then(|key| key.fill(&mut secret));
-    filled.expect("HKDF gives one block");
-    secret
+        let root =
+            hkdf::Salt::new(hkdf::HKDF_SHA256, b"holdback node keys v1").extract(&self.wallet.to_bytes().0);
+        let mut secret = [0; 32];
+        let filled =
+            root.expand(&[purpose.as_bytes()], hmac::HMAC_SHA256).and_then(|key| key.fill(&mut secret));
+        filled.expect("HKDF gives one block");
+        secret
     }
 
     /// Stands for a network address in rows, which are not encrypted and need not say who came from where.

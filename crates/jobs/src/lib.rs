@@ -39,12 +39,12 @@ mod verifier;
 
 pub use agents::Agents;
 pub use beacon::Drand;
+pub use causes::causes;
 pub use clock::{Clock, system_time};
 pub use confirm::{Confirmation, confirm};
 pub use denial::{Denial, DenialKind, DeskError};
 pub use desk::{Changed, Counters, Decision, Desk, Paging, Parts, Pushed, slashable};
 pub use dispute::{Dispute, DisputeStatus};
-pub use causes::causes;
 pub use error::Error;
 pub use fit::FitTask;
 pub use job::{Delivery, Job, Order};

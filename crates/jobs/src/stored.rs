@@ -2,9 +2,9 @@
 
 use alloy::primitives::B256;
 use holdback_protocol::escrow::Submission;
+use holdback_store::Row;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use holdback_store::Row;
 
 use crate::denial::{DeskError, Result};
 

@@ -80,9 +80,11 @@ impl Examiner for Passing {
                     fs::write(folder.join(files::WORK), WORK).unwrap();
                     Answer::Written
                 }
-                Question::Grade(_) => {
-                    Answer::Graded { evidence: evidence().into(), feedback: Default::default(), signoff: None }
-                }
+                Question::Grade(_) => Answer::Graded {
+                    evidence: evidence().into(),
+                    feedback: Default::default(),
+                    signoff: None,
+                },
                 other => panic!("{other:?} has no script"),
             }
         })

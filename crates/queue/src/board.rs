@@ -107,13 +107,7 @@ impl Board {
         }
         self.heard.insert((worker.id, worker.key.0), self.pulse);
         if let Ask::Take { .. } = ask {
-            // It has one order at a time, so it has let go of any other.
-            let is_held = |order: &Order| order.holder.as_ref().is_some_and(|holder| holder.worker == worker);
-            let earlier = self.orders.iter().find(|(other, order)| **other != id && is_held(order));
-            earlier
-                .map(|(other, _)| *other)
-                .into_iter()
-                .for_each(|other| self.end(other, End::Dropped(worker.key)));
+            self.drop_other_order(worker, id);
         }
         let is_shunned =
             self.orders.get(&id).is_some_and(|order| !self.may_take(&order.handling, worker.key));
@@ -146,6 +140,16 @@ impl Board {
         };
         self.end(id, end);
         (reply, Vec::new())
+    }
+
+    /// A worker has one order at a time, so one that asks for `wanted` has let go of any other.
+    fn drop_other_order(&mut self, worker: Life, wanted: B256) {
+        let is_held = |order: &Order| order.holder.as_ref().is_some_and(|holder| holder.worker == worker);
+        let other =
+            self.orders.iter().find(|(id, order)| **id != wanted && is_held(order)).map(|(id, _)| *id);
+        if let Some(id) = other {
+            self.end(id, End::Dropped(worker.key));
+        }
     }
 
     fn may_take(&self, Handling { never, unless_alone, is_aside, .. }: &Handling, key: WorkerKey) -> bool {
@@ -231,6 +235,17 @@ mod tests {
         assert_eq!(end_when_heard(None), Some((true, 16)));
         assert_eq!(end_when_heard(Some(life(1, 7))), Some((true, 4)));
         assert_eq!(end_when_heard(Some(life(1, 1))), Some((false, 19)));
+    }
+
+    #[test]
+    fn a_worker_that_gives_up_or_takes_another_order_has_dropped_its_own() {
+        let another = Ask::Take { sealing: SealingSecret::from_seed([1; 32]).public() };
+        for (order, ask) in [(ORDER, Ask::GiveUp), (B256::repeat_byte(8), another)] {
+            let (mut board, mut ended) = board(Handling::default());
+            take(&mut board, life(1, 1));
+            board.answer(&PrivateKeySigner::random(), Request { worker: life(1, 1), order, ask }, b"");
+            assert!(matches!(ended.try_recv(), Ok(End::Dropped(key)) if key == life(1, 1).key));
+        }
     }
 
     #[test]

@@ -39,7 +39,7 @@ struct Taken {
 
 enum Unanswered {
     NobodyThere,
-    InTime,
+    TimedOut,
 }
 
 impl Worker {
@@ -198,7 +198,7 @@ impl Worker {
                 Ok((Reply::Fine, _)) => (wanted_at, missed) = (Instant::now(), 0),
                 Ok(_) => return,
                 Err(Unanswered::NobodyThere) => missed += 1,
-                Err(Unanswered::InTime) => {}
+                Err(Unanswered::TimedOut) => {}
             }
         }
     }
@@ -217,8 +217,10 @@ impl Worker {
         let signed = Request { worker: self.life, order, ask }.signed(&self.key, self.link.verifier, payload);
         let message = self.link.client.request(subject, signed.into()).await.map_err(|error| {
             let is_absent = error.kind() == async_nats::RequestErrorKind::NoResponders;
-            if is_absent { Unanswered::NobodyThere } else { Unanswered::InTime }
+            if is_absent { Unanswered::NobodyThere } else { Unanswered::TimedOut }
         })?;
-        unframe(&message.payload).map(|(reply, payload)| (reply, payload.to_vec())).ok_or(Unanswered::InTime)
+        unframe(&message.payload)
+            .map(|(reply, payload)| (reply, payload.to_vec()))
+            .ok_or(Unanswered::TimedOut)
     }
 }

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 use std::pin::Pin;
+use std::time::Duration;
 
-use sqlx::{AnyPool, Connection, Executor};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use sqlx::any::{AnyArguments, AnyPoolOptions};
+use sqlx::query::Query;
+use sqlx::{Any, AnyConnection, AnyPool, Connection, Executor};
 
-use crate::{Error, Tap};
+use crate::{Error, Moment, Tap};
 
 pub(crate) const MIGRATIONS: [&str; 1] = [include_str!("../migrations/1.sql")];
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.');
@@ -29,7 +32,8 @@ pub struct Store {
 impl Store {
     /// Makes the file if it is missing.
     pub async fn sqlite(file: &Path) -> Result<Self, Error> {
-        let url = format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), ESCAPED));
+        let url =
+            format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), ESCAPED));
         let pool = |connections| {
             options(connections).after_connect(|connection, _| {
                 let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";

@@ -22,14 +22,14 @@ use std::sync::Arc;
 
 pub use batch::{Batch, Row};
 pub use blobs::{Blobs, Container, Inventory};
-pub use database::Store;
 pub use claims::States;
+pub use database::Store;
 pub use events::StoredEvent;
-pub use webhooks::StoredWebhook;
 pub use log::{LogRow, Unlogged};
 pub use outbox::{Queued, Stage};
 pub use records::{Fed, Record};
 pub use requests::Reply;
+pub use webhooks::StoredWebhook;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -9,8 +9,8 @@ use tokio::time::Instant;
 
 use crate::denial::{DenialKind, DeskError, Result};
 use crate::desk::{Desk, Writing};
+use crate::random_bytes;
 use crate::stored::row;
-use crate::{random_bytes};
 
 const CHOICE: &str = "choice";
 const CHOICE_SECONDS: u64 = 15 * 60;
@@ -89,12 +89,9 @@ impl Desk {
     /// It loses only to another request that notes the same.
     async fn note_asking(&self, buyer: Address) -> Result<()> {
         let before: Option<(u64, Asked)> = self.document(ASKED, buyer).await?;
-        self.save("choice", row(
-            ASKED,
-            buyer,
-            before.map_or(0, |it| it.0),
-            &Asked { at: self.now() },
-        )).await.map(drop)
+        self.save("choice", row(ASKED, buyer, before.map_or(0, |it| it.0), &Asked { at: self.now() }))
+            .await
+            .map(drop)
     }
 
     async fn stored_choice(&self, buyer: Address) -> Result<Option<(u64, Choice)>> {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::denial::Result;
 use crate::desk::{Desk, Writing};
-use crate::{random_bytes, system_time};
 use crate::stored::row;
+use crate::{random_bytes, system_time};
 
 const LINK: &str = "sign-in";
 const SESSION: &str = "session";
@@ -60,12 +60,7 @@ impl Desk {
         secret: B256,
     ) -> Result<Option<Address>> {
         let Some((version, pass)) = self.pass(kind, secret).await? else { return Ok(None) };
-        writing.batch.put(row(
-            kind,
-            keccak256(secret),
-            version,
-            &Pass { expires: 0, ..pass },
-        ));
+        writing.batch.put(row(kind, keccak256(secret), version, &Pass { expires: 0, ..pass }));
         Ok(Some(pass.account))
     }
 }

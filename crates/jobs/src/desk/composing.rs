@@ -64,7 +64,8 @@ impl Desk {
             (composition.signing_hash(self.deployment()), composition.signature.bytes().clone());
         let signature = self.signed_by(provider, hash, bytes, "composition").await?;
         let composition = Composition { signature, ..composition };
-        let composition = check_parts(move || composition.verify_parts(composer).map(|_| composition)).await?;
+        let composition =
+            check_parts(move || composition.verify_parts(composer).map(|_| composition)).await?;
         self.take_place(id, provider, work, u16::from(attempts) + SPARE_COMPOSITIONS).await?;
         self.keep(name(id, provider, work), &composition).await?;
         if self.composition(id, provider, work).await?.is_some_and(|kept| kept.root == composition.root) {

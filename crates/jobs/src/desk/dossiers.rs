@@ -10,11 +10,11 @@ use holdback_protocol::sealed::SealingKey;
 use tempfile::TempDir;
 
 use super::Desk;
+use super::disputes::usable_keys;
 use crate::denial::{DenialKind, DeskError, Result, missing, only, wrong_state};
 use crate::dossier::{Claimed, Dossier, DossierError};
 use crate::file::{Entry, JobFile, RunBlob};
 use crate::stored::blob;
-use super::disputes::usable_keys;
 
 impl Desk {
     /// All that the node has of the work at issue, sealed to the panel.

@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 
 use super::errands::{errand_id, outbox_id};
 use super::{Desk, Writing};
+use crate::clock::DAY_SECONDS;
 use crate::denial::{DenialKind, Result};
 use crate::file::JobFile;
 use crate::stored::{self, row};
-use crate::clock::DAY_SECONDS;
 
 const FAUCET: &str = "faucet";
 

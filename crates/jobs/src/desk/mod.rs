@@ -40,14 +40,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore, broadcast};
 
 pub(crate) use self::queues::Queue;
+pub use auditing::slashable;
 pub(crate) use composing::check_parts;
 pub(crate) use errands::outbox_id;
+pub use gauges::Counters;
 pub(crate) use keeping::Writing;
 pub use listing::Paging;
 pub(crate) use posting::PostingBlob;
 pub use pushes::Pushed;
-pub use auditing::slashable;
-pub use gauges::Counters;
 pub use requests::Decision;
 pub(crate) use submitting::next_entry;
 pub(crate) use tasks::{Fit, TaskFile};
@@ -129,7 +129,8 @@ impl Desk {
         let desk = Self {
             own_beacon: LocalBeacon::from_seed(parts.keys.secret("beacon")),
             runner: Runner { name: parts.name.clone(), life: crate::random_bytes().into() },
-            run_places: Semaphore::new(parts.policy.agents.as_ref().map_or(0, |agents| agents.runs_max)).into(),
+            run_places: Semaphore::new(parts.policy.agents.as_ref().map_or(0, |agents| agents.runs_max))
+                .into(),
             parts,
             signals,
             counters: Counters::default(),

@@ -1,7 +1,7 @@
 //! Takes a provider's request that the node run an agent, and starts that at once: its keys are kept nowhere else.
 
-use std::sync::Arc;
 use std::path::Path;
+use std::sync::Arc;
 
 use alloy::primitives::{Address, B256};
 use holdback_api::{AgentRun, AgentRunState, Job, RunRequest};
@@ -17,7 +17,7 @@ use crate::duties::Hosting;
 use crate::examiner::{Assignment, Outfit, Scrutiny, Start, Undertaking};
 use crate::file::{Commission, Entry, HostedRun, JobFile, Posted};
 use crate::stored::blob;
-use crate::{Outbound, system_time, Agents};
+use crate::{Agents, Outbound, system_time};
 
 /// Runs that fail spend no attempt, so the attempts alone would not bound them.
 const RUNS_MAX: usize = 20;

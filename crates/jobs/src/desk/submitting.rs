@@ -8,15 +8,15 @@ use holdback_chain::{Call, inspect};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::escrow::State;
 use holdback_protocol::receipt::Signature;
-use holdback_protocol::sealed::{Envelope, SealError, WorkKey, SealingKey, seal};
+use holdback_protocol::sealed::{Envelope, SealError, SealingKey, WorkKey, seal};
 
 use super::Desk;
 use super::claims::require_run;
 use crate::clock::system_time;
 use crate::denial::{DenialKind, DeskError, Result, only, wrong_state};
 use crate::file::{Entry, JobFile, Origin, Standing};
-use crate::stored::blob;
 use crate::random_bytes;
+use crate::stored::blob;
 
 /// Superseded pushes spend no attempt, so the attempts alone would not bound a job's file.
 const SUBMISSIONS_MAX: usize = 500;

@@ -11,7 +11,7 @@ use holdback_store::Row;
 use serde::{Deserialize, Serialize};
 
 use super::{Desk, Queue};
-use crate::clock::{system_time, DAY_SECONDS};
+use crate::clock::{DAY_SECONDS, system_time};
 use crate::denial::{DenialKind, Result, missing};
 use crate::stored::{TASK, blob, row};
 

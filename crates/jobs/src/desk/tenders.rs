@@ -52,9 +52,7 @@ impl TenderFile {
 
     fn write(&self, writing: &mut Writing, version: u64) {
         let due_at = (!self.is_closed).then_some(self.terms.deadline);
-        writing
-            .batch
-            .put(holdback_store::Row { due_at, ..row(TENDER, self.id, version, self) });
+        writing.batch.put(holdback_store::Row { due_at, ..row(TENDER, self.id, version, self) });
         if self.is_closed {
             writing.batch.unshelve(OPEN.into(), self.id.to_string());
         }

@@ -11,9 +11,9 @@ use holdback_protocol::money::Amount;
 use super::LISTING;
 use super::domain::Domain;
 use super::listing::{ListingFile, owner_roll};
+use crate::clock::DAY_SECONDS;
 use crate::denial::Result;
 use crate::desk::{Desk, Writing};
-use crate::clock::DAY_SECONDS;
 
 const DOMAIN_TRUSTED_SECONDS: u64 = DAY_SECONDS;
 

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::failed;
 use crate::denial::{DenialKind, DeskError, Result, missing};
 use crate::desk::{Desk, Writing};
+use crate::random_bytes;
 use crate::stored::row;
-use crate::{random_bytes};
 
 pub(super) const ROUTE: &str = "route";
 const QUERY_CHARACTERS_MAX: usize = 2000;

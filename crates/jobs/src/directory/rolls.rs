@@ -41,7 +41,12 @@ impl Desk {
         Ok(true)
     }
 
-    pub(super) async fn leave_roll(&self, writing: &mut Writing, roll: &str, provider: Address) -> Result<()> {
+    pub(super) async fn leave_roll(
+        &self,
+        writing: &mut Writing,
+        roll: &str,
+        provider: Address,
+    ) -> Result<()> {
         let (version, mut providers) = self.roll(roll).await?;
         providers.retain(|other| *other != provider);
         writing.batch.put(row(ROLL, roll, version, &providers));

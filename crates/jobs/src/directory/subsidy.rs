@@ -6,11 +6,11 @@ use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
 use super::hiring::{ROUTE, RouteFile};
+use crate::clock::DAY_SECONDS;
 use crate::denial::{DenialKind, Result};
 use crate::desk::{Desk, Writing};
 use crate::file::JobFile;
 use crate::stored::row;
-use crate::clock::DAY_SECONDS;
 
 const SUBSIDY: &str = "subsidy";
 /// One buyer gets this part of a day's subsidy at most.

@@ -12,11 +12,11 @@ use holdback_protocol::receipt::{Consent, Signature};
 use serde::{Deserialize, Serialize};
 
 use super::{blocking, trial_task};
+use crate::clock::DAY_SECONDS;
 use crate::denial::{DenialKind, DeskError, Result};
 use crate::desk::{Desk, Writing};
+use crate::random_bytes;
 use crate::stored::row;
-use crate::{random_bytes};
-use crate::clock::DAY_SECONDS;
 
 const TRIALS: &str = "trials";
 /// For one owner. Each costs the operator the gas of a job.

@@ -83,7 +83,13 @@ impl Desk {
         Ok(believed)
     }
 
-    async fn next_in_draw(&self, file: &JobFile, entry: &Entry, cast: &Cast, draw: &mut Draw) -> Result<Step> {
+    async fn next_in_draw(
+        &self,
+        file: &JobFile,
+        entry: &Entry,
+        cast: &Cast,
+        draw: &mut Draw,
+    ) -> Result<Step> {
         let (Cast { lot, .. }, now) = (cast, self.now());
         // After an outage, the rest of the grading time is the audit's.
         let end = file.standing().until.unwrap_or(0).saturating_add(DRAW_SECONDS.into());

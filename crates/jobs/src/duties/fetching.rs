@@ -13,7 +13,13 @@ use crate::file::{Entry, JobFile, Push};
 
 impl Desk {
     /// `folder` holds the task's package.
-    pub(super) async fn fetch(&self, file: &JobFile, entry: &mut Entry, push: Push, folder: &Path) -> Result<(), Delay> {
+    pub(super) async fn fetch(
+        &self,
+        file: &JobFile,
+        entry: &mut Entry,
+        push: Push,
+        folder: &Path,
+    ) -> Result<(), Delay> {
         let (panel, outbound) = (self.panel_keys(&file.terms).await?, self.parts.policy.outbound);
         let unfetched = |error: DeskError| Delay::Unfetched(error.to_string());
         let url = outbound.admit(&push.link.repository).map_err(unfetched)?;
@@ -62,7 +68,8 @@ mod tests {
         let file = JobFile::new(id, terms, Consent::Payment(Signature::Sent), None);
         let message = Acceptance { jobId: id, provider, payee: provider, round: 0, expiry: 0 };
         let acceptance = Some(Signed { message, signature: Signature::Sent });
-        let holder = Holder { provider, acceptance, included: Inclusion { transaction: id, block: 1, time: 1 } };
+        let holder =
+            Holder { provider, acceptance, included: Inclusion { transaction: id, block: 1, time: 1 } };
         let (repository, branch) = ("http://127.0.0.1/work.git".into(), "main".into());
         let link = Link { provider, round: 0, repository, branch, mandate: Signature::Sent };
         let push = Push { link, commit: "c".repeat(40), pushed_at: 0, before: String::new() };

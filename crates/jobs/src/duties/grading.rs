@@ -20,8 +20,8 @@ use crate::denial::{DeskError, Result};
 use crate::desk::Desk;
 use crate::examiner::{Answer, KILLS_WORKERS, Question, files, machine_failed};
 use crate::file::{Ended, Entry, Grading, JobFile, Posted};
-use crate::{random_bytes, causes};
 use crate::stored::blob;
+use crate::{causes, random_bytes};
 
 /// About half a minute of tries. The provider can then push or submit again.
 const FETCH_TRIES_MAX: u32 = 5;

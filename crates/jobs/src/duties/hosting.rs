@@ -18,7 +18,7 @@ use crate::desk::{Desk, next_entry};
 use crate::examiner::{Answer, Assignment, Question, Worked, files};
 use crate::file::{Commission, Entry, JobFile, Origin, Posted, RunBlob, RunEnd};
 use crate::stored::blob;
-use crate::{random_bytes, system_time, causes};
+use crate::{causes, random_bytes, system_time};
 
 /// For the calls in flight of a run that is told to stop.
 const SETTLING_WAIT_MAX: Duration = Duration::from_secs(60);

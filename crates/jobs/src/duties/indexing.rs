@@ -31,7 +31,12 @@ impl Desk {
         self.parts.store.recount(JOB).await?;
         loop {
             let mut writing = Writing::default();
-            writing.batch.put(row(NODE, CURSOR, self.cursor().await?.0, &Cursor::before(self.parts.deployed.block)));
+            writing.batch.put(row(
+                NODE,
+                CURSOR,
+                self.cursor().await?.0,
+                &Cursor::before(self.parts.deployed.block),
+            ));
             self.forget_scoring(&mut writing).await?;
             if self.commit("reconcile", writing).await? {
                 return Ok(());

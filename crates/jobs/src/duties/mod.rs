@@ -28,10 +28,10 @@ pub(crate) use hosting::Hosting;
 pub(crate) use reading::Sighting;
 pub(crate) use relaying::Fate;
 
-use crate::{Desk, causes};
 use crate::clock::system_time;
 use crate::denial::Result;
 use crate::stored::{DELIVERY, JOB, SALE, TASK};
+use crate::{Desk, causes};
 
 /// How long others wait for a process that has gone silent.
 const LEASE_SECONDS: u64 = 30;

@@ -5,12 +5,12 @@ use std::fs::File;
 use alloy::primitives::{Address, B256};
 use holdback_api::Finding;
 
+use crate::clock::system_time;
 use crate::denial::Result;
 use crate::desk::{Desk, Fit, TaskFile};
 use crate::examiner::{Answer, Permissions, Question, files, machine_failed};
 use crate::policy::grading_time;
 use crate::stored::{TASK, blob};
-use crate::clock::system_time;
 
 impl Desk {
     pub(super) async fn pin(&self, id: B256) -> Result<()> {

@@ -12,12 +12,12 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::{LEASE_SECONDS, RENEWAL};
+use crate::causes;
 use crate::clock::system_time;
 use crate::denial::{DeskError, Result};
 use crate::desk::{Desk, Parts, Writing};
 use crate::file::Setback;
 use crate::stored::{self, JOB};
-use crate::causes;
 
 pub(super) const LEASE: &str = "chain";
 

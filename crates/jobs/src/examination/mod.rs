@@ -30,9 +30,7 @@ pub use self::body::Opened;
 pub use self::briefing::Briefing;
 pub use self::conclusion::{Conclusion, Proposal, Stance, conclude, stance};
 use self::findings::FINDINGS_VERSION;
-pub use self::findings::{
-    BodyState, Doubt, Findings, Part, Replay, Statement, Suspicion, Trial, Word,
-};
+pub use self::findings::{BodyState, Doubt, Findings, Part, Replay, Statement, Suspicion, Trial, Word};
 pub use self::record::Record;
 use self::sifting::{Sifted, sift};
 use self::vouching::Vouchings;
@@ -81,7 +79,12 @@ pub struct Rehearsal {
 
 impl Rehearsal {
     /// For [`Trial::refutes_claim`]. The times, in Unix seconds, are those of the submission and of the verdict.
-    pub(crate) fn of_claim(spec: Spec, extract: &Extract, effort: Effort, graded_between: (u64, u64)) -> Self {
+    pub(crate) fn of_claim(
+        spec: Spec,
+        extract: &Extract,
+        effort: Effort,
+        graded_between: (u64, u64),
+    ) -> Self {
         let shown = extract.shown.clone();
         Self { spec, effort, expected: true, graded_between, runtime: None, shown, is_vouched: true }
     }

@@ -8,9 +8,9 @@ use holdback_protocol::spec::{Pins, SPEC_VERSION, Spec};
 use holdback_protocol::verdict::{Decision, ReasonCode, decide_run};
 
 use super::answering::prepare;
+use crate::clock::DAY_SECONDS;
 use crate::examination::{Doubt, OTHER_TASK, REPLAYS_MIN, Rehearsal, Replay, Trial};
 use crate::{fault, system_time};
-use crate::clock::DAY_SECONDS;
 
 /// How many times the terms' time a vouched pass gets, once, before a limit counts against its provider.
 pub(super) const MORE_TIME: u32 = 4;

@@ -6,9 +6,9 @@
 use alloy::primitives::Address;
 use holdback_api::{Case, EventKind};
 use holdback_chain::{CourtEvent, Motion};
-use holdback_protocol::escrow::{Stage, State, Subject, Deployment};
+use holdback_protocol::escrow::{Deployment, Stage, State, Subject};
 use holdback_protocol::money::Amount;
-use holdback_protocol::receipt::{Inclusion, self};
+use holdback_protocol::receipt::{self, Inclusion};
 use serde::{Deserialize, Serialize};
 
 use super::{JobFile, Standing};

@@ -9,7 +9,7 @@ use holdback_protocol::money::Amount;
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Deed, Ended, JobFile, Move, Refusal, Request, Sending, Standing};
-use crate::clock::{backoff_seconds, DAY_SECONDS};
+use crate::clock::{DAY_SECONDS, backoff_seconds};
 
 /// The relayer wakes a job whose call fails. This covers a wake-up that was lost.
 const SENDING_CHECK_SECONDS: u64 = 5;

@@ -79,7 +79,12 @@ impl Desk {
         }
         let (id, setbacks) = (format!("{}/{version}", head.root), failed.map_or(0, |it| it.setbacks + 1));
         let (mut writing, retry_at) = (Writing::default(), now + backoff_seconds(setbacks));
-        writing.batch.put(row(NODE, SENT, version, &Sent { id: id.clone(), size: head.size, setbacks, retry_at }));
+        writing.batch.put(row(
+            NODE,
+            SENT,
+            version,
+            &Sent { id: id.clone(), size: head.size, setbacks, retry_at },
+        ));
         writing.batch.enqueue(id, stored::encode(&anchors::message(self.parts.deployed.anchors, head)));
         self.commit("log", writing).await.map(drop)
     }

@@ -4,9 +4,9 @@ use holdback_queue::WorkerKey;
 use holdback_store::Store;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::DAY_SECONDS;
 use crate::denial::Result;
 use crate::system_time;
-use crate::clock::DAY_SECONDS;
 
 const ROSTER: &str = "workers";
 const DOUBT_SECONDS: u64 = DAY_SECONDS;

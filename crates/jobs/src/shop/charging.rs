@@ -8,11 +8,11 @@ use holdback_protocol::escrow::Transfer;
 use super::CUSTOMER;
 use super::payments::Taken;
 use super::sales::SaleFile;
+use crate::clock::DAY_SECONDS;
 use crate::denial::Result;
 use crate::desk::{Desk, Writing, outbox_id};
 use crate::duties::Fate;
 use crate::stored;
-use crate::clock::DAY_SECONDS;
 
 /// A facilitator's transaction has this long to show up, before the node sends its own.
 const FACILITATOR_SECONDS: u64 = 60;

@@ -17,10 +17,10 @@ use tokio::time::Instant;
 
 use super::CUSTOMER;
 use super::payments::{Payment, Taken};
+use crate::clock::DAY_SECONDS;
 use crate::denial::{DenialKind, DeskError, Result, missing};
 use crate::desk::Desk;
 use crate::stored::{self, ORDER, blob, row};
-use crate::clock::DAY_SECONDS;
 
 const SECRET_CHARACTERS: std::ops::RangeInclusive<usize> = 16..=200;
 const PINNING_PAUSE: Duration = Duration::from_millis(100);

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::CUSTOMER;
 use super::payments::Payment;
 use super::sales::PAYMENT;
+use crate::clock::DAY_SECONDS;
 use crate::denial::Result;
 use crate::desk::{Desk, Writing, outbox_id};
 use crate::stored::{self, row};
-use crate::clock::DAY_SECONDS;
 
 pub(super) const EXPECTED: &str = "expected";
 /// Its payer has this long to send the request again.
@@ -42,7 +42,10 @@ impl Desk {
         loop {
             let version = self.document::<Expected>(EXPECTED, payment.name()).await?.map_or(0, |it| it.0);
             let due_at = Some(self.now() + GRACE_SECONDS);
-            if self.save("expected", Row { due_at, ..row(EXPECTED, payment.name(), version, &expected) }).await? {
+            if self
+                .save("expected", Row { due_at, ..row(EXPECTED, payment.name(), version, &expected) })
+                .await?
+            {
                 return Ok(());
             }
         }

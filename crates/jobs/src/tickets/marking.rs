@@ -98,11 +98,16 @@ impl Desk {
         let tickets: Vec<_> = waiting.map(|file| file.id).chain(stuck).collect();
         let pause = if setbacks == 0 { 0 } else { backoff_seconds(setbacks) };
         let work_at = (!tickets.is_empty()).then(|| system_time() + pause);
-        self.save("delivery", Row {
-            work_at,
-            lane: delivery.lane.to_string(),
-            ..row(DELIVERY, id, version, &Delivery { tickets, setbacks, ..delivery })
-        }).await.map(drop)
+        self.save(
+            "delivery",
+            Row {
+                work_at,
+                lane: delivery.lane.to_string(),
+                ..row(DELIVERY, id, version, &Delivery { tickets, setbacks, ..delivery })
+            },
+        )
+        .await
+        .map(drop)
     }
 
     /// None while it is undecided.
@@ -174,7 +179,8 @@ mod tests {
         for name in [blob::package(id), blob::works(id)] {
             desk.parts.blobs.put(name, WORK).await.unwrap();
         }
-        let earlier = Spec { pins: Pins { required: ["renamed since".into()].into(), ..Pins::default() }, ..spec() };
+        let earlier =
+            Spec { pins: Pins { required: ["renamed since".into()].into(), ..Pins::default() }, ..spec() };
         for (spec, expected) in [(earlier, None), (spec(), Some(Decision::Pass))] {
             let (work, signature) = (B256::from(spec.digest().0), Default::default());
             desk.keep(blob::spec(work), &spec).await.unwrap();
@@ -182,12 +188,21 @@ mod tests {
                 revision: 0,
                 id,
                 terms: Ticket { work, ..Ticket::default() },
-                payment: Payment { source: Source::Wallet, signer: Address::ZERO, signature: Default::default() },
+                payment: Payment {
+                    source: Source::Wallet,
+                    signer: Address::ZERO,
+                    signature: Default::default(),
+                },
                 task: id,
                 title: String::new(),
                 is_hidden: false,
                 state: TicketState::Grading,
-                work: Some(Work::Delivered { delivery: id, bytes: 0..WORK.len(), content: Digest::of(WORK), signature }),
+                work: Some(Work::Delivered {
+                    delivery: id,
+                    bytes: 0..WORK.len(),
+                    content: Digest::of(WORK),
+                    signature,
+                }),
                 mark: None,
                 since: 0,
                 batch: None,

@@ -13,9 +13,9 @@ use super::file::TicketFile;
 use super::ledger::stage;
 use super::marking::enqueue;
 use super::{check_count, invalid};
+use crate::clock::DAY_SECONDS;
 use crate::denial::{DenialKind, Result, only};
 use crate::desk::{Desk, Fit, TaskFile, Writing};
-use crate::clock::DAY_SECONDS;
 
 const DEADLINE_SECONDS_MAX: u64 = 7 * DAY_SECONDS;
 

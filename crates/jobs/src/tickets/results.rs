@@ -140,7 +140,11 @@ impl Desk {
         }
     }
 
-    async fn marking_of<'a>(&self, file: &TicketFile, last_read: &'a mut LastRead) -> Result<Option<&'a Marking>> {
+    async fn marking_of<'a>(
+        &self,
+        file: &TicketFile,
+        last_read: &'a mut LastRead,
+    ) -> Result<Option<&'a Marking>> {
         let Some(mark) = &file.mark else { return Ok(None) };
         if last_read.markings.0 != mark.blob {
             last_read.markings = (mark.blob, self.require(blob::marks(mark.blob)).await?);

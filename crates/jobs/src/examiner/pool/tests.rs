@@ -10,7 +10,8 @@ use crate::examination::{Effort, Rehearsal, Replay, Trial};
 use crate::examiner::Permissions;
 use crate::testing::{Fixture, spec};
 
-const PERMISSIONS: Permissions = Permissions { setup: false, image: false, test_seconds_max: 50, test_bytes_max: 0 };
+const PERMISSIONS: Permissions =
+    Permissions { setup: false, image: false, test_seconds_max: 50, test_bytes_max: 0 };
 
 #[derive(Clone, Copy)]
 enum Act {
@@ -86,7 +87,10 @@ async fn ask(question: Question, script: &[(u8, Act)]) -> Asked {
         Roster::change(&parts.store, |roster| roster.admit(key(worker))).await.unwrap();
     }
     let pool = Pool {
-        dispatcher: Scripted { script: Mutex::new(script.iter().copied().collect()), handlings: Mutex::default() },
+        dispatcher: Scripted {
+            script: Mutex::new(script.iter().copied().collect()),
+            handlings: Mutex::default(),
+        },
         local: Subprocess { cache: folder.into(), private: Vec::new() },
         store: parts.store.clone(),
         blobs: parts.blobs.clone(),
@@ -118,16 +122,23 @@ async fn a_replay_that_nobody_seconds_finds_nothing() {
     let [fails, passes] = [false, true].map(|pass| Act::Replays { pass });
     for (script, doubted) in [(&[(1, fails)][..], Vec::new()), (&[(1, fails), (2, passes)][..], vec![1, 2])] {
         let asked = ask(replay(), script).await;
-        assert_eq!((asked.answer.into_problem().message, asked.doubted), ("The node's graders gave no answer that it can use".to_owned(), doubted));
+        assert_eq!(
+            (asked.answer.into_problem().message, asked.doubted),
+            ("The node's graders gave no answer that it can use".to_owned(), doubted)
+        );
     }
 }
 
 #[tokio::test]
 async fn a_worker_that_drops_an_order_is_shunned_and_the_next_has_longer() {
-    let asked = ask(Question::Inspect(PERMISSIONS), &[(1, Act::Drops), (2, Act::Drops), (3, Act::Inspects)]).await;
+    let asked =
+        ask(Question::Inspect(PERMISSIONS), &[(1, Act::Drops), (2, Act::Drops), (3, Act::Inspects)]).await;
     assert!(matches!(asked.answer, Answer::Inspected(None)));
     let seen: Vec<_> = asked.handlings.into_iter().map(|it| (it.unless_alone, it.patience_seconds)).collect();
-    assert_eq!(seen, [(Vec::new(), Some(1000)), (vec![key(1)], Some(2000)), (vec![key(1), key(2)], Some(4000))]);
+    assert_eq!(
+        seen,
+        [(Vec::new(), Some(1000)), (vec![key(1)], Some(2000)), (vec![key(1), key(2)], Some(4000))]
+    );
 }
 
 #[tokio::test]

@@ -8,10 +8,10 @@ use holdback_protocol::ticket::{self, SignedBill, SignedVoucher};
 use holdback_store::Row;
 use serde::{Deserialize, Serialize};
 
-use crate::desk::{Writing};
+use crate::clock::DAY_SECONDS;
+use crate::desk::Writing;
 use crate::stored::{self, CHANNEL, row};
 use crate::tickets::file::TicketFile;
-use crate::clock::DAY_SECONDS;
 
 const IDLE_SECONDS_MAX: u64 = 7 * DAY_SECONDS;
 const LOOK_SECONDS_MAX: u64 = 600;
@@ -150,11 +150,7 @@ impl ChannelFile {
             _ => Some(self.next_look()),
         };
         let state = stored::name_of(self.state());
-        writing.batch.put(Row {
-            state,
-            due_at,
-            ..row(CHANNEL, self.id, self.revision, self)
-        });
+        writing.batch.put(Row { state, due_at, ..row(CHANNEL, self.id, self.revision, self) });
         for party in self.parties().into_iter().filter(|_| self.revision == 0) {
             writing.batch.shelve(shelf(party), stored::place(self.id), CHANNEL, self.id.to_string());
         }
