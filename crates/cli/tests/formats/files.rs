@@ -4,21 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use alloy::primitives::keccak256;
+use alloy::primitives::{Bytes, keccak256};
 use holdback_api::tickets::NewTicket;
 use holdback_api::{Posting, Route};
 use holdback_attest::Allowed;
 use holdback_chain::Deployed;
 use holdback_chain::relay::Flight;
 use holdback_client::Signer;
+use holdback_discovery::{Embedder, Embedding};
 use holdback_grader::package;
 use holdback_jobs::dossier::Dossier;
 use holdback_judge::Models;
 use holdback_protocol::receipt;
 use holdback_protocol::sealed::{Envelope, SealingSecret};
-use holdback_protocol::trajectory::Seal;
+use holdback_protocol::trajectory::{Attestation, Seal};
 use holdback_protocol::verdict::Decision;
-use serde_json::{Value, from_value};
+use serde_json::{Value, from_value, json};
 
 use crate::VERSIONS;
 use crate::sample::Sample;
@@ -119,5 +120,27 @@ fn an_operators_files_are_read() {
         assert!(models.named("local").is_some());
         let levels = Allowed::parse(&sample.bytes("settings/measurements.toml")).unwrap().levels();
         assert_eq!(levels.iter().map(ToString::to_string).collect::<Vec<_>>(), ["software", "tpm"]);
+    }
+}
+
+#[test]
+fn a_stored_embedding_is_still_near_its_text() {
+    let model = Embedder::open(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools/model")).unwrap();
+    for sample in VERSIONS.map(Sample::unpack) {
+        let stored: Bytes = serde_json::from_slice(&sample.bytes("embedding.json")).unwrap();
+        let cosine_to = |text| Embedding::from_bytes(&stored).cosine(&model.embed(text).unwrap());
+        assert!(cosine_to("Says the answer") > cosine_to("The ferry line opened in 2019") + 0.3);
+    }
+}
+
+/// No enclave made a sample. What is inside these fields is in its maker's format, which `holdback-attest` tests.
+#[test]
+fn an_enclaves_evidence_keeps_its_fields() {
+    for evidence in [
+        json!({"tdx": {"quote": "0x01", "collateral": "{}"}}),
+        json!({"sev_snp": {"report": "0x01", "certificate": "0x02"}}),
+        json!({"nitro": {"document": "0x01"}}),
+    ] {
+        assert_eq!(json!(from_value::<Attestation>(evidence.clone()).unwrap()), evidence);
     }
 }

@@ -26,6 +26,15 @@ use crate::sample::Sample;
 
 const YEAR_SECONDS: u64 = 366 * 24 * 3600;
 
+/// What another program once posted, with the header that made it good.
+#[derive(serde::Deserialize)]
+pub struct SavedRequest {
+    target: String,
+    body: String,
+    header: String,
+    value: String,
+}
+
 pub struct Node {
     pub url: String,
     process: Option<Child>,
@@ -92,6 +101,11 @@ impl Node {
         let request = self.http.request(method, format!("{}{target}", self.url)).body(body.to_owned());
         let request = request.header(header::CONTENT_TYPE, "application/json");
         self.answer_to(request.header(header::AUTHORIZATION, credentials.to_string()))
+    }
+
+    pub fn send_again(&self, SavedRequest { target, body, header, value }: &SavedRequest) -> (bool, Vec<u8>) {
+        let request = self.http.post(format!("{}{target}", self.url)).body(body.clone());
+        self.answer_to(request.header(header::CONTENT_TYPE, "application/json").header(header, value))
     }
 
     /// A page of the dashboard, as that user sees it.

@@ -123,6 +123,7 @@ fn put(sample: &Sample, node: Option<&mut Node>, asked: &str) -> (bool, Vec<u8>)
     match request.split_once(' ').unwrap_or_default() {
         ("GET", target) => node.unwrap().send(sample, user, Method::GET, target),
         ("POST", rest) => node.unwrap().send(sample, user, Method::POST, rest),
+        ("SEND", path) => node.unwrap().send_again(&serde_json::from_slice(&sample.bytes(path)).unwrap()),
         ("PAGE", path) => node.unwrap().page(sample, user, path),
         ("FILE", path) => fs::read(sample.path(path)).map(|bytes| (true, bytes)).unwrap_or_default(),
         _ => match sample.run(user, request, node.map(|node| &*node.url)) {

@@ -52,8 +52,6 @@ paths = { writable = ['answer'], protected = ['question.json'] }"
   put settings/agents.toml "version = 1" "[agents.right]" "command = ['bash', '-c', '$solver']" \
     "[agents.wrong]" "command = ['bash', '-c', '${solver/42/41}']" "timeout = '20m'"
   put settings/models.toml "version = 1" "[models.local]" "api = 'openai'" "url = 'http://127.0.0.1:11434/v1'" "model = 'stand-in'"
-  put settings/measurements.toml "version = 1" "[[tpm]]" "key = '$(printf '1%.0s' {1..64})'" \
-    "boot = '$(printf '2%.0s' {1..64})'" "runtime = '$(printf '3%.0s' {1..64})'"
   put settings/password "sample"
   put homes/careful/config.toml "version = 1" "password_file = '../../settings/password'"
 }

@@ -12,6 +12,7 @@ ask offline anyone verify collected/paid/receipt.json --since collected/paid/rec
 for run in run run/summary.json {totals,outcome}.extract.json collected/attested homes/provider/runs/*-node-*; do
   ask offline anyone trajectory verify "$run"
 done
+ask offline anyone trajectory verify run-on-tpm --measurements settings/measurements.toml
 ask offline anyone trajectory show run '=> has stand-in'
 ask offline rival trajectory costs '=> has "0.0225"'
 ask offline anyone reputation rebuild testimony --at "$(jq .stopped_at about.json)"
@@ -61,6 +62,8 @@ for name in direct batch billed owed cached; do
   ask stopped,restored "$(reader_of "$name")" GET "/v1/tickets/${tickets[$name]}/receipt" "=> same collected/$name/receipt.json"
 done
 ask stopped,later anyone GET "/v1/verdicts/$sale"
+ask stopped anyone SEND requests/verdicts.json "=> is {\"id\":\"$sale\"}"
+ask stopped anyone SEND requests/push.json
 ask stopped anyone GET "/v1/orders/$order"
 ask stopped anyone GET "/v1/providers/${address[provider]}" '=> pick /listing /active'
 ask stopped,rebuilt provider GET /v1/scored '=> has' "${jobs[paid]}"
@@ -104,6 +107,7 @@ ask stopped buyer channel close "$channel" '=> is {"state":"closed"}'
 ask stopped agent wallet faucet '=> has 200000000'
 ask stopped rival provider publish settings/provider.toml '=> is {"active":true}'
 ask stopped buyer POST /v1/routes "$(jq -c '.request + {exclude: []}' <<<"$route")" '=> is {"drawn":true,"considered":2}'
+ask stopped novice provider trial '=> is {"state":"funded"}'
 
 for name in open accepted flagged; do ask later buyer GET "/v1/jobs/${jobs[$name]}" '=> is {"state":"refunded"}'; done
 for name in challenged watched; do

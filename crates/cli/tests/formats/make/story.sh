@@ -3,13 +3,15 @@
 
 serve() {
   start_node --data data --arbiter "$arbiter" --window 1s --reviewer "${address[reviewer]}" --batch-wait 1s \
-    --allow-urls --allow-private-addresses --agents settings/agents.toml --agent-prices settings/prices.toml "$@"
+    --allow-urls --allow-private-addresses --agents settings/agents.toml --agent-prices settings/prices.toml \
+    --models "$stage/judges.toml" "$@"
 }
 
 open_market() {
   start_model
+  put "$stage/judges.toml" "roles.source = 'it'" "models.it = { api = 'openai', url = '$model_url/v1', model = 'judge' }"
   start_node --data data
-  join buyer provider rival agent ann ben reviewer watcher
+  join buyer provider rival novice agent ann ben reviewer watcher
   address[careful]=$(as careful wallet new | jq -r .address)
   does ann arbiter key --out ann.card
   does ben arbiter key --out ben.card
@@ -45,14 +47,40 @@ plain_jobs() {
   does buyer log --out before-rotation.checkpoint
 }
 
+pushed_job() {
+  local link payload signature
+  git clone -q . "$stage/fork"
+  put "$stage/fork/answer" ANSWER=42
+  git -C "$stage/fork" add answer
+  git -C "$stage/fork" commit -qm answer
+  hire pushed answer.toml --arbiter none
+  link=$(as provider job link "${jobs[pushed]}" "$model_url/fork" --branch main)
+  payload=$(jq -cn --arg after "$(git -C "$stage/fork" rev-parse HEAD)" '{ref: "refs/heads/main", $after}')
+  signature=$(printf %s "$payload" | openssl dgst -r -sha256 -hmac "$(jq -r .secret <<<"$link")")
+  send push "$(jq -r '.url | sub("^http://[^/]*"; "")' <<<"$link")" "$payload" X-Hub-Signature-256 "sha256=${signature%% *}" >/dev/null
+  eventually shows buyer pushed '.state == "paid"'
+}
+
+save_embedding() {
+  rows "SELECT body FROM records WHERE kind = 'listing'" | jq -se 'map(.data.embeddings | values) | first[1][0]' >embedding.json
+}
+
 directory() {
-  local user tries=0
+  local user given_up tries=0
+  stop "$node"
+  serve --search-model "$search_model"
   does rival stake add 10
+  does novice stake add 10
+  does novice provider publish settings/provider.toml
+  given_up=$(as novice provider trial | jq -r .id)
+  does novice job accept "$given_up"
+  does novice job abandon "$given_up"
   for user in provider rival; do
     does "$user" provider publish settings/provider.toml
     work "$user" "$(as "$user" provider trial | jq -r .id)" "$trial_solver"
   done
   does provider provider register
+  eventually save_embedding
   # Only a hire that explores draws on the subsidy, and the node draws lots for that.
   until has_row "records WHERE kind = 'subsidy'"; do
     ((++tries < 30)) || die "The router never explored" "Run this again"
@@ -134,6 +162,19 @@ agents() {
   done
 }
 
+run_on_a_tpm() {
+  local tpm how=tpm:swtpm:path=$stage/tpm/socket
+  mkdir "$stage/tpm"
+  swtpm socket --tpm2 --flags=not-need-init,startup-clear --tpmstate="dir=$stage/tpm" \
+    --server="type=unixio,path=$stage/tpm/socket" --ctrl="type=unixio,path=$stage/tpm/socket.ctrl" 2>>"$stage/node.log" &
+  tpm=$!
+  eventually test -S "$stage/tpm/socket.ctrl"
+  put settings/measurements.toml "version = 1" "$(become ann attest "$how" 2>/dev/null)"
+  does ann run task/answer.toml --agents settings/agents.toml --prices settings/prices.toml --agent right \
+    --attest "$how" --out run-on-tpm
+  stop "$tpm"
+}
+
 documents() {
   local name
   buyer_of[delegated]=agent
@@ -211,6 +252,19 @@ is_at_rest() {
     get "$url/v1/log" | jq -e '.anchored == .size'
 }
 
+# A node reads these rows only while they are due, as they are after a crash just before its last write. The last is
+# written out here, since only a payment on Tempo makes one.
+leave_rows_due() {
+  local hash memo=01020304050607 expected
+  hash=$(printf '7%.0s' {1..64})
+  expected=$(jq -cn --arg transaction "0x$hash" \
+    '{version: 1, data: {$transaction, memo_end: [range(1; 8)], amount: "10000", since: (now | floor)}}')
+  rows "UPDATE records SET due_at = 0 WHERE kind = 'batch';
+    UPDATE records SET work_at = 0 WHERE kind = 'delivery';
+    INSERT INTO records (kind, id, version, state, block, due_at, work_at, lane, body)
+      SELECT 'expected', '$hash/$memo', 1, '', 0, 0, work_at, '', '$expected' FROM records WHERE kind = 'payment' LIMIT 1"
+}
+
 close_market() {
   local name
   serve --anchor-receipts 1
@@ -230,6 +284,7 @@ close_market() {
   become reviewer wallet faucet &>/dev/null &
   eventually has_row "outbox WHERE stage = 'waiting'"
   stop $! "$node"
+  leave_rows_due
   does operator node backup backup --data data
   jq -n --arg arbiter "$arbiter" --arg reviewer "${address[reviewer]}" --arg challenged "${jobs[challenged]}" \
     '{$arbiter, $reviewer, $challenged, stopped_at: (now | ceil)}' >about.json

@@ -111,18 +111,18 @@ pay() {
   signature=$("$foundry/cast" wallet sign --keystore homes/buyer/wallets/buyer.json --password= --data "$typed")
   payment=$(jq -r --argjson authorization "$authorization" --arg signature "$signature" \
     '{x402Version: 1, scheme, network, payload: {$signature, $authorization}} | @base64' <<<"$asked")
-  get --fail-with-body "$url$1" --json "$2" -H "X-Payment: $payment"
+  send "${1##*/}" "$1" "$2" X-Payment "$payment"
+}
+
+# NAME ROUTE BODY HEADER VALUE: posts a request, and saves it to be sent again.
+send() {
+  mkdir -p requests
+  jq -n --arg target "$2" --arg body "$3" --arg header "$4" --arg value "$5" '{$target, $body, $header, $value}' >"requests/$1.json"
+  get --fail-with-body "$url$2" --json "$3" -H "$4: $5"
 }
 
 start_model() {
-  node -e '
-    const choices = [{ message: { role: "assistant", content: "42" }, finish_reason: "stop" }];
-    const body = JSON.stringify({ model: "stand-in", choices, usage: { prompt_tokens: 1000, completion_tokens: 100 } });
-    const server = require("http").createServer((request, response) => {
-      request.resume().on("end", () => response.setHeader("content-type", "application/json").end(body));
-    });
-    server.listen(0, "127.0.0.1", () => console.log(`http://127.0.0.1:${server.address().port}`));
-  ' >"$stage/model" &
+  node "$here/stand-in.js" "$stage" >"$stage/model" &
   eventually test -s "$stage/model"
   model_url=$(cat "$stage/model")
 }
