@@ -167,6 +167,21 @@ fn a_test_that_passes_on_a_coin_toss_is_flagged() {
 }
 
 #[test]
+fn a_pattern_makes_optional_the_tests_that_no_pinning_run_saw() {
+    // Each run names the failing test anew.
+    let unsteady = "import os, pytest\n\n@pytest.mark.parametrize('n', [os.urandom(8).hex()])\ndef test_new(n):\n    assert 0\n";
+    for hidden in [false, true] {
+        let stage = stage(TEST);
+        stage.write("grader/tests/test_new.py", unsteady);
+        let keys = format!("[tests]\nhidden = {hidden}\noptional = ['tests/test_new.py::test_new[*']");
+        stage.edit("holdback.toml", "[tests]", &keys);
+        assert!(problems(&stage, "1").is_empty());
+        assert_reason(&grade(&stage, FIXED), "tests_passed");
+        assert_reason(&grade(&stage, &format!("{BROKEN}# not yet\n")), "tests_failed");
+    }
+}
+
+#[test]
 fn a_reference_solution_pins_the_tests_and_must_pass() {
     let stage = stage(&TEST.replace("double", "twice"));
     stage.edit("holdback.toml", "[tests]", "[tests]\nreference = 'change.patch'");

@@ -84,7 +84,7 @@ impl Grader {
             let again = self.site.observe(&Work::default(), &self.pinned.groundwork, Purpose::Pin)?;
             unsteady.extend(disagreements(base, &again.run));
         }
-        unsteady.retain(|id| !pins.optional.contains(id));
+        unsteady.retain(|id| !pins.is_optional(id, id));
         if !unsteady.is_empty() {
             fitness.problems.push(problem(
                 "flaky",

@@ -226,7 +226,12 @@ impl Record {
 
     fn pins(&self, task: &Task) -> Pins {
         let mut pins = Pins { from_reference: self.reference.is_some(), ..Pins::default() };
-        pins.optional.extend(task.optional.iter().filter(|name| !name.ends_with('*')).cloned());
+        for name in &task.optional {
+            match name.strip_suffix('*') {
+                Some(prefix) => pins.optional_prefixes.insert(prefix.into()),
+                None => pins.optional.insert(name.clone()),
+            };
+        }
         for test in self.pinning_run().tests.iter().filter(|test| !test.inline) {
             let is_skipped = matches!(test.outcome, Outcome::Skipped | Outcome::Waived);
             let set = if is_skipped || is_optional(task, &test.id, &test.file) {

@@ -44,7 +44,7 @@ impl Grader {
         let again = self.site.observe(&Work::default(), &self.pinned.groundwork, Purpose::Pin);
         let again = again.map_err(|fault| self.project().discretion().apply(fault))?.run;
         let is_steady =
-            disagreements(&self.pinned.base, &again).iter().all(|id| self.pinned.pins.optional.contains(id));
+            disagreements(&self.pinned.base, &again).iter().all(|id| self.pinned.pins.is_optional(id, id));
         let graded =
             self.project().reference()?.map(|reference| self.grade(&reference, &|_| ())).transpose()?;
         Ok(Controls {
@@ -62,5 +62,5 @@ fn are_alike(here: &Pins, agreed: &Pins) -> bool {
         return here == agreed;
     }
     (&here.unsplit, &here.excused) == (&agreed.unsplit, &agreed.excused)
-        && here.required.iter().all(|id| agreed.required.contains(id) || agreed.optional.contains(id))
+        && here.required.iter().all(|id| agreed.required.contains(id) || agreed.is_optional(id, id))
 }

@@ -192,10 +192,22 @@ pub struct Pins {
     pub required: BTreeSet<String>,
     /// These may end either way.
     pub optional: BTreeSet<String>,
+    /// So may any test or file whose id begins with one of these, though no pinning run saw it. Empty for hidden tests.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub optional_prefixes: BTreeSet<String>,
     /// Test files that the base could not load. Each must yield passing tests and no skips.
     pub uncollected: BTreeSet<String>,
     /// Required tests that cannot be split, and count from a second run under shared isolation.
     pub unsplit: BTreeSet<String>,
     /// What the buyer's own code did that a guard would hold against a submission.
     pub excused: BTreeSet<Finding>,
+}
+
+impl Pins {
+    /// Whether a test of this file may end either way. A file's own id is its name.
+    pub fn is_optional(&self, id: &str, file: &str) -> bool {
+        let is_listed = self.optional.contains(id) || self.optional.contains(file);
+        !self.required.contains(id)
+            && (is_listed || self.optional_prefixes.iter().any(|prefix| id.starts_with(prefix)))
+    }
 }

@@ -38,11 +38,7 @@ impl<'a> Tally<'a> {
                 }
             }
         }
-        let is_optional = |test: &TestResult| {
-            !pins.required.contains(&test.id)
-                && [&test.id, &test.file].iter().any(|name| pins.optional.contains(*name))
-        };
-        let binding = || results.values().filter(|test| !is_optional(test));
+        let binding = || results.values().filter(|test| !pins.is_optional(&test.id, &test.file));
         let ids = |keep: &dyn Fn(&TestResult) -> bool| -> BTreeSet<&'a str> {
             binding().filter(|test| keep(test)).map(|test| test.id.as_str()).collect()
         };
@@ -60,7 +56,7 @@ impl<'a> Tally<'a> {
             let passing = results.values().filter(|test| test.outcome == Outcome::Passed);
             let yielding: BTreeSet<&String> = passing.map(|test| &test.file).collect();
             let barren = pins.uncollected.iter().filter(|file| !yielding.contains(file));
-            let broken = run.broken_files.iter().filter(|file| !pins.optional.contains(*file));
+            let broken = run.broken_files.iter().filter(|file| !pins.is_optional(file, file));
             silent_files.extend(barren.chain(broken).map(String::as_str));
         }
         Self { results, failed, dodged, missing, silent_files, provider_decided }
