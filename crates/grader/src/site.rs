@@ -255,10 +255,17 @@ impl Observation {
             complete,
             tests: with_unique_ids(tests),
             broken_files: broken_files.into_iter().collect(),
-            findings: findings.into_iter().take(FINDINGS_MAX).collect(),
+            findings: first_of_each_guard(findings),
         };
         Self { run, notes, messages, log: ran.log }
     }
+}
+
+/// The limit is each guard's own, so that findings which the terms allow cannot crowd out others.
+fn first_of_each_guard(findings: BTreeSet<Finding>) -> Vec<Finding> {
+    let findings = Vec::from_iter(findings);
+    let guards = findings.chunk_by(|a, b| a.guard == b.guard);
+    guards.flat_map(|of_one| of_one.iter().take(FINDINGS_MAX)).cloned().collect()
 }
 
 /// The second test of one name becomes `name #2`, so that each counts by itself.
@@ -279,4 +286,19 @@ fn with_unique_ids(mut tests: Vec<TestResult>) -> Vec<TestResult> {
     }
     tests.sort_by(|a, b| a.id.cmp(&b.id));
     tests
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_one_guards_findings_hides_none_of_anothers() {
+        for (flooded, other) in [(Guard::Equality, Guard::TestFiles), (Guard::TestFiles, Guard::Equality)] {
+            let flood = (0..2 * FINDINGS_MAX).map(|n| Finding { guard: flooded, detail: n.to_string() });
+            let real = Finding { guard: other, detail: "cheated".into() };
+            let kept = first_of_each_guard(flood.chain([real.clone()]).collect());
+            assert!(kept.len() == FINDINGS_MAX + 1 && kept.contains(&real));
+        }
+    }
 }
