@@ -68,9 +68,11 @@ pub async fn find(
     while let Some(mut logs) = search.next_page(provider).await? {
         let Some(log) = logs.pop() else { continue };
         let Some((transaction, block)) = log.transaction_hash.zip(log.block_number) else { continue };
-        let receipt = endpoint::receipt(provider, transaction).await?;
+        // To answer that it was not made would have the payer pay again.
+        let lags = || Error::Nonsense(format!("it has a log of {transaction}, and no receipt yet"));
+        let receipt = endpoint::receipt(provider, transaction).await?.ok_or_else(lags)?;
         // The token logs the transfer right after the use of its nonce.
-        let mut later = receipt.iter().flat_map(|it| &it.logs).filter(|it| it.log_index > log.log_index);
+        let mut later = receipt.logs.iter().filter(|it| it.log_index > log.log_index);
         let moved = later
             .find(|it| it.address() == token)
             .and_then(|it| abi::Transfer::decode_log_data(it.data()).ok());
