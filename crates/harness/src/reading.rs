@@ -55,10 +55,8 @@ pub fn read_body(
 
 /// The key in a run's folder, as this program wrote it.
 pub fn read_key(folder: &Path) -> io::Result<TrajectoryKey> {
-    let text = std::fs::read_to_string(folder.join(crate::files::KEY))?;
-    alloy_primitives::hex::decode_to_array(text.trim())
-        .map(TrajectoryKey::from_bytes)
-        .map_err(io::Error::other)
+    let key = TrajectoryKey::from_file(&std::fs::read(folder.join(crate::files::KEY))?);
+    key.ok_or_else(|| io::Error::other("the run's key file is damaged, or of a newer Holdback"))
 }
 
 /// The extract in the folder of a run that was sealed. It is not checked.

@@ -267,7 +267,8 @@ impl<'a> Run<'a> {
         if !self.patches.contains(&submission) {
             self.mended(patch, "No try ended with this patch")?;
         }
-        fs::write(self.folder.join(files::PATCH), patch).map_err(failed)?;
+        let file = self.folder.join(files::PATCH);
+        fs::write(&file, patch).and_then(|()| fs::File::open(&file)?.sync_all()).map_err(failed)?;
         let verdict = evidence.map(|evidence| self.verdict(evidence));
         let runtime = self.runtime_digest.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let closing = Closing {

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use alloy_primitives::hex;
 use holdback_protocol::digest::canonical_json;
 use holdback_protocol::receipt::SigningKey;
 use holdback_protocol::trajectory::{
@@ -21,7 +20,7 @@ const TRAIL_BYTES_MAX: u64 = 4 << 30;
 /// The files in a run's folder.
 pub mod files {
     pub const BODY: &str = "trajectory.bin";
-    /// The body's key, in hex.
+    /// The body's key.
     pub const KEY: &str = "key";
     /// The seal: totals and verdict.
     pub const SUMMARY: &str = "summary.json";
@@ -65,7 +64,7 @@ impl Trail {
         getrandom::fill(&mut random).map_err(|error| disk(io::Error::other(error.to_string())))?;
         let key = TrajectoryKey::from_bytes(random);
         fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(disk)?;
-        write_new(&folder.join(files::KEY), (hex::encode(random) + "\n").as_bytes()).map_err(disk)?;
+        write_new(&folder.join(files::KEY), key.to_file().as_bytes()).map_err(disk)?;
         let body = write_new(&folder.join(files::BODY), BODY_HEADER).map_err(disk)?;
         let (chain, first) = Chain::start(key.clone(), opening, conditions);
         let mut writing = Writing { chain, body, records: 0, bytes: 0, failure: None };

@@ -155,8 +155,7 @@ impl Ran {
 
 /// Checks the body in a run's folder, as far as it goes.
 pub fn steps_in(folder: &Path) -> (Body, Vec<(Deed, Parts)>) {
-    let key = std::fs::read_to_string(folder.join(files::KEY)).unwrap();
-    let key = TrajectoryKey::from_bytes(alloy::hex::decode_to_array(key.trim()).unwrap());
+    let key = holdback_harness::read_key(folder).unwrap();
     let mut steps = Vec::new();
     let body = read_body(&folder.join(files::BODY), &key, &[], |step, parts| {
         steps.push((step.deed.clone(), parts.clone()));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use alloy_primitives::B256;
+use alloy_primitives::{B256, hex};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use aws_lc_rs::hmac;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ pub const BODY_HEADER: &[u8] = b"holdback-trajectory\x01";
 pub const PART_BYTES_MAX: usize = 64 << 20;
 pub const RECORD_BYTES_MAX: usize = 3 * PART_BYTES_MAX;
 
+const KEY_FILE_LABEL: &str = "holdback-trajectory-key/v1 ";
+
 /// The secret of one run. The body's cipher key and every salt follow from it.
 #[derive(Clone)]
 pub struct TrajectoryKey([u8; 32]);
@@ -30,6 +32,16 @@ impl TrajectoryKey {
 
     pub fn to_bytes(&self) -> [u8; 32] {
         self.0
+    }
+
+    /// The text of a run's `key` file.
+    pub fn to_file(&self) -> String {
+        format!("{KEY_FILE_LABEL}{}\n", hex::encode(self.0))
+    }
+
+    pub fn from_file(bytes: &[u8]) -> Option<Self> {
+        let text = crate::text::decode(bytes).ok()?;
+        hex::decode_to_array(text.trim().strip_prefix(KEY_FILE_LABEL)?).ok().map(Self)
     }
 
     pub fn commitment(&self) -> Digest {

@@ -88,7 +88,7 @@ impl Folder {
             ("spec.json", examined.spec.as_ref().map(serde_json::to_vec_pretty).transpose()?),
             ("evidence.json", examined.evidence.as_ref().map(serde_json::to_vec_pretty).transpose()?),
             ("claimed-evidence.json", examined.claimed.as_ref().map(serde_json::to_vec_pretty).transpose()?),
-            (KEY, body.map(|body| (hex::encode(body.key.to_bytes()) + "\n").into_bytes())),
+            (KEY, body.map(|body| body.key.to_file().into_bytes())),
             (SUMMARY, body.map(|body| canonical_json(&body.extract.seal))),
             (EXTRACT, body.map(|body| canonical_json(&body.extract))),
             (SEALED, examined.envelope.clone().or_else(sealed_anew).map(|envelope| envelope.to_bytes())),

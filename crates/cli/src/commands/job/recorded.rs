@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use alloy::primitives::{B256, hex};
+use alloy::primitives::B256;
 use holdback_client::{Client, Error};
 use holdback_harness::{ReadError, files, read_body};
 use holdback_protocol::sealed::WorkKey;
@@ -43,6 +43,6 @@ pub async fn fetch(
         Err(flaw) => return Ok(Err(format!("its body does not hold: {flaw}"))),
     }
     body.persist(folder.join(files::BODY))?;
-    disk::write(&folder.join(files::KEY), (hex::encode(key.to_bytes()) + "\n").as_bytes())?;
+    disk::write(&folder.join(files::KEY), key.to_file().as_bytes())?;
     Ok(Ok(keys))
 }

@@ -7,7 +7,6 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use alloy::primitives::hex;
 use anyhow::Context;
 use holdback_harness::{files, read_body};
 use holdback_protocol::digest::canonical_json;
@@ -72,7 +71,7 @@ pub fn run(Arguments { source, level, step, out }: &Arguments) -> anyhow::Result
                     .create_new(true)
                     .mode(0o600)
                     .open(out.join(files::KEY))?;
-                writeln!(file, "{}", hex::encode(key.to_bytes()))
+                file.write_all(key.to_file().as_bytes())
             };
             copy().with_context(|| format!("Could not write {}", out.display()))?;
         }

@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use alloy::primitives::B256;
 use holdback_harness::{Body, ReadError, files, read_body};
-use holdback_protocol::text;
 use holdback_protocol::trajectory::{BODY_HEADER, EXTRACT_BYTES_MAX, Parts, Step, TrajectoryKey};
 
-use crate::terminal::hinted;
-use crate::written;
+use crate::terminal::{hinted};
+use crate::{written};
 
 const KEY_FILE_BYTES_MAX: usize = 1024;
 
@@ -45,9 +43,9 @@ impl Source {
         let bytes = start_of(&file, KEY_FILE_BYTES_MAX).map_err(|_| {
             hinted("key_missing", format!("There is no key to read at {}", file.display()), hint)
         })?;
-        let key = text::decode(&bytes).ok().and_then(|text| text.trim().parse::<B256>().ok());
-        key.map(|key| TrajectoryKey::from_bytes(key.0)).ok_or_else(|| {
-            hinted("key_invalid", format!("{} does not hold 64 hex digits", file.display()), hint)
+        TrajectoryKey::from_file(&bytes).ok_or_else(|| {
+            let problem = format!("{} is no run's key, or that of a newer Holdback", file.display());
+            hinted("key_invalid", problem, hint)
         })
     }
 
