@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
+use holdback_protocol::text::{decode, decode_lines};
+
 use crate::terminal::hinted;
 
 const OUTPUT_BYTES_MAX: u64 = 32 << 20;
@@ -35,12 +37,14 @@ pub fn bytes(file: &Path, mebibytes_max: u64) -> anyhow::Result<Vec<u8>> {
 
 /// With any kind of line end made a line feed.
 pub fn text(file: &Path, mebibytes_max: u64) -> anyhow::Result<String> {
-    Ok(decoded(file, &bytes(file, mebibytes_max)?)?.replace("\r\n", "\n").replace('\r', "\n"))
+    decode_lines(&bytes(file, mebibytes_max)?).map_err(|line| undecodable(file, line))
 }
 
 pub fn decoded(file: &Path, bytes: &[u8]) -> anyhow::Result<String> {
-    holdback_protocol::text::decode(bytes).map_err(|line| {
-        let problem = format!("{}:{line}: this line is neither UTF-8 nor UTF-16", file.display());
-        hinted("file_unreadable", problem, "Save the file as UTF-8")
-    })
+    decode(bytes).map_err(|line| undecodable(file, line))
+}
+
+fn undecodable(file: &Path, line: usize) -> anyhow::Error {
+    let problem = format!("{}:{line}: this line is neither UTF-8 nor UTF-16", file.display());
+    hinted("file_unreadable", problem, "Save the file as UTF-8")
 }

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use holdback_grader::Fault;
-use holdback_protocol::text::decode;
+use holdback_protocol::text::{decode_lines, line_at};
 use serde::{Deserialize, Serialize};
 use toml::{Spanned, Value};
 
@@ -72,13 +72,11 @@ pub fn read_agents(file: &Path) -> Result<BTreeMap<String, Agent>, Fault> {
     if bytes.len() as u64 > FILE_BYTES_MAX {
         return Err(refuse(String::new(), "it is larger than 1 MiB", "Check that this is the agents' file"));
     }
-    let text = decode(&bytes).map_err(|line| {
+    let text = decode_lines(&bytes).map_err(|line| {
         refuse(format!(":{line}"), "this line is neither UTF-8 nor UTF-16", "Save the file as UTF-8")
     })?;
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     parse(&text, place.parent().unwrap_or(&place)).map_err(|(at, problem)| {
-        let line = 1 + text.bytes().take(at).filter(|byte| *byte == b'\n').count();
-        refuse(format!(":{line}"), &problem, EXAMPLE)
+        refuse(format!(":{}", line_at(&text, at)), &problem, EXAMPLE)
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use holdback_protocol::text::{decode, nearest};
+use holdback_protocol::text::{decode_lines, line_at, nearest};
 use toml::{Table, Value};
 use url::Url;
 
@@ -96,13 +96,11 @@ fn document(bytes: &[u8]) -> Read<Table> {
     if bytes.len() > FILE_BYTES_MAX {
         return Err(refuse("the file is larger than 1 MiB", "Check that it is the right file"));
     }
-    let text = decode(bytes).map_err(|line| {
+    let text = decode_lines(bytes).map_err(|line| {
         refuse(format!("line {line} is neither UTF-8 nor UTF-16"), "Save the file as UTF-8")
     })?;
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     text.parse().map_err(|error: toml::de::Error| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-        let line = 1 + before.filter(|byte| *byte == b'\n').count();
+        let line = line_at(&text, error.span().map_or(0, |span| span.start));
         let hint = "Write each key once, as key = \"text\", with straight quotes and ordinary spaces";
         refuse(format!("line {line}: {}", error.message().trim()), hint)
     })

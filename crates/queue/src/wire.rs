@@ -5,7 +5,7 @@
 use alloy::primitives::{Address, B256, Bytes, Signature as WalletSignature, eip191_hash_message};
 use alloy::signers::SignerSync;
 use alloy::signers::local::PrivateKeySigner;
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{SIGNATURE_LENGTH, Signer, SigningKey};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::sealed::{Envelope, SealingKey, SealingSecret, seal};
 use serde::de::DeserializeOwned;
@@ -110,11 +110,10 @@ impl Request {
 
     /// With its payload, if the worker that it names signed it.
     pub fn read(signed: &[u8], verifier: Address) -> Option<(Self, &[u8])> {
-        let (signature, frame) = signed.split_first_chunk()?;
+        let (signature, frame) = signed.split_first_chunk::<SIGNATURE_LENGTH>()?;
         let (request, payload): (Self, _) = unframe(frame)?;
-        let key = VerifyingKey::from_bytes(&request.worker.key.0).ok()?;
-        key.verify_strict(statement(verifier, frame).as_bytes(), &Signature::from_bytes(signature)).ok()?;
-        Some((request, payload))
+        let is_signed = request.worker.key.signed(statement(verifier, frame).as_bytes(), signature);
+        is_signed.then_some((request, payload))
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Entry {
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<Entry>> {
     let text = written::text(path, MEBIBYTES_MAX)?;
-    let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+    let line_at = |offset| holdback_protocol::text::line_at(&text, offset);
     let refuse = |line: usize, problem: &str, hint: &str| {
         hinted(INVALID, format!("{}:{line}: {}", path.display(), problem.trim()), hint)
     };

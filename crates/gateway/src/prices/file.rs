@@ -24,13 +24,12 @@ pub(super) fn lay_over(table: &mut PriceTable, bytes: &[u8]) -> Result<(), Probl
     if bytes.len() > FILE_BYTES_MAX {
         return Err(Problem::new("The price file is larger than 1 MiB", "List only the models that you use"));
     }
-    let text = text::decode(bytes).map_err(|line| {
+    let text = text::decode_lines(bytes).map_err(|line| {
         Problem::new(format!("Line {line} of the price file is not UTF-8"), "Save it as UTF-8")
     })?;
     if text.trim().is_empty() {
         return Err(Problem::new("The price file is empty", EXAMPLE));
     }
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let file = File { text: &text, also_in_a_model: &["long_context"] };
     file.lay_over(table, &file.parse()?)
 }
@@ -170,7 +169,7 @@ impl<'a> File<'a> {
     }
 
     fn problem(&self, at: usize, problem: &str, hint: &str) -> Problem {
-        let line = 1 + self.text.bytes().take(at).filter(|byte| *byte == b'\n').count();
+        let line = text::line_at(self.text, at);
         Problem::new(format!("Line {line} of the price file: {problem}"), hint)
     }
 }

@@ -11,7 +11,7 @@ use crate::project::Project;
 
 pub(super) fn rewrite(project: &Project, reader: Reader) -> Result<String, Fault> {
     let source =
-        text::decode(project.task_text()).unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
+        text::decode_lines(project.task_text()).unwrap_or_default();
     let root = DeTable::parse(&source).during("read the task again")?;
     let is_secret = reader == Reader::Provider && project.task().tests.hidden;
     let (mut top, mut tables) = (String::new(), String::new());

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use alloy::primitives::{Address, B512};
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signer, SigningKey};
 use holdback_api::Feedback;
 use holdback_protocol::evidence::Evidence;
 use holdback_queue::{Link, Worker, WorkerKey};
@@ -28,10 +28,7 @@ pub struct Signoff {
 
 impl Signoff {
     pub(crate) fn covers(&self, verifier: Address, evidence: &Evidence) -> bool {
-        let (statement, signature) =
-            (statement(verifier, evidence), Signature::from_bytes(&self.signature.0));
-        VerifyingKey::from_bytes(&self.worker.0)
-            .is_ok_and(|key| key.verify_strict(&statement, &signature).is_ok())
+        self.worker.signed(&statement(verifier, evidence), &self.signature[..])
     }
 }
 

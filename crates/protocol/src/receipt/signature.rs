@@ -128,7 +128,7 @@ impl IssuerKey {
         Self(key.verifying_key().to_bytes())
     }
 
-    pub(crate) fn signed(self, message: &[u8], signature: &[u8]) -> bool {
+    pub fn signed(self, message: &[u8], signature: &[u8]) -> bool {
         let signature = ed25519_dalek::Signature::from_slice(signature);
         signature.and_then(|it| VerifyingKey::from_bytes(&self.0)?.verify_strict(message, &it)).is_ok()
     }

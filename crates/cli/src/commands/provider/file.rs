@@ -81,8 +81,8 @@ pub fn read(path: &Path) -> anyhow::Result<Written> {
         serde_json::from_str(&text).map_err(|error| refuse(String::new(), &error.to_string()))?
     } else {
         toml::from_str(&text).map_err(|error| {
-            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-            refuse(format!(":{}", 1 + before.filter(|byte| *byte == b'\n').count()), error.message())
+            let line = holdback_protocol::text::line_at(&text, error.span().map_or(0, |span| span.start));
+            refuse(format!(":{line}"), error.message())
         })?
     };
     let schema = |schema: Option<Value>| match schema {
