@@ -7,6 +7,7 @@ use holdback_protocol::escrow::TermsError;
 use crate::Refusal;
 
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// Found by simulation: nothing was sent and no gas was spent.
     #[error(transparent)]

@@ -25,6 +25,7 @@ const GRADING_SLACK_SECONDS_MAX: u32 = 24 * 3600;
 const GRADING_RUNS_MAX: u32 = 4;
 
 /// What a buyer decides about a job. Times are seconds.
+// It can gain no field: programs build it, and the command line finds a saved posting by the hash of its JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Offer {
     /// None lets anyone accept, or asks for quotes.

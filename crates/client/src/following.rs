@@ -17,6 +17,7 @@ pub(crate) const PAUSE: Duration = Duration::from_millis(100);
 
 /// A receipt that verifies, and is about the job that was asked for.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct CheckedReceipt {
     /// For `holdback verify`.
     pub file: Vec<u8>,

@@ -7,6 +7,9 @@
 //! The types that its functions name are in [`api`], [`protocol`] and [`contracts`], or come from [`alloy`],
 //! [`futures_util`] and [`url`]. Depend on no other Holdback crate: only this one keeps its interface.
 //!
+//! What a node answers may gain fields in a later release: read those that you need, and end a pattern with `..`.
+//! What a program builds, such as an [`Offer`], gains none.
+//!
 //! ```no_run
 //! use holdback_client::protocol::Amount;
 //! use holdback_client::{Client, Offer, Wallet};
@@ -69,7 +72,6 @@ pub use following::CheckedReceipt;
 pub use funds::Instruction;
 pub use holdback_api::JobView;
 pub use holdback_stencil as stencil;
-pub use holdback_trust::shadow::Standing as ShadowStanding;
 pub use keystore::WalletError;
 pub use log::LogReader;
 pub use providing::SealedWork;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use alloy::primitives::{Address, B256, hex};
 use holdback_api::tickets::NewTicket;
-use holdback_client::{Sampler, ShadowStanding};
+use holdback_client::Sampler;
+use holdback_trust::shadow::Standing as ShadowStanding;
 use holdback_protocol::digest::Digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -123,7 +123,7 @@ async fn trajectory(
 async fn from_node(arguments: &Collect, client: &Client) -> anyhow::Result<(receipt::Receipt, Vec<Part>)> {
     let job = find::job(client, &arguments.job).await?;
     let award = check_is_bought(job.state, job.case.as_ref())?;
-    let (work, CheckedReceipt { file, verified }) =
+    let (work, CheckedReceipt { file, verified, .. }) =
         (client.work(job.id).await?, client.receipt(job.id, None).await?);
     let submitted = match award {
         Some(case) => awarded(client, job.id, work.submission, case, &verified.receipt).await?,

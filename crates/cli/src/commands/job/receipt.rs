@@ -30,7 +30,7 @@ pub struct Arguments {
 pub async fn run(arguments: &Arguments, access: &Access) -> anyhow::Result<ExitCode> {
     let client = access.connect().await?;
     let job = find::job(&client, &arguments.job).await?;
-    let CheckedReceipt { file, verified } = client.receipt(job.id, arguments.step).await?;
+    let CheckedReceipt { file, verified, .. } = client.receipt(job.id, arguments.step).await?;
     let out = arguments.out.clone().unwrap_or_else(|| format!("{}.receipt.json", short(job.id)).into());
     if out == Path::new("-") {
         terminal::print(&String::from_utf8_lossy(&file));

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use alloy::primitives::Address;
 use holdback_api::tickets::{Ticket, TicketState};
-use holdback_client::{Client, ShadowStanding};
+use holdback_client::Client;
+use holdback_trust::shadow::Standing as ShadowStanding;
 use holdback_grader::{Grader, package};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::verdict::Decision;
