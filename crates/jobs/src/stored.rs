@@ -162,3 +162,21 @@ pub(crate) mod blob {
         format!("grading/{evidence}")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::file::Found;
+
+    /// Only a forged claim or a node's long outage makes these, so the frozen samples have none. Never edit them.
+    #[test]
+    fn the_first_releases_findings_and_excuses_are_found_and_read() {
+        let (job, run) = (B256::repeat_byte(0xab), B256::repeat_byte(0xcd));
+        assert_eq!(blob::finding(job, run), format!("finding/0x{}/0x{}", "ab".repeat(32), "cd".repeat(32)));
+        assert_eq!(blob::excuse(job, 2), format!("excuse/0x{}/2", "ab".repeat(32)));
+        for (name, found) in [("sound", Found::Sound), ("doubtful", Found::Doubtful), ("false", Found::False)] {
+            assert_eq!(decode::<Found>(format!(r#"{{"version":1,"data":"{name}"}}"#)).unwrap(), found);
+        }
+        assert!(decode::<bool>(r#"{"version":1,"data":true}"#).unwrap());
+    }
+}
