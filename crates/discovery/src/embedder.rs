@@ -1,6 +1,5 @@
 //! Turns a text into an embedding, with a sentence-transformers model of the BERT family.
 
-use std::fmt::Display;
 use std::path::Path;
 
 use candle_core::{DType, Device};
@@ -11,25 +10,10 @@ use tokenizers::{Tokenizer, TruncationParams};
 
 use crate::Embedding;
 use crate::bert::{Bert, Config};
+use crate::model::{CONFIG, ModelError, POOLING, TOKENIZER, WEIGHTS, about};
 
-pub(crate) const CONFIG: &str = "config.json";
-pub(crate) const TOKENIZER: &str = "tokenizer.json";
-pub(crate) const WEIGHTS: &str = "model.safetensors";
-/// A model without it has its tokens averaged.
-pub(crate) const POOLING: &str = "1_Pooling/config.json";
 /// The rest of a text is not read. These models are trained on no more.
 const TOKENS_MAX: usize = 256;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{subject}: {problem}")]
-pub struct ModelError {
-    subject: String,
-    problem: String,
-}
-
-pub(crate) fn about<E: Display>(subject: impl Display) -> impl Fn(E) -> ModelError {
-    move |problem| ModelError { subject: subject.to_string(), problem: problem.to_string() }
-}
 
 pub struct Embedder {
     tokenizer: Tokenizer,

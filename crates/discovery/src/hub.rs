@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::ModelError;
-use crate::embedder::{CONFIG, POOLING, TOKENIZER, WEIGHTS, about};
+use crate::model::{CONFIG, POOLING, TOKENIZER, WEIGHTS, about};
 
 pub const HUB: &str = "https://huggingface.co";
 const FILE_BYTES_MAX: usize = 2 << 30;

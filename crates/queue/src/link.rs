@@ -10,7 +10,7 @@ use async_nats::{Client, ConnectErrorKind as Kind, ConnectOptions, HeaderMap, Se
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::PULSE;
+use crate::{LinkError, PULSE};
 use crate::wire::Ticket;
 
 const CONSUMER: &str = "graders";
@@ -18,17 +18,6 @@ const TICKETS_MAX: i64 = 10_000;
 /// A ticket that nobody has taken by then is put on the queue again.
 pub(crate) const TICKET_LIFE: Duration = Duration::from_secs(30);
 pub(crate) const ANSWER_WAIT_MAX: Duration = Duration::from_secs(4);
-
-/// The text never holds a password.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct LinkError(String);
-
-impl LinkError {
-    pub(crate) fn of(cause: impl ToString) -> Self {
-        Self(cause.to_string())
-    }
-}
 
 /// Once it is made, it connects again by itself.
 #[derive(Clone)]

@@ -9,7 +9,6 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::blocking;
-use super::bucket::Bucket;
 use super::folder::Folder;
 use crate::Error;
 
@@ -54,8 +53,14 @@ impl Container {
     /// `url` is `s3://BUCKET` or `s3://BUCKET/PREFIX`, and `variables` are the usual `AWS_` ones.
     ///
     /// Refuses a server that lets a second write replace the first.
+    #[cfg(feature = "s3")]
     pub async fn bucket(url: String, variables: Vec<(String, String)>) -> Result<Self, Error> {
-        Ok(Self(Arc::new(blocking(move || Bucket::open(&url, variables)).await?)))
+        Ok(Self(Arc::new(blocking(move || super::bucket::Bucket::open(&url, variables)).await?)))
+    }
+
+    #[cfg(not(feature = "s3"))]
+    pub async fn bucket(_url: String, _variables: Vec<(String, String)>) -> Result<Self, Error> {
+        Err(io::Error::other("this Holdback was built without S3; install it with `--features s3`").into())
     }
 
     /// Reads every object, and adds it to `target` unless that has its key.

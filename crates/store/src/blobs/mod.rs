@@ -3,9 +3,11 @@
 //! An object is `HBB1` and a [`crate::stream`]. The blob's name is the associated data, so objects cannot be swapped
 //! unnoticed. Both kinds of container hold the same bytes under the same keys.
 
+#[cfg(feature = "s3")]
 mod bucket;
 mod container;
 mod folder;
+#[cfg(feature = "s3")]
 mod transport;
 
 use std::io::{self, ErrorKind, Read, Write};
