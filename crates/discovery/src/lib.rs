@@ -14,8 +14,8 @@ mod lexical;
 mod model;
 
 pub use embedder::Embedder;
-pub use model::ModelError;
 pub use embedding::Embedding;
 pub use hub::{HUB, download};
 pub use index::{Hit, Index, Placed};
+pub use model::ModelError;
 pub use tantivy::TantivyError as IndexError;

@@ -75,9 +75,8 @@ pub fn read_agents(file: &Path) -> Result<BTreeMap<String, Agent>, Fault> {
     let text = decode_lines(&bytes).map_err(|line| {
         refuse(format!(":{line}"), "this line is neither UTF-8 nor UTF-16", "Save the file as UTF-8")
     })?;
-    parse(&text, place.parent().unwrap_or(&place)).map_err(|(at, problem)| {
-        refuse(format!(":{}", line_at(&text, at)), &problem, EXAMPLE)
-    })
+    parse(&text, place.parent().unwrap_or(&place))
+        .map_err(|(at, problem)| refuse(format!(":{}", line_at(&text, at)), &problem, EXAMPLE))
 }
 
 fn parse(text: &str, folder: &Path) -> Result<BTreeMap<String, Agent>, Complaint> {

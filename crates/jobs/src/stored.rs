@@ -174,7 +174,8 @@ mod tests {
         let (job, run) = (B256::repeat_byte(0xab), B256::repeat_byte(0xcd));
         assert_eq!(blob::finding(job, run), format!("finding/0x{}/0x{}", "ab".repeat(32), "cd".repeat(32)));
         assert_eq!(blob::excuse(job, 2), format!("excuse/0x{}/2", "ab".repeat(32)));
-        for (name, found) in [("sound", Found::Sound), ("doubtful", Found::Doubtful), ("false", Found::False)] {
+        for (name, found) in [("sound", Found::Sound), ("doubtful", Found::Doubtful), ("false", Found::False)]
+        {
             assert_eq!(decode::<Found>(format!(r#"{{"version":1,"data":"{name}"}}"#)).unwrap(), found);
         }
         assert!(decode::<bool>(r#"{"version":1,"data":true}"#).unwrap());

@@ -15,7 +15,7 @@ use crate::board::{Board, End, Order};
 use crate::link::ANSWER_WAIT_MAX;
 use crate::parcel::{Parcel, Way};
 use crate::wire::{Request, Ticket, VERSION, frame};
-use crate::{Handling, Outcome, Link, LinkError, PULSE, WorkerKey, random};
+use crate::{Handling, Link, LinkError, Outcome, PULSE, WorkerKey, random};
 
 pub struct Dispatcher {
     link: Link,

@@ -23,10 +23,10 @@ mod worker;
 pub use holdback_protocol::receipt::IssuerKey as WorkerKey;
 pub use order::{Handling, Outcome};
 
-#[cfg(feature = "nats")]
-pub use {dispatcher::Dispatcher, link::Link, worker::Worker};
 #[cfg(not(feature = "nats"))]
 pub use no_nats::{Dispatcher, Link, Worker};
+#[cfg(feature = "nats")]
+pub use {dispatcher::Dispatcher, link::Link, worker::Worker};
 
 /// The text never holds a password.
 #[derive(Debug, thiserror::Error)]

@@ -10,8 +10,8 @@ use async_nats::{Client, ConnectErrorKind as Kind, ConnectOptions, HeaderMap, Se
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::{LinkError, PULSE};
 use crate::wire::Ticket;
+use crate::{LinkError, PULSE};
 
 const CONSUMER: &str = "graders";
 const TICKETS_MAX: i64 = 10_000;

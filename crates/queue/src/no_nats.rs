@@ -35,7 +35,8 @@ impl Dispatcher {
     }
 
     pub fn admit(&self, _: Vec<WorkerKey>) {
- match self.0 {} }
+        match self.0 {}
+    }
 
     pub fn present(&self) -> Vec<WorkerKey> {
         match self.0 {}
@@ -60,5 +61,6 @@ impl Worker {
     }
 
     pub async fn serve(&self, _: impl AsyncFn(&Path) -> io::Result<()>, _: impl Future<Output = ()>) {
- match self.0 {} }
+        match self.0 {}
+    }
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use alloy::primitives::{Address, B256, hex};
 use holdback_api::tickets::NewTicket;
 use holdback_client::Sampler;
-use holdback_trust::shadow::Standing as ShadowStanding;
 use holdback_protocol::digest::Digest;
+use holdback_trust::shadow::Standing as ShadowStanding;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

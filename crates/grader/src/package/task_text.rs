@@ -10,8 +10,7 @@ use crate::fault::{During, Fault};
 use crate::project::Project;
 
 pub(super) fn rewrite(project: &Project, reader: Reader) -> Result<String, Fault> {
-    let source =
-        text::decode_lines(project.task_text()).unwrap_or_default();
+    let source = text::decode_lines(project.task_text()).unwrap_or_default();
     let root = DeTable::parse(&source).during("read the task again")?;
     let is_secret = reader == Reader::Provider && project.task().tests.hidden;
     let (mut top, mut tables) = (String::new(), String::new());

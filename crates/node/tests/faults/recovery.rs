@@ -159,3 +159,13 @@ async fn what_parties_send_to_the_chain_themselves_is_followed_and_gets_receipts
     world.reaches(given_up.id, State::Refunded).await;
     world.audit(given_up.id, State::Refunded).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_whose_blobs_are_gone_says_that_it_is_unwell() {
+    let world = World::new(1).await;
+    assert_eq!(world.get("/healthz").await.status(), 200);
+    std::fs::rename(world.path("blobs"), world.path("unmounted")).unwrap();
+    let refused = async || Some(world.get("/healthz").await).filter(|answer| answer.status() == 503);
+    let said = crate::support::until("the health check fails", refused).await.text().await.unwrap();
+    assert!(said.contains("blobs cannot be read"), "{said}");
+}

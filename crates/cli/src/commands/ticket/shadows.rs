@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use alloy::primitives::Address;
 use holdback_api::tickets::{Ticket, TicketState};
 use holdback_client::Client;
-use holdback_trust::shadow::Standing as ShadowStanding;
 use holdback_grader::{Grader, package};
 use holdback_protocol::digest::Digest;
 use holdback_protocol::verdict::Decision;
+use holdback_trust::shadow::Standing as ShadowStanding;
 use serde_json::json;
 
 use crate::commands::exit_code;

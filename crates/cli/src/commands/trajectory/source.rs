@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use holdback_harness::{Body, ReadError, files, read_body};
 use holdback_protocol::trajectory::{BODY_HEADER, EXTRACT_BYTES_MAX, Parts, Step, TrajectoryKey};
 
-use crate::terminal::{hinted};
-use crate::{written};
+use crate::terminal::hinted;
+use crate::written;
 
 const KEY_FILE_BYTES_MAX: usize = 1024;
 
