@@ -6,7 +6,7 @@ use std::process::Command;
 
 use holdback_harness::{Body, files, read_body};
 use holdback_protocol::evidence::{Ending, EntryKind};
-use holdback_protocol::trajectory::{Deed, Part, Parts, TrajectoryKey};
+use holdback_protocol::trajectory::{Deed, Part, Parts};
 use serde_json::Value;
 
 use crate::mini::ScriptedModel;

@@ -160,7 +160,7 @@ async fn what_parties_send_to_the_chain_themselves_is_followed_and_gets_receipts
     world.audit(given_up.id, State::Refunded).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_node_whose_blobs_are_gone_says_that_it_is_unwell() {
     let world = World::new(1).await;
     assert_eq!(world.get("/healthz").await.status(), 200);
