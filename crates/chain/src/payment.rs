@@ -17,7 +17,7 @@ const ERC_6492_MARK: [u8; 32] =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Made {
     pub transaction: B256,
-    /// 1 for the newest block.
+    /// 1 for the newest block. 0 while the endpoint lacks the receipt, which shows what was moved.
     pub depth: u64,
 }
 
@@ -68,9 +68,10 @@ pub async fn find(
     while let Some(mut logs) = search.next_page(provider).await? {
         let Some(log) = logs.pop() else { continue };
         let Some((transaction, block)) = log.transaction_hash.zip(log.block_number) else { continue };
-        // To answer that it was not made would have the payer pay again.
-        let lags = || Error::Nonsense(format!("it has a log of {transaction}, and no receipt yet"));
-        let receipt = endpoint::receipt(provider, transaction).await?.ok_or_else(lags)?;
+        let Some(receipt) = endpoint::receipt(provider, transaction).await? else {
+            // To answer that it was not made would have the payer pay again.
+            return Ok(Some(Made { transaction, depth: 0 }));
+        };
         // The token logs the transfer right after the use of its nonce.
         let mut later = receipt.logs.iter().filter(|it| it.log_index > log.log_index);
         let moved = later
