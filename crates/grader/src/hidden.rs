@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use holdback_protocol::digest::Digest;
-use holdback_protocol::evidence::{Ending, Finding, Outcome, Run, TestResult};
+use holdback_protocol::evidence::{Ending, Finding, Run, TestResult};
 use holdback_protocol::spec::Pins;
+
+/// The buyer's prefixes match no commitment, so this one stands for them all.
+const OPTIONAL: &str = "optional:";
 
 /// Made from the bundle's secret, so that whoever holds the tests can recompute every commitment.
 #[derive(Clone, Copy)]
@@ -25,7 +28,7 @@ impl Veil {
             from_reference: pins.from_reference,
             required: names(&pins.required),
             optional: names(&pins.optional),
-            optional_prefixes: BTreeSet::new(),
+            optional_prefixes: pins.optional_prefixes.iter().map(|_| OPTIONAL.into()).collect(),
             uncollected: names(&pins.uncollected),
             unsplit: names(&pins.unsplit),
             excused: pins.excused.iter().map(|finding| self.finding(finding)).collect(),
@@ -33,27 +36,21 @@ impl Veil {
     }
 
     /// Also drops what only the submission chose and no verdict needs, since it could spell out a test there:
-    /// the exit code, and its own inline tests. No prefix matches a commitment, so a test that is optional by a prefix
-    /// alone is dropped too, if it could count against the work.
+    /// the exit code, and its own inline tests.
     pub fn run(&self, run: &Run, pins: &Pins) -> Run {
-        let veiled =
-            |test: &TestResult| TestResult { id: self.name(&test.id), file: self.name(&test.file), ..*test };
-        let is_by_prefix = |id: &str, file: &str| {
-            pins.is_optional(id, file) && !pins.optional.contains(id) && !pins.optional.contains(file)
+        let id = |id: &str| {
+            let prefix = if pins.is_optional_by_prefix(id) { OPTIONAL } else { "" };
+            format!("{prefix}{}", self.name(id))
         };
-        let counted = run.tests.iter().filter(|test| {
-            let is_harmless = test.outcome == Outcome::Passed && !test.provider_decided;
-            (!test.inline || pins.required.contains(&test.id))
-                && (is_harmless || !is_by_prefix(&test.id, &test.file))
-        });
-        let broken = run.broken_files.iter().filter(|file| !is_by_prefix(file, file));
+        let veiled = |test: &TestResult| TestResult { id: id(&test.id), file: self.name(&test.file), ..*test };
+        let counted = run.tests.iter().filter(|test| !test.inline || pins.required.contains(&test.id));
         let mut run = Run {
             ending: match run.ending {
                 Ending::Exited(1..) | Ending::Signalled(_) => Ending::Exited(1),
                 other => other,
             },
             tests: counted.map(veiled).collect(),
-            broken_files: broken.map(|file| self.name(file)).collect(),
+            broken_files: run.broken_files.iter().map(|file| id(file)).collect(),
             findings: run.findings.iter().map(|finding| self.finding(finding)).collect(),
             confinement: run.confinement.clone(),
             ..*run

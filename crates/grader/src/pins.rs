@@ -160,13 +160,14 @@ pub(crate) fn reference_work(site: &Site, patch: &[u8], notes: &Notes) -> Result
 
 fn check_reference(site: &Site, observation: &Observation) -> Result<(), Fault> {
     let (task, run) = (site.project.task(), &observation.run);
-    let is_binding = |test: &&TestResult| !test.inline && !is_optional(task, &test.id, &test.file);
+    let waivers = waivers(task);
+    let is_binding = |test: &&TestResult| !test.inline && !waivers.is_optional(&test.id, &test.file);
     let failing = run
         .tests
         .iter()
         .filter(is_binding)
         .find(|it| matches!(it.outcome, Outcome::Failed | Outcome::NotRun));
-    let broken = run.broken_files.iter().find(|file| !is_optional(task, file, file));
+    let broken = run.broken_files.iter().find(|file| !waivers.is_optional(file, file));
     let problem = match failing.map(|test| &test.id).or(broken) {
         _ if run.ending.was_cut_short() => format!("the reference solution {}", cut_short(run.ending)),
         Some(_) if task.tests.hidden => "the reference solution fails a hidden test".to_owned(),
@@ -212,11 +213,16 @@ fn nothing_to_pin(task: &Task, run: &Run) -> Fault {
     Fault::new(code, problem, hint)
 }
 
-fn is_optional(task: &Task, id: &str, file: &str) -> bool {
-    let covers = |name: &String| {
-        name == id || name == file || name.strip_suffix('*').is_some_and(|start| id.starts_with(start))
-    };
-    task.optional.iter().any(covers)
+/// The pins that the task itself makes optional, before any run.
+pub(crate) fn waivers(task: &Task) -> Pins {
+    let mut pins = Pins::default();
+    for name in &task.optional {
+        match name.strip_suffix('*') {
+            Some(prefix) => pins.optional_prefixes.insert(prefix.into()),
+            None => pins.optional.insert(name.clone()),
+        };
+    }
+    pins
 }
 
 impl Record {
@@ -225,16 +231,11 @@ impl Record {
     }
 
     fn pins(&self, task: &Task) -> Pins {
-        let mut pins = Pins { from_reference: self.reference.is_some(), ..Pins::default() };
-        for name in &task.optional {
-            match name.strip_suffix('*') {
-                Some(prefix) => pins.optional_prefixes.insert(prefix.into()),
-                None => pins.optional.insert(name.clone()),
-            };
-        }
+        let waivers = waivers(task);
+        let mut pins = Pins { from_reference: self.reference.is_some(), ..waivers.clone() };
         for test in self.pinning_run().tests.iter().filter(|test| !test.inline) {
             let is_skipped = matches!(test.outcome, Outcome::Skipped | Outcome::Waived);
-            let set = if is_skipped || is_optional(task, &test.id, &test.file) {
+            let set = if is_skipped || waivers.is_optional(&test.id, &test.file) {
                 &mut pins.optional
             } else {
                 &mut pins.required
@@ -242,7 +243,7 @@ impl Record {
             set.insert(test.id.clone());
         }
         for file in &self.pinning_run().broken_files {
-            let set = if is_optional(task, file, file) { &mut pins.optional } else { &mut pins.uncollected };
+            let set = if waivers.is_optional(file, file) { &mut pins.optional } else { &mut pins.uncollected };
             set.insert(file.clone());
         }
         if let Some(splitting) = &self.splitting {
@@ -250,7 +251,8 @@ impl Record {
             pins.optional.extend(splitting.optional.iter().cloned());
         }
         pins.required.extend(task.require.iter().cloned());
-        pins.optional.retain(|id| !task.require.contains(id));
+        // Ids that a prefix covers may differ from run to run, and every machine must come to the same pins.
+        pins.optional.retain(|id| !task.require.contains(id) && !waivers.is_optional_by_prefix(id));
         pins.excused =
             self.reference.iter().chain([&self.base]).flat_map(|run| run.findings.iter().cloned()).collect();
         pins

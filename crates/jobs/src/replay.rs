@@ -60,8 +60,9 @@ pub fn replay(
         Some(_) => Conclusion::from(&again),
         None => Conclusion::from(&again).withholding(agreed, &evidence),
     };
-    // How many tests had ended when the sandbox stopped the run is a matter of timing.
-    if evidence.runs.iter().any(|run| run.ending.was_cut_short()) {
+    // How many tests had ended when the sandbox stopped the run is a matter of timing. The whole counts take in
+    // optional tests too, and the digest covers the rest.
+    if conclusion.result_digest.is_some() || evidence.runs.iter().any(|run| run.ending.was_cut_short()) {
         conclusion.tests = attempt.conclusion.tests;
     }
     Ok((conclusion != attempt.conclusion).then(|| receipt::Fault::new(FaultCode::Replay, message)))

@@ -183,6 +183,9 @@ pub struct Setup {
     pub layer: Digest,
 }
 
+/// Each is held against every test.
+pub(crate) const OPTIONAL_PREFIXES_MAX: usize = 1000;
+
 /// What a run of the reference solution, or else of the base, showed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -192,7 +195,8 @@ pub struct Pins {
     pub required: BTreeSet<String>,
     /// These may end either way.
     pub optional: BTreeSet<String>,
-    /// So may any test or file whose id begins with one of these, though no pinning run saw it. Empty for hidden tests.
+    /// So may any test or file whose id begins with one of these, though no pinning run saw it. Hidden tests have one
+    /// fixed prefix, which the grader puts before their commitments.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub optional_prefixes: BTreeSet<String>,
     /// Test files that the base could not load. Each must yield passing tests and no skips.
@@ -207,7 +211,12 @@ impl Pins {
     /// Whether a test of this file may end either way. A file's own id is its name.
     pub fn is_optional(&self, id: &str, file: &str) -> bool {
         let is_listed = self.optional.contains(id) || self.optional.contains(file);
-        !self.required.contains(id)
-            && (is_listed || self.optional_prefixes.iter().any(|prefix| id.starts_with(prefix)))
+        (is_listed && !self.required.contains(id)) || self.is_optional_by_prefix(id)
+    }
+
+    /// The prefix `FILE::` covers that file too.
+    pub fn is_optional_by_prefix(&self, id: &str) -> bool {
+        let covers = |prefix: &String| id.starts_with(prefix) || prefix.strip_suffix("::") == Some(id);
+        !self.required.contains(id) && self.optional_prefixes.iter().any(covers)
     }
 }

@@ -216,8 +216,8 @@ impl Project {
     /// test ids are the pinning machine's to say.
     pub fn differs_from(&self, spec: &Spec) -> Option<String> {
         let (task, environment) = (self.task(), &spec.environment);
-        let named = Pins { required: task.require.iter().cloned().collect(), ..Pins::default() };
-        let required = self.veil().map(|veil| veil.pins(&named)).unwrap_or(named).required;
+        let named = Pins { required: task.require.iter().cloned().collect(), ..crate::pins::waivers(task) };
+        let Pins { required, optional_prefixes, .. } = self.veil().map(|veil| veil.pins(&named)).unwrap_or(named);
         let image = environment.is_image.then_some(environment.digest);
         let setup = environment.setup.as_ref().map(|setup| &setup.command);
         let agreements = [
@@ -237,6 +237,7 @@ impl Project {
             (spec.pins.from_reference == task.reference.is_some(), "tests were pinned from another run"),
             (self.reference_digest().is_ok_and(|it| it == spec.reference), "reference solution is another"),
             (required.is_subset(&spec.pins.required), "pins lack a test that the task requires"),
+            (optional_prefixes == spec.pins.optional_prefixes, "optional tests are others"),
         ];
         agreements.iter().find(|(agrees, _)| !agrees).map(|(_, difference)| format!("its {difference}"))
     }

@@ -16,7 +16,7 @@ use crate::times::rfc3339;
 
 pub(super) fn audit(statement: Statement, signer: IssuerKey) -> Result<Verified, Refusal> {
     let receipt = &statement.predicate;
-    require_few_patterns(&receipt.spec.paths)?;
+    require_few_patterns(&receipt.spec)?;
     let mut audit = Audit::new(receipt);
     let work = receipt.spec.digest();
     // With another job id every signature is wrong too, and listing them all would bury the cause.

@@ -32,7 +32,8 @@ pub use signature::{AccountSignature, IssuerKey, ReceiptKey, Role, SentMessage, 
 pub use summary::Assumption;
 
 use crate::digest::canonical_json;
-use crate::paths::{PATH_PATTERNS_MAX, PathTerms};
+use crate::paths::PATH_PATTERNS_MAX;
+use crate::spec::{OPTIONAL_PREFIXES_MAX, Spec};
 use crate::text::to_utf8_bytes;
 use crate::verdict::Verdict;
 use statement::Statement;
@@ -129,9 +130,11 @@ fn read_json(file: &[u8]) -> Result<Value, Refusal> {
 }
 
 /// It comes before any verdict is derived, which compiles the patterns.
-fn require_few_patterns(paths: &PathTerms) -> Result<(), Refusal> {
+fn require_few_patterns(Spec { paths, pins, .. }: &Spec) -> Result<(), Refusal> {
     if paths.writable.len() + paths.protected.len() > PATH_PATTERNS_MAX {
         return Err(Refusal::Unsupported(format!("The terms have over {PATH_PATTERNS_MAX} path patterns")));
+    } else if pins.optional_prefixes.len() > OPTIONAL_PREFIXES_MAX {
+        return Err(Refusal::Unsupported(format!("The terms have over {OPTIONAL_PREFIXES_MAX} patterns of optional tests")));
     }
     Ok(())
 }

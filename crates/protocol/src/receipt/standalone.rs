@@ -54,7 +54,7 @@ pub(super) trait Standalone: Serialize + DeserializeOwned {
         if crate::canonical::to_vec(&read.statement()).is_none_or(|ours| ours != payload) {
             return Err(malformed(format!("The payload is not in the one form that a {kind} allows")));
         }
-        require_few_patterns(&read.spec().paths)?;
+        require_few_patterns(read.spec())?;
         Ok(read)
     }
 

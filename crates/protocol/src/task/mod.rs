@@ -20,6 +20,7 @@ use crate::digest::Digest;
 use crate::money::Amount;
 use crate::paths::PathTerms;
 use crate::spec::{Limits, TestTerms};
+use crate::spec::OPTIONAL_PREFIXES_MAX;
 use crate::text::{decode_lines, line_at};
 use crate::trajectory::RunTerms;
 
@@ -159,7 +160,7 @@ impl Task {
             bundle,
             reference,
             require: root.or_default("tests.require", |list| list.each(Field::scalar))?,
-            optional: root.or_default("tests.optional", |list| list.each(Field::scalar))?,
+            optional: root.or_default("tests.optional", optional_tests)?,
             setup: root.optional("environment.setup", Field::command)?,
             image: root.optional("environment.image", image)?,
             limits: limits(root)?,
@@ -216,6 +217,15 @@ fn path_terms(root: &Field<'_>) -> Read<PathTerms> {
         return Err(writable.refuse("nothing is writable", "Name what may change, as in [\"src/**\"]"));
     }
     Ok(paths)
+}
+
+fn optional_tests(list: &Field) -> Read<Vec<String>> {
+    let names: Vec<String> = list.each(Field::scalar)?;
+    if names.iter().filter(|name| name.ends_with('*')).count() > OPTIONAL_PREFIXES_MAX {
+        let problem = format!("`tests.optional` has over {OPTIONAL_PREFIXES_MAX} names that end in `*`");
+        return Err(list.refuse(problem, "Name their files, or a shorter beginning that they share"));
+    }
+    Ok(names)
 }
 
 fn limits(root: &Field<'_>) -> Read<Limits> {

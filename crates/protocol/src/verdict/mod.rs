@@ -70,7 +70,8 @@ pub struct Verdict {
     pub verdict: Decision,
     pub reason: Reason,
     pub tests: Counts,
-    /// The same whenever one change is graded against the same tests: it covers no timing, log or machine.
+    /// The same whenever one change is graded against the same tests: it covers no timing, log, machine or
+    /// optional test.
     pub result_digest: Digest,
 }
 
@@ -105,8 +106,8 @@ pub fn decide_run(spec: &Spec, evidence: &Evidence, shown: &[Shown]) -> Verdict 
         _ => Decision::Fail,
     };
     let is_repeatable = !evidence.runs.iter().any(|run| run.ending.was_cut_short());
-    let outcomes: Vec<_> =
-        tally.results.values().filter(|_| is_repeatable).map(|test| (&test.id, test.outcome)).collect();
+    let binding = tally.results.values().filter(|test| !spec.pins.is_optional(&test.id, &test.file));
+    let outcomes: Vec<_> = binding.filter(|_| is_repeatable).map(|test| (&test.id, test.outcome)).collect();
     let result = (&spec.base.tree, spec.bundle, &spec.tests, &evidence.changes, reason.code, outcomes);
     let result_digest = match &spec.documents {
         None => Digest::of_json(&result),

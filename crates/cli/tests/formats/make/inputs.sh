@@ -31,7 +31,8 @@ paths = { writable = ['answer'], protected = ['question.json'] }"
   put task/attested.toml "$(cat task/answer.toml)" "[run]" "attested = 'software'"
   put task/twice.toml "$(cat task/answer.toml)" "[pay]" "price = '2 USDC'" "attempts = 2"
   put task/hidden.toml "title = 'Say the answer, unseen'" "description = 'It is a number'" "$shell" "[tests]" \
-    "command = ['node', '--test']" "bundle = 'bundle'" "hidden = true" "reference = '42.patch'" "timeout = '60s'"
+    "command = ['node', '--test']" "bundle = 'bundle'" "hidden = true" "reference = '42.patch'" "optional = ['test/later*']" \
+    "timeout = '60s'"
   put task/bundle/test/answer.test.js "const test = require('node:test'), assert = require('node:assert'), fs = require('node:fs');" \
     "test('it is asked', () => assert.ok(fs.existsSync('question.json')));" \
     "test('it is 42', () => assert.equal(fs.readFileSync('answer', 'utf8'), 'ANSWER=42\\n'));"
