@@ -39,9 +39,10 @@ impl TrajectoryKey {
         format!("{KEY_FILE_LABEL}{}\n", hex::encode(self.0))
     }
 
+    /// The digits alone will do, as when somebody pastes them.
     pub fn from_file(bytes: &[u8]) -> Option<Self> {
         let text = crate::text::decode(bytes).ok()?;
-        hex::decode_to_array(text.trim().strip_prefix(KEY_FILE_LABEL)?).ok().map(Self)
+        hex::decode_to_array(text.trim().trim_start_matches(KEY_FILE_LABEL)).ok().map(Self)
     }
 
     pub fn commitment(&self) -> Digest {
