@@ -115,8 +115,9 @@ pub(crate) mod blob {
         format!("held/{salt}")
     }
 
-    pub fn posting(job: B256) -> String {
-        format!("posting/{job}")
+    /// Numbered from 0, since a job may be posted again after a refusal. The last one counts.
+    pub fn posting(job: B256, number: u32) -> String {
+        format!("posting/{job}/{number}")
     }
 
     pub fn envelope(submission: &Submission) -> String {

@@ -11,7 +11,7 @@ use super::{Desk, Queue, TaskFile, Writing};
 use crate::denial::{DenialKind, DeskError, Result, only};
 use crate::file::{JobFile, Posted, Request};
 use crate::shop::CUSTOMER;
-use crate::stored::{JOB, blob};
+use crate::stored::{self, JOB, blob};
 
 /// A submission is never refused for want of room, which could make it late. New jobs are.
 const QUEUE: Queue = Queue { kind: JOB, what: "submissions", each_max: 250, shared_max: 1000 };
@@ -68,23 +68,42 @@ impl Desk {
             if !task.is_used {
                 writing.batch.put(TaskFile { is_used: true, ..task }.row(task_version));
             }
-            let record = PostingBlob { terms: terms.clone(), consent: file.consent.clone(), posted };
-            match before {
-                None => self.keep(blob::posting(id), &record).await?,
-                // A posting that the chain refused must not rebuild the job.
-                Some(_) => self.keep_instead(blob::posting(id), &record).await?,
-            }
+            self.keep_posting(&file).await?;
             self.stage(&mut writing, before.as_ref(), &mut file);
             if self.commit("post", writing).await? {
                 return Ok(file.view(caller, self.now()));
+            } else if let Some(winner) = self.file(id).await? {
+                // This request's blob may have come after that of the one that won.
+                self.keep_posting(&winner).await?;
             }
         }
     }
 
-    /// That of an earlier try, whose blob may stay and rebuild the job.
+    /// Makes the file's posting the one that would rebuild the job. None is removed, so a crash leaves one.
+    async fn keep_posting(&self, file: &JobFile) -> Result<()> {
+        let Some(posted) = file.posted.clone() else { return Ok(()) };
+        let posting = PostingBlob { terms: file.terms.clone(), consent: file.consent.clone(), posted };
+        let mut kept = self.postings(file.id).await?;
+        let number = kept.len() as u32;
+        if kept.pop().is_some_and(|last| stored::encode(&last) == stored::encode(&posting)) {
+            return Ok(());
+        }
+        self.keep(blob::posting(file.id, number), &posting).await
+    }
+
+    /// Oldest first.
+    pub(crate) async fn postings(&self, id: B256) -> Result<Vec<PostingBlob>> {
+        let mut postings = Vec::new();
+        while let Some(next) = self.recall(blob::posting(id, postings.len() as u32)).await? {
+            postings.push(next);
+        }
+        Ok(postings)
+    }
+
+    /// That of an earlier try, so that twins of one request keep the same blob.
     async fn generation_for(&self, id: B256) -> Result<u32> {
         let newest = self.parts.keys.generation();
-        let earlier = if newest == 0 { None } else { self.recall::<PostingBlob>(blob::posting(id)).await? };
+        let earlier = if newest == 0 { None } else { self.postings(id).await?.pop() };
         Ok(earlier.map_or(newest, |earlier| earlier.posted.keys))
     }
 
@@ -221,7 +240,7 @@ mod tests {
             let gas = "0x5208";
             chain.push_success(&gas);
             let id = desk.post(buyer, posting).await.unwrap().id;
-            let kept: PostingBlob = desk.require(blob::posting(id)).await.unwrap();
+            let kept = desk.postings(id).await.unwrap().pop().unwrap();
             assert_eq!(kept.posted.public, public);
 
             let refuse = |file: &mut JobFile| Ok(file.requests.pop());

@@ -30,7 +30,7 @@ pub(crate) struct Sighting<'a> {
 impl Sighting<'_> {
     /// A new file for a job that has none, if this node is its verifier.
     pub async fn rebuild(&self) -> Result<Option<JobFile>> {
-        if let Some(PostingBlob { terms, consent, posted }) = self.recall(blob::posting(self.job_id)).await? {
+        if let Some(PostingBlob { terms, consent, posted }) = self.desk.postings(self.job_id).await?.pop() {
             return Ok(Some(JobFile::new(self.job_id, terms, consent, Some(posted))));
         }
         let calls = self.calls(Address::ZERO).await?;
