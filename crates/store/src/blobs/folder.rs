@@ -5,15 +5,21 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::container::{Fill, Objects};
 
-pub(super) struct Folder(PathBuf);
+pub(super) struct Folder {
+    root: PathBuf,
+    /// No shard is ever removed, so from then on an empty root is not this folder.
+    has_had_shards: AtomicBool,
+}
 
 impl Folder {
     pub fn open(path: &Path) -> io::Result<Self> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-        Ok(Self(path.into()))
+        Ok(Self { root: path.into(), has_had_shards: path.read_dir()?.next().is_some().into() })
     }
 
     /// A folder that is gone, as with its disk, must not read as lost blobs.
@@ -26,19 +32,21 @@ impl Folder {
 
     fn require_root(&self) -> io::Result<()> {
         let gone = || io::Error::other(format!("the folder {self} is gone; put it back"));
-        self.0.is_dir().then_some(()).ok_or_else(gone)
+        let is_empty = self.root.read_dir().map_err(|_| gone())?.next().is_none();
+        if is_empty && self.has_had_shards.load(Relaxed) { Err(gone()) } else { Ok(()) }
     }
 }
 
 impl Objects for Folder {
     fn create(&self, key: &str, fill: &mut Fill<'_>) -> io::Result<()> {
-        let path = self.0.join(key);
-        let shard = path.parent().unwrap_or(&self.0);
+        let path = self.root.join(key);
+        let shard = path.parent().unwrap_or(&self.root);
         if !shard.exists() {
             // A new folder in its place would take blobs that the old one then lacks.
             self.require_root()?;
             fs::create_dir_all(shard)?;
-            File::open(&self.0)?.sync_all()?;
+            self.has_had_shards.store(true, Relaxed);
+            File::open(&self.root)?.sync_all()?;
         }
         if !path.exists() {
             let mut file = tempfile::NamedTempFile::new_in(shard)?;
@@ -54,21 +62,21 @@ impl Objects for Folder {
     }
 
     fn open(&self, key: &str) -> io::Result<Option<Box<dyn Read>>> {
-        Ok(self.if_there(File::open(self.0.join(key)))?.map(|file| Box::new(file) as _))
+        Ok(self.if_there(File::open(self.root.join(key)))?.map(|file| Box::new(file) as _))
     }
 
     fn remove(&self, key: &str) -> io::Result<()> {
-        self.if_there(fs::remove_file(self.0.join(key))).map(drop)
+        self.if_there(fs::remove_file(self.root.join(key))).map(drop)
     }
 
     fn list(&self, shard: &str) -> io::Result<Vec<String>> {
-        let entries = self.if_there(self.0.join(shard).read_dir())?.into_iter().flatten();
+        let entries = self.if_there(self.root.join(shard).read_dir())?.into_iter().flatten();
         entries.map(|entry| Ok(format!("{shard}/{}", entry?.file_name().display()))).collect()
     }
 }
 
 impl fmt::Display for Folder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.display().fmt(formatter)
+        self.root.display().fmt(formatter)
     }
 }
