@@ -173,8 +173,13 @@ fn a_pattern_makes_optional_the_tests_that_no_pinning_run_saw() {
     for hidden in [false, true] {
         let stage = stage(TEST);
         stage.write("grader/tests/test_new.py", unsteady);
-        stage.write("grader/tests/test_later.py", "import calc\nassert calc.double(1) == 2\n\ndef test_it():\n    assert 0\n");
-        let keys = format!("[tests]\nhidden = {hidden}\noptional = ['tests/test_new.py::test_new[*', 'tests/test_later.py::*']");
+        stage.write(
+            "grader/tests/test_later.py",
+            "import calc\nassert calc.double(1) == 2\n\ndef test_it():\n    assert 0\n",
+        );
+        let keys = format!(
+            "[tests]\nhidden = {hidden}\noptional = ['tests/test_new.py::test_new[*', 'tests/test_later.py::*']"
+        );
         stage.edit("holdback.toml", "[tests]", &keys);
         assert!(problems(&stage, "1").is_empty());
         let (first, second) = (grade(&stage, FIXED), grade(&stage, FIXED));
@@ -189,7 +194,11 @@ fn a_pattern_makes_optional_the_tests_that_no_pinning_run_saw() {
             let receipt = demo["jobs"][0]["receipt"].as_str().unwrap();
             let replayed = stage.holdback(&["verify", receipt, "--replay", "holdback.toml", patch]);
             assert_eq!(replayed.code, Some(0), "{replayed:?}");
-            holdback_protocol::receipt::verify(&std::fs::read(stage.path(receipt)).unwrap()).unwrap().receipt.terms.work
+            holdback_protocol::receipt::verify(&std::fs::read(stage.path(receipt)).unwrap())
+                .unwrap()
+                .receipt
+                .terms
+                .work
         };
         assert_eq!(work_of("first"), work_of("second"));
     }

@@ -42,7 +42,8 @@ impl Veil {
             let prefix = if pins.is_optional_by_prefix(id) { OPTIONAL } else { "" };
             format!("{prefix}{}", self.name(id))
         };
-        let veiled = |test: &TestResult| TestResult { id: id(&test.id), file: self.name(&test.file), ..*test };
+        let veiled =
+            |test: &TestResult| TestResult { id: id(&test.id), file: self.name(&test.file), ..*test };
         let counted = run.tests.iter().filter(|test| !test.inline || pins.required.contains(&test.id));
         let mut run = Run {
             ending: match run.ending {

@@ -243,7 +243,8 @@ impl Record {
             set.insert(test.id.clone());
         }
         for file in &self.pinning_run().broken_files {
-            let set = if waivers.is_optional(file, file) { &mut pins.optional } else { &mut pins.uncollected };
+            let set =
+                if waivers.is_optional(file, file) { &mut pins.optional } else { &mut pins.uncollected };
             set.insert(file.clone());
         }
         if let Some(splitting) = &self.splitting {

@@ -9,7 +9,7 @@ use holdback_protocol::escrow::Transfer;
 use holdback_protocol::money::Amount;
 use serde_json::json;
 
-use crate::proxy::{Fault, LOGS};
+use crate::proxy::{Fault, LOGS, RECEIPT};
 use crate::world::{World, sendable};
 
 fn capped(world: &World) -> RootProvider {
@@ -18,7 +18,7 @@ fn capped(world: &World) -> RootProvider {
 }
 
 #[tokio::test]
-async fn a_payment_is_found_under_a_cap() {
+async fn a_payment_is_found_under_a_cap_and_before_its_receipt() {
     let world = World::embedded().await;
     let (from, to, value) = (world.key.address(), Address::repeat_byte(7), Amount::from_units(5));
     let token = world.token.address();
@@ -32,6 +32,10 @@ async fn a_payment_is_found_under_a_cap() {
 
     let made = sendable(payment::find(&capped(&world), token, (&transfer, to), 0)).await.unwrap().unwrap();
     assert_eq!((made.transaction, made.depth), (sent.tx_hash, 21));
+
+    world.proxy.always(RECEIPT, Fault::Withhold);
+    let lagging = payment::find(&capped(&world), token, (&transfer, to), 0).await.unwrap().unwrap();
+    assert_eq!((lagging.transaction, lagging.depth), (sent.tx_hash, 0));
 }
 
 #[tokio::test]

@@ -217,7 +217,8 @@ impl Project {
     pub fn differs_from(&self, spec: &Spec) -> Option<String> {
         let (task, environment) = (self.task(), &spec.environment);
         let named = Pins { required: task.require.iter().cloned().collect(), ..crate::pins::waivers(task) };
-        let Pins { required, optional_prefixes, .. } = self.veil().map(|veil| veil.pins(&named)).unwrap_or(named);
+        let Pins { required, optional_prefixes, .. } =
+            self.veil().map(|veil| veil.pins(&named)).unwrap_or(named);
         let image = environment.is_image.then_some(environment.digest);
         let setup = environment.setup.as_ref().map(|setup| &setup.command);
         let agreements = [

@@ -134,7 +134,9 @@ fn require_few_patterns(Spec { paths, pins, .. }: &Spec) -> Result<(), Refusal> 
     if paths.writable.len() + paths.protected.len() > PATH_PATTERNS_MAX {
         return Err(Refusal::Unsupported(format!("The terms have over {PATH_PATTERNS_MAX} path patterns")));
     } else if pins.optional_prefixes.len() > OPTIONAL_PREFIXES_MAX {
-        return Err(Refusal::Unsupported(format!("The terms have over {OPTIONAL_PREFIXES_MAX} patterns of optional tests")));
+        return Err(Refusal::Unsupported(format!(
+            "The terms have over {OPTIONAL_PREFIXES_MAX} patterns of optional tests"
+        )));
     }
     Ok(())
 }

@@ -19,8 +19,8 @@ use self::reader::{Field, Read};
 use crate::digest::Digest;
 use crate::money::Amount;
 use crate::paths::PathTerms;
-use crate::spec::{Limits, TestTerms};
 use crate::spec::OPTIONAL_PREFIXES_MAX;
+use crate::spec::{Limits, TestTerms};
 use crate::text::{decode_lines, line_at};
 use crate::trajectory::RunTerms;
 

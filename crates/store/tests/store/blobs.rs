@@ -119,7 +119,9 @@ async fn a_folder_that_is_gone_is_an_outage_and_no_loss() {
 
     // What a disk that is not mounted leaves.
     fs::create_dir(&folder).unwrap();
-    assert!(blobs.get("mark".into()).await.is_err() && blobs.put("new".into(), std::io::empty()).await.is_err());
+    assert!(
+        blobs.get("mark".into()).await.is_err() && blobs.put("new".into(), std::io::empty()).await.is_err()
+    );
 
     fs::rename(&away, &folder).unwrap();
     assert_eq!(blobs.get("mark".into()).await.unwrap(), Some(Vec::new()));

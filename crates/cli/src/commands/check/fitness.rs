@@ -54,7 +54,8 @@ fn for_people(fitness: &Fitness, grader: Option<&Grader>, repeats: u8) -> String
             0 => "\n".to_owned(),
             files => format!(", and {} that it cannot load\n", counted(files, "test file")),
         };
-        text += &format!("  either way   {}\n", counted(pins.optional.len(), "test"));
+        let matching = if pins.optional_prefixes.is_empty() { "" } else { ", and those that a `*` matches" };
+        text += &format!("  either way   {}{matching}\n", counted(pins.optional.len(), "test"));
         text += &match fitness.splitting.as_ref().filter(|_| spec.tests.split.is_some()) {
             Some(it) if it.unsplit.is_empty() => "  isolation    split\n".to_owned(),
             Some(it) => format!(
