@@ -79,7 +79,7 @@ fn register_counters(registry: &mut Registry, desk: &Desk) {
         ("beacon_errors", "Times that drand did not give a round that was due", &counters.beacon_errors),
         ("reorganisations", "Times that the chain undid confirmed blocks", &counters.rewinds),
         ("relay_errors", "Rounds in which something could not be sent", &counters.relay_errors),
-        ("damaged_records", "Times that a damaged record was passed over", &counters.damaged),
+        ("damaged_records", "Times that a damaged record was met", &counters.damaged),
     ] {
         registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
     }

@@ -9,7 +9,9 @@ mod sample;
 mod support;
 
 use std::process::Command;
+use std::time::Duration;
 
+use alloy::transports::http::reqwest::Method;
 use serde_json::Map;
 
 use crate::questions::{Answers, Phase};
@@ -50,15 +52,34 @@ fn a_node_that_starts_a_year_later_ends_all_that_was_running() {
     ask_all(Phase::Later);
 }
 
+/// In every row, to a name of the same length.
+fn rename_field(sample: &Sample, field: &str) {
+    let (mut rows, old) = (sample.bytes("data/holdback.db"), format!("\"{field}\""));
+    let places: Vec<_> = (0..rows.len()).filter(|at| rows[*at..].starts_with(old.as_bytes())).collect();
+    places.iter().for_each(|at| rows[at + 1] = b'_');
+    sample.stage.write("data/holdback.db", rows);
+}
+
+#[test]
+fn a_row_that_only_a_duty_reads_is_counted_when_it_cannot_be_read() {
+    let sample = Sample::unpack(VERSIONS[0]);
+    rename_field(&sample, "memo_end");
+    let mut node = node::Node::resume(&sample);
+    let is_counted = (0..600).any(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        let metrics = String::from_utf8(node.send(&sample, "anyone", Method::GET, "/metrics").1).unwrap();
+        metrics
+            .lines()
+            .any(|line| line.strip_prefix("holdback_damaged_records_total ").is_some_and(|it| it != "0"))
+    });
+    assert!(is_counted);
+}
+
 /// To the reader, a field that is renamed in the sample is like one that is renamed in the code.
 #[test]
 fn a_renamed_field_and_an_unknown_version_are_noticed() {
     let sample = Sample::unpack(VERSIONS[0]);
-    let mut rows = std::fs::read(sample.path("data/holdback.db")).unwrap();
-    let (old, new) = (b"\"is_parked\"", b"\"is_halted\"");
-    let places: Vec<_> = (0..rows.len()).filter(|at| rows[*at..].starts_with(old)).collect();
-    places.iter().for_each(|at| rows[*at..][..new.len()].copy_from_slice(new));
-    sample.stage.write("data/holdback.db", rows);
+    rename_field(&sample, "is_parked");
     let audit = sample.run("operator", "node audit --data data", None);
     assert!(audit.code != Some(0) && audit.stdout.contains("is_parked"), "{audit:?}");
 

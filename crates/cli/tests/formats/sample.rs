@@ -64,11 +64,7 @@ impl Sample {
     /// `NODE` in the line stands for the node's URL. Whatever has `--json` gets it.
     pub fn command(&self, user: &str, line: &str, node: Option<&str>) -> Command {
         let mut command = self.stage.command();
-        let names = std::env::vars_os().map(|(name, _)| name);
-        for name in names.filter(|name| name.to_string_lossy().starts_with("HOLDBACK_")) {
-            command.env_remove(name);
-        }
-        command.env_remove("HOLDBACK_CONFIG").env("HOLDBACK_CACHE", self.path("cache"));
+        command.env_remove("HOLDBACK_CONFIG");
         command.env("HOLDBACK_HOME", self.path(&format!("homes/{user}"))).env("HOLDBACK_WALLET", user);
         command.envs(node.map(|url| ("HOLDBACK_NODE", url))).env("NO_PROXY", "127.0.0.1");
         let line = line.replace("NODE", node.unwrap_or_default());

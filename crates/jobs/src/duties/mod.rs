@@ -17,6 +17,7 @@ mod relaying;
 mod tending;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use alloy::primitives::B256;
@@ -123,6 +124,8 @@ impl Desk {
                 Ok(true) => tokio::task::yield_now().await,
                 Ok(false) => drop(tokio::time::timeout(self.parts.policy.poll, signal.notified()).await),
                 Err(error) => {
+                    // Trying again will not mend it, so the operator must hear of it.
+                    self.counters.damaged.fetch_add(error.is_damage().into(), Relaxed);
                     tracing::warn!(duty, error = causes(&error), "will try again");
                     tokio::time::sleep(self.parts.policy.poll).await;
                 }
