@@ -138,7 +138,9 @@ fn the_result_digest_follows_the_outcome_and_not_the_machine_or_the_clock() {
         verdict(|_, evidence| changes.iter().for_each(|change| apply(change, evidence))).result_digest
     };
     assert_eq!(digest(&[]), digest(&[("/runs/0/confinement/runtime", json!("gvisor"))]));
-    assert_ne!(digest(&[]), digest(&[("/runs/0/tests/2/outcome", json!("passed"))]));
+    let failing = |place| digest(&[(place, json!("failed"))]);
+    assert_ne!(failing("/runs/0/tests/0/outcome"), failing("/runs/0/tests/1/outcome"));
+    assert_eq!(digest(&[]), failing("/runs/0/tests/2/outcome"), "that test is optional");
     let late = ("/runs/0/ending", json!("timed_out"));
     assert_eq!(digest(std::slice::from_ref(&late)), digest(&[late, ("/runs/0/tests", json!([]))]));
 }
